@@ -1,0 +1,1 @@
+"""Side-by-side measurements of treewright and its peers."""

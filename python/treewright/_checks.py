@@ -1,0 +1,110 @@
+"""Checks of arguments, whose errors name the argument and the values it may take."""
+
+import difflib
+import importlib
+import math
+import numbers
+import secrets
+from collections.abc import Collection, Iterable
+
+import numpy as np
+
+from treewright import _core
+
+# More rows, leaves or levels than any fit can have, so a larger limit means the same.
+NO_LIMIT = 2**32 - 1
+MOST_THREADS = 1024
+
+
+def whole(name: str, value: object, least: int = 0, most: float = math.inf) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        raise TypeError(f"{name} must be a whole number, not {value!r}")
+    if not least <= int(value) <= most:
+        bounds = f"at least {least}" if most == math.inf else f"from {least} to {most}"
+        raise ValueError(f"{name} must be {bounds}, not {value}")
+    return int(value)
+
+
+def limit(name: str, value: object, least: int = 0) -> int:
+    """A limit on size or depth; `None` sets none."""
+    return NO_LIMIT if value is None else min(whole(name, value, least), NO_LIMIT)
+
+
+def real(
+    name: str,
+    value: object,
+    *,
+    least: float | None = None,
+    above: float | None = None,
+    most: float | None = None,
+    below: float | None = None,
+) -> float:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a number, not {value!r}")
+    number = float(value)
+    fits = (
+        math.isfinite(number)
+        and (least is None or number >= least)
+        and (above is None or number > above)
+        and (most is None or number <= most)
+        and (below is None or number < below)
+    )
+    if not fits:
+        bounds = {"at least": least, "above": above, "at most": most, "below": below}
+        words = " and ".join(f"{word} {at:g}" for word, at in bounds.items() if at is not None)
+        raise ValueError(f"{name} must be a finite number{words and ', ' + words}, not {value}")
+    return number
+
+
+def flag(name: str, value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def choice(name: str, value: object, options: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in options:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}")
+    return value
+
+
+def threads(n_jobs: int | None) -> int:
+    """`None` and -1 mean every usable core."""
+    if n_jobs is None or n_jobs == -1:
+        return _core.usable_cores()
+    return whole("n_jobs", n_jobs, 1, MOST_THREADS)
+
+
+def seed(value: int | None) -> int:
+    """The seed given, or a new one."""
+    return secrets.randbits(31) if value is None else whole("seed", value, 0, 2**64 - 1)
+
+
+def memory(n_bytes: float, cause: str) -> None:
+    """Refuses work that the system would not grant the memory for; no page is touched."""
+    try:
+        np.empty(int(n_bytes), np.uint8)
+    except (MemoryError, ValueError, OverflowError):
+        raise MemoryError(
+            f"{cause} would need about {n_bytes / 1e9:,.0f} GB of memory; ask for less"
+        ) from None
+
+
+def extra(module: str, name: str) -> None:
+    """Imports the module that an optional feature needs."""
+    try:
+        importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise ImportError(
+            f'this needs {module}; install it with: pip install "treewright[{name}]"'
+        ) from error
+
+
+def nearest(name: str, names: Iterable[str]) -> str:
+    """The end of a message about an unknown name."""
+    by_folded = {known.casefold(): known for known in names}
+    close = difflib.get_close_matches(name.casefold(), by_folded, n=1, cutoff=0.5)
+    if close:
+        return f"; did you mean {by_folded[close[0]]!r}?"
+    shown = list(map(repr, by_folded.values()))
+    return f"; the names are {', '.join(shown[:8])}{', ...' * (len(shown) > 8)}"

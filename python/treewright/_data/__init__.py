@@ -1,0 +1,1 @@
+"""From a table of any library to a schema and coded columns."""

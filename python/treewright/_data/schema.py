@@ -1,0 +1,134 @@
+"""The columns that a model reads, and the coded form in which the engine gets them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from treewright import _checks, _core
+from treewright._data.reading import Source
+from treewright._data.values import Floats, Mask, Values
+from treewright._data.variable import Variable
+
+
+class Coded(NamedTuple):
+    """float64 columns with NaN for missing values, and int32 factor codes with -1."""
+
+    columns: list[NDArray[Any]]
+    # A factor's number of levels; `None` for the rest.
+    levels: list[int | None]
+    n_rows: int
+
+    def take(self, keep: Mask) -> "Coded":
+        return Coded([column[keep] for column in self.columns], self.levels, int(keep.sum()))
+
+
+@dataclass(frozen=True)
+class Schema:
+    predictors: tuple[Variable, ...]
+    response: Variable
+    # Whether a table's column of the response's name can be trusted to be the response.
+    response_is_named: bool
+    weights_column: str | None
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [variable.name for variable in self.predictors]
+
+    @cached_property
+    def columns(self) -> list[str]:
+        """The columns behind the predictors, in the order that a matrix or a sequence has them."""
+        return list(dict.fromkeys(variable.column for variable in self.predictors))
+
+    @cached_property
+    def levels(self) -> list[int | None]:
+        return [len(each.levels) if each.kind == "factor" else None for each in self.predictors]
+
+    @property
+    def n_classes(self) -> int:
+        """Zero for regression."""
+        return len(self.response.levels)
+
+    @cached_property
+    def classes(self) -> NDArray[Any]:
+        levels = self.response.levels
+        is_text = any(isinstance(level, str) for level in levels)
+        classes = np.array(levels, object if is_text else None)
+        classes.flags.writeable = False
+        return classes
+
+    def source(self, data: Any) -> Source:
+        return data if isinstance(data, Source) else Source(data, self.columns)
+
+    def code(self, data: Any) -> Coded:
+        source = self.source(data)
+        columns = [variable.code(source.read(variable.column)) for variable in self.predictors]
+        return Coded(columns, self.levels, source.n_rows)
+
+    def read_response(self, source: Source, truth: Any) -> Values:
+        """`truth` is an array, a column's name, or `None` for the column that the fit used."""
+        if isinstance(truth, str):
+            return source.read(truth)
+        if truth is not None:
+            return source.read_beside(truth, "truth")
+        if not self.response_is_named or self.response.column not in source:
+            raise ValueError(
+                f"the data lacks the response {self.response.column!r}; add it, or pass truth="
+            )
+        return source.read(self.response.column)
+
+    def code_response(self, values: Values) -> Floats | NDArray[np.int32]:
+        if self.n_classes:
+            return self.response.level_codes(values)
+        numbers = np.ascontiguousarray(self.response.code(values), np.float64)
+        if np.isinf(numbers).any():
+            raise ValueError(
+                f"the response {self.response.name!r} has infinite values; remove those rows"
+            )
+        return numbers
+
+    @cached_property
+    def row_reader(self) -> _core.RowReader:
+        fields = [
+            (
+                variable.column,
+                variable.kind == "number" and variable.transform is None,
+                variable.positions if variable.has_levels else None,
+                variable.code_one,
+            )
+            for variable in self.predictors
+        ]
+        return _core.RowReader(fields, _RowAsList(self.columns, self.predictors))
+
+
+class _RowAsList(NamedTuple):
+    """Gives a row's value for each predictor. It holds no schema, which would make a cycle."""
+
+    columns: list[str]
+    predictors: tuple[Variable, ...]
+
+    def __call__(self, row: Any) -> list[Any]:
+        if hasattr(row, "_asdict"):
+            row = row._asdict()
+        if isinstance(row, Mapping) or (hasattr(row, "keys") and getattr(row, "ndim", 1) == 1):
+            by_name = {str(key): value for key, value in row.items()}
+            for name in self.columns:
+                if name not in by_name:
+                    raise ValueError(f"the row has no {name!r}{_checks.nearest(name, by_name)}")
+        else:
+            if isinstance(row, str) or not hasattr(row, "__len__") or hasattr(row, "columns"):
+                raise TypeError(f"a row is a mapping or a sequence, not {type(row).__name__}")
+            is_numeric = isinstance(row, np.ndarray) and row.dtype.kind in "fiu"
+            values: list[Any] = row.tolist() if is_numeric else list(row)
+            if len(values) != len(self.columns):
+                raise ValueError(
+                    f"the row has {len(values)} values, but the model reads {len(self.columns)}:"
+                    f" {self.columns[:8]}"
+                )
+            if len(values) == len(self.predictors):
+                return values
+            by_name = dict(zip(self.columns, values, strict=True))
+        return [by_name[variable.column] for variable in self.predictors]

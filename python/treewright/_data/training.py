@@ -1,0 +1,246 @@
+"""From a learner's arguments to a schema and the coded rows that it may learn from."""
+
+import re
+import warnings
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from treewright import _checks, _core
+from treewright._data import formula
+from treewright._data.formula import Term
+from treewright._data.reading import Source
+from treewright._data.schema import Coded, Schema
+from treewright._data.values import Floats, Labels, Mask, Numbers, Values
+from treewright._data.variable import Variable, describe
+
+Task: TypeAlias = Literal["classification", "regression"]
+# Which rows a learner cannot use: those that miss any predictor, or those that miss all.
+Unusable: TypeAlias = Literal["incomplete", "empty"] | None
+
+MOST_ROWS = 2**30
+# Squares of sums of weight × response must neither overflow nor vanish.
+RESPONSE_RANGE = 1e80
+WEIGHT_RANGE = 1e30
+
+
+class Training(NamedTuple):
+    table: Coded
+    response: Floats | NDArray[np.int32]
+    n_classes: int
+    weights: Floats | None
+
+    def take(self, keep: Mask) -> "Training":
+        weights = None if self.weights is None else self.weights[keep]
+        return Training(self.table.take(keep), self.response[keep], self.n_classes, weights)
+
+
+class Prepared(NamedTuple):
+    schema: Schema
+    training: Training
+    n_dropped: int
+    # Which rows of the data are in `training`.
+    kept: Mask
+
+
+def prepare(
+    formula_or_x: Any, data_or_y: Any, task: Task | None, weights: Any, unusable: Unusable = None
+) -> Prepared:
+    if task is not None:
+        _checks.choice("task", task, ("classification", "regression"))
+    weights_column = weights if isinstance(weights, str) else None
+    arrange = _from_formula if isinstance(formula_or_x, str) else _from_x_and_y
+    source, terms, response_term, response, is_named = arrange(
+        formula_or_x, data_or_y, weights_column
+    )
+    if not terms:
+        raise ValueError("there are no predictors; name at least one column besides the response")
+    if source.n_rows > MOST_ROWS:
+        raise ValueError(f"the data has {source.n_rows:,} rows; the most is {MOST_ROWS:,}")
+    row_weights = read_weights(source, weights)
+    kept, n_dropped = _rows_to_learn_from(response, row_weights, response_term.column)
+    is_whole = bool(kept.all())
+
+    predictors, columns = [], []
+    for term in terms:
+        values = source.read(term.column)
+        values = values if is_whole else values.take(kept)
+        predictors.append(describe(term, values))
+        columns.append(predictors[-1].code(values))
+        _warn_of_odd_text(term.column, values)
+    response = response if is_whole else response.take(kept)
+    _warn_of_odd_text(response_term.column, response)
+    variable = _describe_response(response_term, response, task)
+    schema = Schema(tuple(predictors), variable, is_named, weights_column)
+    if len(set(schema.names)) < len(predictors):
+        raise ValueError(
+            "two predictors have one name, such as a column called 'log(x)' and log(x)"
+        )
+    table = Coded(columns, schema.levels, len(response))
+    return _finish(schema, table, response, row_weights, kept, n_dropped, unusable)
+
+
+def prepare_again(
+    schema: Schema, data: Any, truth: Any, weights: Any, unusable: Unusable
+) -> Prepared:
+    """Training rows coded by a schema that already exists."""
+    source = schema.source(data)
+    response = schema.read_response(source, truth)
+    row_weights = read_weights(source, weights)
+    kept, n_dropped = _rows_to_learn_from(response, row_weights, schema.response.column)
+    table = schema.code(source)
+    if not kept.all():
+        table, response = table.take(kept), response.take(kept)
+    return _finish(schema, table, response, row_weights, kept, n_dropped, unusable)
+
+
+def read_weights(source: Source, weights: Any) -> Floats | None:
+    if weights is None:
+        return None
+    is_column = isinstance(weights, str)
+    values = source.read(weights) if is_column else source.read_beside(weights, "weights")
+    floats = np.ascontiguousarray(
+        Variable(weights if is_column else "weights", None, "number").code(values), np.float64
+    )
+    name = f"weights ({weights!r})" if is_column else "weights"
+    if not (np.isfinite(floats) & (floats >= 0)).all():
+        raise ValueError(f"{name} must be finite and 0 or more, with none missing")
+    positive = floats[floats > 0]
+    if len(floats) and not len(positive):
+        raise ValueError(f"{name} are all zero; at least one must be positive")
+    if len(floats) and not 1 / WEIGHT_RANGE <= positive.max() <= WEIGHT_RANGE:
+        raise ValueError(f"the largest of the {name} must be within 1e-30 to 1e30; rescale them")
+    return floats
+
+
+_Arranged: TypeAlias = tuple[Source, list[Term], Term, Values, bool]
+
+
+def _from_formula(text: str, data: Any, weights_column: str | None) -> _Arranged:
+    parsed = formula.parse(text)
+    source = Source(data)
+    source.require([*source.names, *parsed.named_columns()])
+    terms = parsed.predictors(source.names, weights_column)
+    return source, terms, parsed.response, source.read(parsed.response.column), True
+
+
+def _from_x_and_y(x: Any, y: Any, weights_column: str | None) -> _Arranged:
+    if isinstance(y, str):
+        raise TypeError("give the formula first and then the data, as in ('y ~ .', data)")
+    source = Source(x)
+    source.require(source.names)
+    given_name = getattr(y, "name", None)
+    is_named = isinstance(given_name, str) and given_name != ""
+    name = str(given_name) if is_named else "y"
+    response = source.read_beside(y, name)
+    if is_named and name in source:
+        if _are_equal(response, source.read(name)):
+            raise ValueError(f"the response {name!r} is also a column of X; drop it from X")
+        # Derived from that column, as in X.age > 40.
+        is_named = False
+    terms = [Term(column) for column in source.names if column != weights_column]
+    return source, terms, Term(name), response, is_named
+
+
+def _are_equal(first: Values, second: Values) -> bool:
+    a, b = first.as_labels(), second.as_labels()
+    return list(a.levels) == list(b.levels) and np.array_equal(a.codes, b.codes)
+
+
+def _rows_to_learn_from(response: Values, weights: Floats | None, name: str) -> tuple[Mask, int]:
+    """A row of weight zero counts as deleted, and a row without a response as dropped."""
+    if not len(response):
+        raise ValueError("the data has no rows")
+    exists = np.ones(len(response), bool) if weights is None else weights > 0
+    kept = exists & ~response.missing()
+    if not kept.any():
+        raise ValueError(f"the response {name!r} is missing in every row")
+    return kept, int(np.count_nonzero(exists) - np.count_nonzero(kept))
+
+
+def _describe_response(term: Term, values: Values, task: Task | None) -> Variable:
+    is_numeric = isinstance(values, Numbers) and values.scale == "number"
+    if term.transform is not None:
+        implied = "classification" if term.transform == "factor" else "regression"
+        if task not in (None, implied):
+            raise ValueError(f"{term.transform}({term.column}) is no response for task={task!r}")
+        task = "classification" if term.transform == "factor" else "regression"
+    if task == "regression" or (task is None and is_numeric):
+        return Variable(*term, "number")
+    levels = tuple(values.as_labels().levels)
+    if any(level in (np.inf, -np.inf) for level in levels):
+        raise ValueError(f"the response {term.column!r} has infinite values; remove those rows")
+    return Variable(*term, "factor", levels)
+
+
+def _finish(
+    schema: Schema,
+    table: Coded,
+    values: Values,
+    weights: Floats | None,
+    kept: Mask,
+    n_dropped: int,
+    unusable: Unusable,
+) -> Prepared:
+    response = schema.code_response(values)
+    _check_response(schema, response)
+    training = Training(
+        table, response, schema.n_classes, None if weights is None else weights[kept]
+    )
+    if unusable is not None:
+        allowed = 0 if unusable == "incomplete" else len(table.columns) - 1
+        is_usable = _core.count_missing(table) <= allowed
+        if not is_usable.any():
+            raise _no_usable_rows(schema, table, unusable)
+        if not is_usable.all():
+            training = training.take(is_usable)
+            n_dropped += table.n_rows - training.table.n_rows
+            kept[kept] = is_usable
+    return Prepared(schema, training, n_dropped, kept)
+
+
+def _check_response(schema: Schema, response: NDArray[Any]) -> None:
+    name = schema.response.name
+    if schema.n_classes:
+        if response.min() < 0:
+            raise ValueError(f"the response {name!r} has a class that the model was not fitted on")
+        return
+    size = max(response.max(), -response.min())
+    if size != 0 and not 1 / RESPONSE_RANGE <= size <= RESPONSE_RANGE:
+        raise ValueError(f"the response {name!r} must reach within 1e-80 to 1e80; rescale it")
+
+
+def _no_usable_rows(schema: Schema, table: Coded, unusable: Unusable) -> ValueError:
+    if unusable == "empty":
+        return ValueError("every predictor is missing in every row")
+    gaps = [
+        np.count_nonzero(np.isnan(column) if levels is None else column < 0)
+        for column, levels in zip(table.columns, table.levels, strict=True)
+    ]
+    return ValueError(
+        f"every row misses a predictor, most often {schema.names[int(np.argmax(gaps))]!r}; leave it"
+        " out, or use cart, which keeps such rows"
+    )
+
+
+_NUMBER_AS_TEXT = re.compile(r"\s*[-+−(]?[$€£]?\d[\d.,' \u00a0]*+\)?\s?[%€]?\s*")
+_FEWEST_SUSPECT_LEVELS = 20
+
+
+def _warn_of_odd_text(name: str, values: Values) -> None:
+    if not isinstance(values, Labels) or len(values.levels) < _FEWEST_SUSPECT_LEVELS:
+        return
+    sample = [] if values.declared else [str(level) for level in values.levels[:1000]]
+    others = [level for level in sample if not _NUMBER_AS_TEXT.fullmatch(level)]
+    if len(others) < 0.2 * len(sample):
+        problem = (
+            f"is text, though most of it looks like numbers (see {(others or sample)[0]!r}), so"
+            " each value is a level of its own; convert it if it holds numbers"
+        )
+    elif np.count_nonzero(np.bincount(values.codes + 1)[1:]) > 0.9 * (~values.missing()).sum():
+        problem = "differs in nearly every row, like an identifier, so a tree can only memorise it"
+    else:
+        return
+    # Past prepare and the learner, to the user's call.
+    warnings.warn(f"column {name!r} {problem}", stacklevel=4)

@@ -1,0 +1,213 @@
+"""One column's values, freed of the library that held them."""
+
+import datetime as dt
+import decimal
+import numbers
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from narwhals.dependencies import get_pandas
+from numpy.typing import NDArray
+
+Level: TypeAlias = str | bool | int | float
+Scale: TypeAlias = Literal["number", "date", "datetime", "utc", "duration", "time"]
+Floats: TypeAlias = NDArray[np.float64]
+Mask: TypeAlias = NDArray[np.bool_]
+
+MICROSECONDS_PER_DAY = 86_400_000_000
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """Numbers or times in their own dtype. NaN and NaT are missing, as is what `gaps` marks."""
+
+    values: NDArray[Any]
+    gaps: Mask | None = None
+    scale: Scale = "number"
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def missing(self) -> Mask:
+        marked: Mask = np.isnan(self.values)
+        return marked if self.gaps is None else marked | self.gaps
+
+    def take(self, keep: Mask) -> "Numbers":
+        return Numbers(
+            self.values[keep], None if self.gaps is None else self.gaps[keep], self.scale
+        )
+
+    def floats(self) -> Floats:
+        """Times become microseconds, from 1970 or from midnight, whatever their unit was."""
+        if self.scale == "number":
+            floats = np.require(self.values, np.float64, "A")
+            return floats if self.gaps is None else np.where(self.gaps, np.nan, floats)
+        coarse = self.values.astype(f"{self.values.dtype.char}8[us]")
+        floats = coarse.astype(np.int64).astype(np.float64)
+        if self.values.dtype != coarse.dtype:
+            floats += (self.values - coarse) / np.timedelta64(1, "us")
+        return np.where(self.missing(), np.nan, floats)
+
+    def as_labels(self) -> "Labels":
+        present = ~self.missing()
+        distinct, found = np.unique(self.values[present], return_inverse=True)
+        codes = np.full(len(self), -1, np.int32)
+        codes[present] = found
+        if self.scale in ("date", "datetime", "utc"):
+            return Labels(codes, np.datetime_as_string(distinct, unit="auto").tolist())
+        if self.scale != "number":
+            return Labels(codes, [str(span) for span in distinct.astype("m8[us]").tolist()])
+        return Labels(codes, distinct.tolist())
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Positions in `levels`, with -1 for a missing value."""
+
+    codes: NDArray[np.int32]
+    levels: Sequence[Level]
+    declared: bool = False
+    ordered: bool = False
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def missing(self) -> Mask:
+        return self.codes < 0
+
+    def take(self, keep: Mask) -> "Labels":
+        """The rows kept; a level that was not declared goes with its last row."""
+        codes = self.codes[keep]
+        if self.declared:
+            return replace(self, codes=codes)
+        is_used = np.bincount(codes + 1, minlength=len(self.levels) + 1)[1:] > 0
+        levels = [level for level, used in zip(self.levels, is_used, strict=True) if used]
+        return Labels(recode(codes, np.cumsum(is_used) - 1), levels)
+
+    def as_labels(self) -> "Labels":
+        return self
+
+
+Values: TypeAlias = Numbers | Labels
+
+
+def recode(codes: NDArray[Any], new_codes: Sequence[int] | NDArray[Any]) -> NDArray[np.int32]:
+    """Replaces each code by its entry in `new_codes`; -1 stays."""
+    return np.append(np.asarray(new_codes, np.int32), np.int32(-1)).take(codes)
+
+
+def is_missing(value: object) -> bool:
+    pandas = get_pandas()
+    if value is None or (pandas is not None and value is pandas.NA):
+        return True
+    return isinstance(value, numbers.Number | dt.date | np.generic) and bool(value != value)
+
+
+def as_level(value: object) -> Level:
+    """Anything but text, a number or a boolean is known by its text."""
+    if isinstance(value, np.number | np.bool_) and not isinstance(value, np.timedelta64):
+        value = value.item()
+    return value if isinstance(value, bool | int | float) else str(value)
+
+
+def from_array(array: NDArray[Any], name: str) -> Values:
+    if isinstance(array, np.ma.MaskedArray):
+        return from_objects(array.tolist(), name)
+    match array.dtype.kind:
+        case "f" | "i" | "u":
+            return Numbers(array)
+        case "b":
+            return from_booleans(array, None)
+        case "M":
+            return Numbers(array, scale="datetime")
+        case "m":
+            return Numbers(array, scale="duration")
+        case _:
+            return from_objects(array.tolist(), name)
+
+
+def from_booleans(array: NDArray[Any], gaps: Mask | None) -> Labels:
+    codes = array.astype(np.int32)
+    return Labels(codes if gaps is None else np.where(gaps, -1, codes), [False, True], True)
+
+
+def from_objects(objects: Sequence[object], name: str) -> Values:
+    if set(map(type, objects)) <= {float, np.float64}:
+        return Numbers(np.array(objects, np.float64))
+    try:
+        positions = {value: code for code, value in enumerate(dict.fromkeys(objects))}
+    except TypeError:
+        raise unusable(name, "lists or other nested values") from None
+    codes = np.fromiter(map(positions.__getitem__, objects), np.int32, len(objects))
+    return from_distinct(codes, list(positions), name)
+
+
+def from_distinct(codes: NDArray[Any], distinct: Sequence[Any], name: str) -> Values:
+    """A column given as positions among its distinct Python values, which decide its type."""
+    present = [code for code, value in enumerate(distinct) if not is_missing(value)]
+    examples = {_sort_of(distinct[code]): distinct[code] for code in present}
+    if len(examples) > 1:
+        first, second, *_ = examples.values()
+        raise TypeError(
+            f"column {name!r} mixes values such as {first!r} and {second!r}; convert it to one type"
+        )
+    sort = next(iter(examples), "text")
+    if sort == "text":
+        present.sort(key=lambda code: str(distinct[code]))
+    new_codes = np.full(len(distinct), -1)
+    new_codes[present] = np.arange(len(present))
+    codes = recode(codes, new_codes)
+    values = [distinct[code] for code in present]
+    match sort:
+        case "text":
+            return Labels(codes, [str(value) for value in values])
+        case "boolean":
+            return from_booleans(np.array(values)[codes], codes < 0)
+        case "complex":
+            raise unusable(name, "complex numbers")
+        case "number":
+            array = np.array(values)
+            array = array.astype(np.float64) if array.dtype == object else array
+            return Numbers(array[codes], codes < 0)
+        case _:
+            return Numbers(np.array([_numpy_time(v) for v in values])[codes], codes < 0, sort)
+
+
+def unusable(name: str, contents: str) -> TypeError:
+    return TypeError(f"column {name!r} holds {contents}; convert it or leave it out")
+
+
+def _sort_of(value: object) -> Scale | Literal["text", "boolean", "complex"]:
+    match value:
+        case str():
+            return "text"
+        case bool() | np.bool_():
+            return "boolean"
+        case dt.timedelta() | np.timedelta64():
+            return "duration"
+        case numbers.Real() | decimal.Decimal():
+            return "number"
+        case numbers.Complex():
+            return "complex"
+        case dt.datetime() if value.tzinfo is not None:
+            return "utc"
+        case dt.date() | np.datetime64():
+            return "datetime"
+        case dt.time():
+            return "time"
+        case _:
+            return "text"
+
+
+def _numpy_time(value: Any) -> Any:
+    if hasattr(value, "to_numpy"):  # A pandas scalar, which may hold nanoseconds.
+        return value.to_numpy()
+    if isinstance(value, dt.time):
+        value = dt.datetime.combine(dt.date.min, value, None) - dt.datetime.min
+    if isinstance(value, dt.timedelta | np.timedelta64):
+        return np.timedelta64(value)
+    if getattr(value, "tzinfo", None) is not None:
+        value = value.astimezone(dt.UTC).replace(tzinfo=None)
+    return np.datetime64(value)

@@ -1,0 +1,1 @@
+"""Dividing data and judging models."""

@@ -1,0 +1,1 @@
+"""The functions that fit models: one module for each learner."""

@@ -1,0 +1,2 @@
+def bart():
+    raise NotImplementedError

@@ -1,0 +1,2 @@
+def boost():
+    raise NotImplementedError

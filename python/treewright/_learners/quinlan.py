@@ -1,0 +1,6 @@
+def c45():
+    raise NotImplementedError
+
+
+def id3():
+    raise NotImplementedError

@@ -1,0 +1,1 @@
+"""Listings, rules and reports."""

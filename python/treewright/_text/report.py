@@ -1,0 +1,74 @@
+"""Reports: figures that print as text, and show as tables in a notebook."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from html import escape
+from itertools import groupby
+from typing import NamedTuple, TypeAlias
+
+
+class Fact(NamedTuple):
+    label: str
+    value: str
+
+    def text(self) -> str:
+        return f"{self.label}:  {self.value}"
+
+
+class Grid(NamedTuple):
+    """A table with right-aligned columns, optionally with a title over all but the first."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    title: str = ""
+    gap: int = 2
+
+    def text(self) -> str:
+        table = [self.header, *self.rows]
+        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+        lines = [(" " * self.gap).join(map(str.rjust, row, widths)) for row in table]
+        return "\n".join([" " * widths[0] + self.title] * bool(self.title) + lines)
+
+    def html(self) -> str:
+        title = f'<tr><th></th><th colspan="{len(self.header) - 1}">{escape(self.title)}</th></tr>'
+        head = title * bool(self.title) + _row("th", self.header)
+        body = "".join(_row("td", row) for row in self.rows)
+        return f"<table><thead>{head}</thead><tbody>{body}</tbody></table>"
+
+
+Block: TypeAlias = str | Fact | Grid
+
+
+class Report(ABC):
+    """Subclasses are dataclasses with `repr=False`, whose fields are the figures."""
+
+    @abstractmethod
+    def _blocks(self) -> list[Block]: ...
+
+    def __str__(self) -> str:
+        return "\n".join(each if isinstance(each, str) else each.text() for each in self._blocks())
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def _repr_html_(self) -> str:
+        parts: list[str] = []
+        for is_fact, run in groupby(self._blocks(), lambda block: isinstance(block, Fact)):
+            html = "".join(map(_html, run))
+            parts.append(f"<table><tbody>{html}</tbody></table>" if is_fact else html)
+        return f'<div class="treewright-report">{"".join(parts)}</div>'
+
+
+def _html(block: Block) -> str:
+    if isinstance(block, Fact):
+        left = 'style="text-align:left"'
+        return (
+            f"<tr><th {left}>{escape(block.label)}</th><td {left}>{escape(block.value)}</td></tr>"
+        )
+    if isinstance(block, Grid):
+        return block.html()
+    return f"<p>{escape(block)}</p>" if block else ""
+
+
+def _row(tag: str, cells: Sequence[str]) -> str:
+    return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"

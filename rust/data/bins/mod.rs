@@ -1,0 +1,1 @@
+//! Columns reduced to byte bins.

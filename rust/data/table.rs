@@ -1,0 +1,137 @@
+//! Borrowed views of the caller's columns.
+
+use ndarray::{ArrayView1, Zip, s};
+use serde::{Deserialize, Serialize};
+
+/// What a model must know of a column. Dates and ordered factors are numeric here.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Kind {
+    Numeric,
+    Factor { levels: u32 },
+}
+
+#[derive(Clone, Copy)]
+pub enum Column<'a> {
+    /// NaN is missing. The view may be strided, so that a row-major matrix needs no copy.
+    Numeric(ArrayView1<'a, f64>),
+    /// Codes below `levels`; a negative code is a missing value or a level the model never saw.
+    Factor { codes: &'a [i32], levels: u32 },
+}
+
+impl Column<'_> {
+    pub fn kind(&self) -> Kind {
+        match *self {
+            Column::Numeric(_) => Kind::Numeric,
+            Column::Factor { levels, .. } => Kind::Factor { levels },
+        }
+    }
+
+    /// The number or the level code in `row`, or NaN.
+    #[inline]
+    pub fn value(&self, row: usize) -> f64 {
+        match self {
+            Column::Numeric(values) => values[row],
+            Column::Factor { codes, .. } if codes[row] < 0 => f64::NAN,
+            Column::Factor { codes, .. } => f64::from(codes[row]),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Table<'a> {
+    pub columns: Vec<Column<'a>>,
+    pub rows: usize,
+}
+
+impl Table<'_> {
+    pub fn kinds(&self) -> Vec<Kind> {
+        self.columns.iter().map(Column::kind).collect()
+    }
+
+    /// How many values each row misses.
+    pub fn count_missing(&self) -> Vec<u32> {
+        // In blocks, so that a row-major matrix is read from memory once.
+        const BLOCK_ROWS: usize = 2048;
+        let mut counts = vec![0; self.rows];
+        for (block, counts) in counts.chunks_mut(BLOCK_ROWS).enumerate() {
+            let rows = block * BLOCK_ROWS..block * BLOCK_ROWS + counts.len();
+            for column in &self.columns {
+                match column {
+                    Column::Numeric(values) => Zip::from(&mut *counts)
+                        .and(values.slice(s![rows.clone()]))
+                        .for_each(|count, value| *count += u32::from(value.is_nan())),
+                    Column::Factor { codes, .. } => Zip::from(&mut *counts)
+                        .and(&codes[rows.clone()])
+                        .for_each(|count, &code| *count += u32::from(code < 0)),
+                }
+            }
+        }
+        counts
+    }
+
+    /// One row, as the function from column to value that the tree walkers take.
+    #[inline]
+    pub fn row(&self, row: usize) -> impl Fn(usize) -> f64 + Copy + '_ {
+        move |column| self.columns[column].value(row)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Response<'a> {
+    /// Finite values.
+    Numeric(&'a [f64]),
+    /// Labels from 0 to `count - 1`.
+    Classes { labels: &'a [i32], count: usize },
+}
+
+impl Response<'_> {
+    /// Zero for a numeric response.
+    pub fn classes(&self) -> usize {
+        match *self {
+            Response::Numeric(_) => 0,
+            Response::Classes { count, .. } => count,
+        }
+    }
+
+    /// The number or the class index in `row`.
+    #[inline]
+    pub fn value(&self, row: usize) -> f64 {
+        match self {
+            Response::Numeric(values) => values[row],
+            Response::Classes { labels, .. } => f64::from(labels[row]),
+        }
+    }
+}
+
+/// Rows to learn from: at least one, each with a response and a positive, finite weight.
+#[derive(Clone)]
+pub struct Training<'a> {
+    pub table: Table<'a>,
+    pub response: Response<'a>,
+    pub weights: Option<&'a [f64]>,
+}
+
+impl Training<'_> {
+    #[inline]
+    pub fn weight(&self, row: usize) -> f64 {
+        self.weights.map_or(1.0, |weights| weights[row])
+    }
+
+    pub fn signature(&self) -> Signature {
+        Signature { kinds: self.table.kinds(), classes: self.response.classes() }
+    }
+}
+
+/// The columns that a model reads and the number of classes it tells apart (zero for regression).
+#[derive(Clone, Debug, PartialEq)]
+pub struct Signature {
+    pub kinds: Vec<Kind>,
+    pub classes: usize,
+}
+
+/// An integer that sorts as the number does. The two zeros share one.
+#[inline]
+pub fn order_key(value: f64) -> u64 {
+    let bits = (value + 0.0).to_bits();
+    bits ^ (((bits as i64) >> 63) as u64 | 1 << 63)
+}

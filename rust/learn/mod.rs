@@ -1,0 +1,5 @@
+//! The learners, each with its own rules.
+
+pub mod bart;
+pub mod boost;
+pub mod quinlan;

@@ -1,0 +1,13 @@
+//! The engine of treewright. Data goes one way: coded columns ([`data`]) are searched ([`split`])
+//! by a learner ([`learn`]) into trees ([`tree`]), which are compiled for prediction ([`predict`]).
+
+pub mod data;
+pub mod error;
+pub mod job;
+pub mod learn;
+pub mod predict;
+#[cfg(feature = "python")]
+mod python;
+pub mod random;
+pub mod split;
+pub mod tree;

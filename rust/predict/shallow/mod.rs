@@ -1,0 +1,1 @@
+//! A vectorised predictor for many small trees.

@@ -1,0 +1,136 @@
+//! Prediction from one tree: the compact form where it applies, the plain walker for the rest.
+
+use std::borrow::Cow;
+use std::sync::OnceLock;
+
+use rayon::prelude::*;
+
+use super::compact::{Compact, UNFINISHED};
+use super::first_largest;
+use super::tile::{LANES, Tiles};
+use crate::data::{Signature, Table};
+use crate::error::Result;
+use crate::job::Job;
+use crate::tree::{Term, Tree, TreeSum};
+
+/// Small enough for a block's tiles to stay in the first-level cache.
+const BLOCK_ROWS: usize = 128;
+
+pub struct SingleTree {
+    pub tree: Tree,
+    pub signature: Signature,
+    compiled: OnceLock<Compiled>,
+}
+
+struct Compiled {
+    compact: Compact,
+    /// Each node's answer, or NaN where a row's answer is a mixture.
+    values: Vec<f64>,
+}
+
+impl SingleTree {
+    pub fn new(tree: Tree, signature: Signature) -> Self {
+        SingleTree { tree, signature, compiled: OnceLock::new() }
+    }
+
+    fn compiled(&self) -> &Compiled {
+        self.compiled.get_or_init(|| {
+            let tree = &self.tree;
+            let value =
+                |node| if tree.spreads_at(node) { f64::NAN } else { tree.nodes[node].value };
+            Compiled {
+                compact: Compact::new(tree, &self.signature.kinds, |leaf| leaf as u64),
+                values: (0..tree.nodes.len()).map(value).collect(),
+            }
+        })
+    }
+
+    /// Calls `write(row, node, cells)` with the node at which each row rests and its part of `out`.
+    fn for_each_row<T: Send>(
+        &self,
+        table: &Table,
+        out: &mut [T],
+        job: &Job,
+        write: impl Fn(usize, usize, &mut [T]) + Sync,
+    ) -> Result<()> {
+        let Some(width) = out.len().checked_div(table.rows) else { return Ok(()) };
+        let compact = &self.compiled().compact;
+        let blocks = out.par_chunks_mut(BLOCK_ROWS * width).enumerate().with_min_len(8);
+        blocks.try_for_each_init(
+            || Tiles::new(table.columns.len()),
+            |tiles, (block, out)| {
+                let start = block * BLOCK_ROWS;
+                tiles.load(table, start..start + out.len() / width);
+                for (index, out) in out.chunks_mut(LANES * width).enumerate() {
+                    let tile = tiles.tile(index);
+                    let gaps = if tiles.has_gaps() { tile.gaps() } else { [false; LANES] };
+                    let reached = compact.walk(tile);
+                    for (lane, cells) in out.chunks_exact_mut(width).enumerate() {
+                        let row = start + index * LANES + lane;
+                        let reached = if gaps[lane] { UNFINISHED } else { reached[lane] };
+                        let mut node = (reached & !UNFINISHED) as usize;
+                        if reached & UNFINISHED != 0 {
+                            node = self.tree.descend(node, table.row(row));
+                        }
+                        write(row, node, cells);
+                    }
+                }
+                job.check()
+            },
+        )
+    }
+
+    /// The node at which each row rests.
+    pub fn apply(&self, table: &Table, nodes: &mut [u32], job: &Job) -> Result<()> {
+        self.for_each_row(table, nodes, job, |_, node, cell| cell[0] = node as u32)
+    }
+
+    /// Each row's number or class index.
+    pub fn predict(&self, table: &Table, out: &mut [f64], job: &Job) -> Result<()> {
+        let values = &self.compiled().values;
+        self.for_each_row(table, out, job, |row, node, cell| {
+            let value = values[node];
+            cell[0] = if value.is_nan() { self.mixed_vote(node, table.row(row)) } else { value };
+        })
+    }
+
+    /// Adds each row's class probabilities to `out`, row by row.
+    pub fn predict_shares(&self, table: &Table, out: &mut [f64], job: &Job) -> Result<()> {
+        self.for_each_row(table, out, job, |row, node, shares| {
+            // An empty leaf has no shares of its own; the walker finds its parent's.
+            let start = if self.tree.nodes[node].weight > 0.0 { node } else { 0 };
+            self.tree.add_shares(start, table.row(row), shares);
+        })
+    }
+
+    pub fn predict_one(&self, row: &[f64]) -> f64 {
+        let row = |column: usize| row[column];
+        let node = self.tree.descend(0, row);
+        if self.tree.spreads_at(node) {
+            self.mixed_vote(node, row)
+        } else {
+            self.tree.nodes[node].value
+        }
+    }
+
+    fn mixed_vote(&self, node: usize, row: impl Fn(usize) -> f64 + Copy) -> f64 {
+        let mut shares = vec![0.0; self.signature.classes];
+        self.tree.add_shares(node, row, &mut shares);
+        first_largest(&shares) as f64
+    }
+}
+
+impl TreeSum for SingleTree {
+    fn base(&self) -> Vec<f64> {
+        vec![0.0; self.signature.classes.max(1)]
+    }
+
+    fn terms(&self) -> usize {
+        1
+    }
+
+    fn term(&self, _: usize) -> Term<'_> {
+        let output = (self.signature.classes == 0).then_some(0);
+        Term { tree: Cow::Borrowed(&self.tree), scale: 1.0, output }
+    }
+}

@@ -1,0 +1,44 @@
+//! The `treewright._core` extension module: the only code that knows of Python.
+
+mod bart;
+mod boost;
+mod node;
+mod quinlan;
+mod row;
+mod run;
+mod shap;
+mod table;
+mod tree;
+
+use pyo3::prelude::*;
+
+type Register = fn(&Bound<'_, PyModule>) -> PyResult<()>;
+
+const SUBMODULES: [(&str, Register); 4] = [
+    ("bart", bart::register),
+    ("boost", boost::register),
+    ("quinlan", quinlan::register),
+    ("shap", shap::register),
+];
+
+#[pymodule(gil_used = true)]
+fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<node::NodeView>()?;
+    module.add_class::<node::SplitView>()?;
+    module.add_class::<node::TestView>()?;
+    module.add_class::<row::RowReader>()?;
+    module.add_class::<tree::PyTree>()?;
+    module.add_class::<tree::PyTreeSum>()?;
+    module.add_function(wrap_pyfunction!(run::usable_cores, module)?)?;
+    module.add_function(wrap_pyfunction!(table::count_missing, module)?)?;
+
+    let importable = module.py().import("sys")?.getattr("modules")?;
+    for (name, register) in SUBMODULES {
+        let path = format!("treewright._core.{name}");
+        let submodule = PyModule::new(module.py(), &path)?;
+        register(&submodule)?;
+        module.setattr(name, &submodule)?;
+        importable.set_item(path, submodule)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,106 @@
+//! Borrows numpy arrays as the engine's tables.
+
+use numpy::{Element, PyArray1, PyArray2, PyArrayMethods, PyUntypedArrayMethods};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+use crate::data::{Column, Kind, Response, Signature, Table, Training};
+
+type Vector<'py, T> = Bound<'py, PyArray1<T>>;
+
+#[derive(FromPyObject)]
+enum Array<'py> {
+    Numbers(Vector<'py, f64>),
+    Codes(Vector<'py, i32>),
+}
+
+/// Python's `Coded`.
+#[derive(FromPyObject)]
+pub struct TableArg<'py> {
+    columns: Vec<Array<'py>>,
+    levels: Vec<Option<u32>>,
+    n_rows: usize,
+}
+
+/// Python's `Training`.
+#[derive(FromPyObject)]
+pub struct TrainingArg<'py> {
+    table: TableArg<'py>,
+    response: Array<'py>,
+    n_classes: usize,
+    weights: Option<Vector<'py, f64>>,
+}
+
+/// Python's `Schema`.
+#[derive(FromPyObject)]
+pub struct SignatureArg {
+    levels: Vec<Option<u32>>,
+    n_classes: usize,
+}
+
+impl SignatureArg {
+    pub fn signature(&self) -> Signature {
+        let kind =
+            |levels: &Option<u32>| levels.map_or(Kind::Numeric, |levels| Kind::Factor { levels });
+        Signature { kinds: self.levels.iter().map(kind).collect(), classes: self.n_classes }
+    }
+}
+
+impl TableArg<'_> {
+    pub fn table(&self) -> PyResult<Table<'_>> {
+        let columns = self.columns.iter().zip(&self.levels).map(|pair| match pair {
+            (Array::Numbers(values), None) if values.len() == self.n_rows => {
+                // SAFETY: as for `slice`.
+                Ok(Column::Numeric(unsafe { values.as_array() }))
+            }
+            (Array::Codes(codes), &Some(levels)) => {
+                Ok(Column::Factor { codes: slice(codes, self.n_rows)?, levels })
+            }
+            _ => Err(mismatch()),
+        });
+        Ok(Table { columns: columns.collect::<PyResult<_>>()?, rows: self.n_rows })
+    }
+
+    /// The table, provided that it has the columns that a model was fitted on.
+    pub fn table_for(&self, signature: &Signature) -> PyResult<Table<'_>> {
+        let table = self.table()?;
+        if table.kinds() == signature.kinds { Ok(table) } else { Err(mismatch()) }
+    }
+}
+
+impl TrainingArg<'_> {
+    pub fn training(&self) -> PyResult<Training<'_>> {
+        let table = self.table.table()?;
+        let response = match &self.response {
+            Array::Numbers(values) => Response::Numeric(slice(values, table.rows)?),
+            Array::Codes(labels) => {
+                Response::Classes { labels: slice(labels, table.rows)?, count: self.n_classes }
+            }
+        };
+        let weights =
+            self.weights.as_ref().map(|weights| slice(weights, table.rows)).transpose()?;
+        Ok(Training { table, response, weights })
+    }
+}
+
+fn slice<'a, T: Element>(array: &'a Vector<'_, T>, rows: usize) -> PyResult<&'a [T]> {
+    // SAFETY: the array outlives the view, and this crate never borrows an input mutably. The
+    // numpy crate's borrow tracker would take time quadratic in the columns of one matrix.
+    let values = unsafe { array.as_slice() }?;
+    if values.len() == rows { Ok(values) } else { Err(mismatch()) }
+}
+
+fn mismatch() -> PyErr {
+    PyValueError::new_err("the coded columns do not match the model")
+}
+
+/// A zeroed result to fill. numpy allocates it, so one that cannot fit raises `MemoryError`.
+pub fn matrix(py: Python<'_>, rows: usize, columns: usize) -> PyResult<Bound<'_, PyArray2<f64>>> {
+    Ok(py.import("numpy")?.call_method1("zeros", ((rows, columns),))?.cast_into()?)
+}
+
+#[pyfunction]
+pub fn count_missing<'py>(py: Python<'py>, table: TableArg<'py>) -> PyResult<Vector<'py, u32>> {
+    let table = table.table()?;
+    Ok(PyArray1::from_vec(py, py.detach(|| table.count_missing())))
+}

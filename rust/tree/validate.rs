@@ -1,0 +1,78 @@
+//! Checks a loaded tree for everything that the walkers and compiled predictors rely on.
+
+use super::{Missing, Node, Split, Test, Tree};
+use crate::data::{Kind, Signature};
+use crate::error::{Result, require};
+
+impl Tree {
+    pub fn validate(&self, signature: &Signature) -> Result<()> {
+        require(!self.nodes.is_empty(), "a tree has no nodes")?;
+        let mut has_parent = vec![false; self.nodes.len()];
+        for (index, node) in self.nodes.iter().enumerate() {
+            require(has_parent[index] == (index > 0), "a node has no parent")?;
+            validate_answer(node, signature.classes)?;
+            let Some(split) = &node.split else { continue };
+            validate_split(split, signature)?;
+            let children = node.children();
+            let in_range = children.start > index && children.end <= self.nodes.len();
+            require(in_range, "a child is out of range")?;
+            for child in children {
+                require(!has_parent[child], "a node has two parents")?;
+                has_parent[child] = true;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn validate_answer(node: &Node, classes: usize) -> Result<()> {
+    let is_amount = |amount: f64| amount.is_finite() && amount >= 0.0;
+    require(is_amount(node.weight) && is_amount(node.squared_error), "a weight is not valid")?;
+    let is_class = node.value.fract() == 0.0 && (0.0..classes as f64).contains(&node.value);
+    require(
+        if classes == 0 { node.value.is_finite() } else { is_class },
+        "an answer is not valid",
+    )?;
+    let is_share = |&(class, weight): &(u32, f64)| {
+        (class as usize) < classes && weight.is_finite() && weight > 0.0 && node.weight > 0.0
+    };
+    let rising = node.class_weights.is_sorted_by(|a, b| a.0 < b.0);
+    require(rising && node.class_weights.iter().all(is_share), "class weights are not valid")
+}
+
+fn validate_split(split: &Split, signature: &Signature) -> Result<()> {
+    validate_test(split.column, &split.test, signature)?;
+    for surrogate in &split.surrogates {
+        validate_test(surrogate.column, &surrogate.test, signature)?;
+        let binary = surrogate.test.branches() == 2 && split.test.branches() == 2;
+        require(binary, "a multiway split has a surrogate")?;
+    }
+    let fits = match split.missing {
+        Missing::Left | Missing::Right => split.test.branches() == 2,
+        Missing::Stop => true,
+        Missing::Spread => signature.classes > 0,
+    };
+    require(fits, "a rule for missing values does not fit its split")
+}
+
+fn validate_test(column: u32, test: &Test, signature: &Signature) -> Result<()> {
+    let fits = match (test, signature.kinds.get(column as usize)) {
+        (Test::Below { threshold, digits, .. }, Some(Kind::Numeric)) => {
+            !threshold.is_nan() && *digits <= 17
+        }
+        (Test::AtMost { threshold }, Some(Kind::Numeric)) => !threshold.is_nan(),
+        (Test::Present, Some(_)) => true,
+        (Test::Levels(sides), Some(Kind::Factor { levels })) => {
+            let is_set = |side: &Vec<u32>| {
+                side.is_sorted_by(|a, b| a < b) && side.last().is_none_or(|last| last < levels)
+            };
+            let disjoint = sides[0].iter().all(|level| sides[1].binary_search(level).is_err());
+            sides.iter().all(is_set) && disjoint
+        }
+        (Test::EachLevel { levels: branches }, Some(Kind::Factor { levels })) => {
+            branches == levels && *levels > 0
+        }
+        _ => false,
+    };
+    require(fits, "a split does not fit its column")
+}
