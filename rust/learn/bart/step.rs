@@ -1,0 +1,165 @@
+//! A tree's shape as a list of steps, each of which moves some rows from one leaf to another.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::bin_set::BinSet;
+use super::grid::{Binned, Coding, MISSING};
+use super::kernels::{self, MOST_LEAVES};
+use super::prior::{Fork, Rule};
+use crate::error::{Result, require};
+use crate::tree::{Missing, Node, Split, Test, Tree};
+
+/// All rows start in leaf 0. Steps are in the order of [`Fork`]s, and number leaves as they do.
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Step {
+    pub column: u32,
+    from: u8,
+    to: u8,
+    moved: Bins,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+enum Bins {
+    Range { first: u8, last: u8 },
+    Set(Box<BinSet>),
+}
+
+impl Bins {
+    #[inline]
+    fn contains(&self, bin: u8) -> bool {
+        match self {
+            Bins::Range { first, last } => bin.wrapping_sub(*first) <= last - first,
+            Bins::Set(set) => set.contains(bin),
+        }
+    }
+}
+
+impl Step {
+    pub fn new(fork: &Fork) -> Self {
+        let moved = match fork.rule {
+            Rule::From { first, missing_too } => {
+                Bins::Range { first, last: MISSING - u8::from(!missing_too) }
+            }
+            Rule::Only(bin) => Bins::Range { first: bin, last: bin },
+            Rule::Subset(set) => Bins::Set(Box::new(set)),
+        };
+        Step { column: fork.column, from: fork.from, to: fork.to, moved }
+    }
+
+    /// The step to keep for new rows. If no training row missed the column, nothing has been learnt
+    /// about such rows, and they take the larger side.
+    pub fn for_new_rows(fork: &Fork, occupied: BinSet, leaf_rows: &[u32]) -> Self {
+        let rows = |from: u8, end: u8| leaf_rows[from.into()..end.into()].iter().sum::<u32>();
+        let missing_too = if occupied.contains(MISSING) {
+            fork.rule.right().contains(MISSING)
+        } else {
+            rows(fork.to, fork.end) > rows(fork.from, fork.to)
+        };
+        let rule = match fork.rule {
+            Rule::From { first, .. } => Rule::From { first, missing_too },
+            Rule::Only(bin) if missing_too == (bin == MISSING) => fork.rule,
+            _ => Rule::Subset((fork.rule.right() & occupied).with(MISSING, missing_too)),
+        };
+        Step::new(&Fork { rule, ..*fork })
+    }
+
+    /// Updates the labels of `rows`, and returns how many moved.
+    #[inline]
+    pub fn apply(&self, labels: &mut [u8], binned: &Binned, rows: Range<usize>) -> u32 {
+        let bins = &binned.column(self.column)[rows];
+        match &self.moved {
+            &Bins::Range { first, last } => {
+                kernels::move_range(labels, bins, self.from, self.to, first, last)
+            }
+            Bins::Set(set) => kernels::move_set(labels, bins, self.from, self.to, set),
+        }
+    }
+
+    fn split(&self, coding: &Coding) -> Split {
+        let test = match (coding, &self.moved) {
+            (Coding::Levels(bins), moved) => {
+                let (right, left) =
+                    (0..bins.len() as u32).partition(|&level| moved.contains(bins[level as usize]));
+                Test::levels(left, right)
+            }
+            (Coding::Cuts(cuts), &Bins::Range { first, .. }) if first != MISSING => {
+                Test::Below { threshold: cuts[usize::from(first) - 1], digits: 0, flipped: false }
+            }
+            (Coding::Cuts(_), _) => Test::Present,
+        };
+        let missing = if self.moved.contains(MISSING) { Missing::Right } else { Missing::Left };
+        Split::new(self.column as usize, test, missing, 0.0)
+    }
+
+    fn fits(&self, codings: &[Coding]) -> bool {
+        match (codings.get(self.column as usize), &self.moved) {
+            (Some(Coding::Cuts(cuts)), &Bins::Range { first, last }) => {
+                let is_cut = (1..=cuts.len()).contains(&first.into()) && last >= MISSING - 1;
+                is_cut || (first, last) == (MISSING, MISSING)
+            }
+            (Some(Coding::Levels(_)), Bins::Range { first, last }) => first == last,
+            (Some(Coding::Levels(_)), Bins::Set(_)) => true,
+            _ => false,
+        }
+    }
+}
+
+/// The leaf of every row of a block.
+#[inline]
+pub fn label_rows(steps: &[Step], binned: &Binned, labels: &mut [u8]) {
+    labels.fill(0);
+    for step in steps {
+        step.apply(labels, binned, 0..labels.len());
+    }
+}
+
+/// The leaf of one row, given its bin in each column.
+#[inline]
+pub fn label_row(steps: &[Step], bins: &[u8]) -> usize {
+    let take = |label: u8, step: &Step| {
+        let moves = (label == step.from) & step.moved.contains(bins[step.column as usize]);
+        std::hint::select_unpredictable(moves, step.to, label)
+    };
+    steps.iter().fold(0, take).into()
+}
+
+/// The same tree in the shared form, and the node of each leaf.
+pub fn to_tree(
+    steps: &[Step],
+    codings: &[Coding],
+    leaf_rows: &[u32],
+    values: &[f64],
+) -> (Tree, Vec<usize>) {
+    let node = |leaves: Range<usize>| {
+        let rows: u32 = leaf_rows[leaves.clone()].iter().sum();
+        let share = |leaf: usize| f64::from(leaf_rows[leaf]) / f64::from(rows) * values[leaf];
+        Node { rows, weight: rows.into(), value: leaves.map(share).sum(), ..Node::default() }
+    };
+    let leaves = leaf_rows.len();
+    let mut tree = Tree::new(node(0..leaves));
+    // By first leaf: the lowest node so far, and where its leaves end.
+    let (mut nodes, mut ends) = (vec![0; leaves], vec![leaves; leaves]);
+    for step in steps {
+        let (from, to) = (usize::from(step.from), usize::from(step.to));
+        let split = step.split(&codings[step.column as usize]);
+        nodes[from] = tree.branch_out(nodes[from], split, [node(from..to), node(to..ends[from])]);
+        nodes[to] = nodes[from] + 1;
+        (ends[from], ends[to]) = (to, ends[from]);
+    }
+    (tree, nodes)
+}
+
+pub fn validate(steps: &[Step], codings: &[Coding]) -> Result<()> {
+    require(steps.len() < MOST_LEAVES, "a tree has too many leaves")?;
+    let mut ends = [0; 256];
+    ends[0] = steps.len() as u8 + 1;
+    for step in steps {
+        require(step.fits(codings), "a split does not fit its column")?;
+        let (from, to) = (usize::from(step.from), usize::from(step.to));
+        require(from < to && step.to < ends[from], "a split is out of place")?;
+        (ends[from], ends[to]) = (step.to, ends[from]);
+    }
+    Ok(())
+}

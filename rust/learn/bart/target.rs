@@ -1,0 +1,144 @@
+//! The response in whole units, and the draws that belong to it: σ, or the probit's latent values.
+
+use rand::RngExt;
+use rand_distr::ChiSquared;
+use serde::{Deserialize, Serialize};
+
+use super::{Settings, normal};
+use crate::data::Response;
+use crate::random::Stream;
+
+/// The units in the widest spread that a residual can have. The sums of [`super::kernels`] are
+/// exact up to eight times this.
+const UNITS_IN_SPREAD: f64 = (1 << 22) as f64;
+
+/// A sum of trees stands for `offset + unit × sum`.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Scale {
+    pub offset: f64,
+    pub unit: f64,
+}
+
+impl Scale {
+    #[inline]
+    pub fn value(&self, units: f64) -> f64 {
+        self.offset + self.unit * units
+    }
+}
+
+/// Variances are in squared units.
+pub struct Target<'a> {
+    pub scale: Scale,
+    /// The prior variance of a leaf's value.
+    pub leaf_variance: f64,
+    /// Where every chain starts, with all trees at zero.
+    pub start: Vec<i32>,
+    noise: Noise<'a>,
+}
+
+enum Noise<'a> {
+    Normal { prior_squares: f64, chi_squared: ChiSquared<f64> },
+    Probit { labels: &'a [i32] },
+}
+
+impl<'a> Target<'a> {
+    pub fn new(response: Response<'a>, settings: &Settings) -> Self {
+        // `reach` is how far from the offset `k` prior standard deviations of the sum extend.
+        let units_per = |reach: f64, spread: f64| {
+            let deviation = reach / settings.k;
+            let units = UNITS_IN_SPREAD / deviation.max(spread);
+            (units, (deviation * units).powi(2) / settings.trees as f64)
+        };
+        match response {
+            Response::Numeric(values) => {
+                let low = values.iter().copied().fold(f64::INFINITY, f64::min);
+                let high = values.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+                let (units, leaf_variance) = units_per(0.5, 1.0);
+                let scale = Scale { offset: low.midpoint(high), unit: (high - low) / units };
+                // A constant response gives 0 / 0, which casts to zero.
+                let in_units = |value: &f64| ((value - scale.offset) / scale.unit).round() as i32;
+                let noise = Noise::Normal {
+                    prior_squares: settings.sigma_df * (settings.sigma_scale * units).powi(2),
+                    chi_squared: ChiSquared::new(settings.sigma_df + values.len() as f64)
+                        .expect("there is a row"),
+                };
+                Target { scale, leaf_variance, start: values.iter().map(in_units).collect(), noise }
+            }
+            Response::Classes { labels, .. } => {
+                let share =
+                    labels.iter().filter(|&&label| label == 1).count() as f64 / labels.len() as f64;
+                let (units, leaf_variance) = units_per(3.0, 8.0);
+                let scale = Scale { offset: normal::quantile(share), unit: 1.0 / units };
+                Target {
+                    scale,
+                    leaf_variance,
+                    start: vec![0; labels.len()],
+                    noise: Noise::Probit { labels },
+                }
+            }
+        }
+    }
+
+    /// Draws what does not belong to a tree. `residuals` are `outcomes` less the sum of trees.
+    ///
+    /// Returns the variance of the noise, and the figure to trace: σ or the log-likelihood.
+    pub fn draw(
+        &self,
+        outcomes: &mut [i32],
+        residuals: &mut [i32],
+        rng: &mut Stream,
+    ) -> (f64, f64) {
+        match self.noise {
+            Noise::Normal { prior_squares, chi_squared } => {
+                let squares: i128 =
+                    residuals.iter().map(|&r| i128::from(i64::from(r).pow(2))).sum();
+                // Noise finer than a unit cannot be told from rounding.
+                let variance =
+                    ((prior_squares + squares as f64) / rng.sample(chi_squared)).max(1.0);
+                (variance, variance.sqrt() * self.scale.unit)
+            }
+            Noise::Probit { labels } => {
+                let units = 1.0 / self.scale.unit;
+                let mut likelihood = LogProduct::default();
+                for ((outcome, residual), &label) in outcomes.iter_mut().zip(residuals).zip(labels)
+                {
+                    let sum = outcome.wrapping_sub(*residual);
+                    let sign = f64::from(2 * label - 1);
+                    let margin = sign * self.scale.value(sum.into());
+                    likelihood.multiply(normal::cdf(margin));
+                    *residual = (sign * normal::draw_above(-margin, rng) * units) as i32;
+                    *outcome = sum.wrapping_add(*residual);
+                }
+                (units * units, likelihood.log())
+            }
+        }
+    }
+}
+
+/// The log of a product of probabilities, with a logarithm only when it is about to underflow.
+struct LogProduct {
+    log: f64,
+    product: f64,
+}
+
+impl Default for LogProduct {
+    fn default() -> Self {
+        LogProduct { log: 0.0, product: 1.0 }
+    }
+}
+
+impl LogProduct {
+    const TINY: f64 = 1e-150;
+
+    #[inline]
+    fn multiply(&mut self, probability: f64) {
+        self.product *= probability.max(Self::TINY);
+        if self.product < Self::TINY {
+            *self = LogProduct { log: self.log(), product: 1.0 };
+        }
+    }
+
+    fn log(&self) -> f64 {
+        self.log + self.product.ln()
+    }
+}
