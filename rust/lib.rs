@@ -10,4 +10,5 @@ pub mod predict;
 mod python;
 pub mod random;
 pub mod split;
+pub mod tickets;
 pub mod tree;

@@ -66,3 +66,11 @@ def mixed(rows, seed, classes=0, gaps=0.0):
     if classes:
         y = pd.qcut(y, classes, labels=False).map(lambda code: f"class{code}")
     return data.assign(y=y)
+
+
+def rpart_tables(seed, classes, gaps):
+    """300 weighted training rows, and then 30 new ones with many gaps."""
+    parts = [mixed(300, seed, classes, gaps), mixed(30, seed + 1000, classes, 0.35)]
+    both = pd.concat(parts, ignore_index=True)
+    weights = np.random.default_rng(seed).uniform(0.5, 3, len(both)).round(3)
+    return both.assign(w=weights, new=(both.index >= 300).astype(int))

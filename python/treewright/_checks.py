@@ -30,6 +30,10 @@ def limit(name: str, value: object, least: int = 0) -> int:
     return NO_LIMIT if value is None else min(whole(name, value, least), NO_LIMIT)
 
 
+def optional_limit(name: str, value: object, least: int = 0) -> int | None:
+    return None if value is None else limit(name, value, least)
+
+
 def real(
     name: str,
     value: object,

@@ -1,7 +1,10 @@
 //! Borrowed views of the caller's columns.
 
-use ndarray::{ArrayView1, Zip, s};
+use ndarray::{ArrayBase, Ix1, ViewRepr, Zip, s};
 use serde::{Deserialize, Serialize};
+
+/// An `ArrayView1`, spelt out because that alias is invariant in its lifetime.
+type View<'a> = ArrayBase<ViewRepr<&'a f64>, Ix1, f64>;
 
 /// What a model must know of a column. Dates and ordered factors are numeric here.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -13,7 +16,7 @@ pub enum Kind {
 #[derive(Clone, Copy)]
 pub enum Column<'a> {
     /// NaN is missing. The view may be strided, so that a row-major matrix needs no copy.
-    Numeric(ArrayView1<'a, f64>),
+    Numeric(View<'a>),
     /// Codes below `levels`; a negative code is a missing value or a level the model never saw.
     Factor { codes: &'a [i32], levels: u32 },
 }
@@ -129,9 +132,10 @@ pub struct Signature {
     pub classes: usize,
 }
 
-/// An integer that sorts as the number does. The two zeros share one.
+/// An integer that sorts as the number does. The two zeros share one, and a round number of
+/// either sign keeps its trailing zero bits.
 #[inline]
 pub fn order_key(value: f64) -> u64 {
-    let bits = (value + 0.0).to_bits();
-    bits ^ (((bits as i64) >> 63) as u64 | 1 << 63)
+    let magnitude = value.abs().to_bits();
+    if value.is_sign_negative() { (1 << 63) - magnitude } else { (1 << 63) + magnitude }
 }

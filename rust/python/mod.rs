@@ -1,6 +1,7 @@
 //! The `treewright._core` extension module: the only code that knows of Python.
 
 mod bart;
+mod binary;
 mod boost;
 mod node;
 mod quinlan;
@@ -10,6 +11,7 @@ mod shap;
 mod table;
 mod tree;
 
+use numpy::PyArray1;
 use pyo3::prelude::*;
 
 type Register = fn(&Bound<'_, PyModule>) -> PyResult<()>;
@@ -21,14 +23,22 @@ const SUBMODULES: [(&str, Register); 4] = [
     ("shap", shap::register),
 ];
 
+#[pyfunction]
+fn draw_tickets(py: Python<'_>, rows: u32, seed: u32) -> PyResult<Bound<'_, PyArray1<u32>>> {
+    Ok(PyArray1::from_vec(py, run::run(py, 1, |job| crate::tickets::draw(rows, seed, job))?))
+}
+
 #[pymodule(gil_used = true)]
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<binary::PyLearner>()?;
+    module.add_class::<binary::PyPrunePath>()?;
     module.add_class::<node::NodeView>()?;
     module.add_class::<node::SplitView>()?;
     module.add_class::<node::TestView>()?;
     module.add_class::<row::RowReader>()?;
     module.add_class::<tree::PyTree>()?;
     module.add_class::<tree::PyTreeSum>()?;
+    module.add_function(wrap_pyfunction!(draw_tickets, module)?)?;
     module.add_function(wrap_pyfunction!(run::usable_cores, module)?)?;
     module.add_function(wrap_pyfunction!(table::count_missing, module)?)?;
 

@@ -1,5 +1,6 @@
 //! One fitted tree, and any model as a sum of trees.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use numpy::{PyArray1, PyArray2, PyArrayMethods};
@@ -43,6 +44,17 @@ impl PyTree {
 
     fn node(&self, py: Python<'_>, index: usize) -> PyResult<NodeView> {
         NodeView::new(py, self.0.tree.nodes.get(index).ok_or_else(|| PyIndexError::new_err(index))?)
+    }
+
+    #[getter]
+    fn is_binary(&self) -> bool {
+        let mut splits = self.0.tree.nodes.iter().filter_map(|node| node.split.as_ref());
+        splits.all(|split| split.test.branches() == 2)
+    }
+
+    /// A copy in which the given nodes are leaves.
+    fn cut(&self, nodes: HashSet<usize>) -> Self {
+        PyTree::new(self.0.tree.cut(|node| nodes.contains(&node)), self.0.signature.clone())
     }
 
     fn gains(&self) -> Vec<f64> {

@@ -1,1 +1,151 @@
 //! The exact search for a split.
+//!
+//! Every search moves rows from right to left in some order, and reads the gain from a [`Sweep`]
+//! at each boundary. A [`Scorer`] holds one node's responses and makes the sweeps.
+
+mod by_position;
+mod classes;
+mod entropy;
+mod levels;
+mod moments;
+mod search;
+mod subsets;
+mod surrogate;
+mod threshold;
+
+pub use by_position::{ByPosition, Lookup};
+pub use entropy::{NLogN, n_log_n};
+pub use search::{Choice, Scratch, Search, Side};
+
+use crate::data::{Column, Response, SortedList, Training};
+use crate::tree::{Node, ROUNDING};
+use levels::Group;
+
+/// Impurities are totals over a node's weight, not means; entropy is in natural units.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Criterion {
+    SquaredError,
+    Gini,
+    Entropy,
+    GainRatio,
+    Misclass,
+}
+
+/// What a split must offer.
+#[derive(Clone, Copy)]
+pub struct Demand {
+    pub min_leaf_rows: usize,
+    /// The gain to exceed.
+    pub bar: f64,
+    /// Whether rows that miss the value join the better side, or are left out of the gain.
+    pub places_missing: bool,
+}
+
+/// How a sorted list divides in two.
+pub enum Division {
+    /// The first `at` entries go left.
+    Cut { at: usize, missing_go_left: bool },
+    /// The first `left` groups go left.
+    Groups { groups: Vec<Group>, left: usize },
+}
+
+pub struct Candidate {
+    pub gain: f64,
+    pub division: Division,
+}
+
+pub trait Scorer: Send + Sync {
+    /// Turns to a node's rows, and describes them as a leaf.
+    fn load(&mut self, rows: &[u32]) -> Node;
+
+    /// Gains at the loaded node that differ by no more than this are tied.
+    fn tolerance(&self) -> f64;
+
+    /// The first of the best divisions of a list, if it meets the demand.
+    fn best(&self, list: &SortedList, demand: Demand) -> Option<Candidate>;
+}
+
+/// The statistics of a left and a right side. All rows start on the right.
+trait Sweep: Clone {
+    fn shift(&mut self, entry: u32);
+
+    fn gain(&self) -> f64;
+
+    /// A test that is cheaper than `gain`, and true at least whenever that exceeds `bar`.
+    #[inline]
+    fn may_exceed(&self, _bar: f64) -> bool {
+        true
+    }
+}
+
+/// A sweep for which the best set of levels lies in the order of their mean response.
+trait ScalarSweep: Sweep {
+    /// A row's weight, and its weight times its response.
+    fn moments(&self, entry: u32) -> [f64; 2];
+
+    #[inline]
+    fn shift_group(&mut self, group: &Group, entries: &[u32]) {
+        entries[group.range()].iter().for_each(|&entry| self.shift(entry));
+    }
+}
+
+/// The entries that a gain leaves out.
+fn left_out<'a>(list: &SortedList<'a>, demand: Demand) -> &'a [u32] {
+    if demand.places_missing { &[] } else { list.split_missing().1 }
+}
+
+#[inline]
+fn best_scalar(
+    sweep: impl ScalarSweep,
+    list: &SortedList,
+    demand: Demand,
+    tolerance: f64,
+) -> Option<Candidate> {
+    match list.column {
+        Column::Numeric(_) => threshold::best(sweep, list, demand, tolerance),
+        Column::Factor { .. } => {
+            let groups = levels::groups(list, demand, |entry| sweep.moments(entry))?;
+            levels::best_in_order(sweep, groups, list, demand, tolerance)
+        }
+    }
+}
+
+/// The rounding that a sum of `rows` terms can gather, as a share of its size.
+fn relative_rounding(rows: usize) -> f64 {
+    ROUNDING + rows as f64 * f64::EPSILON
+}
+
+/// The fastest scorer for a criterion and a response.
+pub fn scorer<'a>(
+    training: &Training<'a>,
+    criterion: Criterion,
+    n_log_n: &'a NLogN,
+) -> Box<dyn Scorer + 'a> {
+    let Training { response, weights, .. } = *training;
+    match (response, criterion, weights) {
+        (Response::Numeric(_), _, None)
+        | (Response::Classes { count: 2, .. }, Criterion::Gini, None) => {
+            Box::new(moments::Moments::<f64>::new(response, &[]))
+        }
+        (Response::Numeric(_), _, Some(weights))
+        | (Response::Classes { count: 2, .. }, Criterion::Gini, Some(weights)) => {
+            Box::new(moments::Moments::<[f64; 2]>::new(response, weights))
+        }
+        (Response::Classes { labels, count: 2 }, Criterion::Entropy, None) => {
+            Box::new(entropy::TwoClassEntropy::new(labels, n_log_n))
+        }
+        (Response::Classes { labels, count }, ..) => {
+            Box::new(classes::Classes::new(labels, count, weights, criterion, n_log_n))
+        }
+    }
+}
+
+/// A leaf with the given weights of the first and the second class.
+fn two_class_leaf(rows: usize, first: f64, second: f64) -> Node {
+    let class_weights: Box<[(u32, f64)]> = match (first > 0.0, second > 0.0) {
+        (true, true) => Box::new([(0, first), (1, second)]),
+        (true, false) => Box::new([(0, first)]),
+        _ => Box::new([(1, second)]),
+    };
+    Node::of_classes(rows, class_weights)
+}

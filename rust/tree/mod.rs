@@ -1,6 +1,8 @@
 //! Node storage, shared by every family. Nothing here recurses, so depth has no limit.
 
+mod cost;
 mod node;
+mod prune;
 mod split;
 mod sum;
 mod validate;
@@ -8,7 +10,9 @@ mod walk;
 
 use serde::{Deserialize, Serialize};
 
+pub use cost::{Cost, Loss};
 pub use node::Node;
+pub use prune::{PrunePath, Subtree};
 pub use split::{Missing, Split, Surrogate, Test, midpoint};
 pub use sum::{Term, TreeSum};
 

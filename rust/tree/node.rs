@@ -22,6 +22,15 @@ pub struct Node {
 }
 
 impl Node {
+    /// A leaf that answers with its heaviest class.
+    #[inline]
+    pub fn of_classes(rows: usize, class_weights: Box<[(u32, f64)]>) -> Self {
+        let weight = class_weights.iter().map(|entry| entry.1).sum();
+        let mut node = Node { rows: rows as u32, weight, class_weights, ..Node::default() };
+        node.value = f64::from(node.majority());
+        node
+    }
+
     #[inline]
     pub fn children(&self) -> Range<usize> {
         let first = self.first_child as usize;

@@ -42,6 +42,8 @@ class Prepared(NamedTuple):
     n_dropped: int
     # Which rows of the data are in `training`.
     kept: Mask
+    # The weight of every row of the data, kept or not.
+    given_weights: Floats | None
 
 
 def prepare(
@@ -197,7 +199,7 @@ def _finish(
             training = training.take(is_usable)
             n_dropped += table.n_rows - training.table.n_rows
             kept[kept] = is_usable
-    return Prepared(schema, training, n_dropped, kept)
+    return Prepared(schema, training, n_dropped, kept, weights)
 
 
 def _check_response(schema: Schema, response: NDArray[Any]) -> None:

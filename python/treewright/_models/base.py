@@ -3,7 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Protocol, TypeVar
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from onnx import ModelProto
 
     from treewright._explanation import Explanation
+    from treewright._plots import Plots
 
 # What turns the sum of a model's trees into its answers.
 Link = Literal["identity", "log", "logit", "softmax", "probit"]
@@ -49,6 +50,8 @@ class Fit:
     settings: dict[str, Any]
     n_rows: int
     n_dropped: int
+    # What the report needs and the engine does not hold; also JSON values.
+    facts: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def of(cls, learner: str, settings: dict[str, Any], prepared: Prepared) -> "Fit":
@@ -138,15 +141,15 @@ class Model(ABC, Generic[EngineT]):
 
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """The course of the fit: error by number of trees, or BART's trace."""
-        return plots().fit_course(self, ax=ax)  # type: ignore[no-any-return]
+        return plots().fit_course(self, ax=ax)
 
     def plot_importance(self, *, ax: "Axes | None" = None, top: int = 20, **kind: Any) -> "Axes":
         """Bars for the `top` predictors. Other keywords go to `importance`."""
-        return plots().importance(self, ax=ax, top=top, **kind)  # type: ignore[no-any-return]
+        return plots().importance(self, ax=ax, top=top, **kind)
 
     def plot_dependence(self, data: Any, name: str, *, ax: "Axes | None" = None) -> "Axes":
         """The mean answer over `data` as one predictor is set to each of its values."""
-        return plots().dependence(self, data, name, ax=ax)  # type: ignore[no-any-return]
+        return plots().dependence(self, data, name, ax=ax)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the model for `treewright.load`. A save that fails leaves the old file whole."""
@@ -187,20 +190,23 @@ class Model(ABC, Generic[EngineT]):
     def _check_settings(self) -> None:
         """Raises if a loaded model's settings lack something that its methods read."""
 
+    def _saved_fit(self) -> Fit:
+        return self._fit
+
     def _to_bytes(self) -> bytes:
         header = {
             "family": type(self).__name__,
             "schema": asdict(self._schema),
-            "fit": asdict(self._fit),
+            "fit": asdict(self._saved_fit()),
         }
         return _storage.pack(header, self._engine.to_bytes())
 
 
-def plots() -> Any:
+def plots() -> "Plots":
     _checks.extra("matplotlib", "plot")
-    from treewright import _plots
+    from treewright._plots import Plots
 
-    return _plots
+    return Plots()
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -218,7 +224,7 @@ def from_bytes(saved: bytes) -> Any:
         fit = Fit(**header["fit"])
         _checks.whole("n_rows", fit.n_rows, 1)
         _checks.whole("n_dropped", fit.n_dropped)
-        if not isinstance(fit.settings, dict):
+        if not isinstance(fit.settings, dict) or not isinstance(fit.facts, dict):
             raise TypeError("settings")
     except (KeyError, TypeError, ValueError) as error:
         raise _storage.damaged(f"its header is not valid ({error})") from None

@@ -2,13 +2,17 @@
 
 import datetime as dt
 import math
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
 from treewright import _core
 from treewright._data.values import MICROSECONDS_PER_DAY, Level
 from treewright._data.variable import Variable
+from treewright._models.outline import Place
+
+if TYPE_CHECKING:
+    from treewright._models.tree import Tree
 
 Operator = Literal["<", "<=", ">", ">=", "in", "is present", "is missing"]
 
@@ -20,14 +24,28 @@ class Condition(NamedTuple):
     levels: tuple[Level, ...] = ()
     # Whether a training value may equal the printed threshold, so that `>=` cannot read `>`.
     touches: bool = False
+    or_missing: bool = False
 
     def __str__(self) -> str:
+        if self.or_missing:
+            return f"{self._replace(or_missing=False)} or missing"
         name = self.variable.name
         if self.operator != "in":
             return f"{name} {self.operator} {self.threshold}".rstrip()
         if len(self.levels) == 1:
             return f"{name} = {quoted(self.levels[0])}"
         return f"{name} in {{{', '.join(map(quoted, self.levels))}}}"
+
+
+def branch_condition(tree: "Tree", place: Place) -> Condition:
+    """What leads to a node other than the root."""
+    split = place.parent and place.parent.node.split
+    assert split
+    variable, learner = tree._schema.predictors[split.test.column], tree._fit.learner
+    found = condition(variable, split.test, place.branch, 6 if learner == "tree" else 7)
+    # Only an ensemble's member sends every missing value one way.
+    takes_missing = learner == "member" and split.missing == ("right" if place.branch else "left")
+    return found._replace(or_missing=takes_missing and found.operator != "is missing")
 
 
 def condition(variable: Variable, test: _core.Test, branch: int, digits: int = 6) -> Condition:

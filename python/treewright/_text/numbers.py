@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 
 def signif(value: float, digits: int) -> float:
-    """Rounds to significant digits. As in R, a decimal that ends in 5 goes to the even digit."""
+    """Rounds to significant digits by scaling, so that halves fall as they do in R."""
     if value == 0 or not math.isfinite(value):
         return value
     shift = digits - 1 - math.floor(math.log10(abs(value)))
@@ -48,3 +48,8 @@ def _shape(value: float, digits: int) -> tuple[int, int]:
     """The significant digits left once trailing zeros go, and the power of ten."""
     mantissa, exponent = f"{abs(value):.{digits - 1}e}".split("e")
     return max(1, len(mantissa.replace(".", "").rstrip("0"))), int(exponent)
+
+
+def node_number(value: int) -> str:
+    """Numbers double with depth, and Python refuses to print the longest."""
+    return str(value) if value.bit_length() < 200 else f"~2^{value.bit_length() - 1}"

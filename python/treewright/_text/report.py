@@ -4,7 +4,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from html import escape
 from itertools import groupby
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
+
+from numpy.typing import NDArray
+
+from treewright._data.values import Level
+from treewright._text import numbers
+from treewright._text.conditions import quoted
+
+MOST_CLASSES_SHOWN = 30
 
 
 class Fact(NamedTuple):
@@ -26,7 +34,7 @@ class Grid(NamedTuple):
     def text(self) -> str:
         table = [self.header, *self.rows]
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        lines = [(" " * self.gap).join(map(str.rjust, row, widths)) for row in table]
+        lines = [(" " * self.gap).join(map(str.rjust, row, widths)).rstrip() for row in table]
         return "\n".join([" " * widths[0] + self.title] * bool(self.title) + lines)
 
     def html(self) -> str:
@@ -72,3 +80,30 @@ def _html(block: Block) -> str:
 
 def _row(tag: str, cells: Sequence[str]) -> str:
     return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"
+
+
+def ratio(top: float, bottom: float, *, is_count: bool = True, decimals: int = 300) -> str:
+    """R's "quotient = top / bottom"."""
+    quotient = numbers.number(round(top / bottom, decimals)) if bottom > 0 else "undefined"
+    shown = numbers.count(top) if is_count else numbers.number(top)
+    return f"{quotient} = {shown} / {numbers.count(bottom)}"
+
+
+def name_list(names: Sequence[str], most: int = 40) -> str:
+    rest = f" and {len(names) - most:,} more" * (len(names) > most)
+    return ", ".join(map(quoted, names[:most])) + rest if names else "none"
+
+
+def dropped_rows(n_dropped: int, advice: str = "") -> list[Block]:
+    return [Fact("Rows dropped for missing values", f"{n_dropped}{advice}")] if n_dropped else []
+
+
+def confusion_blocks(title: str, counts: NDArray[Any], labels: Sequence[Level]) -> list[Block]:
+    if len(labels) > MOST_CLASSES_SHOWN:
+        return [Fact(title, f"too large to show, at {len(labels):,} classes")]
+    width = len(str(counts.max()))
+    rows = [
+        [str(label), *(str(count).rjust(width) for count in row)]
+        for label, row in zip(labels, counts, strict=True)
+    ]
+    return [f"{title}:", Grid(["prediction", *map(str, labels)], rows, title="truth", gap=1)]

@@ -1,0 +1,157 @@
+"""Choosing a tree's size by cross-validation."""
+
+import math
+import numbers as abstract_numbers
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from treewright import _checks, _core
+from treewright._data.reading import Source
+from treewright._data.training import Prepared, prepare_again
+from treewright._models.base import plots
+from treewright._models.pruning import Pruning
+from treewright._text import numbers
+from treewright._text.report import Block, Grid, Report
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from treewright._models.tree import Tree
+
+_MOST_ROWS_SHOWN = 40
+
+
+@dataclass(frozen=True)
+class Candidate:
+    leaves: int
+    alpha: float
+    cp: float
+    # The training cost over the root's.
+    rel_error: float
+    # The mean cost of a held-out row, and its standard error.
+    cv_error: float
+    cv_se: float
+
+
+@dataclass(frozen=True, repr=False)
+class CrossValidation(Report):
+    # Smallest tree first.
+    table: list[Candidate]
+    # What `cv_error` is, in words.
+    measure: str
+    n_folds: int
+    seed: int | None
+    _tree: "Tree"
+    _pruning: Pruning
+
+    def choice(self, rule: str = "1se") -> Candidate:
+        """The row of the table that `best` picks."""
+        lowest = min(row.cv_error for row in self.table) * (1 + 1e-9)
+        best = next(row for row in self.table if row.cv_error <= lowest)
+        if _checks.choice("rule", rule, ("1se", "min")) == "min":
+            return best
+        return next(row for row in self.table if row.cv_error <= lowest + best.cv_se)
+
+    def best(self, rule: str = "1se") -> "Tree":
+        """The smallest tree within one standard error of the least error, or with the least."""
+        position = len(self.table) - 1 - self.table.index(self.choice(rule))
+        return self._tree._subtree(self._pruning, position)
+
+    def plot(self, *, ax: "Axes | None" = None) -> "Axes":
+        """Error by size, with the one-standard-error line."""
+        return plots().cross_validation(self, ax=ax)
+
+    def _blocks(self) -> list[Block]:
+        chosen = {rule: self.choice(rule) for rule in ("1se", "min")}
+        step = math.ceil(len(self.table) / _MOST_ROWS_SHOWN)
+        shown = [
+            row for at, row in enumerate(self.table) if at % step == 0 or row in chosen.values()
+        ]
+        columns = (
+            [str(row.leaves) for row in shown],
+            *(
+                numbers.rounded_column((getattr(row, name) for row in shown), 4)
+                for name in ("cp", "rel_error", "cv_error", "cv_se")
+            ),
+            [" ".join(rule for rule, choice in chosen.items() if choice is row) for row in shown],
+        )
+        header = ["leaves", "cp", "rel error", "cv error", "cv se", "best"]
+        note = [f"{len(shown)} of {len(self.table):,} sizes; see table"] * (step > 1)
+        return [
+            f"{self.n_folds}-fold cross-validation; cv error is the {self.measure}",
+            Grid(header, list(zip(*columns, strict=True))),
+            *note,
+        ]
+
+
+def cross_validate(
+    tree: "Tree",
+    data: Any,
+    folds: Any,
+    seed: int | None,
+    cost: str | None,
+    truth: Any,
+    weights: Any,
+    threads: int,
+) -> CrossValidation:
+    learner = tree._fit.learner
+    if learner not in ("tree", "cart"):
+        raise ValueError(
+            "cross_validate prunes trees from tree() and cart(); tune() takes any model"
+        )
+    pruning = tree._pruning(cost)
+    source = tree._schema.source(data)
+    unusable: Any = "incomplete" if learner == "tree" else "empty"
+    prepared = prepare_again(tree._schema, source, truth, _weights(tree, weights), unusable)
+    if prepared.training.table.n_rows != tree.n_rows:
+        raise ValueError(
+            f"the data has {prepared.training.table.n_rows} usable rows, but the tree was grown on"
+            f" {tree.n_rows}; cross_validate needs the training data (try_tree scores new data)"
+        )
+    seed = _checks.seed(seed) if isinstance(folds, abstract_numbers.Number) else None
+    fold_of_row = _assign(folds, seed, source, prepared)
+
+    # A subtree is the best from its own cp to the next; the geometric mean stands for that range.
+    cps = [max(subtree.cp, tree._least_cp(pruning.cost)) for subtree in pruning.subtrees]
+    typical = [*(math.sqrt(low * high) for low, high in pairwise(cps)), math.inf]
+    estimates = _core.Learner(learner, tree._fit.settings).cross_validate(
+        prepared.training, pruning.cost, fold_of_row, typical, threads
+    )
+    table = [
+        Candidate(subtree.leaves, cp * pruning.root_cost, cp, subtree.rel_error, *estimate)
+        for subtree, cp, estimate in zip(pruning.subtrees, cps, estimates, strict=True)
+    ]
+    if pruning.cost.name == "misclass":
+        measure = "mean loss" if pruning.cost.loss else "misclassification rate"
+    else:
+        measure = "mean deviance" if tree._schema.n_classes else "mean squared error"
+    return CrossValidation(table[::-1], measure, int(fold_of_row.max()) + 1, seed, tree, pruning)
+
+
+def _weights(tree: "Tree", given: Any) -> Any:
+    if given is not None:
+        return given
+    if not tree._fit.facts.get("loose_weights"):
+        return tree._schema.weights_column
+    if tree._recollection.weights is None:
+        raise ValueError("a saved tree does not keep its rows' weights; pass them as weights=")
+    return tree._recollection.weights
+
+
+def _assign(folds: Any, seed: int | None, source: Source, prepared: Prepared) -> NDArray[np.uint32]:
+    n_rows = prepared.training.table.n_rows
+    if n_rows < 2:
+        raise ValueError("cross-validation needs at least two rows")
+    if seed is not None:
+        count = _checks.whole("folds", folds, 2, n_rows)
+        return (np.random.default_rng(seed).permutation(n_rows) % count).astype(np.uint32)
+    given = source.read(folds) if isinstance(folds, str) else source.read_beside(folds, "folds")
+    codes = given.as_labels().codes[prepared.kept]
+    distinct, found = np.unique(codes, return_inverse=True)
+    if distinct[0] < 0 or len(distinct) < 2:
+        raise ValueError("folds must put every row in a fold, and use at least two")
+    return found.astype(np.uint32)

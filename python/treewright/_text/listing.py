@@ -1,0 +1,121 @@
+"""The node listings of R's `tree` and `rpart`."""
+
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from treewright._models.outline import Place
+from treewright._text import numbers
+from treewright._text.conditions import Condition, branch_condition, quoted
+from treewright._text.nodes import shares
+from treewright._text.report import MOST_CLASSES_SHOWN
+
+if TYPE_CHECKING:
+    from treewright._models.tree import Tree
+
+MOST_LEVELS_SHOWN = 200
+
+
+def listing(tree: "Tree", max_depth: int | None, max_nodes: int | None) -> str:
+    places = list(islice(tree._walk(max_depth), max_nodes))
+    if tree._fit.learner in ("c45", "id3"):
+        from treewright._text.quinlan import quinlan_lines
+
+        lines = quinlan_lines(tree, places)
+    elif tree._fit.learner == "tree":
+        lines = _as_tree(tree, places)
+    else:
+        lines = _as_rpart(tree, places)
+    if hidden := tree._engine.n_nodes - len(places):
+        lines.append(
+            f"... and {hidden:,} more nodes; listing(max_depth=None, max_nodes=None) shows all"
+        )
+    return "\n".join(lines)
+
+
+def _as_tree(tree: "Tree", places: list[Place]) -> list[str]:
+    def words(condition: Condition) -> str:
+        if condition.operator == "in":
+            return f"{condition.variable.name}: {_levels(condition)}"
+        is_clear_of_data = condition.operator == ">=" and not condition.touches
+        return str(condition._replace(operator=">") if is_clear_of_data else condition)
+
+    deviances = _costs(tree, places, 4)
+    answers = _answers(tree, places, 4)
+    if mixes := _share_rows(tree, places, 4):
+        answers = [f"{answer} ( {mix} )" for answer, mix in zip(answers, mixes, strict=True)]
+    splits = [words(branch_condition(tree, place)) if place.parent else "root" for place in places]
+    return _lines("deviance", bool(mixes), places, splits, deviances, answers)
+
+
+def _as_rpart(tree: "Tree", places: list[Place]) -> list[str]:
+    def words(condition: Condition) -> str:
+        name, gaps = condition.variable.name, " or missing" * condition.or_missing
+        if condition.operator == "in":
+            return f"{name}={_levels(condition)}{gaps}"
+        if condition.threshold:
+            return f"{name}{condition.operator:2}{condition.threshold}{gaps}"
+        return str(condition)
+
+    costs = _costs(tree, places, 7)
+    answers = _answers(tree, places, 7)
+    if mixes := _share_rows(tree, places, 7 if tree._schema.n_classes < 5 else None):
+        answers = [f"{answer} ({mix})" for answer, mix in zip(answers, mixes, strict=True)]
+    splits = [words(branch_condition(tree, place)) if place.parent else "root" for place in places]
+    cost_name = "loss" if tree._schema.n_classes else "deviance"
+    return [
+        f"n= {tree.n_rows}",
+        "",
+        *_lines(cost_name, bool(mixes), places, splits, costs, answers),
+    ]
+
+
+def _lines(
+    cost_name: str,
+    has_shares: bool,
+    places: list[Place],
+    splits: list[str],
+    costs: list[str],
+    answers: list[str],
+) -> list[str]:
+    labels = [numbers.node_number(place.number) for place in places]
+    width = max(map(len, labels))
+    return [
+        f"node), split, n, {cost_name}, yval{', (yprob)' * has_shares}",
+        "      * denotes terminal node",
+        "",
+        *(
+            f"{'  ' * place.depth}{label:>{width}}) {split} {place.node.rows} {cost} {answer}"
+            + " *" * (place.node.split is None)
+            for place, label, split, cost, answer in zip(
+                places, labels, splits, costs, answers, strict=True
+            )
+        ),
+    ]
+
+
+def _levels(condition: Condition) -> str:
+    hidden = len(condition.levels) - MOST_LEVELS_SHOWN
+    shown = ",".join(map(quoted, condition.levels[:MOST_LEVELS_SHOWN]))
+    return f"{shown} and {hidden:,} more" if hidden > 0 else shown
+
+
+def _costs(tree: "Tree", places: list[Place], digits: int) -> list[str]:
+    # Without the noise of summation, which would decide at random how a half is rounded.
+    costs = (float(f"{tree._cost(None).of(place.node):.12e}") for place in places)
+    return numbers.rounded_column(costs, digits)
+
+
+def _answers(tree: "Tree", places: list[Place], digits: int) -> list[str]:
+    if tree._schema.n_classes:
+        return [str(tree._answer(place.node)) for place in places]
+    return numbers.rounded_column((place.node.value for place in places), digits)
+
+
+def _share_rows(tree: "Tree", places: list[Place], digits: int | None) -> list[str]:
+    """Class shares with common decimals, or each to two digits if `digits` is `None`."""
+    n_classes = tree._schema.n_classes
+    if not 0 < n_classes <= MOST_CLASSES_SHOWN:
+        return []
+    cells = [share for place in places for share in shares(place, n_classes)]
+    texts = numbers.column(cells, digits) if digits else [f"{share:.2g}" for share in cells]
+    return [" ".join(texts[at : at + n_classes]) for at in range(0, len(texts), n_classes)]

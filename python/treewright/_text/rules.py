@@ -1,0 +1,122 @@
+"""A tree read as if-then rules, and the way that one row takes through it."""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+from treewright import _core
+from treewright._text import numbers
+from treewright._text.conditions import Condition, branch_condition, condition
+
+if TYPE_CHECKING:
+    from treewright._models.tree import Tree
+
+
+@dataclass(frozen=True, repr=False)
+class Rule:
+    node: int
+    conditions: tuple[str, ...]
+    prediction: Any
+    n: int
+    # The predicted class's share of the leaf; `None` for regression.
+    probability: float | None
+
+    def __repr__(self) -> str:
+        premise = f"if {' and '.join(self.conditions)} then" if self.conditions else "always"
+        if self.probability is None:
+            return f"{premise} {numbers.number(self.prediction, 6)}  (n = {self.n})"
+        return f"{premise} {self.prediction}  (n = {self.n}, {self.probability:.0%})"
+
+
+class Rules(list[Rule]):
+    """A list that prints one rule to a line."""
+
+    def __repr__(self) -> str:
+        return "\n".join(map(str, self))
+
+
+@dataclass(frozen=True, repr=False)
+class Step:
+    """A node that a row reached, and why."""
+
+    node: int
+    reason: str
+
+    def __repr__(self) -> str:
+        return f"{numbers.node_number(self.node)}) {self.reason}"
+
+
+class Trace(list[Step]):
+    """The steps from the root, which print one to a line above the `prediction`."""
+
+    prediction: Any
+
+    def __repr__(self) -> str:
+        answer = self.prediction
+        words = numbers.number(answer, 6) if isinstance(answer, float) else answer
+        return "\n".join([*map(str, self), f"Prediction: {words}"])
+
+
+def rules(tree: "Tree") -> Rules:
+    found = Rules()
+    # By depth: the tightest condition of each sort on each predictor, so that depth adds no length.
+    premises: list[dict[tuple[str, str], Condition]] = [{}]
+    for place in tree._walk():
+        if place.parent:
+            del premises[place.depth :]
+            premises.append(_tightened(premises[-1], branch_condition(tree, place)))
+        node = place.node
+        if node.split is None:
+            weight = dict(node.class_weights).get(int(node.value), 0.0)
+            share = weight / (node.weight or 1) if tree._schema.n_classes else None
+            words = [
+                f"({each})" if each.or_missing else str(each) for each in premises[-1].values()
+            ]
+            found.append(Rule(place.number, tuple(words), tree._answer(node), node.rows, share))
+    return found
+
+
+def _tightened(
+    premise: dict[tuple[str, str], Condition], new: Condition
+) -> dict[tuple[str, str], Condition]:
+    # Growth cuts inside the node's own range, so a later bound is always the tighter.
+    key = (new.variable.name, new.operator)
+    if old := premise.get(key):
+        allowed = set(old.levels)
+        levels = tuple(level for level in new.levels if level in allowed)
+        new = new._replace(levels=levels, or_missing=old.or_missing and new.or_missing)
+    return {**premise, key: new}
+
+
+def trace(tree: "Tree", row: Any) -> Trace:
+    reader = tree._schema.row_reader
+    values, path = reader.read(row), tree._engine.path(reader, row)
+    steps = Trace([Step(1, "root")])
+    steps.prediction = tree.predict_one(row)
+    for parent, child in pairwise([*path, None]):
+        node = tree._engine.node(parent or 0)
+        if node.split is not None:
+            branch = None if child is None else node.children.index(child)
+            number = int(tree._numbers[parent if child is None else child])
+            steps.append(Step(number, _reason(tree, node.split, branch, values)))
+    return steps
+
+
+def _reason(tree: "Tree", split: _core.Split, branch: int | None, values: list[float]) -> str:
+    variable = tree._schema.predictors[split.test.column]
+    if branch is not None and _places(split.test, values):
+        return str(condition(variable, split.test, branch))
+    lack = f"{variable.name} is missing{' or new to this node' * variable.has_levels}"
+    if branch is None:
+        return f"{lack}, so {'all branches vote' if split.missing == 'spread' else 'the row stops'}"
+    for test, _, _ in split.surrogates:
+        if _places(test, values):
+            stand_in = condition(tree._schema.predictors[test.column], test, branch)
+            return f"{lack}, and {stand_in}"
+    return f"{lack}, so the row takes the default branch"
+
+
+def _places(test: _core.Test, values: list[float]) -> bool:
+    value = values[test.column]
+    return not math.isnan(value) and (test.kind != "levels" or any(value in s for s in test.sides))

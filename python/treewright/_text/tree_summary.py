@@ -1,0 +1,150 @@
+"""The summary of one tree."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from treewright import _core
+from treewright._models.pruning import Subtree
+from treewright._text import numbers
+from treewright._text.report import Block, Fact, Grid, Report, dropped_rows, name_list, ratio
+
+if TYPE_CHECKING:
+    from treewright._models.tree import Tree
+
+_QUARTILES = {"Min.": 0, "1st Qu.": 0.25, "Median": 0.5, "Mean": None, "3rd Qu.": 0.75, "Max.": 1}
+_MOST_CP_ROWS = 40
+
+
+@dataclass(frozen=True, repr=False)
+class TreeSummary(Report):
+    learner: str
+    response: str
+    n_rows: int
+    n_dropped: int
+    n_leaves: int
+    # In the order in which the listing first uses them.
+    used: list[str]
+    deviance: float
+    df: int
+    residual_mean_deviance: float
+    # For classes; with weights or priors, these are weighted.
+    misclassified: float | None
+    weight: float
+    error_rate: float | None
+    # For a regression `tree`.
+    residuals: dict[str, float] | None
+    # For `cart`, smallest tree first.
+    cp_table: list[Subtree] | None
+    importance: dict[str, float]
+
+    def _blocks(self) -> list[Block]:
+        task = "Regression" if self.misclassified is None else "Classification"
+        blocks: list[Block] = [
+            f"{task} tree for {self.response}",
+            Fact("Variables actually used in tree construction", name_list(self.used)),
+            Fact("Number of terminal nodes", str(self.n_leaves)),
+            Fact("Residual mean deviance", ratio(self.deviance, self.df, is_count=False)),
+        ]
+        if self.misclassified is not None:
+            blocks.append(
+                Fact("Misclassification error rate", ratio(self.misclassified, self.weight))
+            )
+        advice = " (cart keeps rows that miss a predictor)" * (self.learner == "tree")
+        blocks += dropped_rows(self.n_dropped, advice)
+        if self.residuals:
+            figures = numbers.rounded_column(self.residuals.values(), 4)
+            blocks += ["Distribution of residuals:", Grid(list(self.residuals), [figures])]
+        if self.cp_table:
+            blocks += ["", "Pruning path:", *_cp_blocks(self.cp_table), *self._importance_blocks()]
+        return blocks
+
+    def _importance_blocks(self) -> list[Block]:
+        total = sum(self.importance.values())
+        shares = [(name, score / total) for name, score in self.importance.items() if score > 0]
+        rows = [[name, f"{share:.0%}"] for name, share in shares[:20]]
+        return ["", "Variable importance:", Grid(["predictor", "share"], rows)] if rows else []
+
+
+def _cp_blocks(table: list[Subtree]) -> list[Block]:
+    shown = table[:_MOST_CP_ROWS]
+    columns = (
+        numbers.rounded_column((row.cp for row in shown), 4),
+        [str(row.leaves) for row in shown],
+        numbers.rounded_column((row.rel_error for row in shown), 4),
+    )
+    grid = Grid(["cp", "leaves", "rel error"], list(zip(*columns, strict=True)))
+    hidden = len(table) - len(shown)
+    return [grid, f"... and {hidden:,} larger trees; see cp_table"] if hidden else [grid]
+
+
+def summarise(tree: "Tree") -> TreeSummary:
+    used: dict[str, None] = {}
+    deviance = mistakes = 0.0
+    for place in tree._walk():
+        node = place.node
+        if node.split is None:
+            deviance += node.deviance
+        else:
+            used[tree._schema.names[node.split.test.column]] = None
+        mistakes += _resting_mistakes(tree._engine, node)
+    mistakes = tree._fit.facts.get("misclassified", mistakes)
+    weight, df = tree._engine.node(0).weight, tree.n_rows - tree.n_leaves
+    is_classifier = tree._schema.n_classes > 0
+    return TreeSummary(
+        learner=tree._fit.learner,
+        response=tree.response,
+        n_rows=tree.n_rows,
+        n_dropped=tree.n_dropped,
+        n_leaves=tree.n_leaves,
+        used=list(used),
+        deviance=deviance,
+        df=df,
+        residual_mean_deviance=deviance / df if df > 0 else math.nan,
+        misclassified=(int(mistakes) if mistakes % 1 == 0 else mistakes) if is_classifier else None,
+        weight=weight,
+        error_rate=mistakes / (weight or math.nan) if is_classifier else None,
+        residuals=residual_spread(tree),
+        cp_table=_cp_table(tree) if tree._fit.learner == "cart" else None,
+        importance=tree.importance(),
+    )
+
+
+def residual_spread(tree: "Tree") -> dict[str, float] | None:
+    responses = tree._recollection.responses
+    if responses is None:
+        return tree._fit.facts.get("residuals")
+    leaves = [(p.node.value, p.node.rows) for p in tree._walk() if p.node.split is None]
+    residuals = responses - np.repeat(*zip(*leaves, strict=True))
+    # As in R, what is only rounding shows as zero.
+    noise = 1e-9 * np.abs(residuals).max()
+    figures = (
+        residuals.mean() if q is None else np.quantile(residuals, q) for q in _QUARTILES.values()
+    )
+    return {
+        name: float(x) if abs(x) > noise else 0.0
+        for name, x in zip(_QUARTILES, figures, strict=True)
+    }
+
+
+def _resting_mistakes(engine: _core.Tree, node: _core.Node) -> float:
+    """The weight of the training rows that rest at a node and are not of its class."""
+    if not node.class_weights:
+        return 0.0
+    children = [engine.node(child) for child in node.children]
+    if children and sum(child.rows for child in children) >= node.rows:
+        return 0.0
+
+    def wrong(part: _core.Node) -> float:
+        return sum(weight for code, weight in part.class_weights if code != node.value)
+
+    return wrong(node) - sum(map(wrong, children))
+
+
+def _cp_table(tree: "Tree") -> list[Subtree]:
+    pruning = tree._pruning(None)
+    whole, *smaller = pruning.subtrees
+    cp = tree._least_cp(pruning.cost)
+    return [*reversed(smaller), replace(whole, cp=cp, alpha=cp * pruning.root_cost)]

@@ -1,0 +1,147 @@
+//! A node's rows in the order of one column, at four bytes a row.
+//!
+//! An entry's low bits are a position in the node's own list of rows, so that whatever a search
+//! looks up by position is as small as the node, and soon fits the cache. The high bits are a tag:
+//! the rank of the value, wrapped round if there are too many. Missing values come last.
+
+use ndarray::Array2;
+use rayon::prelude::*;
+
+use super::{Column, Sorter, Table};
+use crate::error::Result;
+use crate::job::Job;
+
+#[derive(Clone, Copy)]
+pub struct Packing {
+    position_mask: u32,
+}
+
+impl Packing {
+    pub fn for_rows(rows: usize) -> Self {
+        assert!(rows <= 1 << 30, "a tag needs at least two bits");
+        Packing { position_mask: rows.next_power_of_two().max(2) as u32 - 1 }
+    }
+
+    #[inline]
+    pub fn position(self, entry: u32) -> usize {
+        (entry & self.position_mask) as usize
+    }
+
+    /// The difference between the tags of neighbouring values.
+    pub fn tag_step(self) -> u32 {
+        self.position_mask + 1
+    }
+
+    pub fn missing_tag(self) -> u32 {
+        !self.position_mask
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct SortedList<'a> {
+    pub entries: &'a [u32],
+    pub packing: Packing,
+    /// Whether no two values share a tag.
+    pub exact_tags: bool,
+    pub column: &'a Column<'a>,
+    /// The table's row at each position.
+    pub rows: &'a [u32],
+}
+
+impl<'a> SortedList<'a> {
+    /// The entries with a value, and those without.
+    #[inline]
+    pub fn split_missing(&self) -> (&'a [u32], &'a [u32]) {
+        let is_present = |&entry: &u32| entry < self.packing.missing_tag();
+        if self.entries.last().is_none_or(is_present) {
+            return (self.entries, &[]);
+        }
+        self.entries.split_at(self.entries.partition_point(is_present))
+    }
+
+    #[inline]
+    pub fn value(&self, entry: u32) -> f64 {
+        self.column.value(self.rows[self.packing.position(entry)] as usize)
+    }
+
+    /// Whether two entries hold different values.
+    #[inline]
+    pub fn differ(&self, first: u32, second: u32) -> bool {
+        first ^ second > self.packing.position_mask
+            || (!self.exact_tags && self.differ_in_value(first, second))
+    }
+
+    #[cold]
+    fn differ_in_value(&self, first: u32, second: u32) -> bool {
+        self.value(first) < self.value(second)
+    }
+}
+
+/// Some rows of a table, ascending, with their sorted list for every column or for none.
+pub struct SortedColumns {
+    pub rows: Vec<u32>,
+    /// Column by entry.
+    pub lists: Array2<u32>,
+    pub exact_tags: Vec<bool>,
+    pub packing: Packing,
+}
+
+impl SortedColumns {
+    pub fn new(table: &Table, job: &Job) -> Result<Self> {
+        let mut sorted = Self::unsorted(table);
+        let (rows, packing) = (&sorted.rows, sorted.packing);
+        let mut entries = vec![0; table.columns.len() * table.rows];
+        // One sorter for each thread's share: its buffers are four times the size of a list.
+        let share = table.columns.len().div_ceil(rayon::current_num_threads());
+        sorted.exact_tags = (entries.par_chunks_mut(table.rows).zip(&table.columns))
+            .with_min_len(share.div_ceil(2).max(4096 / table.rows))
+            .map_init(Sorter::default, |sorter, (list, column)| {
+                job.check().map(|()| sorter.sort(column, rows, packing, list))
+            })
+            .collect::<Result<_>>()?;
+        sorted.lists = Array2::from_shape_vec((table.columns.len(), table.rows), entries)
+            .expect("the shape is that of the entries");
+        Ok(sorted)
+    }
+
+    /// For learners that read so few columns at each node that they sort those as they go.
+    pub fn unsorted(table: &Table) -> Self {
+        SortedColumns {
+            rows: (0..table.rows as u32).collect(),
+            lists: Array2::zeros((0, table.rows)),
+            exact_tags: Vec::new(),
+            packing: Packing::for_rows(table.rows),
+        }
+    }
+
+    /// The rows that `is_kept` names, without sorting again. `buffer` may be earlier lists.
+    pub fn subset(&self, is_kept: impl Fn(usize) -> bool, mut buffer: Vec<u32>) -> Self {
+        const DROPPED: u32 = 1 << 31;
+        let mut rows = vec![0; self.rows.len() + 1];
+        let mut kept = 0;
+        // What to XOR an entry with to give it its new position.
+        let mut moves = Vec::with_capacity(self.rows.len());
+        moves.extend(self.rows.iter().enumerate().map(|(position, &row)| {
+            let is_kept = is_kept(row as usize);
+            let change = if is_kept { (position ^ kept) as u32 } else { DROPPED };
+            rows[kept] = row;
+            kept += usize::from(is_kept);
+            change
+        }));
+        rows.truncate(kept);
+
+        // Every entry is written, and the next overwrites a dropped one: hence one cell to spare.
+        let cells = self.lists.nrows() * kept;
+        buffer.resize(cells + 1, 0);
+        let mut filled = 0;
+        for &entry in self.lists.as_slice().expect("the lists are contiguous") {
+            let change = moves[self.packing.position(entry)];
+            buffer[filled] = entry ^ change;
+            filled += usize::from(change != DROPPED);
+        }
+        buffer.truncate(cells);
+        let lists = Array2::from_shape_vec((self.lists.nrows(), kept), buffer)
+            .expect("each list keeps the same rows");
+        SortedColumns { rows, lists, exact_tags: self.exact_tags.clone(), packing: self.packing }
+    }
+}

@@ -1,0 +1,187 @@
+//! CART (Breiman, Friedman, Olshen and Stone 1984), by the rules of R's `rpart`.
+
+use super::Learner;
+use super::grow::{Grower, Limits, Rules};
+use crate::data::{SortedColumns, Training};
+use crate::error::Result;
+use crate::job::Job;
+use crate::split::{self, Criterion, Demand, NLogN, Search, Side, n_log_n};
+use crate::tree::{Cost, Loss, Missing, Node, PrunePath, ROUNDING, Split, Tree};
+
+pub struct Settings {
+    pub criterion: Criterion,
+    pub cp: f64,
+    pub min_split_rows: usize,
+    pub min_leaf_rows: usize,
+    pub max_depth: usize,
+    pub max_leaves: Option<usize>,
+    /// Per unit of the root's weight, with entropy in bits.
+    pub min_impurity_decrease: f64,
+    /// Positive, and summing to one.
+    pub priors: Option<Vec<f64>>,
+    pub loss: Option<Loss>,
+}
+
+#[derive(Clone)]
+struct CartRules<'a> {
+    settings: &'a Settings,
+    /// With the weights that the user gave, which surrogates and the larger side go by.
+    given: &'a Training<'a>,
+    /// With the weights that impurity goes by.
+    altered: &'a Training<'a>,
+    /// By class, from an altered weight to one that carries the priors alone. Empty if they agree.
+    to_prior_weight: &'a [f64],
+    risk: &'a Cost,
+    alpha: f64,
+    least_gain: f64,
+}
+
+impl Learner for Settings {
+    fn grow(&self, training: &Training, sorted: &mut SortedColumns, job: &Job) -> Result<Tree> {
+        let (altered_weights, to_prior_weight) = self.alter_weights(training, &sorted.rows).unzip();
+        let weights = altered_weights.as_deref().or(training.weights);
+        let altered = &Training { weights, ..training.clone() };
+        let is_regression = training.response.classes() == 0;
+        let risk = &if is_regression { Cost::Deviance } else { Cost::Misclass(self.loss.clone()) };
+        let criterion = self.criterion;
+        let n_log_n = &NLogN::new(criterion, sorted.rows.len());
+
+        let mut root = split::scorer(altered, criterion, n_log_n).load(&sorted.rows);
+        let is_in_bits = matches!(criterion, Criterion::Entropy | Criterion::GainRatio);
+        let unit = if is_in_bits { std::f64::consts::LN_2 } else { 1.0 };
+        let mut rules = CartRules {
+            settings: self,
+            given: training,
+            altered,
+            to_prior_weight: to_prior_weight.as_deref().unwrap_or_default(),
+            risk,
+            alpha: 0.0,
+            least_gain: self.min_impurity_decrease * unit * root.weight,
+        };
+        rules.describe(&mut root);
+        rules.alpha = self.cp * risk.of(&root);
+
+        let min_split_rows = self.min_split_rows.max(self.min_leaf_rows.saturating_mul(2));
+        let limits = Limits { min_split_rows, max_depth: self.max_depth };
+        let grower = Grower { training: altered, criterion, n_log_n, limits, job };
+        let tree = match self.max_leaves {
+            None => grower.grow(sorted, &rules)?,
+            Some(leaves) => grower.grow_best_first(sorted, &mut rules, leaves)?,
+        };
+        let path = PrunePath::new(&tree, risk);
+        Ok(path.subtree(&tree, path.best_at(rules.alpha)))
+    }
+
+    fn class_factors(&self, training: &Training, rows: &[u32]) -> Option<Vec<f64>> {
+        let priors = self.priors.as_ref()?;
+        Some(factors_for(priors, &class_totals(training, rows)))
+    }
+}
+
+impl Settings {
+    /// Breiman's altered priors: each class counts by its prior and by the cost of mistaking it.
+    /// Returns the rows' weights, and the factors that take the loss out again.
+    fn alter_weights(&self, training: &Training, rows: &[u32]) -> Option<(Vec<f64>, Vec<f64>)> {
+        if self.priors.is_none() && self.loss.is_none() {
+            return None;
+        }
+        let totals = class_totals(training, rows);
+        let priors = self.priors.as_ref().unwrap_or(&totals);
+        let stake = |class: usize| self.loss.as_ref().map_or(1.0, |loss| loss[class].iter().sum());
+        let altered: Vec<f64> =
+            (0..totals.len()).map(|class| priors[class] * stake(class)).collect();
+        let (plain, altered) = (factors_for(priors, &totals), factors_for(&altered, &totals));
+        let weight = |row| training.weight(row) * altered[training.response.value(row) as usize];
+        let back = plain.iter().zip(&altered).map(|(plain, altered)| plain / altered).collect();
+        Some(((0..training.table.rows).map(weight).collect(), back))
+    }
+}
+
+fn class_totals(training: &Training, rows: &[u32]) -> Vec<f64> {
+    let mut totals = vec![0.0; training.response.classes()];
+    for &row in rows {
+        totals[training.response.value(row as usize) as usize] += training.weight(row as usize);
+    }
+    totals
+}
+
+/// What to multiply each class's weights by for the classes present to have the given shares.
+fn factors_for(shares: &[f64], totals: &[f64]) -> Vec<f64> {
+    let classes = || shares.iter().zip(totals);
+    let all_shares: f64 = classes().filter(|(_, total)| **total > 0.0).map(|pair| pair.0).sum();
+    let scale = totals.iter().sum::<f64>() / all_shares;
+    classes().map(|(share, &total)| if total > 0.0 { share * scale / total } else { 1.0 }).collect()
+}
+
+impl Rules for CartRules<'_> {
+    fn describe(&self, node: &mut Node) {
+        if self.to_prior_weight.is_empty() {
+            return;
+        }
+        for (class, weight) in &mut node.class_weights {
+            *weight *= self.to_prior_weight[*class as usize];
+        }
+        node.weight = node.class_weights.iter().map(|entry| entry.1).sum();
+        node.value = f64::from(self.risk.cheapest_class(node));
+    }
+
+    fn split(&mut self, node: &Node, search: &mut Search) -> Option<Split> {
+        // No subtree can save more than the node's whole risk, so pruning would undo this split.
+        if self.risk.of(node) <= self.alpha {
+            return None;
+        }
+        let (min_leaf_rows, bar) = (self.settings.min_leaf_rows, search.scorer.tolerance());
+        let demand = Demand { min_leaf_rows, bar, places_missing: false };
+        let mut split = search.adopt(search.best(demand)?, demand);
+
+        let [left, right] = side_sums(self.altered, search, node.value);
+        if self.settings.criterion == Criterion::GainRatio {
+            let both = n_log_n(left.weight + right.weight);
+            split.gain *= both - n_log_n(left.weight) - n_log_n(right.weight);
+        }
+        if split.gain < self.least_gain * (1.0 - ROUNDING) {
+            return None;
+        }
+        if left.sum / left.weight >= right.sum / right.weight {
+            search.flip(&mut split);
+        }
+        split.surrogates = search.surrogates(split.column as usize, |row| self.given.weight(row));
+        self.place_the_rest(&mut split, search);
+        Some(split)
+    }
+}
+
+impl CartRules<'_> {
+    /// Sends rows without the primary predictor by the surrogates, and then to the larger side.
+    fn place_the_rest(&self, split: &mut Split, search: &mut Search) {
+        let send_unplaced = |split: &Split, search: &mut Search| {
+            let rows = search.scratch.sides.iter_mut().zip(search.rows);
+            for (side, &row) in rows.filter(|(side, _)| **side == Side::Neither) {
+                let branch = split.branch(search.table.row(row as usize));
+                *side = branch.map_or(Side::Neither, |branch| [Side::Left, Side::Right][branch]);
+            }
+        };
+        let [left, right] = side_sums(self.given, search, 0.0).map(|side| side.weight);
+        if (left - right).abs() > ROUNDING * (left + right) {
+            split.missing = if left > right { Missing::Left } else { Missing::Right };
+        }
+        send_unplaced(split, search);
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct SideSum {
+    weight: f64,
+    /// Of the weighted responses, less an origin.
+    sum: f64,
+}
+
+fn side_sums(training: &Training, search: &Search, origin: f64) -> [SideSum; 2] {
+    let mut sums = [SideSum::default(); 3];
+    for (&row, &side) in search.rows.iter().zip(&search.scratch.sides) {
+        let weight = training.weight(row as usize);
+        sums[side as usize].weight += weight;
+        sums[side as usize].sum += weight * (training.response.value(row as usize) - origin);
+    }
+    [sums[0], sums[1]]
+}

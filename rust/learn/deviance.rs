@@ -1,0 +1,78 @@
+//! Deviance trees, by the rules of R's `tree`.
+
+use super::Learner;
+use super::grow::{Grower, Limits, Rules};
+use crate::data::{SortedColumns, Training};
+use crate::error::Result;
+use crate::job::Job;
+use crate::split::{self, Criterion, Demand, NLogN, Search};
+use crate::tree::{Node, ROUNDING, Split, Test, Tree};
+
+#[derive(Clone)]
+pub struct Settings {
+    pub mincut: usize,
+    pub minsize: usize,
+    pub mindev: f64,
+}
+
+#[derive(Clone)]
+struct DevianceRules {
+    mincut: usize,
+    classes: usize,
+    least_drop: f64,
+    /// Deviance is twice the entropy, but the squared error itself.
+    deviance_per_gain: f64,
+}
+
+impl Learner for Settings {
+    fn grow(&self, training: &Training, sorted: &mut SortedColumns, job: &Job) -> Result<Tree> {
+        let classes = training.response.classes();
+        let (criterion, deviance_per_gain) =
+            if classes > 0 { (Criterion::Entropy, 2.0) } else { (Criterion::SquaredError, 1.0) };
+        let n_log_n = &NLogN::new(criterion, sorted.rows.len());
+        let least_drop = if self.mindev > 0.0 {
+            self.mindev * split::scorer(training, criterion, n_log_n).load(&sorted.rows).deviance()
+        } else {
+            0.0
+        };
+        let min_split_rows = self.minsize.max(self.mincut.saturating_mul(2));
+        let limits = Limits { min_split_rows, max_depth: usize::MAX };
+        let rules = DevianceRules { mincut: self.mincut, classes, least_drop, deviance_per_gain };
+        let mut tree = Grower { training, criterion, n_log_n, limits, job }.grow(sorted, &rules)?;
+        if classes > 0 {
+            (0..tree.nodes.len()).for_each(|parent| break_tied_votes(&mut tree, parent));
+        }
+        Ok(tree)
+    }
+}
+
+impl Rules for DevianceRules {
+    fn split(&mut self, node: &Node, search: &mut Search) -> Option<Split> {
+        if self.least_drop > 0.0 && node.deviance() <= self.least_drop {
+            return None;
+        }
+        let bar = self.least_drop / self.deviance_per_gain + search.scorer.tolerance();
+        let demand = Demand { min_leaf_rows: self.mincut, bar, places_missing: false };
+        let mut split = search.adopt(search.best(demand)?, demand);
+        // Where no order of the levels decides, the left side is the one with the first level.
+        if let Test::Levels(sides) = &split.test
+            && (self.classes > 2 || sides[0].len() + sides[1].len() == 2)
+            && sides[1][0] < sides[0][0]
+        {
+            search.flip(&mut split);
+        }
+        Some(Split { gain: split.gain * self.deviance_per_gain, ..split })
+    }
+}
+
+/// A child's tied vote goes to the class that was rarer in the parent, and then to the first.
+fn break_tied_votes(tree: &mut Tree, parent: usize) {
+    for child in tree.nodes[parent].children() {
+        let (node, parent) = (&tree.nodes[child], &tree.nodes[parent]);
+        let most = node.class_weight(node.value as u32) * (1.0 - ROUNDING);
+        let tied = node.class_weights.iter().filter(|entry| entry.1 >= most).map(|entry| entry.0);
+        let is_rarer = |a, b| parent.class_weight(a) < parent.class_weight(b) * (1.0 - ROUNDING);
+        let winner = tied.reduce(|best, next| if is_rarer(next, best) { next } else { best });
+        tree.nodes[child].value = winner.map_or(node.value, f64::from);
+    }
+}

@@ -1,0 +1,227 @@
+//! Greedy binary growth. A learner supplies the [`Rules`]; this supplies the order of work.
+//!
+//! Growth leaves the rows in the order of the leaves, from left to right.
+
+mod sample;
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::sync::Mutex;
+
+use rayon::prelude::*;
+
+use crate::data::{Packing, SortedColumns, Training, order_key};
+use crate::error::Result;
+use crate::job::Job;
+use crate::split::{self, Criterion, NLogN, Scorer, Scratch, Search};
+use crate::tree::{Node, Split, Tree};
+use sample::{Divider, Sample};
+
+/// A node with fewer list entries is not worth sharing between threads.
+const FEWEST_SHARED_ENTRIES: usize = 1 << 16;
+/// Nodes are shared until the tree has about this many subtrees to hand out.
+const SUBTREES: usize = 64;
+
+pub trait Rules {
+    /// Corrects the description that the scorer gave of a node.
+    fn describe(&self, _node: &mut Node) {}
+
+    /// The split of an impure node that is within the limits, adopted by the search.
+    fn split(&mut self, node: &Node, search: &mut Search) -> Option<Split>;
+}
+
+#[derive(Clone, Copy)]
+pub struct Limits {
+    pub min_split_rows: usize,
+    pub max_depth: usize,
+}
+
+pub struct Grower<'a> {
+    pub training: &'a Training<'a>,
+    pub criterion: Criterion,
+    pub n_log_n: &'a NLogN,
+    pub limits: Limits,
+    pub job: &'a Job,
+}
+
+/// A node that awaits growth.
+struct Task<'a> {
+    sample: Sample<'a>,
+    depth: usize,
+    exact_tags: &'a [bool],
+    packing: Packing,
+}
+
+type Grown<'a> = (Node, Option<(Split, [Task<'a>; 2])>);
+
+struct Workspace<'a> {
+    scorer: Box<dyn Scorer + 'a>,
+    scratch: Scratch,
+    divider: Divider,
+}
+
+impl<'a> Task<'a> {
+    fn root(sorted: &'a mut SortedColumns) -> Self {
+        let SortedColumns { rows, lists, exact_tags, packing } = sorted;
+        Task {
+            sample: Sample { rows, lists: lists.view_mut() },
+            depth: 0,
+            exact_tags,
+            packing: *packing,
+        }
+    }
+
+    fn entries(&self) -> usize {
+        self.sample.lists.len()
+    }
+}
+
+impl<'a> Grower<'a> {
+    /// Grows a tree on this thread.
+    pub fn grow_alone(&self, sorted: &mut SortedColumns, rules: &mut impl Rules) -> Result<Tree> {
+        self.grow_subtree(Task::root(sorted), rules, &mut self.workspace())
+    }
+
+    /// Grows a tree on all threads: large nodes column by column, then whole subtrees.
+    pub fn grow(
+        &self,
+        sorted: &mut SortedColumns,
+        rules: &(impl Rules + Clone + Sync),
+    ) -> Result<Tree> {
+        let idle = Mutex::new(Vec::new());
+        let take = || {
+            idle.lock().expect("no panic under the lock").pop().unwrap_or_else(|| self.workspace())
+        };
+        let give_back = |workspace| idle.lock().expect("no panic under the lock").push(workspace);
+
+        let root = Task::root(sorted);
+        let least_large = FEWEST_SHARED_ENTRIES.max(root.entries() / SUBTREES);
+        let mut tree = Tree::new(Node::default());
+        let (mut level, mut small) = (vec![(0, root)], Vec::new());
+        while !level.is_empty() {
+            small.extend(level.extract_if(.., |(_, task)| task.entries() < least_large));
+            let grow_large = |(index, task)| {
+                let mut workspace = take();
+                let grown = self.grow_node(task, &mut rules.clone(), &mut workspace, true);
+                give_back(workspace);
+                Ok((index, grown?))
+            };
+            let grown: Vec<_> = level.into_par_iter().map(grow_large).collect::<Result<_>>()?;
+            level = grown
+                .into_iter()
+                .flat_map(|(index, grown)| place(&mut tree, index, grown))
+                .flatten()
+                .collect();
+        }
+        let grow_small = |(index, task)| {
+            let mut workspace = take();
+            let subtree = self.grow_subtree(task, &mut rules.clone(), &mut workspace);
+            give_back(workspace);
+            Ok((index, subtree?))
+        };
+        let subtrees: Vec<_> =
+            small.into_par_iter().with_max_len(1).map(grow_small).collect::<Result<_>>()?;
+        // Freed before the nodes are copied, to lower the peak.
+        drop((idle, std::mem::take(&mut sorted.lists)));
+        tree.nodes.reserve_exact(subtrees.iter().map(|(_, subtree)| subtree.nodes.len() - 1).sum());
+        subtrees.into_iter().for_each(|(index, subtree)| tree.graft(index, subtree));
+        Ok(tree)
+    }
+
+    /// Splits the leaf with the greatest gain, until there are `max_leaves`.
+    pub fn grow_best_first(
+        &self,
+        sorted: &mut SortedColumns,
+        rules: &mut impl Rules,
+        max_leaves: usize,
+    ) -> Result<Tree> {
+        let mut workspace = self.workspace();
+        let mut tree = Tree::new(Node::default());
+        let (mut offers, mut queue) = (Vec::new(), BinaryHeap::new());
+        let mut new_leaves = vec![(0, Task::root(sorted))];
+        for leaves in 1.. {
+            for (index, task) in new_leaves.drain(..) {
+                let in_parallel = task.entries() >= FEWEST_SHARED_ENTRIES;
+                let (node, offer) = self.grow_node(task, rules, &mut workspace, in_parallel)?;
+                tree.nodes[index] = node;
+                queue.extend(
+                    offer.as_ref().map(|(split, _)| (order_key(split.gain), Reverse(index))),
+                );
+                offers.push(offer);
+            }
+            let Some((_, Reverse(index))) = queue.pop().filter(|_| leaves < max_leaves) else {
+                break;
+            };
+            let grown = (std::mem::take(&mut tree.nodes[index]), offers[index].take());
+            new_leaves.extend(place(&mut tree, index, grown).into_iter().flatten());
+        }
+        Ok(tree)
+    }
+
+    fn workspace(&self) -> Workspace<'a> {
+        let scorer = split::scorer(self.training, self.criterion, self.n_log_n);
+        Workspace { scorer, scratch: Scratch::default(), divider: Divider::default() }
+    }
+
+    fn grow_subtree(
+        &self,
+        root: Task,
+        rules: &mut impl Rules,
+        workspace: &mut Workspace,
+    ) -> Result<Tree> {
+        let mut tree = Tree::new(Node::default());
+        let mut pending = vec![(0, root)];
+        while let Some((index, task)) = pending.pop() {
+            let grown = self.grow_node(task, rules, workspace, false)?;
+            if let Some([left, right]) = place(&mut tree, index, grown) {
+                pending.extend([right, left]);
+            }
+        }
+        Ok(tree)
+    }
+
+    #[inline]
+    fn grow_node<'t>(
+        &self,
+        task: Task<'t>,
+        rules: &mut impl Rules,
+        workspace: &mut Workspace,
+        in_parallel: bool,
+    ) -> Result<Grown<'t>> {
+        self.job.check()?;
+        let Task { sample, depth, exact_tags, packing } = task;
+        let Limits { min_split_rows, max_depth } = self.limits;
+        let mut node = workspace.scorer.load(sample.rows);
+        rules.describe(&mut node);
+        let is_pure = node.squared_error == 0.0 && node.class_weights.len() < 2;
+        if is_pure || sample.rows.len() < min_split_rows || depth >= max_depth {
+            return Ok((node, None));
+        }
+        let mut search = Search {
+            table: &self.training.table,
+            rows: sample.rows,
+            lists: sample.lists.view(),
+            exact_tags,
+            packing,
+            scorer: workspace.scorer.as_ref(),
+            scratch: &mut workspace.scratch,
+            in_parallel,
+        };
+        let Some(split) = rules.split(&node, &mut search) else { return Ok((node, None)) };
+        let worth_sorting = if depth + 1 < max_depth { min_split_rows } else { usize::MAX };
+        let children =
+            workspace.divider.divide(sample, &workspace.scratch.sides, worth_sorting, in_parallel);
+        let children =
+            children.map(|sample| Task { sample, depth: depth + 1, exact_tags, packing });
+        Ok((node, Some((split, children))))
+    }
+}
+
+/// Stores a grown node, and returns its children's tasks with the places kept for them.
+#[inline]
+fn place<'t>(tree: &mut Tree, index: usize, grown: Grown<'t>) -> Option<[(usize, Task<'t>); 2]> {
+    tree.nodes[index] = grown.0;
+    let (split, [left, right]) = grown.1?;
+    let first = tree.branch_out(index, split, [Node::default(), Node::default()]);
+    Some([(first, left), (first + 1, right)])
+}

@@ -1,0 +1,152 @@
+//! A node's rows and sorted lists, and their stable division between its children.
+
+use ndarray::{ArrayViewMut1, ArrayViewMut2, Axis};
+use rayon::prelude::*;
+
+use crate::split::{ByPosition, Lookup, Side};
+
+/// Children own disjoint parts of their parent's memory, so subtrees share nothing.
+pub struct Sample<'a> {
+    pub rows: &'a mut [u32],
+    /// Column by entry.
+    pub lists: ArrayViewMut2<'a, u32>,
+}
+
+/// The move of a row that goes to neither child.
+const STAYS: u32 = u32::MAX;
+
+#[derive(Default)]
+pub struct Divider {
+    /// Bit 0 is the side. The rest, XORed into an entry, give it its position in the child.
+    moves: ByPosition<u32>,
+    spare: Vec<u32>,
+}
+
+impl Divider {
+    /// Children with fewer than `min_split_rows` rows may come back without usable lists.
+    pub fn divide<'a>(
+        &mut self,
+        sample: Sample<'a>,
+        sides: &[Side],
+        min_split_rows: usize,
+        in_parallel: bool,
+    ) -> [Sample<'a>; 2] {
+        let Sample { rows, mut lists } = sample;
+        let [left, right] = self.divide_rows(rows, sides);
+        if left.max(right) >= min_split_rows {
+            let moves = self.moves.lookup();
+            let divide = |spare: &mut Vec<u32>, list: ArrayViewMut1<u32>| {
+                let list = list.into_slice().expect("a list is contiguous");
+                if left + right < list.len() {
+                    remove_staying(list, moves);
+                }
+                partition(&mut list[..left + right], moves, spare);
+            };
+            if in_parallel {
+                let lists: Vec<_> = lists.outer_iter_mut().collect();
+                let share = lists.len().div_ceil(4 * rayon::current_num_threads());
+                lists.into_par_iter().with_min_len(share).for_each_init(Vec::new, divide);
+            } else {
+                lists.outer_iter_mut().for_each(|list| divide(&mut self.spare, list));
+            }
+        }
+        let (left_rows, right_rows) = rows[..left + right].split_at_mut(left);
+        let (left_lists, rest) = lists.split_at(Axis(1), left);
+        let right_lists = rest.split_at(Axis(1), right).0;
+        [
+            Sample { rows: left_rows, lists: left_lists },
+            Sample { rows: right_rows, lists: right_lists },
+        ]
+    }
+
+    /// Returns the sizes of the children.
+    fn divide_rows(&mut self, rows: &mut [u32], sides: &[Side]) -> [usize; 2] {
+        let moves = self.moves.reset(rows.len());
+        if self.spare.len() < rows.len() {
+            self.spare = vec![0; rows.len()];
+        }
+        let (mut left, mut right) = (0, 0);
+        for (position, (change, &side)) in moves.iter_mut().zip(sides).enumerate() {
+            if side == Side::Neither {
+                *change = STAYS;
+                continue;
+            }
+            let goes_right = side as usize;
+            let new_position = std::hint::select_unpredictable(goes_right == 1, right, left);
+            *change = ((position ^ new_position) << 1 | goes_right) as u32;
+            (rows[left], self.spare[right]) = (rows[position], rows[position]);
+            (left, right) = (left + 1 - goes_right, right + goes_right);
+        }
+        rows[left..left + right].copy_from_slice(&self.spare[..right]);
+        [left, right]
+    }
+}
+
+fn remove_staying(list: &mut [u32], moves: Lookup<u32>) {
+    let mut kept = 0;
+    for index in 0..list.len() {
+        list[kept] = list[index];
+        kept += usize::from(moves.get(list[index]) != STAYS);
+    }
+}
+
+/// Moves the left entries to the front, in order. Half of all branches on the side would be
+/// mispredicted, so each entry is written to both sides and only one of them advances.
+#[inline]
+fn partition(list: &mut [u32], moves: Lookup<u32>, spare: &mut Vec<u32>) {
+    spare.clear();
+    spare.reserve(list.len());
+    let (entries, rights) = (list.as_mut_ptr(), spare.as_mut_ptr());
+    let mut right = 0;
+    for index in 0..list.len() {
+        // SAFETY: `right <= index < list.len()`, and `spare` has room for that many.
+        unsafe {
+            let entry = entries.add(index).read();
+            let change = moves.get(entry);
+            entries.add(index - right).write(entry ^ change >> 1);
+            rights.add(right).write(entry ^ change >> 1);
+            right += change as usize & 1;
+        }
+    }
+    // SAFETY: the first `right` cells of `spare` are written, and `right <= list.len()`.
+    unsafe { rights.copy_to_nonoverlapping(entries.add(list.len() - right), right) };
+}
+
+#[cfg(test)]
+mod tests {
+    use ndarray::Array2;
+    use rand::RngExt;
+    use rand::seq::SliceRandom;
+
+    use super::*;
+    use crate::random::stream;
+
+    #[test]
+    fn division_agrees_with_filtering() {
+        const TAG: u32 = 1 << 20;
+        let mut rng = stream(2, 0);
+        for case in 0..200 {
+            let size = rng.random_range(1..150);
+            let options = &[Side::Left, Side::Right, Side::Neither][..2 + case % 2];
+            let sides: Vec<Side> =
+                (0..size).map(|_| options[rng.random_range(0..options.len())]).collect();
+            let mut order: Vec<u32> = (0..size).collect();
+            order.shuffle(&mut rng);
+            let mut rows: Vec<u32> = (0..size).collect();
+            let mut lists =
+                Array2::from_shape_fn((1, order.len()), |(_, i)| order[i] * TAG + order[i]);
+
+            let sample = Sample { rows: &mut rows, lists: lists.view_mut() };
+            let children = Divider::default().divide(sample, &sides, 0, case % 3 == 0);
+            for (child, side) in children.iter().zip([Side::Left, Side::Right]) {
+                let found = child
+                    .lists
+                    .iter()
+                    .map(|entry| (entry / TAG, child.rows[(entry % TAG) as usize]));
+                let expected = order.iter().filter(|&&row| sides[row as usize] == side);
+                assert!(found.eq(expected.map(|&row| (row, row))));
+                assert!(child.rows.is_sorted());
+            }
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! One value for each row of a node, looked up straight from a list's entries.
+
+/// Its length is a power of two, so one mask both strips an entry's tag and proves the bounds.
+#[derive(Default)]
+pub struct ByPosition<T> {
+    values: Vec<T>,
+    mask: usize,
+}
+
+impl<T: Copy + Default> ByPosition<T> {
+    /// The cells of a node of `rows` rows, to be overwritten.
+    #[inline]
+    pub fn reset(&mut self, rows: usize) -> &mut [T] {
+        self.mask = rows.next_power_of_two() - 1;
+        if self.values.len() <= self.mask {
+            // Not resized: fresh zeroed pages cost nothing until they are touched.
+            self.values = vec![T::default(); self.mask + 1];
+        }
+        &mut self.values[..rows]
+    }
+
+    #[inline]
+    pub fn lookup(&self) -> Lookup<'_, T> {
+        Lookup(&self.values[..=self.mask])
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Lookup<'a, T>(&'a [T]);
+
+impl<T: Copy> Lookup<'_, T> {
+    #[inline(always)]
+    pub fn get(self, entry: u32) -> T {
+        // SAFETY: `lookup` never makes an empty slice, and `x & (len - 1)` is below `len`.
+        unsafe { *self.0.get_unchecked(entry as usize & (self.0.len() - 1)) }
+    }
+}

@@ -1,0 +1,200 @@
+//! Squared error, and with it the Gini index of two classes: twice the squared error of 0 and 1.
+//!
+//! With responses centred on the node's mean, a split gains S² W / (L R), where S is the weighted
+//! sum on the left and L, R and W are the weights of the sides and of the node. Nothing cancels.
+
+use super::by_position::{ByPosition, Lookup};
+use super::levels::Group;
+use super::{Candidate, Demand, ScalarSweep, Scorer, Sweep};
+use crate::data::{Response, SortedList};
+use crate::tree::{Node, ROUNDING};
+
+/// A row's weight and weighted response. Without weights it takes half the cache.
+pub(super) trait Moment: Copy + Default + Send + Sync {
+    fn new(weights: &[f64], row: usize, response: f64) -> Self;
+    fn weight(self) -> f64;
+    fn response(self) -> f64;
+    fn with_sum(self, sum: f64) -> Self;
+}
+
+impl Moment for f64 {
+    #[inline]
+    fn new(_: &[f64], _: usize, response: f64) -> Self {
+        response
+    }
+    #[inline]
+    fn weight(self) -> f64 {
+        1.0
+    }
+    #[inline]
+    fn response(self) -> f64 {
+        self
+    }
+    #[inline]
+    fn with_sum(self, sum: f64) -> Self {
+        sum
+    }
+}
+
+impl Moment for [f64; 2] {
+    #[inline]
+    fn new(weights: &[f64], row: usize, response: f64) -> Self {
+        [weights[row], response]
+    }
+    #[inline]
+    fn weight(self) -> f64 {
+        self[0]
+    }
+    #[inline]
+    fn response(self) -> f64 {
+        self[1]
+    }
+    #[inline]
+    fn with_sum(self, sum: f64) -> Self {
+        [self[0], sum]
+    }
+}
+
+pub(super) struct Moments<'a, M> {
+    response: Response<'a>,
+    weights: &'a [f64],
+    /// Once loaded, each row's weight and its weighted distance from the mean.
+    rows: ByPosition<M>,
+    weight: f64,
+    /// What rounding in the mean leaves of the sum.
+    sum: f64,
+    tolerance: f64,
+}
+
+impl<'a, M: Moment> Moments<'a, M> {
+    pub fn new(response: Response<'a>, weights: &'a [f64]) -> Self {
+        let rows = ByPosition::default();
+        Moments { response, weights, rows, weight: 0.0, sum: 0.0, tolerance: 0.0 }
+    }
+
+    fn gain_per_squared_error(&self) -> f64 {
+        if self.response.classes() == 2 { 2.0 } else { 1.0 }
+    }
+}
+
+impl<M: Moment> Scorer for Moments<'_, M> {
+    fn load(&mut self, rows: &[u32]) -> Node {
+        let cells = self.rows.reset(rows.len());
+        // Measured from the first response, so that equal responses have exactly no spread.
+        let origin = self.response.value(rows[0] as usize);
+        let (mut weight, mut sum, mut plain_sum, mut weight_of_zeros) = (0.0, 0.0, 0.0, 0.0);
+        for (cell, &row) in cells.iter_mut().zip(rows) {
+            let response = self.response.value(row as usize);
+            *cell = M::new(self.weights, row as usize, response - origin);
+            weight += cell.weight();
+            sum += cell.weight() * cell.response();
+            plain_sum += cell.weight() * response;
+            weight_of_zeros += cell.weight() * (1.0 - response);
+        }
+        let mean_offset = sum / weight;
+        let (mut centred_sum, mut squared_error) = (0.0, 0.0);
+        for cell in cells {
+            let distance = cell.response() - mean_offset;
+            *cell = cell.with_sum(cell.weight() * distance);
+            centred_sum += cell.response();
+            squared_error += cell.response() * distance;
+        }
+        (self.weight, self.sum) = (weight, centred_sum);
+        self.tolerance = super::relative_rounding(rows.len()) * squared_error;
+        if self.response.classes() == 2 {
+            return super::two_class_leaf(rows.len(), weight_of_zeros, plain_sum);
+        }
+        // The textbook's mean to the last bit, which decides how a half is rounded in print.
+        let value = if squared_error > 0.0 { plain_sum / weight } else { origin };
+        // Responses far from zero were rounded before they came, by enough to break true ties.
+        let mean_weight = weight / rows.len() as f64;
+        let input_rounding =
+            4.0 * f64::EPSILON * value.abs() * (squared_error * mean_weight).sqrt();
+        self.tolerance += input_rounding.min(1e-5 * squared_error);
+        Node { rows: rows.len() as u32, weight, value, squared_error, ..Node::default() }
+    }
+
+    fn tolerance(&self) -> f64 {
+        self.tolerance
+    }
+
+    fn best(&self, list: &SortedList, demand: Demand) -> Option<Candidate> {
+        let rows = self.rows.lookup();
+        let left_out = super::left_out(list, demand);
+        let scale = self.gain_per_squared_error();
+        if left_out.is_empty() {
+            let sweep = Sides::<M, false>::new(rows, self.weight, 0.0, scale);
+            return super::best_scalar(sweep, list, demand, self.tolerance);
+        }
+        let (mut weight, mut sum) = (self.weight, self.sum);
+        for &entry in left_out {
+            (weight, sum) = (weight - rows.get(entry).weight(), sum - rows.get(entry).response());
+        }
+        let sweep = Sides::<M, true>::new(rows, weight, sum / weight, scale);
+        super::best_scalar(sweep, list, demand, self.tolerance)
+    }
+}
+
+/// `OFF_CENTRE` when rows are left out, so that the others' mean is no longer zero.
+#[derive(Clone)]
+struct Sides<'a, M, const OFF_CENTRE: bool> {
+    rows: Lookup<'a, M>,
+    weight: f64,
+    mean: f64,
+    inverse_scale: f64,
+    left_weight: f64,
+    left_sum: f64,
+}
+
+impl<'a, M: Moment, const OFF_CENTRE: bool> Sides<'a, M, OFF_CENTRE> {
+    #[inline]
+    fn new(rows: Lookup<'a, M>, weight: f64, mean: f64, scale: f64) -> Self {
+        let inverse_scale = 1.0 / (scale * weight);
+        Sides { rows, weight, mean, inverse_scale, left_weight: 0.0, left_sum: 0.0 }
+    }
+
+    /// S² and L R.
+    #[inline]
+    fn terms(&self) -> (f64, f64) {
+        let sum =
+            if OFF_CENTRE { self.left_sum - self.mean * self.left_weight } else { self.left_sum };
+        (sum * sum, self.left_weight * (self.weight - self.left_weight))
+    }
+}
+
+impl<M: Moment, const OFF_CENTRE: bool> Sweep for Sides<'_, M, OFF_CENTRE> {
+    #[inline]
+    fn shift(&mut self, entry: u32) {
+        let row = self.rows.get(entry);
+        self.left_weight += row.weight();
+        self.left_sum += row.response();
+    }
+
+    #[inline]
+    fn gain(&self) -> f64 {
+        let (square, product) = self.terms();
+        // A right side this light may be nothing but rounding.
+        let is_sound = self.weight - self.left_weight > ROUNDING * self.weight && product > 0.0;
+        if is_sound { square / (product * self.inverse_scale) } else { 0.0 }
+    }
+
+    #[inline]
+    fn may_exceed(&self, bar: f64) -> bool {
+        let (square, product) = self.terms();
+        square > bar * self.inverse_scale * product
+    }
+}
+
+impl<M: Moment, const OFF_CENTRE: bool> ScalarSweep for Sides<'_, M, OFF_CENTRE> {
+    #[inline]
+    fn moments(&self, entry: u32) -> [f64; 2] {
+        let row = self.rows.get(entry);
+        [row.weight(), row.response()]
+    }
+
+    #[inline]
+    fn shift_group(&mut self, group: &Group, _: &[u32]) {
+        self.left_weight += group.weight;
+        self.left_sum += group.sum;
+    }
+}

@@ -1,0 +1,153 @@
+//! Surrogates: the splits on other columns that best imitate the adopted one.
+
+use rayon::prelude::*;
+
+use super::{Lookup, Search, Side, Sweep, levels, threshold};
+use crate::data::{Column, SortedList};
+use crate::tree::{Surrogate, Test};
+
+const MOST_SURROGATES: usize = 5;
+const FEWEST_ROWS_EACH_WAY: usize = 2;
+
+/// The primary split, as the surrogates see it.
+#[derive(Clone, Copy)]
+struct Primary<'a> {
+    /// A row's weight if it goes left, minus that if it goes right, and zero if it has no side.
+    signed_weights: Lookup<'a, f64>,
+    /// The weights of the two sides.
+    weights: [f64; 2],
+    places_all: bool,
+    tolerance: f64,
+}
+
+impl Search<'_> {
+    /// The best surrogates for the sides adopted, best first.
+    pub fn surrogates(
+        &mut self,
+        primary_column: usize,
+        weight: impl Fn(usize) -> f64,
+    ) -> Box<[Surrogate]> {
+        let (mut weights, mut places_all) = ([0.0; 2], true);
+        let cells = self.scratch.signed_weights.reset(self.rows.len());
+        for ((cell, &row), &side) in cells.iter_mut().zip(self.rows).zip(&self.scratch.sides) {
+            *cell = weight(row as usize) * [1.0, -1.0, 0.0][side as usize];
+            weights = [weights[0] + cell.max(0.0), weights[1] - cell.min(0.0)];
+            places_all &= side != Side::Neither;
+        }
+        let (total, majority) = (weights[0] + weights[1], weights[0].max(weights[1]));
+        let tolerance = super::relative_rounding(self.rows.len()) * total;
+        let signed_weights = self.scratch.signed_weights.lookup();
+        let primary = Primary { signed_weights, weights, places_all, tolerance };
+
+        let imitate = |column: usize| {
+            let (test, agreed) = primary.imitate(&self.list(column), majority + tolerance)?;
+            let adjusted = (agreed - majority) / (total - majority);
+            Some(Surrogate { column: column as u32, test, agreement: agreed / total, adjusted })
+        };
+        let mut found: Vec<Surrogate> = (0..self.table.columns.len())
+            .into_par_iter()
+            .with_min_len(self.columns_per_task())
+            .filter(|&column| column != primary_column)
+            .filter_map(imitate)
+            .collect();
+        let mut take_best = || {
+            let is_better =
+                |a: usize, b: usize| found[a].agreement > found[b].agreement + tolerance / total;
+            let best = (0..found.len())
+                .reduce(|best, next| if is_better(next, best) { next } else { best })?;
+            Some(found.remove(best))
+        };
+        std::iter::from_fn(&mut take_best).take(MOST_SURROGATES).collect()
+    }
+}
+
+impl Primary<'_> {
+    /// The test on one column that agrees most, and the weight that it agrees on.
+    fn imitate(self, list: &SortedList, bar: f64) -> Option<(Test, f64)> {
+        let present = list.split_missing().0;
+        let placed: Vec<u32>;
+        let entries = if self.places_all {
+            present
+        } else {
+            placed =
+                present.iter().copied().filter(|&e| self.signed_weights.get(e) != 0.0).collect();
+            &placed
+        };
+        match list.column {
+            Column::Numeric(_) => self.imitate_by_threshold(list, entries, bar),
+            Column::Factor { .. } => self.imitate_by_levels(list, entries, bar),
+        }
+    }
+
+    fn imitate_by_threshold(
+        self,
+        list: &SortedList,
+        entries: &[u32],
+        bar: f64,
+    ) -> Option<(Test, f64)> {
+        let mut weights = self.weights;
+        for signed in list.split_missing().1.iter().map(|&entry| self.signed_weights.get(entry)) {
+            weights[usize::from(signed < 0.0)] -= signed.abs();
+        }
+        let half = (weights[0] + weights[1]) / 2.0;
+        let start =
+            Agreement { signed_weights: self.signed_weights, half, lead: weights[1] - half };
+        let least = [FEWEST_ROWS_EACH_WAY; 2];
+        let (at, agreed) =
+            threshold::scan(start.clone(), list, entries, least, bar, self.tolerance)?;
+        let mut test = Test::between(list.value(entries[at - 1]), list.value(entries[at]));
+        let mut at_cut = start;
+        entries[..at].iter().for_each(|&entry| at_cut.shift(entry));
+        if at_cut.lead < 0.0 {
+            test.flip();
+        }
+        Some((test, agreed))
+    }
+
+    fn imitate_by_levels(
+        self,
+        list: &SortedList,
+        entries: &[u32],
+        bar: f64,
+    ) -> Option<(Test, f64)> {
+        let moments =
+            |entry| [self.signed_weights.get(entry).abs(), self.signed_weights.get(entry)];
+        let (mut sides, mut rows, mut agreed) = ([Vec::new(), Vec::new()], [0; 2], 0.0);
+        for group in levels::all_groups(list, entries, moments) {
+            let is_tied = group.sum.abs() <= self.tolerance;
+            let goes_right =
+                if is_tied { self.weights[0] <= self.weights[1] } else { group.sum < 0.0 };
+            sides[usize::from(goes_right)].push(list.value(entries[group.range().start]) as u32);
+            rows[usize::from(goes_right)] += group.range().len();
+            agreed += (group.weight + group.sum.abs()) / 2.0;
+        }
+        let [left, right] = sides;
+        let is_useful = agreed > bar && rows[0].min(rows[1]) >= FEWEST_ROWS_EACH_WAY;
+        is_useful.then(|| (Test::levels(left, right), agreed))
+    }
+}
+
+/// Low values going left agree on `half + lead`, and going right on `half - lead`.
+#[derive(Clone)]
+struct Agreement<'a> {
+    signed_weights: Lookup<'a, f64>,
+    half: f64,
+    lead: f64,
+}
+
+impl Sweep for Agreement<'_> {
+    #[inline]
+    fn shift(&mut self, entry: u32) {
+        self.lead += self.signed_weights.get(entry);
+    }
+
+    #[inline]
+    fn gain(&self) -> f64 {
+        self.half + self.lead.abs()
+    }
+
+    #[inline]
+    fn may_exceed(&self, bar: f64) -> bool {
+        self.gain() > bar
+    }
+}

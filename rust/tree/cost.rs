@@ -1,0 +1,60 @@
+//! What a node costs if it is a leaf, and what a new row costs there.
+
+use super::{Node, ROUNDING};
+
+/// The probability that stands in for zero when a held-out row's deviance is taken.
+const LEAST_PROBABILITY: f64 = 1e-3;
+
+/// The cost of each answer (inner) for each true class (outer).
+pub type Loss = Vec<Vec<f64>>;
+
+#[derive(Clone)]
+pub enum Cost {
+    /// For regression, the sum of squares.
+    Deviance,
+    /// Without a loss matrix, every mistake costs one.
+    Misclass(Option<Loss>),
+}
+
+impl Cost {
+    pub fn of(&self, node: &Node) -> f64 {
+        match self {
+            Cost::Deviance => node.deviance(),
+            Cost::Misclass(_) => self.of_answer(node, node.value as usize),
+        }
+    }
+
+    /// The cost of a row of unit weight with response `truth`, answered by `node`.
+    pub fn of_row(&self, node: &Node, truth: f64) -> f64 {
+        match self {
+            Cost::Deviance if node.class_weights.is_empty() => (truth - node.value).powi(2),
+            Cost::Deviance => {
+                let share = node.class_weight(truth as u32) / node.weight;
+                -2.0 * if share > 0.0 { share } else { LEAST_PROBABILITY }.ln()
+            }
+            Cost::Misclass(_) => self.of_mistake(truth as usize, node.value as usize),
+        }
+    }
+
+    /// The first of the cheapest classes.
+    pub fn cheapest_class(&self, node: &Node) -> u32 {
+        let Cost::Misclass(Some(loss)) = self else { return node.majority() };
+        let costs = (0..loss.len()).map(|class| (class as u32, self.of_answer(node, class)));
+        let cheaper = |best: (u32, f64), next: (u32, f64)| {
+            if next.1 < best.1 * (1.0 - ROUNDING) { next } else { best }
+        };
+        costs.fold((0, f64::INFINITY), cheaper).0
+    }
+
+    fn of_answer(&self, node: &Node, answer: usize) -> f64 {
+        let cost = |&(class, weight): &(u32, f64)| weight * self.of_mistake(class as usize, answer);
+        node.class_weights.iter().map(cost).sum()
+    }
+
+    fn of_mistake(&self, truth: usize, answer: usize) -> f64 {
+        match self {
+            Cost::Misclass(Some(loss)) => loss[truth][answer],
+            _ => f64::from(truth != answer),
+        }
+    }
+}
