@@ -1,1 +1,53 @@
 //! Columns reduced to byte bins.
+//!
+//! Each part of a table gives a [`Summary`] of each column. The merged summaries decide the
+//! [`Bins`], and every part is then coded by those same bins.
+
+mod codes;
+mod summary;
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+pub use codes::{Codes, Thresholds};
+pub use summary::{Summary, from_order_key};
+
+use super::{Kind, Table};
+use crate::error::Result;
+use crate::job::Job;
+use crate::tree::Test;
+
+/// With the bin for missing values, a byte's worth.
+pub const MOST_BYTE_BINS: usize = 255;
+
+/// How one column's values map to bins. One more bin, the last, holds missing values.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Bins {
+    /// The rising [`Test::Below`] cuts between neighbouring bins.
+    Numeric(Vec<Test>),
+    /// The level in each bin, rising. The other levels count as missing.
+    Factor { kept: Vec<u32>, levels: u32 },
+}
+
+impl Bins {
+    /// The bins of every column of a whole table.
+    pub fn of(table: &Table, most_bins: usize, job: &Job) -> Result<Vec<Bins>> {
+        let bins = |column| job.check().map(|()| Summary::of(column).bins(most_bins));
+        table.columns.par_iter().map(bins).collect()
+    }
+
+    /// The number of bins, counting the one for missing values.
+    pub fn count(&self) -> usize {
+        match self {
+            Bins::Numeric(cuts) => cuts.len() + 2,
+            Bins::Factor { kept, .. } => kept.len() + 1,
+        }
+    }
+
+    pub fn kind(&self) -> Kind {
+        match *self {
+            Bins::Numeric(_) => Kind::Numeric,
+            Bins::Factor { levels, .. } => Kind::Factor { levels },
+        }
+    }
+}

@@ -1,1 +1,73 @@
 //! Histogram gradient boosting.
+//!
+//! The learner ([`rounds`], [`grow`], [`choose`]) never sees a row. It sends [`step::Step`]s to
+//! rows that are in this process ([`local`]) or on a cluster ([`remote`]), and gets back sums that
+//! are exact ([`fixed`]). So the model is the same wherever the rows are.
+
+mod choose;
+mod crew;
+mod finish;
+mod fixed;
+mod grow;
+mod histogram;
+mod local;
+mod loss;
+mod math;
+mod model;
+mod partition;
+mod quantile;
+mod remote;
+mod rounds;
+mod search;
+mod shard;
+mod step;
+
+pub use local::Local;
+pub use loss::Loss;
+pub use model::{Booster, Ensemble};
+pub use remote::{Remote, serve};
+pub use rounds::boost;
+pub use step::Rows;
+
+use crate::data::Training;
+use crate::data::bins::Bins;
+use crate::error::Result;
+use crate::job::Job;
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub loss: Loss,
+    /// Zero for a numeric response.
+    pub classes: usize,
+    /// A round adds one tree for each output.
+    pub rounds: usize,
+    pub learning_rate: f64,
+    pub max_leaves: usize,
+    pub max_depth: usize,
+    pub min_leaf_rows: u32,
+    pub l2: f64,
+    pub subsample: f64,
+    /// For each column, 1 if the answer may only rise with it, -1 if it may only fall, and else 0.
+    pub directions: Vec<i8>,
+    /// How many rounds may pass without a new best validation loss.
+    pub patience: Option<usize>,
+    pub seed: u64,
+}
+
+/// Fits a table that is all in this process.
+pub fn fit(
+    training: &Training,
+    validation: Option<&Training>,
+    bins: &[Bins],
+    settings: &Settings,
+    job: &Job,
+) -> Result<Ensemble> {
+    /// Fewer bins are searched sooner than a second thread is found.
+    const FEWEST_THREAD_BINS: usize = 8192;
+    let mut rows = Local::new(training, bins, 0, job)?;
+    let mut held_out = validation.map(|rows| Local::new(rows, bins, 0, job)).transpose()?;
+    let for_search = bins.iter().map(Bins::count).sum::<usize>() / FEWEST_THREAD_BINS;
+    let threads = rows.threads().max(for_search).min(rayon::current_num_threads());
+    let held_out = held_out.as_mut().map(|rows| rows as &mut dyn Rows);
+    crew::awake(threads, || boost(&mut rows, held_out, bins, settings, threads, job))
+}

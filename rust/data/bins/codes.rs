@@ -1,0 +1,120 @@
+//! Replaces values by the numbers of their bins.
+
+use std::hint::select_unpredictable;
+use std::ops::Range;
+
+use ndarray::{ArrayView1, s};
+
+use super::{Bins, MOST_BYTE_BINS};
+use crate::data::Column;
+use crate::tree::Test;
+
+/// One column's bins, row by row. Only a factor of many levels needs more than a byte.
+pub enum Codes {
+    Bytes(Vec<u8>),
+    Wide(Vec<u16>),
+}
+
+impl Codes {
+    /// Codes the given runs of rows, one after another.
+    pub fn new(column: &Column, bins: &Bins, runs: &[Range<usize>]) -> Self {
+        let rows = runs.iter().map(Range::len).sum();
+        let missing = bins.count() - 1;
+        match (column, bins) {
+            (Column::Numeric(values), Bins::Numeric(cuts)) => {
+                let thresholds = Thresholds::new(cuts.iter().map(|cut| match cut {
+                    Test::Below { threshold, .. } => *threshold,
+                    _ => unreachable!("bins are cut by thresholds"),
+                }));
+                let mut codes = Vec::with_capacity(rows);
+                for run in runs {
+                    let start = codes.len();
+                    codes.resize(start + run.len(), 0);
+                    thresholds.code(
+                        values.slice(s![run.clone()]),
+                        missing as u8,
+                        &mut codes[start..],
+                    );
+                }
+                Codes::Bytes(codes)
+            }
+            (Column::Factor { codes, .. }, Bins::Factor { kept, levels }) => {
+                let mut bin_of = vec![missing as u16; *levels as usize + 1];
+                (0..).zip(kept).for_each(|(bin, &level)| bin_of[level as usize + 1] = bin);
+                let mut wide = Vec::with_capacity(rows);
+                for run in runs {
+                    wide.extend(
+                        codes[run.clone()].iter().map(|&c| bin_of[(c.max(-1) + 1) as usize]),
+                    );
+                }
+                if missing > MOST_BYTE_BINS {
+                    return Codes::Wide(wide);
+                }
+                Codes::Bytes(wide.iter().map(|&bin| bin as u8).collect())
+            }
+            _ => unreachable!("bins are of their column's kind"),
+        }
+    }
+}
+
+/// Fewer than 256 rising thresholds, searched without branches for several values at once.
+pub struct Thresholds {
+    /// Padded with NaN, which no value reaches.
+    padded: Box<[f64; 256]>,
+    first_step: usize,
+}
+
+impl Thresholds {
+    pub fn new(rising: impl ExactSizeIterator<Item = f64>) -> Self {
+        let first_step = (rising.len() + 1).next_power_of_two() / 2;
+        let mut padded = Box::new([f64::NAN; 256]);
+        rising.enumerate().for_each(|(index, threshold)| padded[index + 1] = threshold);
+        Thresholds { padded, first_step }
+    }
+
+    /// Writes how many thresholds each value reaches, or `missing`.
+    pub fn code(&self, values: ArrayView1<f64>, missing: u8, codes: &mut [u8]) {
+        const TOGETHER: usize = 8;
+        let (groups, rest) = codes.as_chunks_mut::<TOGETHER>();
+        for (group, codes) in groups.iter_mut().enumerate() {
+            *codes = self.search(std::array::from_fn(|i| values[group * TOGETHER + i]), missing);
+        }
+        for (code, row) in rest.iter_mut().zip(groups.len() * TOGETHER..) {
+            [*code] = self.search([values[row]], missing);
+        }
+    }
+
+    #[inline(always)]
+    fn search<const N: usize>(&self, values: [f64; N], missing: u8) -> [u8; N] {
+        let mut reached = [0u8; N];
+        let mut step = self.first_step as u8;
+        while step > 0 {
+            for (reached, &value) in reached.iter_mut().zip(&values) {
+                let next = *reached | step;
+                *reached =
+                    select_unpredictable(value >= self.padded[usize::from(next)], next, *reached);
+            }
+            step /= 2;
+        }
+        std::array::from_fn(|i| select_unpredictable(values[i].is_nan(), missing, reached[i]))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_search_counts_the_thresholds_reached() {
+        let mut values: Vec<f64> = (-2..520).map(|half| f64::from(half) / 2.0).collect();
+        values.extend([f64::INFINITY, f64::NEG_INFINITY, f64::NAN]);
+        for count in [0, 1, 2, 3, 127, 128, 254] {
+            let mut codes = vec![0; values.len()];
+            Thresholds::new((0..count).map(f64::from)).code((&values).into(), 255, &mut codes);
+            for (&value, code) in values.iter().zip(codes) {
+                let reached = (0..count).filter(|&at| value >= f64::from(at)).count();
+                assert_eq!(usize::from(code), if value.is_nan() { 255 } else { reached });
+            }
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! Parallel work in bursts of microseconds.
+//!
+//! Rayon puts an idle thread to sleep, and waking it takes longer than splitting a small leaf. So
+//! for the length of a fit, idle threads keep asking rayon for work.
+
+use std::sync::{Arc, Weak};
+
+/// Runs `work` with up to `threads` of the pool awake. It may go parallel only through [`each`]:
+/// a thread that waited inside a piece of work could pick up the vigil, and never return to it.
+pub fn awake<T>(threads: usize, work: impl FnOnce() -> T) -> T {
+    let working = Arc::new(());
+    if let Some(own) = rayon::current_thread_index().filter(|_| threads > 1) {
+        let watched = Arc::downgrade(&working);
+        rayon::spawn_broadcast(move |thread| {
+            let seat = (thread.index() + thread.num_threads() - own) % thread.num_threads();
+            if (1..threads).contains(&seat) {
+                help_while_alive(&watched);
+            }
+        });
+    }
+    work()
+}
+
+/// Works on all items at once. The calling thread takes the first, so caches stay warm.
+pub fn each<T: Send>(items: &mut [T], work: impl Fn(&mut T) + Sync) {
+    let [first, rest @ ..] = items else { return };
+    if rest.is_empty() {
+        return work(first);
+    }
+    rayon::in_place_scope(|scope| {
+        let unfinished = Arc::new(());
+        for item in rest {
+            let (token, work) = (unfinished.clone(), &work);
+            scope.spawn(move |_| {
+                work(item);
+                drop(token);
+            });
+        }
+        work(first);
+        let watched = Arc::downgrade(&unfinished);
+        drop(unfinished);
+        help_while_alive(&watched);
+    });
+}
+
+/// A token is dropped by a panic too, so this cannot outlast its cause.
+fn help_while_alive(token: &Weak<()>) {
+    while token.strong_count() > 0 {
+        if rayon::yield_now() != Some(rayon::Yield::Executed) {
+            std::thread::yield_now();
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! Fixed-point sums. Integers add up alike in any order, so a model depends neither on the number
+//! of threads nor on how rows are spread over machines.
+
+use std::ops::{Add, Sub};
+
+use serde::{Deserialize, Serialize};
+
+use super::math::{larger, round};
+
+/// The most rows that one shard may hold, so that their count fits its bits in a [`Pair`].
+pub const MOST_SHARD_ROWS: usize = (1 << MOST_COUNT_BITS) - 1;
+const MOST_COUNT_BITS: u32 = 18;
+/// What [`round`] can take, with a bit to spare.
+const MOST_BITS: u32 = 50;
+
+/// The power of two that brings `bound` just below 2^`bits`.
+pub fn scale(bound: f64, bits: u32) -> f64 {
+    libm::scalbn(1.0, (bits as i32 - libm::frexp(bound).1).clamp(-900, 900))
+}
+
+/// The bits that each of `rows` terms may have if their sum is to fit an `i64`.
+pub fn bits_for(rows: u64) -> u32 {
+    (rows.leading_zeros() - 2).min(MOST_BITS)
+}
+
+/// A positive amount in fixed point; it never rounds to nothing.
+#[inline(always)]
+pub fn positive(scaled: f64) -> i64 {
+    round(larger(scaled, 1.0))
+}
+
+/// Upper bounds on the size of one row's weighted terms.
+pub struct Peaks {
+    pub gradient: f64,
+    pub hessian: f64,
+    pub loss: f64,
+}
+
+/// What the rows' terms are multiplied by before they are rounded.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Units {
+    pub gradient: f64,
+    pub hessian: f64,
+    pub loss: f64,
+    pub count_bits: u32,
+}
+
+impl Units {
+    pub fn new(peaks: Peaks, rows: u64) -> Self {
+        let count_bits = (rows.ilog2() + 1).min(MOST_COUNT_BITS);
+        Units {
+            gradient: scale(peaks.gradient, bits_for(rows)),
+            hessian: scale(peaks.hessian, (64 - 2 * count_bits).min(MOST_BITS)),
+            loss: scale(peaks.loss, (62 - count_bits).min(MOST_BITS)),
+            count_bits,
+        }
+    }
+
+    #[inline(always)]
+    pub fn pair(&self, gradient: f64, hessian: f64) -> Pair {
+        let hessian = positive(hessian * self.hessian) as u64;
+        Pair([round(gradient * self.gradient) as u64, hessian << self.count_bits | 1])
+    }
+}
+
+/// A gradient, and a hessian above a count of rows, so that one vector addition sums all three.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[repr(align(16))]
+pub struct Pair([u64; 2]);
+
+impl Pair {
+    #[inline(always)]
+    pub fn unpack(self, count_bits: u32) -> Sums {
+        let [gradient, rest] = self.0;
+        Sums {
+            gradient: gradient as i64,
+            hessian: (rest >> count_bits) as i64,
+            rows: (rest & ((1 << count_bits) - 1)) as i64,
+        }
+    }
+}
+
+impl Add for Pair {
+    type Output = Pair;
+
+    #[inline(always)]
+    fn add(self, other: Pair) -> Pair {
+        Pair([self.0[0].wrapping_add(other.0[0]), self.0[1].wrapping_add(other.0[1])])
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Sums {
+    pub gradient: i64,
+    pub hessian: i64,
+    pub rows: i64,
+}
+
+impl Add for Sums {
+    type Output = Sums;
+
+    #[inline(always)]
+    fn add(self, other: Sums) -> Sums {
+        Sums {
+            gradient: self.gradient + other.gradient,
+            hessian: self.hessian + other.hessian,
+            rows: self.rows + other.rows,
+        }
+    }
+}
+
+impl Sub for Sums {
+    type Output = Sums;
+
+    #[inline(always)]
+    fn sub(self, other: Sums) -> Sums {
+        Sums {
+            gradient: self.gradient - other.gradient,
+            hessian: self.hessian - other.hessian,
+            rows: self.rows - other.rows,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_full_shard_of_the_largest_terms_does_not_overflow() {
+        for rows in [1, 127, MOST_SHARD_ROWS as u64, u64::from(u32::MAX)] {
+            let peak = 1f64.next_down();
+            let units = Units::new(Peaks { gradient: peak, hessian: peak, loss: peak }, rows);
+            let (pair, held) = (units.pair(-peak, peak), rows.min(MOST_SHARD_ROWS as u64));
+            let sums =
+                (0..held).fold(Pair::default(), |sum, _| sum + pair).unpack(units.count_bits);
+            let one = pair.unpack(units.count_bits);
+            assert_eq!((sums.rows, sums.hessian), (held as i64, one.hessian * held as i64));
+            assert!(one.gradient.checked_mul(rows as i64).is_some());
+            assert!(one.hessian.checked_mul(rows as i64).is_some());
+        }
+    }
+}

@@ -1,0 +1,250 @@
+//! The boosting loop.
+
+use rand::Rng;
+
+use super::choose::Rules;
+use super::finish::{enforce_directions, fill_inner_nodes};
+use super::fixed::{Units, bits_for, scale};
+use super::grow::{Grower, Grown};
+use super::loss::Loss;
+use super::model::Ensemble;
+use super::search::Searcher;
+use super::step::{Rows, Sample, Step};
+use super::{Settings, quantile};
+use crate::data::bins::Bins;
+use crate::error::{Error, Result};
+use crate::job::Job;
+use crate::random::stream;
+use crate::tree::Tree;
+
+/// The most that one tree may add to a log-odds or a log-mean. Newton's step is far too long where
+/// the hessian is small, as it is for a rare class.
+const LONGEST_LOG_STEP: f64 = 1.0;
+/// A leaf of a classifier needs this much hessian, in units of the mean weight.
+const LEAST_HESSIAN: f64 = 1e-3;
+/// The share that a class without rows starts from.
+const LEAST_SHARE: f64 = 1e-15;
+/// What each of 2³² terms may have in an `i128`.
+const TOTAL_BITS: u32 = 90;
+
+/// Boosts `rows`, which `bins` has coded. `threads` search the histograms.
+pub fn boost<'a>(
+    rows: &'a mut dyn Rows,
+    validation: Option<&'a mut dyn Rows>,
+    bins: &[Bins],
+    settings: &Settings,
+    threads: usize,
+    job: &'a Job,
+) -> Result<Ensemble> {
+    let mut training = Side::survey(rows, settings, job)?;
+    let mut validation = validation.map(|rows| Side::survey(rows, settings, job)).transpose()?;
+    let base = training.best_constant(settings.classes)?;
+    for side in [&mut training].into_iter().chain(&mut validation) {
+        side.begin(&base)?;
+    }
+    let mut searcher = Searcher::new(bins, &settings.directions, threads);
+    let mut model = Ensemble::new(settings.loss, base);
+    let outputs = model.base.len();
+    for round in 0..settings.rounds {
+        let units = training.units();
+        let sample = (settings.subsample < 1.0).then(|| Sample {
+            key: stream(settings.seed, round as u64).next_u64(),
+            share: settings.subsample,
+        });
+        for output in 0..outputs {
+            let gradients = Step::Gradients { loss: settings.loss, output, units };
+            let steps = [gradients, Step::Plant { sample }, Step::Sum { node: 0 }];
+            // The gradients bring the loss after the previous round at little extra cost.
+            let loss = training.rows.take(&steps, job)?.amounts[0];
+            if round > 0 && output == 0 {
+                model.train_curve.push(training.mean_loss(loss, units));
+            }
+            let grown = training.grow(settings, bins, &mut searcher, output, units)?;
+            model.trees.push(training.add_tree(grown, output, settings, validation.as_mut())?);
+        }
+        job.advance();
+        if let Some(validation) = &mut validation {
+            let loss = validation.measure()?;
+            model.record_validation(loss);
+            if settings.patience.is_some_and(|rounds| round + 1 - model.best_rounds >= rounds) {
+                break;
+            }
+        } else {
+            model.best_rounds = round + 1;
+        }
+    }
+    model.train_curve.push(training.measure()?);
+    if settings.patience.is_some() {
+        model.trees.truncate(model.best_rounds * outputs);
+    }
+    Ok(model)
+}
+
+/// The training rows or the validation rows, and what is known of them as a whole.
+struct Side<'a> {
+    rows: &'a mut dyn Rows,
+    job: &'a Job,
+    loss: Loss,
+    count: u64,
+    heaviest: f64,
+    targets: (f64, f64),
+    weight: f64,
+    /// The share of each class, or the mean response.
+    means: Vec<f64>,
+    /// The extent of each output's scores.
+    extents: Vec<(f64, f64)>,
+}
+
+impl<'a> Side<'a> {
+    fn survey(rows: &'a mut dyn Rows, settings: &Settings, job: &'a Job) -> Result<Self> {
+        let (survey, classes, loss) =
+            (rows.take(&[Step::Survey], job)?, settings.classes, settings.loss);
+        let count = survey.amounts.first().map_or(0, |&count| count as u64);
+        let (targets, heaviest) = (survey.extent, survey.heaviest);
+        if !(1..=u64::from(u32::MAX)).contains(&count) {
+            return Err(Error::Invalid(format!(
+                "boosting takes 1 to {} rows, not {count}",
+                u32::MAX
+            )));
+        }
+        if loss == Loss::Poisson && targets.0 < 0.0 {
+            let fault = format!("loss='poisson' needs a response of 0 or more, not {}", targets.0);
+            return Err(Error::Invalid(fault));
+        }
+        let weight_unit = scale(heaviest, TOTAL_BITS);
+        let target_unit = scale(heaviest * targets.1.max(-targets.0), TOTAL_BITS);
+        let totals = rows.take(&[Step::Totals { classes, weight_unit, target_unit }], job)?.amounts;
+        let weight = totals[..classes.max(1)].iter().sum::<i128>() as f64 / weight_unit;
+        let means = match classes {
+            0 => vec![(totals[1] as f64 / target_unit / weight).clamp(targets.0, targets.1)],
+            _ => totals[..classes].iter().map(|&sum| sum as f64 / weight_unit / weight).collect(),
+        };
+        Ok(Side { rows, job, loss, count, heaviest, targets, weight, means, extents: Vec::new() })
+    }
+
+    fn best_constant(&mut self, classes: usize) -> Result<Vec<f64>> {
+        if let Some(share) = self.loss.quantile() {
+            let begin = Step::Begin { loss: self.loss, base: vec![0.0] };
+            let (steps, unit) =
+                (&mut vec![begin, Step::Plant { sample: None }], self.weight_unit());
+            return quantile::of_leaves(self.rows, steps, &[0], share, unit, self.job);
+        }
+        let log_share = |class: usize| libm::log(self.means[class].max(LEAST_SHARE));
+        Ok(match self.loss {
+            Loss::Logistic => vec![log_share(1) - log_share(0)],
+            Loss::Multinomial => (0..classes).map(log_share).collect(),
+            Loss::Poisson if self.means[0] > 0.0 => vec![libm::log(self.means[0])],
+            Loss::Poisson => {
+                return Err(Error::Invalid(
+                    "loss='poisson' needs a response that is not all 0".into(),
+                ));
+            }
+            _ => self.means.clone(),
+        })
+    }
+
+    fn begin(&mut self, base: &[f64]) -> Result<()> {
+        let begin = Step::Begin { loss: self.loss, base: base.to_vec() };
+        self.extents = vec![self.rows.take(&[begin], self.job)?.extent; base.len()];
+        Ok(())
+    }
+
+    fn units(&self) -> Units {
+        let extent = self.extents.iter().fold(self.extents[0], |a, b| (a.0.min(b.0), a.1.max(b.1)));
+        Units::new(self.loss.peaks(extent, self.targets.1, self.heaviest), self.count)
+    }
+
+    fn weight_unit(&self) -> f64 {
+        scale(self.heaviest, bits_for(self.count))
+    }
+
+    fn mean_loss(&self, total: i128, units: Units) -> f64 {
+        total as f64 / units.loss / self.weight
+    }
+
+    fn measure(&mut self) -> Result<f64> {
+        let (loss, units) = (self.loss, self.units());
+        let tally = self.rows.take(&[Step::Gradients { loss, output: 0, units }], self.job)?;
+        Ok(self.mean_loss(tally.amounts[0], units))
+    }
+
+    /// Grows a tree on the root that was just summed, and fits its leaves.
+    fn grow(
+        &mut self,
+        settings: &Settings,
+        bins: &[Bins],
+        searcher: &mut Searcher,
+        output: usize,
+        units: Units,
+    ) -> Result<Grown> {
+        let least_hessian = if settings.classes > 0 { LEAST_HESSIAN } else { 0.0 };
+        let rules = Rules {
+            // Any larger penalty also makes every step nothing, and its square would overflow.
+            l2: (settings.l2 * units.hessian).min(1e100),
+            // The last class grows likelier as its score rises and as all the others fall.
+            sign: if output + 1 == self.extents.len() { 1 } else { -1 },
+            fewest_rows: settings.min_leaf_rows.into(),
+            least_hessian: (least_hessian * self.weight / self.count as f64 * units.hessian) as i64,
+        };
+        let to_step = units.hessian / units.gradient;
+        let longest = match self.loss.is_of_errors() {
+            true => f64::INFINITY,
+            false => LONGEST_LOG_STEP / settings.learning_rate / to_step,
+        };
+        let grower = Grower::new(settings, bins, searcher, rules);
+        let mut grown = grower.grow(self.rows, (-longest, longest), self.job)?;
+        for node in &mut grown.tree.nodes {
+            node.value *= to_step;
+            node.split.iter_mut().for_each(|split| split.gain *= to_step / units.gradient);
+        }
+        if let Some(share) = self.loss.quantile() {
+            let nodes = grown.tree.nodes.iter_mut().zip(&grown.buds);
+            let (leaves, buds): (Vec<_>, Vec<usize>) =
+                nodes.filter(|(node, _)| node.is_leaf()).unzip();
+            let unit = self.weight_unit();
+            let values =
+                quantile::of_leaves(self.rows, &mut grown.pending, &buds, share, unit, self.job)?;
+            leaves.into_iter().zip(values).for_each(|(leaf, value)| leaf.value = value);
+            enforce_directions(&mut grown.tree, &settings.directions);
+        }
+        Ok(grown)
+    }
+
+    /// Shrinks a tree and adds it to the scores of all rows.
+    fn add_tree(
+        &mut self,
+        grown: Grown,
+        output: usize,
+        settings: &Settings,
+        validation: Option<&mut Side>,
+    ) -> Result<Tree> {
+        let Grown { mut tree, buds, splits, pending } = grown;
+        tree.nodes.iter_mut().for_each(|node| node.value *= settings.learning_rate);
+        let leaves: Vec<_> =
+            tree.nodes.iter_mut().zip(buds).filter(|(node, _)| node.is_leaf()).collect();
+        let values: Vec<_> = leaves.iter().map(|(leaf, bud)| (*bud, leaf.value)).collect();
+        if let Some(validation) = validation {
+            let steps = [Step::Plant { sample: None }].into_iter().chain(splits).collect();
+            validation.shift(steps, output, values.clone())?;
+        }
+        let sizes = self.shift(pending, output, values)?;
+        for ((leaf, _), size) in leaves.into_iter().zip(sizes.chunks_exact(2)) {
+            (leaf.rows, leaf.weight) = (size[0] as u32, size[1] as f64 / self.weight_unit());
+        }
+        fill_inner_nodes(&mut tree);
+        tree.nodes.shrink_to_fit();
+        Ok(tree)
+    }
+
+    fn shift(
+        &mut self,
+        mut steps: Vec<Step>,
+        output: usize,
+        leaves: Vec<(usize, f64)>,
+    ) -> Result<Vec<i128>> {
+        steps.push(Step::Shift { output, leaves, weight_unit: self.weight_unit() });
+        let tally = self.rows.take(&steps, self.job)?;
+        self.extents[output] = tally.extent;
+        Ok(tally.amounts)
+    }
+}

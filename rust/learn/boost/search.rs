@@ -1,0 +1,145 @@
+//! Keeps the histograms of a tree's leaves, and searches them, each thread its own columns.
+
+use std::ops::Range;
+
+use super::choose::{Bounds, Chooser, Cut, Rules, Totals};
+use super::crew;
+use super::math::vectorised;
+use super::step::Rows;
+use crate::data::bins::Bins;
+use crate::tree::ROUNDING;
+
+/// Past this, a leaf gives up its histogram, and both its children are summed from their rows.
+const MOST_KEPT_BYTES: usize = 1 << 27;
+/// Less work is not worth a thread.
+const FEWEST_THREAD_BINS: usize = 256;
+
+/// A node whose histogram is to be stored in `slot`, and searched if it has `bounds`.
+#[derive(Clone, Copy)]
+pub struct Target {
+    pub node: usize,
+    pub slot: usize,
+    pub bounds: Option<Bounds>,
+}
+
+/// What to do with one histogram that the rows have made.
+pub struct Task {
+    pub summed: Target,
+    /// Its slot holds the parent's histogram, from which the sibling's follows by subtraction.
+    pub sibling: Option<Target>,
+}
+
+pub struct Searcher<'a> {
+    bins: &'a [Bins],
+    directions: &'a [i8],
+    teams: Vec<Team>,
+    slots: usize,
+    most_slots: usize,
+    free_slots: Vec<usize>,
+}
+
+#[derive(Default)]
+struct Team {
+    columns: Range<usize>,
+    /// For each slot, the running totals of these columns.
+    histograms: Vec<Vec<i64>>,
+    scores: Vec<f64>,
+    /// With their nodes, column by column.
+    cuts: Vec<(usize, Cut)>,
+}
+
+impl<'a> Searcher<'a> {
+    pub fn new(bins: &'a [Bins], directions: &'a [i8], threads: usize) -> Self {
+        // A level costs more than a numeric bin, as levels are sorted.
+        let cost =
+            |bins: &Bins| bins.count() * if matches!(bins, Bins::Numeric(_)) { 1 } else { 6 };
+        let total: usize = bins.iter().map(cost).sum();
+        let count = threads.min(total / FEWEST_THREAD_BINS).max(1);
+        let mut teams: Vec<Team> = Vec::new();
+        let mut spent = 0;
+        for (column, bins) in bins.iter().enumerate() {
+            let is_full = (spent + cost(bins) / 2) * count >= teams.len() * total;
+            match teams.last_mut() {
+                Some(team) if !is_full => team.columns.end += 1,
+                _ => teams.push(Team { columns: column..column + 1, ..Team::default() }),
+            }
+            spent += cost(bins);
+        }
+        let most_slots =
+            MOST_KEPT_BYTES / (3 * size_of::<i64>() * bins.iter().map(Bins::count).sum::<usize>());
+        Searcher { bins, directions, teams, slots: 0, most_slots, free_slots: Vec::new() }
+    }
+
+    pub fn take_slot(&mut self) -> usize {
+        self.free_slots.pop().unwrap_or_else(|| {
+            self.slots += 1;
+            self.slots - 1
+        })
+    }
+
+    pub fn free_slot(&mut self, slot: usize) {
+        self.free_slots.push(slot);
+    }
+
+    pub fn free_all_slots(&mut self) {
+        self.free_slots = (0..self.slots).rev().collect();
+    }
+
+    /// How many more histograms may be kept.
+    pub fn room(&self) -> usize {
+        self.most_slots.saturating_sub(self.slots - self.free_slots.len())
+    }
+
+    /// Does one task for each histogram that `rows` last made. Returns each node that has a cut
+    /// that gains, with the best; of tied columns, the first wins.
+    pub fn search(&mut self, rows: &dyn Rows, tasks: &[Task], rules: Rules) -> Vec<(usize, Cut)> {
+        let (bins, directions, slots) = (self.bins, self.directions, self.slots);
+        crew::each(&mut self.teams, |team| {
+            let cells = 3 * bins[team.columns.clone()].iter().map(Bins::count).sum::<usize>();
+            team.histograms.resize_with(slots, || vec![0; cells]);
+            for (nth, task) in tasks.iter().enumerate() {
+                let mut end = 0;
+                for column in team.columns.clone() {
+                    let cells = end..end + 3 * bins[column].count();
+                    end = cells.end;
+                    team.store(task, cells.clone(), |cells| rows.add_histogram(nth, column, cells));
+                    for target in [task.summed].into_iter().chain(task.sibling) {
+                        let Some(bounds) = target.bounds else { continue };
+                        let (direction, scores) =
+                            (directions[column] * rules.sign, &mut team.scores);
+                        let totals = Totals::new(&team.histograms[target.slot][cells.clone()]);
+                        let mut chooser = Chooser { rules, bounds, column, direction, scores };
+                        team.cuts.extend(
+                            chooser.best(totals, &bins[column]).map(|cut| (target.node, cut)),
+                        );
+                    }
+                }
+            }
+        });
+        let mut best: Vec<(usize, Cut)> = Vec::new();
+        for (node, cut) in self.teams.iter_mut().flat_map(|team| team.cuts.drain(..)) {
+            match best.iter_mut().find(|(known, _)| *known == node) {
+                Some((_, best)) if cut.gain > best.gain * (1.0 + ROUNDING) => *best = cut,
+                Some(_) => {}
+                None => best.push((node, cut)),
+            }
+        }
+        best
+    }
+}
+
+impl Team {
+    fn store(&mut self, task: &Task, cells: Range<usize>, add: impl FnOnce(&mut [i64])) {
+        let summed = &mut self.histograms[task.summed.slot][cells.clone()];
+        summed.fill(0);
+        add(summed);
+        Totals::accumulate(summed);
+        let Some(sibling) = task.sibling else { return };
+        let slots = self.histograms.get_disjoint_mut([task.summed.slot, sibling.slot]);
+        let [summed, parent] = slots.expect("slots differ").map(|slot| &mut slot[cells.clone()]);
+        vectorised(
+            #[inline(always)]
+            || parent.iter_mut().zip(&*summed).for_each(|(parent, child)| *parent -= child),
+        );
+    }
+}

@@ -1,0 +1,204 @@
+//! The rows that one thread works on, and how it takes each [`Step`].
+
+use std::ops::Range;
+
+use rand::{Rng, SeedableRng};
+use rand_xoshiro::SplitMix64;
+
+use super::fixed::{MOST_SHARD_ROWS, Pair, positive};
+use super::histogram::Summer;
+use super::loss::Scores;
+use super::math::{extent, vectorised};
+use super::partition::Partition;
+use super::quantile::Residuals;
+use super::step::{Sample, Step, Tally};
+use crate::data::Training;
+use crate::data::bins::{Bins, Codes};
+use crate::error::Result;
+use crate::job::Job;
+
+pub struct Shard {
+    columns: Vec<Codes>,
+    bin_counts: Vec<usize>,
+    /// The rows' numbers in the whole table.
+    numbers: Vec<Range<u64>>,
+    scores: Scores,
+    pairs: Vec<Pair>,
+    count_bits: u32,
+    sampled: Partition,
+    unsampled: Partition,
+    /// Made when first needed, which for validation rows is never.
+    summer: Option<Summer>,
+    histograms: Vec<Vec<Pair>>,
+    residuals: Residuals,
+}
+
+impl Shard {
+    /// Bins some runs of rows. `first_row` is the number of `training`'s first in the whole table.
+    pub fn new(
+        training: &Training,
+        bins: &[Bins],
+        runs: &[Range<usize>],
+        first_row: u64,
+        job: &Job,
+    ) -> Result<Self> {
+        let count = runs.iter().map(Range::len).sum();
+        assert!((1..=MOST_SHARD_ROWS).contains(&count));
+        let collect = |value: &dyn Fn(usize) -> f64| {
+            let mut values = Vec::with_capacity(count);
+            runs.iter().for_each(|run| values.extend(run.clone().map(value)));
+            values
+        };
+        let code = |(column, bins)| job.check().map(|()| Codes::new(column, bins, runs));
+        let number = |row: usize| first_row + row as u64;
+        Ok(Shard {
+            columns: training.table.columns.iter().zip(bins).map(code).collect::<Result<_>>()?,
+            bin_counts: bins.iter().map(Bins::count).collect(),
+            numbers: runs.iter().map(|run| number(run.start)..number(run.end)).collect(),
+            scores: Scores::new(
+                collect(&|row| training.response.value(row)),
+                training.weights.map(|weights| collect(&|row| weights[row])),
+            ),
+            pairs: vec![Pair::default(); count],
+            count_bits: 0,
+            sampled: Partition::default(),
+            unsampled: Partition::default(),
+            summer: None,
+            histograms: Vec::new(),
+            residuals: Residuals::default(),
+        })
+    }
+
+    pub fn take(&mut self, steps: &[Step], job: &Job) -> Result<Tally> {
+        let (mut tally, mut histograms) = (Tally::default(), 0);
+        for step in steps {
+            job.check()?;
+            match *step {
+                Step::Survey => {
+                    tally.amounts = vec![self.pairs.len() as i128];
+                    tally.extent = extent(&self.scores.targets);
+                    tally.heaviest = self.scores.weights.as_ref().map_or(1.0, |w| extent(w).1);
+                }
+                Step::Totals { classes, weight_unit, target_unit } => {
+                    tally.amounts = self.totals(classes, weight_unit, target_unit);
+                }
+                Step::Begin { loss, ref base } => {
+                    self.scores.begin(loss, base);
+                    tally.extent = extent(&self.scores.values);
+                }
+                Step::Gradients { loss, output, units } => {
+                    self.count_bits = units.count_bits;
+                    let total = self.scores.gradients(loss, output, units, &mut self.pairs);
+                    tally.amounts = vec![total.into()];
+                }
+                Step::Plant { sample } => self.plant(sample),
+                Step::Split { node, first_child, column, ref goes_right } => {
+                    self.sampled.split(node, first_child, &self.columns[column], goes_right);
+                    self.unsampled.split(node, first_child, &self.columns[column], goes_right);
+                }
+                Step::Sum { node } => {
+                    self.sum(node, histograms);
+                    histograms += 1;
+                }
+                Step::Count { ref brackets, is_first, weight_unit } => {
+                    if is_first {
+                        self.residuals.load(brackets, &self.sampled, &self.scores, weight_unit);
+                    }
+                    tally.buckets = self.residuals.count(brackets);
+                }
+                Step::Shift { output, ref leaves, weight_unit } => {
+                    tally.extent = self.shift(output, leaves);
+                    let sizes = leaves.iter().flat_map(|&(leaf, _)| self.size(leaf, weight_unit));
+                    tally.amounts = sizes.collect();
+                }
+            }
+        }
+        Ok(tally)
+    }
+
+    /// See [`super::step::Rows::add_histogram`].
+    pub fn add_histogram(&self, nth: usize, column: usize, cells: &mut [i64]) {
+        let summer = self.summer.as_ref().expect("a node has been summed");
+        let (packed, count_bits) =
+            (&self.histograms[nth][summer.cells_of(column)], self.count_bits);
+        let (gradients, rest) = cells.split_at_mut(packed.len());
+        let (hessians, rows) = rest.split_at_mut(packed.len());
+        vectorised(
+            #[inline(always)]
+            move || {
+                for (((pair, gradient), hessian), rows) in
+                    packed.iter().zip(gradients).zip(hessians).zip(rows)
+                {
+                    let sums = pair.unpack(count_bits);
+                    *gradient += sums.gradient;
+                    *hessian += sums.hessian;
+                    *rows += sums.rows;
+                }
+            },
+        );
+    }
+
+    fn totals(&self, classes: usize, weight_unit: f64, target_unit: f64) -> Vec<i128> {
+        let mut totals = vec![0; classes.max(2)];
+        for (row, &target) in self.scores.targets.iter().enumerate() {
+            let weight = self.scores.weight(row);
+            totals[if classes == 0 { 0 } else { target as usize }] +=
+                (weight * weight_unit) as i128;
+            if classes == 0 {
+                totals[1] += (weight * target * target_unit) as i128;
+            }
+        }
+        totals
+    }
+
+    fn plant(&mut self, sample: Option<Sample>) {
+        let rows = 0..self.pairs.len() as u32;
+        let Some(Sample { key, share }) = sample else {
+            self.sampled.plant(rows);
+            return self.unsampled.plant(0..0);
+        };
+        let limit = (share * u64::MAX as f64) as u64;
+        let draw = |number: u64| SplitMix64::seed_from_u64(key.wrapping_add(number)).next_u64();
+        // Without branches: each row is written to both lists, and one of them moves on.
+        let (mut sampled, mut unsampled) = (vec![0; rows.len()], vec![0; rows.len()]);
+        let mut taken = 0;
+        for (row, number) in rows.clone().zip(self.numbers.iter().cloned().flatten()) {
+            sampled[taken] = row;
+            unsampled[row as usize - taken] = row;
+            taken += usize::from(draw(number) < limit);
+        }
+        self.sampled.plant(sampled.into_iter().take(taken));
+        self.unsampled.plant(unsampled.into_iter().take(rows.len() - taken));
+    }
+
+    fn sum(&mut self, node: usize, nth: usize) {
+        let new = || Summer::new(&self.columns, &self.bin_counts, self.pairs.len());
+        let summer = self.summer.get_or_insert_with(new);
+        self.histograms.resize_with(self.histograms.len().max(nth + 1), Vec::new);
+        summer.sum(&self.columns, &self.pairs, self.sampled.rows(node), &mut self.histograms[nth]);
+    }
+
+    fn shift(&mut self, output: usize, leaves: &[(usize, f64)]) -> (f64, f64) {
+        let scores = &mut self.scores.values[output * self.pairs.len()..][..self.pairs.len()];
+        for &(leaf, value) in leaves {
+            for rows in [self.sampled.rows(leaf), self.unsampled.rows(leaf)] {
+                rows.iter().for_each(|&row| scores[row as usize] += value);
+            }
+        }
+        vectorised(
+            #[inline(always)]
+            || extent(scores),
+        )
+    }
+
+    /// A leaf's rows and their weight.
+    fn size(&self, leaf: usize, weight_unit: f64) -> [i128; 2] {
+        let rows = self.sampled.rows(leaf).iter().chain(self.unsampled.rows(leaf));
+        let count = rows.clone().count() as i64;
+        let weight = match &self.scores.weights {
+            None => count * positive(weight_unit),
+            Some(weights) => rows.map(|&row| positive(weights[row as usize] * weight_unit)).sum(),
+        };
+        [count.into(), weight.into()]
+    }
+}

@@ -1,0 +1,142 @@
+//! The pieces from which `treewright.dask` builds a fit. Only bytes travel between them.
+
+use std::sync::{Mutex, PoisonError};
+
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
+use rayon::prelude::*;
+
+use super::PlanArg;
+use super::model::PyBooster;
+use crate::data::Table;
+use crate::data::bins::{Bins, Summary};
+use crate::error::{Error, Result};
+use crate::learn::boost::{self, Local, Remote, Rows};
+use crate::python::run::{run, run_with_progress};
+use crate::python::table::{SignatureArg, TableArg, TrainingArg};
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<PyBins>()?;
+    module.add_class::<PyRows>()?;
+    module.add_function(wrap_pyfunction!(summarise, module)?)?;
+    module.add_function(wrap_pyfunction!(merge_summaries, module)?)?;
+    module.add_function(wrap_pyfunction!(fit_remote, module)?)
+}
+
+/// What binning must know of one part of a table.
+#[pyfunction]
+fn summarise(py: Python<'_>, table: TableArg<'_>, threads: usize) -> PyResult<Vec<u8>> {
+    let table = table.table()?;
+    run(py, threads, |job| {
+        let summary = |column| job.check().map(|()| Summary::of(column).thinned());
+        let summaries: Vec<_> = table.columns.par_iter().map(summary).collect::<Result<_>>()?;
+        Ok(postcard::to_stdvec(&summaries)?)
+    })
+}
+
+#[pyfunction]
+fn merge_summaries(
+    py: Python<'_>,
+    first: PyBackedBytes,
+    others: Vec<PyBackedBytes>,
+) -> PyResult<Vec<u8>> {
+    Ok(py.detach(|| -> Result<_> {
+        let mut merged: Vec<Summary> = postcard::from_bytes(&first)?;
+        for other in &others {
+            let other: Vec<Summary> = postcard::from_bytes(other)?;
+            merged = merged.into_iter().zip(other).map(|(a, b)| a.merged(b)).collect();
+        }
+        Ok(postcard::to_stdvec(&merged.into_iter().map(Summary::thinned).collect::<Vec<_>>())?)
+    })?)
+}
+
+#[pyclass(frozen, name = "Bins", module = "treewright._core.boost")]
+pub struct PyBins(Vec<Bins>);
+
+impl PyBins {
+    pub fn for_table(&self, table: &Table) -> Result<&Vec<Bins>> {
+        let fits = self.0.iter().map(Bins::kind).eq(table.kinds());
+        fits.then_some(&self.0)
+            .ok_or_else(|| Error::Invalid("the bins do not match the columns".into()))
+    }
+}
+
+#[pymethods]
+impl PyBins {
+    /// The same summary gives the same bins on every machine.
+    #[new]
+    fn new(summary: &[u8], max_bins: usize) -> PyResult<Self> {
+        let summaries: Vec<Summary> = postcard::from_bytes(summary).map_err(Error::from)?;
+        Ok(PyBins(summaries.iter().map(|summary| summary.bins(max_bins)).collect()))
+    }
+}
+
+/// The binned rows that one worker holds.
+#[pyclass(name = "Rows", module = "treewright._core.boost")]
+#[derive(Default)]
+struct PyRows(Local);
+
+#[pymethods]
+impl PyRows {
+    #[new]
+    fn new() -> Self {
+        PyRows::default()
+    }
+
+    /// Bins a part whose first row has the number `first_row` in the whole table.
+    fn add(
+        &mut self,
+        py: Python<'_>,
+        part: TrainingArg<'_>,
+        first_row: u64,
+        bins: &PyBins,
+        threads: usize,
+    ) -> PyResult<()> {
+        let part = part.training()?;
+        let bins = bins.for_table(&part.table)?;
+        self.0.absorb(run(py, threads, |job| Local::new(&part, bins, first_row, job))?);
+        Ok(())
+    }
+
+    fn serve(
+        &mut self,
+        py: Python<'_>,
+        request: &[u8],
+        bins: &PyBins,
+        threads: usize,
+    ) -> PyResult<Vec<u8>> {
+        run(py, threads, |job| boost::serve(&mut self.0, &bins.0, request, job))
+    }
+}
+
+/// `training` and `validation` give a request to each worker's [`PyRows`], and return the replies.
+#[pyfunction]
+fn fit_remote(
+    py: Python<'_>,
+    training: Py<PyAny>,
+    validation: Option<Py<PyAny>>,
+    bins: &PyBins,
+    schema: SignatureArg,
+    plan: PlanArg,
+    progress: Option<Py<PyAny>>,
+) -> PyResult<PyBooster> {
+    let signature = schema.signature();
+    let settings = plan.settings(&signature)?;
+    let raised = Mutex::new(None);
+    let remote = |exchange: Py<PyAny>| {
+        let raised = &raised;
+        Remote::new(&bins.0, move |request: &[u8]| {
+            Python::attach(|py| exchange.call1(py, (request,))?.extract(py)).map_err(|error| {
+                *raised.lock().unwrap_or_else(PoisonError::into_inner) = Some(error);
+                Error::Interrupted
+            })
+        })
+    };
+    let (mut training, mut validation) = (remote(training), validation.map(remote));
+    let fitted = run_with_progress(py, 1, progress, |job| {
+        let validation = validation.as_mut().map(|rows| rows as &mut dyn Rows);
+        boost::boost(&mut training, validation, &bins.0, &settings, 1, job)
+    });
+    let raised = raised.lock().unwrap_or_else(PoisonError::into_inner).take();
+    Ok(PyBooster::new(fitted.map_err(|error| raised.unwrap_or(error))?, signature))
+}

@@ -1,0 +1,93 @@
+//! `treewright._core.boost`: fitting by gradient boosting, here or on a cluster.
+
+mod cluster;
+mod model;
+
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+use super::run::run_with_progress;
+use super::table::TrainingArg;
+use crate::data::Signature;
+use crate::data::bins::Bins;
+use crate::learn::boost::{self, Loss, Settings};
+use cluster::PyBins;
+use model::PyBooster;
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<PyBooster>()?;
+    module.add_function(wrap_pyfunction!(fit, module)?)?;
+    cluster::register(module)
+}
+
+/// Python's `Plan`, which has been checked.
+#[derive(FromPyObject)]
+struct PlanArg {
+    loss: String,
+    quantile: f64,
+    n_trees: usize,
+    learning_rate: f64,
+    max_leaves: usize,
+    max_depth: usize,
+    min_samples_leaf: u32,
+    l2: f64,
+    subsample: f64,
+    max_bins: usize,
+    directions: Vec<i8>,
+    patience: Option<usize>,
+    seed: u64,
+}
+
+impl PlanArg {
+    fn settings(&self, signature: &Signature) -> PyResult<Settings> {
+        let loss = match self.loss.as_str() {
+            "squared" => Loss::Squared,
+            "absolute" => Loss::Absolute,
+            "quantile" => Loss::Quantile(self.quantile),
+            "poisson" => Loss::Poisson,
+            "logistic" => Loss::Logistic,
+            "multinomial" => Loss::Multinomial,
+            other => return Err(PyValueError::new_err(format!("there is no loss {other:?}"))),
+        };
+        Ok(Settings {
+            loss,
+            classes: signature.classes,
+            rounds: self.n_trees,
+            learning_rate: self.learning_rate,
+            max_leaves: self.max_leaves,
+            max_depth: self.max_depth,
+            min_leaf_rows: self.min_samples_leaf,
+            l2: self.l2,
+            subsample: self.subsample,
+            directions: self.directions.clone(),
+            patience: self.patience,
+            seed: self.seed,
+        })
+    }
+}
+
+/// Without `bins`, the training rows decide them.
+#[pyfunction]
+#[pyo3(signature = (training, validation, plan, threads, progress, bins=None))]
+fn fit(
+    py: Python<'_>,
+    training: TrainingArg<'_>,
+    validation: Option<TrainingArg<'_>>,
+    plan: PlanArg,
+    threads: usize,
+    progress: Option<Py<PyAny>>,
+    bins: Option<&PyBins>,
+) -> PyResult<PyBooster> {
+    let training = training.training()?;
+    let validation = validation.as_ref().map(TrainingArg::training).transpose()?;
+    let signature = training.signature();
+    let settings = plan.settings(&signature)?;
+    let ensemble = run_with_progress(py, threads, progress, |job| {
+        let bins = match bins {
+            Some(given) => given.for_table(&training.table)?,
+            None => &Bins::of(&training.table, plan.max_bins, job)?,
+        };
+        boost::fit(&training, validation.as_ref(), bins, &settings, job)
+    })?;
+    Ok(PyBooster::new(ensemble, signature))
+}
