@@ -2,6 +2,7 @@
 
 use rayon::prelude::*;
 
+use super::aligned::Aligned;
 use super::grid::Binned;
 use super::kernels::{self, GROUP};
 use super::step::{label_row, label_rows};
@@ -174,9 +175,10 @@ impl Posterior {
     }
 
     /// Draws × rows of the sum of trees.
-    fn sum_by_draw(&self, binned: &Binned, job: &Job) -> Result<Vec<i32>> {
+    fn sum_by_draw(&self, binned: &Binned, job: &Job) -> Result<Aligned<i32>> {
         let rows = binned.padded_rows;
-        let (mut labels, mut block) = (vec![0; rows], vec![0; self.draws() * rows]);
+        let (mut labels, mut block) =
+            (Aligned::filled(0, rows), Aligned::filled(0, self.draws() * rows));
         for (chain, block) in
             self.chains.iter().zip(block.chunks_mut(self.chains[0].trace.len() * rows))
         {

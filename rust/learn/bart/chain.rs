@@ -8,6 +8,7 @@ use rand_distr::{Exp1, StandardNormal};
 use serde::{Deserialize, Serialize};
 
 use super::Settings;
+use super::aligned::Aligned;
 use super::grid::Grid;
 use super::history::History;
 use super::kernels::{self, BLOCK_ROWS, PADDING};
@@ -36,11 +37,10 @@ pub struct Tally {
 }
 
 /// One of the trees, as it is now.
-#[derive(Clone)]
 struct Member {
     forks: Vec<Fork>,
     /// The leaf of each row.
-    labels: Vec<u8>,
+    labels: Aligned<u8>,
     values: Vec<i32>,
     leaf_rows: Vec<u32>,
     /// Whether its history has this shape as its last.
@@ -64,7 +64,7 @@ pub struct Chain<'a> {
     /// The response, or the probit's latent values.
     outcomes: Vec<i32>,
     /// The outcomes less every tree, once `unsettled` has been added.
-    residuals: Vec<i32>,
+    residuals: Aligned<i32>,
     residual_sum: i64,
     /// The tree last updated, and its negated values. Adding them waits for the next tree's pass.
     unsettled: (usize, Vec<i32>),
@@ -72,7 +72,7 @@ pub struct Chain<'a> {
     // Scratch for one update.
     leaves: Leaves,
     draft_leaves: Leaves,
-    draft_labels: Vec<u8>,
+    draft_labels: Aligned<u8>,
     draft_steps: Vec<Step>,
 }
 
@@ -84,13 +84,10 @@ impl<'a> Chain<'a> {
         rng: Stream,
     ) -> Self {
         let (rows, padded_rows) = (target.start.len(), prior.grid.binned.padded_rows);
-        let mut labels = vec![0; rows];
-        labels.resize(padded_rows, PADDING);
-        let mut residuals = target.start.clone();
-        residuals.resize(padded_rows, 0);
-        let root = Member {
+        let labels = || Aligned::padded(&vec![0; rows], PADDING, padded_rows);
+        let root = |_| Member {
             forks: Vec::new(),
-            labels,
+            labels: labels(),
             values: vec![0],
             leaf_rows: vec![rows as u32],
             is_recorded: false,
@@ -100,11 +97,11 @@ impl<'a> Chain<'a> {
             target,
             proposer: Proposer::new(prior),
             rng,
-            draft_labels: root.labels.clone(),
-            trees: vec![root; trees],
+            draft_labels: labels(),
+            trees: (0..trees).map(root).collect(),
             tally: Tally::default(),
             outcomes: target.start.clone(),
-            residuals,
+            residuals: Aligned::padded(&target.start, 0, padded_rows),
             residual_sum: 0,
             unsettled: (0, Vec::new()),
             noise_variance: 0.0,
@@ -176,7 +173,8 @@ impl<'a> Chain<'a> {
     /// The one pass over the rows. It takes the last tree out of the residuals and puts this one
     /// back in, and sums them by leaf, for this tree and for the subtree proposed.
     fn measure(&mut self, index: usize, proposal: Option<&Proposal>) {
-        let tree = &self.trees[index];
+        let (tree, next_tree) =
+            (&self.trees[index], self.trees.get(index + 1).unwrap_or(&self.trees[0]));
         let (leaves, draft) = (&mut self.leaves, &mut self.draft_leaves);
         let forks =
             proposal.map_or(&[][..], |proposal| &self.proposer.draft[proposal.forks.clone()]);
@@ -190,12 +188,18 @@ impl<'a> Chain<'a> {
         for (block, residuals) in self.residuals.chunks_mut(BLOCK_ROWS).enumerate() {
             let rows = block * BLOCK_ROWS..block * BLOCK_ROWS + residuals.len();
             let labels = &tree.labels[rows.clone()];
-            kernels::add(
+            let last_labels = &self.trees[self.unsettled.0].labels[rows.clone()];
+            let upcoming = if rows.end < tree.labels.len() {
+                &tree.labels[rows.end..]
+            } else {
+                &next_tree.labels
+            };
+            kernels::add_both(
                 residuals,
-                &self.trees[self.unsettled.0].labels[rows.clone()],
-                &self.unsettled.1,
+                [last_labels, labels],
+                [&self.unsettled.1, &tree.values],
+                upcoming,
             );
-            kernels::add(residuals, labels, &tree.values);
             leaves.add_sums_after_first(residuals, labels, 0);
 
             let Some(Proposal { old_leaves: old, new_leaves: new, .. }) = proposal else {

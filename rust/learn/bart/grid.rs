@@ -5,6 +5,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::aligned::Aligned;
 use super::bin_set::BinSet;
 use super::kernels::GROUP;
 use crate::data::{Column, Kind, Table};
@@ -64,14 +65,14 @@ impl Coding {
 
 /// Some rows of a table, column by column, each column padded to whole groups.
 pub struct Binned {
-    bins: Vec<u8>,
+    bins: Aligned<u8>,
     pub padded_rows: usize,
 }
 
 impl Binned {
     pub fn new(codings: &[Coding], table: &Table, rows: Range<usize>) -> Self {
         let padded_rows = rows.len().next_multiple_of(GROUP);
-        let mut bins = vec![MISSING; padded_rows * codings.len()];
+        let mut bins = Aligned::filled(MISSING, padded_rows * codings.len());
         for ((bins, coding), column) in
             bins.chunks_mut(padded_rows).zip(codings).zip(&table.columns)
         {

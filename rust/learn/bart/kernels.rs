@@ -33,6 +33,8 @@ macro_rules! dispatched {
 dispatched! {
     /// Adds to each row's value the entry of `table` for its label. Padding gets any number.
     fn add(values: &mut [i32], labels: &[u8], table: &[i32]);
+    /// [`add`] for two trees in one pass, which also fetches the labels of the next pass.
+    fn add_both(values: &mut [i32], labels: [&[u8]; 2], tables: [&[i32]; 2], upcoming: &[u8]);
     /// The sum of the values of the rows with one label.
     fn sum(values: &[i32], labels: &[u8], label: u8) -> i64;
     /// Copies labels, merging `first..=last` into `first` and adding `shift` to those above.
@@ -50,6 +52,11 @@ mod portable {
         for (value, &label) in values.iter_mut().zip(labels) {
             *value = value.wrapping_add(*table.get(usize::from(label)).unwrap_or(&0));
         }
+    }
+
+    pub fn add_both(values: &mut [i32], labels: [&[u8]; 2], tables: [&[i32]; 2], _: &[u8]) {
+        add(values, labels[0], tables[0]);
+        add(values, labels[1], tables[1]);
     }
 
     pub fn sum(values: &[i32], labels: &[u8], label: u8) -> i64 {
@@ -133,39 +140,64 @@ mod avx2 {
 
     #[target_feature(enable = "avx2")]
     pub fn add(values: &mut [i32], labels: &[u8], table: &[i32]) {
-        if table.len() > 16 {
-            return portable::add(values, labels, table);
+        match table.len() {
+            0..=8 => add_each(values, [labels], [short_table(table)], |_| ()),
+            9..=16 => {
+                let (low, high) = (short_table(&table[..8]), short_table(&table[8..]));
+                let is_high = |labels| _mm256_cmpgt_epi32(labels, _mm256_set1_epi32(7));
+                let look_up =
+                    |labels| _mm256_blendv_epi8(low(labels), high(labels), is_high(labels));
+                add_each(values, [labels], [look_up], |_| ());
+            }
+            _ => portable::add(values, labels, table),
         }
-        let entries = |entries: &[i32]| {
-            let lanes = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
-            let inside = _mm256_cmpgt_epi32(_mm256_set1_epi32(entries.len() as i32), lanes);
-            // SAFETY: only the lanes inside the slice are read.
-            unsafe { _mm256_maskload_epi32(entries.as_ptr(), inside) }
-        };
-        let low = entries(table);
-        if table.len() <= 8 {
-            return add_with(values, labels, |labels| _mm256_permutevar8x32_epi32(low, labels));
-        }
-        let high = entries(&table[8..]);
-        add_with(values, labels, |labels| {
-            _mm256_blendv_epi8(
-                _mm256_permutevar8x32_epi32(low, labels),
-                _mm256_permutevar8x32_epi32(high, labels),
-                _mm256_cmpgt_epi32(labels, _mm256_set1_epi32(7)),
-            )
-        });
     }
 
     #[target_feature(enable = "avx2")]
-    fn add_with(values: &mut [i32], labels: &[u8], look_up: impl Fn(__m256i) -> __m256i) {
-        let groups =
-            values.as_chunks_mut::<GROUP>().0.iter_mut().zip(labels.as_chunks::<GROUP>().0);
-        for (values, labels) in groups {
-            for (values, labels) in
-                values.as_chunks_mut::<8>().0.iter_mut().zip(labels.as_chunks().0)
-            {
-                let labels = _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(i64::from_le_bytes(*labels)));
-                values.store(_mm256_add_epi32(values.load(), look_up(labels)));
+    pub fn add_both(values: &mut [i32], labels: [&[u8]; 2], tables: [&[i32]; 2], upcoming: &[u8]) {
+        if tables[0].len().max(tables[1].len()) <= 8 {
+            let fetch =
+                |row| _mm_prefetch::<_MM_HINT_T0>(upcoming.as_ptr().wrapping_add(row).cast());
+            add_each(values, labels, [short_table(tables[0]), short_table(tables[1])], fetch);
+        } else {
+            add(values, labels[0], tables[0]);
+            add(values, labels[1], tables[1]);
+        }
+    }
+
+    /// Looks up eight labels in a table of up to eight entries.
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    fn short_table(table: &[i32]) -> impl Fn(__m256i) -> __m256i {
+        let lanes = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
+        let inside = _mm256_cmpgt_epi32(_mm256_set1_epi32(table.len() as i32), lanes);
+        // SAFETY: only the lanes inside the slice are read.
+        let entries = unsafe { _mm256_maskload_epi32(table.as_ptr(), inside) };
+        move |labels| _mm256_permutevar8x32_epi32(entries, labels)
+    }
+
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    fn add_each<const N: usize>(
+        values: &mut [i32],
+        labels: [&[u8]; N],
+        tables: [impl Fn(__m256i) -> __m256i; N],
+        at_row: impl Fn(usize),
+    ) {
+        let groups = values.as_chunks_mut::<GROUP>().0;
+        let labels = labels.map(|labels| &labels.as_chunks::<GROUP>().0[..groups.len()]);
+        for (group, values) in groups.iter_mut().enumerate() {
+            at_row(group * GROUP);
+            for (part, values) in values.as_chunks_mut::<8>().0.iter_mut().enumerate() {
+                let mut total = values.load();
+                for (labels, look_up) in labels.iter().zip(&tables) {
+                    let bytes = i64::from_le_bytes(labels[group].as_chunks().0[part]);
+                    total = _mm256_add_epi32(
+                        total,
+                        look_up(_mm256_cvtepu8_epi32(_mm_cvtsi64_si128(bytes))),
+                    );
+                }
+                values.store(total);
             }
         }
     }
@@ -287,6 +319,9 @@ mod tests {
             let (mut fast, mut plain) = (values.clone(), values.clone());
             add(&mut fast, &labels, &table);
             portable::add(&mut plain, &labels, &table);
+            let sides: Vec<u8> = bins.iter().map(|bin| bin % 2).collect();
+            add_both(&mut fast, [&labels, &sides], [&table, &[5, -7]], &[]);
+            portable::add_both(&mut plain, [&labels, &sides], [&table, &[5, -7]], &[]);
             assert_eq!(fast[..real], plain[..real]);
 
             let chosen = (0..real).filter(|&row| labels[row] == label);

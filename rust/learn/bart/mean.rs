@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
+use super::aligned::Aligned;
 use super::grid::Binned;
 use super::history::{History, Run};
 use super::kernels;
@@ -92,7 +93,8 @@ impl Merged {
     /// The sum for each row of a block.
     pub fn sum_rows(&self, binned: &Binned, job: &Job) -> Result<Vec<i64>> {
         let rows = binned.padded_rows;
-        let (mut labels, mut partial, mut sums) = (vec![0; rows], vec![0; rows], vec![0; rows]);
+        let (mut labels, mut partial) = (Aligned::filled(0, rows), Aligned::filled(0, rows));
+        let mut sums = vec![0; rows];
         for batch in &self.batches {
             partial.fill(0);
             for (steps, _, totals) in batch.clone().map(|index| self.tree(index)) {
@@ -100,7 +102,7 @@ impl Merged {
                 label_rows(steps, binned, &mut labels);
                 kernels::add(&mut partial, &labels, totals);
             }
-            sums.iter_mut().zip(&partial).for_each(|(sum, &part)| *sum += i64::from(part));
+            sums.iter_mut().zip(&*partial).for_each(|(sum, &part)| *sum += i64::from(part));
         }
         Ok(sums)
     }

@@ -7,6 +7,7 @@
 //! Residuals and leaf values are whole multiples of a small unit. Their sums are therefore exact:
 //! residuals never drift, and no result depends on vector width or threads.
 
+mod aligned;
 mod answers;
 mod bin_set;
 mod chain;

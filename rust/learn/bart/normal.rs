@@ -9,7 +9,8 @@ use rand_distr::{Exp1, StandardNormal};
 use crate::random::Stream;
 
 const KNOTS_PER_UNIT: f64 = 32.0;
-const REACH: f64 = 8.0;
+/// Above this, Φ rounds to 1.
+const REACH: f64 = 8.5;
 
 /// The Taylor series of Φ at each knot. They are right to 1e-15, and several times faster than
 /// `erfc`, which would otherwise take most of the time of a prediction.
@@ -45,6 +46,8 @@ fn cdf_and_density(z: f64) -> (f64, f64) {
         let h2 = h * h;
         let rise = h * (b + c * h + h2 * (d + e * h + h2 * (f + g * h)));
         (a + rise, b + 2.0 * c * h + 3.0 * d * h2)
+    } else if z > 0.0 {
+        (1.0, 0.0)
     } else {
         (exact_cdf(z), exact_density(z))
     }
@@ -85,7 +88,7 @@ pub fn mixture_quantile(means: &[f64], precisions: &[f64], tail: f64, guess: f64
     let (mut low, mut high, mut narrowest) = (f64::INFINITY, f64::NEG_INFINITY, f64::INFINITY);
     for (mean, precision) in means.iter().zip(precisions) {
         let deviation = 1.0 / precision;
-        low = low.min(mean - (REACH + 1.0) * deviation);
+        low = low.min(mean - REACH * deviation);
         high = high.max(*mean);
         narrowest = narrowest.min(deviation);
     }
