@@ -1,5 +1,37 @@
+//! Shapley values of any model.
+
+use ndarray::Axis;
+use numpy::{PyArray3, PyArrayMethods};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-pub fn register(_: &Bound<'_, PyModule>) -> PyResult<()> {
-    Ok(())
+use super::run::run;
+use super::table::TableArg;
+use super::tree::PyTreeSum;
+use crate::predict::shap;
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(explain, module)?)
+}
+
+#[pyfunction]
+fn explain<'py>(
+    py: Python<'py>,
+    model: &PyTreeSum,
+    table: TableArg<'py>,
+    first_output: usize,
+    values: Bound<'py, PyArray3<f64>>,
+    threads: usize,
+) -> PyResult<Vec<f64>> {
+    let table = table.table_for(&model.signature)?;
+    let mut values = values.readwrite();
+    let mut values = values.as_array_mut();
+    let outputs = first_output..model.sum.base().len();
+    if values.dim() != (table.rows, table.columns.len(), outputs.len()) {
+        return Err(PyValueError::new_err("the values do not match the table"));
+    }
+    run(py, threads, |job| {
+        let explain = |(output, values)| shap::explain(&*model.sum, output, &table, values, job);
+        outputs.zip(values.axis_iter_mut(Axis(2))).map(explain).collect()
+    })
 }

@@ -1,0 +1,98 @@
+"""SHAP values: each predictor's share of each row's answer."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from treewright import _core
+from treewright._data.schema import Coded, Schema
+from treewright._data.values import Floats
+from treewright._models.base import Link, Model
+from treewright._text.numbers import rounded_column
+from treewright._text.report import Block, Grid, Report
+
+MOST_PREDICTORS_SHOWN = 20
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Explanation(Report):
+    """`base + values.sum(axis=1)` is each row's answer, before `link` is undone."""
+
+    # Rows × predictors, and then × classes if the model has an output for each class.
+    values: Floats
+    # The answer when no predictor is known: one number, or one for each class.
+    base: float | Floats
+    predictors: list[str]
+    link: Link
+    _schema: Schema = field(kw_only=True)
+    # Rows × predictors of numbers and level codes, with NaN for what is missing.
+    _coded: Floats = field(kw_only=True)
+
+    def importance(self) -> dict[str, float]:
+        """Each predictor's mean absolute value, over rows and classes, largest first."""
+        sizes = np.abs(np.atleast_3d(self.values)).mean(axis=2).sum(axis=0) / max(
+            len(self.values), 1
+        )
+        pairs = zip(self.predictors, sizes.tolist(), strict=True)
+        return dict(sorted(pairs, key=lambda pair: -pair[1]))
+
+    def to_shap(self) -> Any:
+        """A `shap.Explanation`, for the plots of the shap package."""
+        import shap
+
+        shown = self._coded.astype(object)
+        for index, variable in enumerate(self._schema.predictors):
+            if variable.has_levels:
+                labels = np.array([*map(str, variable.levels), "missing"], object)
+                shown[:, index] = labels[np.nan_to_num(self._coded[:, index], nan=-1).astype(int)]
+        has_classes = self.values.ndim == 3
+        return shap.Explanation(
+            self.values,
+            base_values=np.full((len(self.values), *np.shape(self.base)), self.base),
+            data=self._coded,
+            display_data=shown,
+            feature_names=self.predictors,
+            output_names=list(map(str, self._schema.response.levels)) if has_classes else None,
+        )
+
+    def _blocks(self) -> list[Block]:
+        sizes = list(self.importance().items())[:MOST_PREDICTORS_SHOWN]
+        figures = rounded_column((size for _, size in sizes), 3)
+        rows = [(name, figure) for (name, _), figure in zip(sizes, figures, strict=True)]
+        scale = "" if self.link == "identity" else f", on the {self.link} scale"
+        more = len(self.predictors) - len(sizes)
+        return [
+            f"SHAP values for {len(self.values)} row{'s' * (len(self.values) != 1)}{scale}",
+            Grid(("predictor", "mean |value|"), rows),
+            *([f"and {more} more"] if more else []),
+        ]
+
+
+def explain(model: Model[Any], data: Any, threads: int) -> Explanation:
+    table = model._schema.code(data)
+    trees = model._engine.tree_sum()
+    n_outputs = len(trees.base)
+    values = np.zeros((table.n_rows, len(table.columns), n_outputs))
+    # Two probabilities sum to one, so the first need not be worked out.
+    is_pair = n_outputs == 2 and model._link == "identity"
+    bases = _core.shap.explain(trees, table, int(is_pair), values[:, :, int(is_pair) :], threads)
+    if is_pair:
+        values[:, :, 0] -= values[:, :, 1]
+        bases.insert(0, 1 - bases[0])
+    by_class = n_outputs == model._schema.n_classes
+    return Explanation(
+        values if by_class else values[:, :, 0],
+        np.array(bases) if by_class else bases[0],
+        model.predictors,
+        model._link,
+        _schema=model._schema,
+        _coded=_as_matrix(table),
+    )
+
+
+def _as_matrix(table: Coded) -> Floats:
+    pairs = zip(table.columns, table.levels, strict=True)
+    return np.column_stack(
+        [each if levels is None else np.where(each < 0, np.nan, each) for each, levels in pairs]
+    )
