@@ -29,7 +29,7 @@ impl Posterior {
             return self.for_each_row(table, out, job, |sums, cell| cell[0] = self.vote(sums));
         }
         let merged = self.merged();
-        self.for_each_block(table, out, kernels::BLOCK_ROWS, |binned, out| {
+        self.for_each_block(table, out, kernels::BLOCK_ROWS, job, |binned, out| {
             for (cell, sum) in out.iter_mut().zip(merged.sum_rows(binned, job)?) {
                 *cell = self.mean(sum);
             }
@@ -38,8 +38,7 @@ impl Posterior {
     }
 
     pub fn predict_one(&self, row: &[f64]) -> f64 {
-        let bins: Vec<u8> =
-            self.codings.iter().zip(row).map(|(coding, &value)| coding.bin(value)).collect();
+        let bins: Vec<u8> = self.codings.iter().map(|coding| coding.bin(row)).collect();
         if !self.is_probit() {
             return self.mean(self.merged().sum_row(&bins));
         }
@@ -138,6 +137,7 @@ impl Posterior {
         table: &Table,
         out: &mut [f64],
         most_rows: usize,
+        job: &Job,
         write: impl Fn(&Binned, &mut [f64]) -> Result<()> + Sync,
     ) -> Result<()> {
         let Some(width) = out.len().checked_div(table.rows) else { return Ok(()) };
@@ -145,7 +145,7 @@ impl Posterior {
         let rows = table.rows.div_ceil(blocks).next_multiple_of(GROUP);
         out.par_chunks_mut(rows * width).enumerate().try_for_each(|(block, out)| {
             let start = block * rows;
-            write(&Binned::new(&self.codings, table, start..start + out.len() / width), out)
+            write(&Binned::new(&self.codings, table, start..start + out.len() / width, job)?, out)
         })
     }
 
@@ -160,7 +160,7 @@ impl Posterior {
         let width = out.len().checked_div(table.rows).unwrap_or(0);
         let most_rows =
             (BLOCK_CELLS / self.chains[0].trace.len()).clamp(GROUP, kernels::BLOCK_ROWS);
-        self.for_each_block(table, out, most_rows, |binned, out| {
+        self.for_each_block(table, out, most_rows, job, |binned, out| {
             let block = self.sum_by_draw(binned, job)?;
             let mut sums = vec![0; self.draws()];
             for (row, cells) in out.chunks_mut(width).enumerate() {

@@ -65,5 +65,5 @@ pub fn fit(training: &Training, settings: &Settings, job: &Job) -> Result<Poster
     };
     let chains =
         (0..settings.chains).into_par_iter().with_max_len(1).map(sample).collect::<Result<_>>()?;
-    Ok(Posterior::new(training.signature(), grid.into_codings(), target.scale, chains))
+    Ok(Posterior::new(training.signature(), grid.codings, target.scale, chains))
 }

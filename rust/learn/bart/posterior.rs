@@ -70,12 +70,12 @@ impl Posterior {
         accepted / tallies.map(|tally| tally.proposed[kind as usize] as f64).sum::<f64>()
     }
 
-    /// The mean number of splits on each column in a draw.
+    /// The mean number of splits on each predictor in a draw.
     pub fn splits(&self) -> Vec<f64> {
-        let mut counts = vec![0; self.codings.len()];
+        let mut counts = vec![0; self.signature.kinds.len()];
         for run in self.histories().flat_map(History::runs) {
             for step in run.steps {
-                counts[step.column as usize] += run.draws().len();
+                counts[self.codings[step.column as usize].predictor as usize] += run.draws().len();
             }
         }
         counts.into_iter().map(|count| count as f64 / self.draws() as f64).collect()
@@ -122,8 +122,8 @@ impl Posterior {
     fn validate(&self) -> Result<()> {
         let Posterior { signature, codings, scale, chains, .. } = self;
         require(matches!(signature.classes, 0 | 2), "BART needs a number or two classes")?;
-        let fits = codings.iter().zip(&signature.kinds).all(|(coding, &kind)| coding.fits(kind));
-        require(fits && codings.len() == signature.kinds.len(), "the bins do not fit the columns")?;
+        let fits = codings.iter().all(|coding| coding.fits(&signature.kinds));
+        require(fits, "the bins do not fit the columns")?;
         let is_moderate = |number: &f64| number.abs() < 1e150;
         require(
             [scale.offset, scale.unit].iter().all(is_moderate) && scale.unit >= 0.0,

@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::bin_set::BinSet;
-use super::grid::{Binned, Coding, MISSING};
+use super::grid::{Binned, Coding, MISSING, Scheme};
 use super::kernels::{self, MOST_LEAVES};
 use super::prior::{Fork, Rule};
 use crate::error::{Result, require};
@@ -17,21 +17,21 @@ pub struct Step {
     pub column: u32,
     from: u8,
     to: u8,
-    moved: Bins,
+    moved: Moved,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
-enum Bins {
+enum Moved {
     Range { first: u8, last: u8 },
     Set(Box<BinSet>),
 }
 
-impl Bins {
+impl Moved {
     #[inline]
     fn contains(&self, bin: u8) -> bool {
         match self {
-            Bins::Range { first, last } => bin.wrapping_sub(*first) <= last - first,
-            Bins::Set(set) => set.contains(bin),
+            Moved::Range { first, last } => bin.wrapping_sub(*first) <= last - first,
+            Moved::Set(set) => set.contains(bin),
         }
     }
 }
@@ -40,10 +40,10 @@ impl Step {
     pub fn new(fork: &Fork) -> Self {
         let moved = match fork.rule {
             Rule::From { first, missing_too } => {
-                Bins::Range { first, last: MISSING - u8::from(!missing_too) }
+                Moved::Range { first, last: MISSING - u8::from(!missing_too) }
             }
-            Rule::Only(bin) => Bins::Range { first: bin, last: bin },
-            Rule::Subset(set) => Bins::Set(Box::new(set)),
+            Rule::Only(bin) => Moved::Range { first: bin, last: bin },
+            Rule::Subset(set) => Moved::Set(Box::new(set)),
         };
         Step { column: fork.column, from: fork.from, to: fork.to, moved }
     }
@@ -70,37 +70,37 @@ impl Step {
     pub fn apply(&self, labels: &mut [u8], binned: &Binned, rows: Range<usize>) -> u32 {
         let bins = &binned.column(self.column)[rows];
         match &self.moved {
-            &Bins::Range { first, last } => {
+            &Moved::Range { first, last } => {
                 kernels::move_range(labels, bins, self.from, self.to, first, last)
             }
-            Bins::Set(set) => kernels::move_set(labels, bins, self.from, self.to, set),
+            Moved::Set(set) => kernels::move_set(labels, bins, self.from, self.to, set),
         }
     }
 
     fn split(&self, coding: &Coding) -> Split {
-        let test = match (coding, &self.moved) {
-            (Coding::Levels(bins), moved) => {
+        let test = match (&coding.scheme, &self.moved) {
+            (Scheme::Levels(bins), moved) => {
                 let (right, left) =
                     (0..bins.len() as u32).partition(|&level| moved.contains(bins[level as usize]));
                 Test::levels(left, right)
             }
-            (Coding::Cuts(cuts), &Bins::Range { first, .. }) if first != MISSING => {
+            (Scheme::Cuts(cuts), &Moved::Range { first, .. }) if first != MISSING => {
                 Test::Below { threshold: cuts[usize::from(first) - 1], digits: 0, flipped: false }
             }
-            (Coding::Cuts(_), _) => Test::Present,
+            (Scheme::Cuts(_), _) => Test::Present,
         };
         let missing = if self.moved.contains(MISSING) { Missing::Right } else { Missing::Left };
-        Split::new(self.column as usize, test, missing, 0.0)
+        Split::new(coding.predictor as usize, test, missing, 0.0)
     }
 
     fn fits(&self, codings: &[Coding]) -> bool {
-        match (codings.get(self.column as usize), &self.moved) {
-            (Some(Coding::Cuts(cuts)), &Bins::Range { first, last }) => {
+        match (codings.get(self.column as usize).map(|coding| &coding.scheme), &self.moved) {
+            (Some(Scheme::Cuts(cuts)), &Moved::Range { first, last }) => {
                 let is_cut = (1..=cuts.len()).contains(&first.into()) && last >= MISSING - 1;
                 is_cut || (first, last) == (MISSING, MISSING)
             }
-            (Some(Coding::Levels(_)), Bins::Range { first, last }) => first == last,
-            (Some(Coding::Levels(_)), Bins::Set(_)) => true,
+            (Some(Scheme::Levels(_)), Moved::Range { first, last }) => first == last,
+            (Some(Scheme::Levels(_)), Moved::Set(_)) => true,
             _ => false,
         }
     }
