@@ -1,5 +1,41 @@
+//! C4.5 and ID3.
+
 use pyo3::prelude::*;
 
-pub fn register(_: &Bound<'_, PyModule>) -> PyResult<()> {
-    Ok(())
+use super::run::run;
+use super::table::TrainingArg;
+use super::tree::PyTree;
+use crate::learn::quinlan::{self, C45, Confidence};
+
+/// `confidence` is a level and its normal deviate, or `None` for no pruning.
+#[pyfunction]
+fn c45(
+    py: Python<'_>,
+    training: TrainingArg<'_>,
+    min_leaf_rows: u32,
+    confidence: Option<(f64, f64)>,
+    threads: usize,
+) -> PyResult<PyTree> {
+    let training = training.training()?;
+    let confidence = confidence.map(|(level, deviate)| Confidence { level, deviate });
+    let settings = C45 { min_leaf_rows, confidence };
+    let tree = run(py, threads, |job| quinlan::c45(&training, &settings, job))?;
+    Ok(PyTree::new(tree, training.signature()))
+}
+
+#[pyfunction]
+fn id3(
+    py: Python<'_>,
+    training: TrainingArg<'_>,
+    max_depth: usize,
+    threads: usize,
+) -> PyResult<PyTree> {
+    let training = training.training()?;
+    let tree = run(py, threads, |job| quinlan::id3(&training, max_depth, job))?;
+    Ok(PyTree::new(tree, training.signature()))
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(c45, module)?)?;
+    module.add_function(wrap_pyfunction!(id3, module)?)
 }

@@ -1,0 +1,7 @@
+from treewright._core import Tree
+from treewright._data.training import Training
+
+def c45(
+    training: Training, min_leaf_rows: int, confidence: tuple[float, float] | None, threads: int
+) -> Tree: ...
+def id3(training: Training, max_depth: int, threads: int) -> Tree: ...
