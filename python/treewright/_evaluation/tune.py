@@ -1,2 +1,182 @@
-def tune():
-    raise NotImplementedError
+"""Trying every combination of settings on quiz data."""
+
+import inspect
+import itertools
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from treewright import _checks
+from treewright._evaluation.trial import Trial, try_tree
+from treewright._models.bart import Bart
+from treewright._models.base import Model, plots
+from treewright._progress import progress_bar
+from treewright._text import numbers
+from treewright._text.report import Block, Grid, Report
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MOST_COMBINATIONS = 100_000
+_MOST_ROWS_SHOWN = 40
+_MOST_REFUSALS_SHOWN = 3
+
+
+@dataclass(frozen=True)
+class Attempt:
+    # The keywords that the grid varies.
+    settings: dict[str, Any]
+    # Leaves, summed over the trees of an ensemble.
+    size: int
+    # The misclassification rate or the mean squared error on the quiz rows.
+    error: float
+
+    @classmethod
+    def of(cls, settings: dict[str, Any], model: Model[Any], trial: Trial) -> "Attempt":
+        error = trial.mse if trial.error_rate is None else trial.error_rate
+        assert error is not None
+        return cls(settings, _size(model), error)
+
+
+@dataclass(frozen=True, repr=False)
+class Tuning(Report):
+    # In the order of the grid, in which the last keyword changes fastest.
+    table: list[Attempt]
+    # The model with the least quiz error; among equals, the smallest.
+    best: Any
+    # The combinations that the learner would not fit, with its reasons.
+    refused: list[tuple[dict[str, Any], str]]
+
+    @property
+    def choice(self) -> Attempt:
+        """The row of the table that `best` belongs to."""
+        return best_of(self.table)
+
+    @property
+    def measure(self) -> str:
+        """What `error` is, in words."""
+        return measure_of(self.best)
+
+    def plot(self, *, ax: "Axes | None" = None) -> "Axes":
+        """Quiz error against size."""
+        return plots().tuning(self.table, self.choice, self.measure, ax=ax)
+
+    def _blocks(self) -> list[Block]:
+        choice, shown = self.choice, self.table
+        if len(shown) > _MOST_ROWS_SHOWN:
+            shown = sorted(shown, key=_rank)[:_MOST_ROWS_SHOWN]
+        errors = numbers.rounded_column((row.error for row in shown), 4)
+        rows = [
+            [*map(_brief, row.settings.values()), str(row.size), error, "*" * (row is choice)]
+            for row, error in zip(shown, errors, strict=True)
+        ]
+        blocks: list[Block] = [
+            f"Tuning for {self.best.response}; quiz error is the {self.measure}",
+            Grid([*choice.settings, "leaves", "quiz error", "best"], rows),
+        ]
+        if len(shown) < len(self.table):
+            blocks.append(f"The best {len(shown)} of {len(self.table):,} combinations; see table")
+        for settings, reason in self.refused[:_MOST_REFUSALS_SHOWN]:
+            words = ", ".join(f"{name}={_brief(value)}" for name, value in settings.items())
+            blocks.append(f"Not fitted ({words}): {reason}")
+        if (hidden := len(self.refused) - _MOST_REFUSALS_SHOWN) > 0:
+            blocks.append(f"... and {hidden:,} more not fitted; see refused")
+        return blocks
+
+
+def tune(
+    learner: Callable[..., Model[Any]],
+    formula: str,
+    train: Any,
+    quiz: Any,
+    *,
+    progress: bool | None = None,
+    **grid: Any,
+) -> Tuning:
+    """Fits `learner` on `train` with every combination of settings, and scores each on `quiz`.
+
+    A list, tuple, range or array gives the values to try; anything else is passed to every fit. To
+    fix a setting that is itself a list, wrap it: `priors=[[0.3, 0.7]]`. A random learner gets the
+    same seed each time. Combinations that the learner refuses are listed, and the rest go on.
+    """
+    if not callable(learner):
+        raise TypeError(f"learner must be a function such as treewright.tree, not {learner!r}")
+    check_formula(formula)
+    varied = {name: _values(name, given) for name, given in grid.items() if _is_axis(name, given)}
+    fixed = {name: given for name, given in grid.items() if name not in varied}
+    accepted = inspect.signature(learner).parameters
+    if "seed" in accepted and "seed" not in varied and fixed.get("seed") is None:
+        # A partial function may have a seed of its own.
+        own = accepted["seed"].default
+        fixed["seed"] = _checks.seed(own if isinstance(own, int) else None)
+    if "progress" in accepted:
+        fixed["progress"] = False
+    total = math.prod(map(len, varied.values()))
+    _checks.whole("the number of combinations", total, 1, MOST_COMBINATIONS)
+
+    table: list[Attempt] = []
+    refused: list[tuple[dict[str, Any], str]] = []
+    best: tuple[Attempt, Model[Any]] | None = None
+    with progress_bar(progress, total, "fit") as report:
+        for done, values in enumerate(itertools.product(*varied.values()), 1):
+            settings = dict(zip(varied, values, strict=True))
+            try:
+                model = learner(formula, train, **fixed, **settings)
+            except ValueError as error:
+                refused.append((settings, str(error)))
+            else:
+                table.append(Attempt.of(settings, model, try_tree(model, quiz)))
+                # Only the best model is kept, as a grid of forests would fill the memory.
+                if best is None or _rank(table[-1]) < _rank(best[0]):
+                    best = table[-1], model
+            if report:
+                report(done)
+    if best is None:
+        raise ValueError(refused[0][1])
+    return Tuning(table, best[1], refused)
+
+
+def check_formula(formula: object) -> None:
+    if not isinstance(formula, str):
+        raise TypeError(f"formula must be text such as 'y ~ .', not {type(formula).__name__}")
+
+
+def best_of(attempts: Iterable[Attempt]) -> Attempt:
+    return min(attempts, key=_rank)
+
+
+def measure_of(model: Model[Any]) -> str:
+    return "misclassification rate" if model.task == "classification" else "mean squared error"
+
+
+def _rank(attempt: Attempt) -> tuple[float, int]:
+    return attempt.error, attempt.size
+
+
+def _is_axis(name: str, given: Any) -> bool:
+    if not isinstance(given, list | tuple | range | np.ndarray):
+        return False
+    # A run of numbers is one set of weights.
+    return name != "weights" or not all(isinstance(each, int | float | np.number) for each in given)
+
+
+def _values(name: str, given: Any) -> list[Any]:
+    _checks.whole(f"the number of values for {name}", len(given), 1, MOST_COMBINATIONS)
+    return [each.item() if isinstance(each, np.generic) else each for each in given]
+
+
+def _size(model: Model[Any]) -> int:
+    if isinstance(model, Bart):
+        # The trees of one draw, not of all.
+        summary = model.summary()
+        return round(summary.n_trees * summary.mean_leaves)
+    trees = model._engine.tree_sum()
+    return sum(trees.term(index)[0].n_leaves for index in range(trees.n_terms))
+
+
+def _brief(value: Any) -> str:
+    text = f"{value:.6g}" if isinstance(value, float) else " ".join(str(value).split())
+    return text if len(text) <= 40 else f"{text[:37]}..."

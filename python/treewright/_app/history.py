@@ -1,0 +1,49 @@
+"""The trees that have been tried. They outlast a page, so reloading it loses nothing."""
+
+import json
+from typing import Any, NamedTuple
+
+from treewright._evaluation.trial import Trial, try_tree
+from treewright._evaluation.tune import Attempt, check_formula
+from treewright._learners.tree import tree, tree_settings
+from treewright._models.tree import Tree
+
+
+class Grown(NamedTuple):
+    tree: Tree
+    trial: Trial
+    attempt: Attempt
+
+
+class History:
+    def __init__(self, formula: str, train: Any, quiz: Any) -> None:
+        check_formula(formula)
+        self.formula, self._train, self._quiz = formula, train, quiz
+        self.attempts: list[Attempt] = []
+        # Grown now, so that a fault in the formula or the data is raised in the caller's code.
+        self.current = self._grow({})
+
+    def choose(self, **given: Any) -> Grown:
+        """Makes the tree with these settings the current one. Bad settings change nothing."""
+        for name, value in given.items():
+            if value is None:
+                raise ValueError(f"{name} needs a number")
+        settings = tree_settings(**given)
+        if settings != self.current.attempt.settings:
+            self.current = self._grow(settings)
+        return self.current
+
+    @property
+    def code(self) -> str:
+        """The line that rebuilds the current tree."""
+        settings = ", ".join(f"{k}={v!r}" for k, v in self.current.attempt.settings.items())
+        # A JSON string is also a Python string, and has the usual double quotes.
+        return f"tw.tree({json.dumps(self.formula, ensure_ascii=False)}, train, {settings})"
+
+    def _grow(self, settings: dict[str, Any]) -> Grown:
+        fit = tree(self.formula, self._train, **settings)
+        trial = try_tree(fit, self._quiz)
+        attempt = Attempt.of(dict(fit.settings), fit, trial)
+        if attempt not in self.attempts:
+            self.attempts.append(attempt)
+        return Grown(fit, trial, attempt)

@@ -1,0 +1,97 @@
+"""What pictures and outlines show of a node: its colours, its short texts and what it hides."""
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from treewright._models.outline import Place
+from treewright._text.conditions import Condition, quoted
+from treewright._text.nodes import shares
+
+if TYPE_CHECKING:
+    from treewright._models.tree import Tree
+
+# Okabe and Ito's colours and three of Paul Tol's, which colour-blind readers can tell apart.
+PALETTE = (
+    *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442"),
+    *("#332288", "#999933", "#882255"),
+)
+OTHER = "#aab1ba"
+_SIGNS = {"<=": "≤", ">=": "≥"}
+
+
+def class_colours(sizes: Sequence[float]) -> list[str]:
+    """A colour for each class. If there are too few, the largest classes get them."""
+    largest = sorted(range(len(sizes)), key=lambda code: -sizes[code])[: len(PALETTE)]
+    colours = dict(zip(sorted(largest), PALETTE, strict=False))
+    return [colours.get(code, OTHER) for code in range(len(sizes))]
+
+
+def tree_colours(tree: "Tree") -> list[str]:
+    return class_colours(shares(next(tree._walk()), tree._schema.n_classes))
+
+
+def mix(place: Place, colours: Sequence[str]) -> dict[str, float]:
+    """Each colour's share of a node, with the uncoloured classes last."""
+    found = dict.fromkeys((*PALETTE, OTHER), 0.0)
+    for colour, share in zip(colours, shares(place, len(colours)), strict=True):
+        found[colour] += share
+    return {colour: share for colour, share in found.items() if share > 0}
+
+
+def children(tree: "Tree", place: Place) -> list[Place]:
+    found = []
+    for branch, position in enumerate(place.node.children):
+        number = 2 * place.number + branch if tree._is_binary else int(tree._numbers[position])
+        node = tree._engine.node(position)
+        found.append(Place(node, position, number, place.depth + 1, place, branch))
+    return found
+
+
+def leaf_counts(tree: "Tree") -> list[int]:
+    """The leaves below each node, by position. Children are stored after their parent."""
+    counts = [1] * tree._engine.n_nodes
+    for position in reversed(range(len(counts))):
+        counts[position] = sum(counts[child] for child in tree._engine.node(position).children) or 1
+    return counts
+
+
+def outcome(condition: Condition, most_characters: int) -> str:
+    """A condition without its predictor's name, with as many levels as there is room for."""
+    if condition.operator == "in":
+        words = _levels(condition, most_characters)
+    else:
+        sign = _SIGNS.get(condition.operator, condition.operator.removeprefix("is "))
+        words = f"{sign} {condition.threshold}".rstrip()
+    return words + " or missing" * condition.or_missing
+
+
+def _levels(condition: Condition, room: int) -> str:
+    names = [quoted(level) for level in condition.levels]
+    if condition.variable.kind == "ordered" and len(names) > 3:
+        return f"{names[0]} to {names[-1]}"
+    if len(whole := ", ".join(names)) <= room or len(names) == 1:
+        return whole
+    shown = 1
+    while len(", ".join(names[: shown + 1])) <= room - len(" and 10 more"):
+        shown += 1
+    return f"{', '.join(names[:shown])} and {len(names) - shown:,} more"
+
+
+def percent(share: float) -> str:
+    """Only a pure node reads 100%."""
+    return f"{share if share > 1 - 1e-9 else min(share, 0.99):.0%}"
+
+
+def figure(value: float, spread: float = 0.0) -> str:
+    """Short, but with the decimals that tell apart values which span `spread`."""
+    if not value or not math.isfinite(value):
+        return f"{value + 0.0:g}"
+    power = math.floor(math.log10(abs(value)))
+    last = min(math.floor(math.log10(spread or abs(value))) - 2, power - 1)
+    digits = min(power - last + 1, 15)
+    return f"{value:,.{max(0, digits - 1 - power)}f}" if -5 < power < 12 else f"{value:.{digits}g}"
+
+
+def counted(count: int, one: str, many: str) -> str:
+    return f"{count:,} {one if count == 1 else many}"
