@@ -48,7 +48,9 @@ def lightgbm(problem: Problem) -> Entry:
     row = as_codes(problem.test_x.head(1))
     return _entry(
         problem,
-        lambda: family(min_child_samples=LEAF_ROWS, n_jobs=CORES, **settings).fit(problem.x, problem.y),
+        lambda: family(min_child_samples=LEAF_ROWS, n_jobs=CORES, **settings).fit(
+            problem.x, problem.y
+        ),
         lambda model: lambda: model.booster_.predict(row, num_threads=1),
     )
 

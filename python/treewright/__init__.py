@@ -9,26 +9,31 @@ from treewright._evaluation.tune import tune
 from treewright._learners.bart import bart
 from treewright._learners.boost import boost
 from treewright._learners.cart import cart
+from treewright._learners.forest import bagging, forest
 from treewright._learners.quinlan import c45, id3
 from treewright._learners.tree import tree
 from treewright._models.bart import Bart
 from treewright._models.base import Model, load
 from treewright._models.boosting import Boosting
+from treewright._models.forest import Forest
 from treewright._models.tree import Tree
 
 __all__ = [
     "Bart",
     "Boosting",
     "CrossValidation",
+    "Forest",
     "Model",
     "Tree",
     "Trial",
+    "bagging",
     "bart",
     "boost",
     "c45",
     "cart",
     "datasets",
     "divide_train_test",
+    "forest",
     "id3",
     "load",
     "tree",

@@ -114,8 +114,8 @@ impl SortedColumns {
         }
     }
 
-    /// The rows that `is_kept` names, without sorting again. `buffer` may be earlier lists.
-    pub fn subset(&self, is_kept: impl Fn(usize) -> bool, mut buffer: Vec<u32>) -> Self {
+    /// The rows that `is_kept` names, without sorting again.
+    pub fn subset(&self, is_kept: impl Fn(usize) -> bool) -> Self {
         const DROPPED: u32 = 1 << 31;
         let mut rows = vec![0; self.rows.len() + 1];
         let mut kept = 0;
@@ -132,7 +132,7 @@ impl SortedColumns {
 
         // Every entry is written, and the next overwrites a dropped one: hence one cell to spare.
         let cells = self.lists.nrows() * kept;
-        buffer.resize(cells + 1, 0);
+        let mut buffer = vec![0; cells + 1];
         let mut filled = 0;
         for &entry in self.lists.as_slice().expect("the lists are contiguous") {
             let change = moves[self.packing.position(entry)];

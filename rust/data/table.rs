@@ -104,6 +104,15 @@ impl Response<'_> {
             Response::Classes { labels, .. } => f64::from(labels[row]),
         }
     }
+
+    /// The squared error of an answer, or one for a wrong class.
+    #[inline]
+    pub fn loss(&self, row: usize, answer: f64) -> f64 {
+        match self {
+            Response::Numeric(values) => (values[row] - answer).powi(2),
+            Response::Classes { .. } => f64::from(self.value(row) != answer),
+        }
+    }
 }
 
 /// Rows to learn from: at least one, each with a response and a positive, finite weight.

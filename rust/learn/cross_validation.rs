@@ -36,7 +36,7 @@ impl CrossValidation<'_> {
             self.training.weight(row) * factors.as_ref().map_or(1.0, |factors| factors[class])
         };
         let score_fold = |&fold: &u32| {
-            let mut others = sorted.subset(|row| self.folds[row] != fold, Vec::new());
+            let mut others = sorted.subset(|row| self.folds[row] != fold);
             let tree = self.learner.grow(self.training, &mut others, job)?;
             let held_out = (0..self.folds.len()).filter(|&row| self.folds[row] == fold);
             Ok(self.score(&tree, held_out.map(|row| (row, weight(row)))))

@@ -7,14 +7,11 @@ use rayon::prelude::*;
 
 use super::compact::{Compact, UNFINISHED};
 use super::first_largest;
-use super::tile::{LANES, Tiles};
+use super::tile::{LANES, Tiles, lanes};
 use crate::data::{Signature, Table};
 use crate::error::Result;
 use crate::job::Job;
 use crate::tree::{Term, Tree, TreeSum};
-
-/// Small enough for a block's tiles to stay in the first-level cache.
-const BLOCK_ROWS: usize = 128;
 
 pub struct SingleTree {
     pub tree: Tree,
@@ -55,25 +52,23 @@ impl SingleTree {
     ) -> Result<()> {
         let Some(width) = out.len().checked_div(table.rows) else { return Ok(()) };
         let compact = &self.compiled().compact;
-        let blocks = out.par_chunks_mut(BLOCK_ROWS * width).enumerate().with_min_len(8);
+        let blocks = out.par_chunks_mut(LANES * width).enumerate().with_min_len(8);
         blocks.try_for_each_init(
             || Tiles::new(table.columns.len()),
             |tiles, (block, out)| {
-                let start = block * BLOCK_ROWS;
+                let start = block * LANES;
                 tiles.load(table, start..start + out.len() / width);
-                for (index, out) in out.chunks_mut(LANES * width).enumerate() {
-                    let tile = tiles.tile(index);
-                    let gaps = if tiles.has_gaps() { tile.gaps() } else { [false; LANES] };
-                    let reached = compact.walk(tile);
-                    for (lane, cells) in out.chunks_exact_mut(width).enumerate() {
-                        let row = start + index * LANES + lane;
-                        let reached = if gaps[lane] { UNFINISHED } else { reached[lane] };
-                        let mut node = (reached & !UNFINISHED) as usize;
-                        if reached & UNFINISHED != 0 {
-                            node = self.tree.descend(node, table.row(row));
-                        }
-                        write(row, node, cells);
+                let tile = tiles.iter().next().expect("a block has rows");
+                let mut reached = compact.walk(tile.only(!tile.gaps()));
+                lanes(tile.gaps()).for_each(|lane| reached[lane] = UNFINISHED);
+                for (row, (cells, reached)) in
+                    (start..).zip(out.chunks_exact_mut(width).zip(reached))
+                {
+                    let mut node = (reached & !UNFINISHED) as usize;
+                    if reached & UNFINISHED != 0 {
+                        node = self.tree.descend(node, table.row(row));
                     }
+                    write(row, node, cells);
                 }
                 job.check()
             },

@@ -1,129 +1,124 @@
-//! Rows recoded as integer keys, in groups that the compact trees walk together.
+//! Rows copied into small column-major tiles, which the compact trees walk.
 
 use std::ops::Range;
 
 use ndarray::s;
 
-use crate::data::{Column, Kind, Table, order_key};
+use crate::data::{Column, Kind, Table};
 
-pub const LANES: usize = 16;
-pub const MISSING_KEY: u64 = 0;
+/// The rows of a tile; a `u128` names any of them.
+pub const LANES: usize = 128;
 
-/// An integer in the same order as the number, far from both ends of the range.
-#[inline]
-pub fn number_key(value: f64) -> u64 {
-    if value.is_nan() { MISSING_KEY } else { order_key(value) }
-}
+/// What the spare column holds: no threshold is below it, and it is not missing.
+const LOWEST: u64 = f64::NEG_INFINITY.to_bits();
 
+/// The bits of a number, or a level's code plus one, with zero for a missing level.
 #[inline]
 pub fn key(value: f64, kind: Kind) -> u64 {
     match kind {
-        Kind::Numeric => number_key(value),
-        // NaN casts to zero, the missing key.
+        Kind::Numeric => value.to_bits(),
+        // NaN casts to zero.
         Kind::Factor { .. } => (value + 1.0) as u64,
     }
 }
 
-/// [`LANES`] rows, column by column, and then a spare column of missing keys.
+/// The keys of [`LANES`] rows, column by column, and then a spare column that leaves read.
 #[derive(Clone, Copy)]
-pub struct Tile<'a>(&'a [u64]);
+pub struct Tile<'a> {
+    keys: &'a [u64],
+    /// The lanes that miss a value.
+    gaps: u128,
+    /// The lanes that hold a row.
+    rows: u128,
+}
 
 impl<'a> Tile<'a> {
     pub fn keys(self) -> &'a [u64] {
-        self.0
+        self.keys
     }
 
-    pub fn key(self, column: usize, lane: usize) -> u64 {
-        self.0[column * LANES + lane]
+    pub fn gaps(self) -> u128 {
+        self.gaps
     }
 
-    /// For each row, whether it misses any value.
-    pub fn gaps(self) -> [bool; LANES] {
-        let mut gaps = [false; LANES];
-        for column in self.0[..self.0.len() - LANES].chunks_exact(LANES) {
-            for (gap, &key) in gaps.iter_mut().zip(column) {
-                *gap |= key == MISSING_KEY;
-            }
-        }
-        gaps
+    pub fn rows(self) -> u128 {
+        self.rows
+    }
+
+    /// The same tile with only some of its rows.
+    pub fn only(self, lanes: u128) -> Self {
+        Tile { rows: self.rows & lanes, ..self }
     }
 }
 
-/// A reusable buffer of tiles. Lanes past the last row hold valid keys of no meaning.
+/// The lanes of a set, rising.
+#[inline]
+pub fn lanes(mut set: u128) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lane = (set != 0).then(|| set.trailing_zeros() as usize);
+        set &= set.wrapping_sub(1);
+        lane
+    })
+}
+
+/// A reusable buffer of tiles.
 pub struct Tiles {
     keys: Vec<u64>,
+    gaps: Vec<u128>,
     width: usize,
-    has_gaps: bool,
+    rows: usize,
 }
 
 impl Tiles {
     pub fn new(columns: usize) -> Self {
-        Tiles { keys: Vec::new(), width: (columns + 1) * LANES, has_gaps: false }
+        Tiles { keys: Vec::new(), gaps: Vec::new(), width: (columns + 1) * LANES, rows: 0 }
     }
 
     pub fn load(&mut self, table: &Table, rows: Range<usize>) {
-        self.prepare(table, rows.len());
-        for (index, column) in table.columns.iter().enumerate() {
-            match column {
-                Column::Numeric(values) => {
-                    let values = values.slice(s![rows.clone()]);
-                    match values.as_slice() {
-                        Some(values) => self.fill(index, rows.len(), |i| number_key(values[i])),
-                        None => self.fill(index, rows.len(), |i| number_key(values[i])),
-                    }
-                }
-                Column::Factor { codes, .. } => {
-                    let codes = &codes[rows.clone()];
-                    self.fill(index, rows.len(), |i| (codes[i].max(-1) + 1) as u64);
-                }
-            }
-        }
-    }
-
-    /// Loads chosen rows of other tiles.
-    pub fn gather(&mut self, source: &Tiles, rows: &[u32]) {
-        assert_eq!(self.width, source.width);
-        self.keys.resize(rows.len().div_ceil(LANES) * self.width, MISSING_KEY);
-        self.has_gaps = source.has_gaps;
-        for (tile, rows) in self.keys.chunks_exact_mut(self.width).zip(rows.chunks(LANES)) {
-            for (lane, &row) in rows.iter().enumerate() {
-                let from = source.tile(row as usize / LANES).0.chunks_exact(LANES);
-                for (column, from) in tile.chunks_exact_mut(LANES).zip(from) {
-                    column[lane % LANES] = from[row as usize % LANES];
-                }
-            }
-        }
-    }
-
-    fn prepare(&mut self, table: &Table, rows: usize) {
         assert_eq!(self.width, (table.columns.len() + 1) * LANES);
-        self.keys.resize(rows.div_ceil(LANES) * self.width, MISSING_KEY);
-        self.has_gaps = false;
-    }
-
-    #[inline]
-    fn fill(&mut self, column: usize, rows: usize, key_of: impl Fn(usize) -> u64) {
-        let mut has_gaps = false;
-        for (index, tile) in self.keys.chunks_exact_mut(self.width).enumerate() {
-            let first = index * LANES;
-            let lanes = &mut tile[column * LANES..][..LANES.min(rows - first)];
-            for (lane, key) in lanes.iter_mut().enumerate() {
-                *key = key_of(first + lane);
-                has_gaps |= *key == MISSING_KEY;
-            }
+        self.rows = rows.len();
+        self.keys.resize(self.rows.div_ceil(LANES) * self.width, LOWEST);
+        self.gaps.clear();
+        for (tile, start) in self.keys.chunks_exact_mut(self.width).zip(rows.clone().step_by(LANES))
+        {
+            let rows = start..rows.end.min(start + LANES);
+            let columns = tile.chunks_exact_mut(LANES).zip(&table.columns);
+            let gaps =
+                columns.map(|(keys, column)| fill(&mut keys[..rows.len()], column, rows.clone()));
+            self.gaps.push(gaps.fold(0, |all, gaps| all | gaps));
         }
-        self.has_gaps |= has_gaps;
-    }
-
-    pub fn has_gaps(&self) -> bool {
-        self.has_gaps
-    }
-
-    pub fn tile(&self, index: usize) -> Tile<'_> {
-        Tile(&self.keys[index * self.width..][..self.width])
     }
 
     pub fn iter(&self) -> impl Iterator<Item = Tile<'_>> {
-        self.keys.chunks_exact(self.width).map(Tile)
+        self.keys.chunks_exact(self.width).zip(&self.gaps).enumerate().map(
+            |(index, (keys, &gaps))| {
+                let empty_lanes = ((index + 1) * LANES).saturating_sub(self.rows);
+                Tile { keys, gaps, rows: u128::MAX >> empty_lanes }
+            },
+        )
     }
+}
+
+/// Returns the lanes that miss the value.
+fn fill(keys: &mut [u64], column: &Column, rows: Range<usize>) -> u128 {
+    let start = rows.start;
+    let mut has_gaps = false;
+    match column {
+        Column::Numeric(values) => {
+            let copy = |(key, value): (&mut u64, &f64)| {
+                (*key, has_gaps) = (value.to_bits(), has_gaps | value.is_nan());
+            };
+            match values.as_slice() {
+                Some(values) => keys.iter_mut().zip(&values[rows.clone()]).for_each(copy),
+                None => keys.iter_mut().zip(values.slice(s![rows.clone()])).for_each(copy),
+            }
+        }
+        Column::Factor { codes, .. } => {
+            for (key, &code) in keys.iter_mut().zip(&codes[rows.clone()]) {
+                (*key, has_gaps) = (u64::from((code.max(-1) + 1) as u32), has_gaps | (code < 0));
+            }
+        }
+    }
+    let gap = |row: usize| u128::from(column.value(row).is_nan()) << (row - start);
+    if has_gaps { rows.map(gap).sum() } else { 0 }
 }

@@ -3,6 +3,7 @@
 mod bart;
 mod binary;
 mod boost;
+mod forest;
 mod node;
 mod quinlan;
 mod row;
@@ -32,6 +33,7 @@ fn draw_tickets(py: Python<'_>, rows: u32, seed: u32) -> PyResult<Bound<'_, PyAr
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<binary::PyLearner>()?;
     module.add_class::<binary::PyPrunePath>()?;
+    module.add_class::<forest::PyForest>()?;
     module.add_class::<node::NodeView>()?;
     module.add_class::<node::SplitView>()?;
     module.add_class::<node::TestView>()?;

@@ -4,7 +4,10 @@ use numpy::{Element, PyArray1, PyArray2, PyArrayMethods, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
+use super::run::run;
 use crate::data::{Column, Kind, Response, Signature, Table, Training};
+use crate::error::Result;
+use crate::job::Job;
 
 type Vector<'py, T> = Bound<'py, PyArray1<T>>;
 
@@ -92,6 +95,32 @@ fn slice<'a, T: Element>(array: &'a Vector<'_, T>, rows: usize) -> PyResult<&'a 
 
 fn mismatch() -> PyErr {
     PyValueError::new_err("the coded columns do not match the model")
+}
+
+/// A vector that `work` fills without the GIL.
+pub fn fill_vector<T: Element + Default + Clone + Send>(
+    py: Python<'_>,
+    rows: usize,
+    threads: usize,
+    work: impl FnOnce(&mut [T], &Job) -> Result<()> + Send,
+) -> PyResult<Vector<'_, T>> {
+    let mut values = vec![T::default(); rows];
+    run(py, threads, |job| work(&mut values, job))?;
+    Ok(PyArray1::from_vec(py, values))
+}
+
+/// A zeroed row-major matrix that `work` fills without the GIL.
+pub fn fill_matrix(
+    py: Python<'_>,
+    [rows, columns]: [usize; 2],
+    threads: usize,
+    work: impl FnOnce(&mut [f64], &Job) -> Result<()> + Send,
+) -> PyResult<Bound<'_, PyArray2<f64>>> {
+    let result = matrix(py, rows, columns)?;
+    let mut cells = result.readwrite();
+    let cells = cells.as_slice_mut()?;
+    run(py, threads, |job| work(cells, job))?;
+    Ok(result)
 }
 
 /// A zeroed result to fill. numpy allocates it, so one that cannot fit raises `MemoryError`.

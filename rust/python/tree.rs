@@ -3,14 +3,13 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use numpy::{PyArray1, PyArray2, PyArrayMethods};
+use numpy::{PyArray1, PyArray2};
 use pyo3::exceptions::PyIndexError;
 use pyo3::prelude::*;
 
 use super::node::NodeView;
 use super::row::RowReader;
-use super::run::run;
-use super::table::{SignatureArg, TableArg, matrix};
+use super::table::{SignatureArg, TableArg, fill_matrix, fill_vector};
 use crate::data::Signature;
 use crate::error::Error;
 use crate::predict::SingleTree;
@@ -70,9 +69,7 @@ impl PyTree {
         threads: usize,
     ) -> PyResult<Bound<'py, PyArray1<u32>>> {
         let table = table.table_for(&self.0.signature)?;
-        let mut nodes = vec![0; table.rows];
-        run(py, threads, |job| self.0.apply(&table, &mut nodes, job))?;
-        Ok(PyArray1::from_vec(py, nodes))
+        fill_vector(py, table.rows, threads, |out, job| self.0.apply(&table, out, job))
     }
 
     fn predict<'py>(
@@ -82,9 +79,7 @@ impl PyTree {
         threads: usize,
     ) -> PyResult<Bound<'py, PyArray1<f64>>> {
         let table = table.table_for(&self.0.signature)?;
-        let mut answers = vec![0.0; table.rows];
-        run(py, threads, |job| self.0.predict(&table, &mut answers, job))?;
-        Ok(PyArray1::from_vec(py, answers))
+        fill_vector(py, table.rows, threads, |out, job| self.0.predict(&table, out, job))
     }
 
     fn predict_proba<'py>(
@@ -94,11 +89,8 @@ impl PyTree {
         threads: usize,
     ) -> PyResult<Bound<'py, PyArray2<f64>>> {
         let table = table.table_for(&self.0.signature)?;
-        let shares = matrix(py, table.rows, self.0.signature.classes.max(1))?;
-        let mut cells = shares.readwrite();
-        let cells = cells.as_slice_mut()?;
-        run(py, threads, |job| self.0.predict_shares(&table, cells, job))?;
-        Ok(shares)
+        let shape = [table.rows, self.0.signature.classes.max(1)];
+        fill_matrix(py, shape, threads, |out, job| self.0.predict_shares(&table, out, job))
     }
 
     fn predict_one(&self, reader: &RowReader, row: &Bound<'_, PyAny>) -> PyResult<f64> {

@@ -28,7 +28,13 @@ impl<T: Copy + Default> ByPosition<T> {
 #[derive(Clone, Copy)]
 pub struct Lookup<'a, T>(&'a [T]);
 
-impl<T: Copy> Lookup<'_, T> {
+impl<'a, T: Copy> Lookup<'a, T> {
+    /// A power of two of them.
+    #[inline(always)]
+    pub fn cells(self) -> &'a [T] {
+        self.0
+    }
+
     #[inline(always)]
     pub fn get(self, entry: u32) -> T {
         // SAFETY: `lookup` never makes an empty slice, and `x & (len - 1)` is below `len`.

@@ -4,7 +4,9 @@ use rayon::prelude::*;
 
 use super::by_position::{ByPosition, Lookup};
 use super::levels::Group;
-use super::{Candidate, Criterion, Demand, ScalarSweep, Scorer, Sweep};
+use super::{
+    BLOCK, Bound, Candidate, Criterion, Demand, ScalarSweep, Scorer, Sweep, greater, lesser,
+};
 use crate::data::SortedList;
 use crate::tree::Node;
 
@@ -79,8 +81,16 @@ impl Scorer for TwoClassEntropy<'_> {
         let seconds = self.seconds - seconds_left_out;
         let table = self.table;
         let entropy = table[rows] - table[seconds] - table[rows - seconds];
-        let sweep =
-            Counts { is_second, table, entropy, rows, seconds, left_rows: 0, left_seconds: 0 };
+        let sweep = Counts {
+            is_second,
+            table,
+            entropy,
+            share: seconds as f64 / rows as f64,
+            rows,
+            seconds,
+            left_rows: 0,
+            left_seconds: 0,
+        };
         super::best_scalar(sweep, list, demand, self.tolerance())
     }
 }
@@ -90,6 +100,8 @@ struct Counts<'a> {
     is_second: Lookup<'a, u8>,
     table: &'a [f64],
     entropy: f64,
+    /// Of the second class.
+    share: f64,
     rows: usize,
     seconds: usize,
     left_rows: usize,
@@ -97,6 +109,30 @@ struct Counts<'a> {
 }
 
 impl Sweep for Counts<'_> {
+    const BOUNDS_BLOCKS: bool = true;
+
+    /// The gain never exceeds Pearson's χ² = D² n / (L R p q), where D is the excess of the second
+    /// class on the left. D is furthest out if one class's rows all come first in the block.
+    #[inline(always)]
+    fn shift_block(&mut self, block: &[u32; BLOCK]) -> Bound {
+        let seconds: u8 = block.iter().map(|&entry| self.is_second.get(entry)).sum();
+        let (rows, left) = (self.rows as u32 as f64, self.left_rows as u32 as f64);
+        let excess = self.left_seconds as u32 as f64 - self.share * left;
+        let (rise, fall) = (
+            f64::from(seconds) * (1.0 - self.share),
+            f64::from(BLOCK as u8 - seconds) * self.share,
+        );
+        let peak = greater(excess + rise, fall - excess);
+        let product = |left: f64| left * (rows - left);
+        let least_product = lesser(product(left + 1.0), product(left + BLOCK as f64));
+        self.left_rows += BLOCK;
+        self.left_seconds += usize::from(seconds);
+        Bound {
+            numerator: peak * peak * rows,
+            denominator: least_product * (self.share * (1.0 - self.share)),
+        }
+    }
+
     #[inline]
     fn shift(&mut self, entry: u32) {
         self.left_rows += 1;

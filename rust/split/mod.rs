@@ -67,6 +67,9 @@ pub trait Scorer: Send + Sync {
 
 /// The statistics of a left and a right side. All rows start on the right.
 trait Sweep: Clone {
+    /// Whether `shift_block` gives a useful bound.
+    const BOUNDS_BLOCKS: bool = false;
+
     fn shift(&mut self, entry: u32);
 
     fn gain(&self) -> f64;
@@ -75,6 +78,29 @@ trait Sweep: Clone {
     #[inline]
     fn may_exceed(&self, _bar: f64) -> bool {
         true
+    }
+
+    /// Shifts a whole block, and returns a bound on the gains at all its boundaries.
+    #[inline]
+    fn shift_block(&mut self, block: &[u32; BLOCK]) -> Bound {
+        block.iter().for_each(|&entry| self.shift(entry));
+        Bound { numerator: 1.0, denominator: 0.0 }
+    }
+}
+
+const BLOCK: usize = 8;
+
+/// A quotient left undivided, as it is only ever compared.
+#[derive(Clone, Copy)]
+struct Bound {
+    numerator: f64,
+    denominator: f64,
+}
+
+impl Bound {
+    #[inline]
+    fn may_exceed(self, bar: f64) -> bool {
+        self.numerator > bar * self.denominator
     }
 }
 
@@ -148,4 +174,16 @@ fn two_class_leaf(rows: usize, first: f64, second: f64) -> Node {
         _ => Box::new([(1, second)]),
     };
     Node::of_classes(rows, class_weights)
+}
+
+// One instruction each, unlike `f64::min` and `f64::max`, which must mind NaN.
+
+#[inline(always)]
+fn lesser(a: f64, b: f64) -> f64 {
+    if a < b { a } else { b }
+}
+
+#[inline(always)]
+fn greater(a: f64, b: f64) -> f64 {
+    if a > b { a } else { b }
 }

@@ -5,7 +5,7 @@
 
 use super::by_position::{ByPosition, Lookup};
 use super::levels::Group;
-use super::{Candidate, Demand, ScalarSweep, Scorer, Sweep};
+use super::{BLOCK, Bound, Candidate, Demand, ScalarSweep, Scorer, Sweep, greater, lesser};
 use crate::data::{Response, SortedList};
 use crate::tree::{Node, ROUNDING};
 
@@ -153,16 +153,41 @@ impl<'a, M: Moment, const OFF_CENTRE: bool> Sides<'a, M, OFF_CENTRE> {
         Sides { rows, weight, mean, inverse_scale, left_weight: 0.0, left_sum: 0.0 }
     }
 
-    /// S² and L R.
+    /// S.
     #[inline]
-    fn terms(&self) -> (f64, f64) {
-        let sum =
-            if OFF_CENTRE { self.left_sum - self.mean * self.left_weight } else { self.left_sum };
-        (sum * sum, self.left_weight * (self.weight - self.left_weight))
+    fn sum(&self) -> f64 {
+        if OFF_CENTRE { self.left_sum - self.mean * self.left_weight } else { self.left_sum }
+    }
+
+    /// L R.
+    #[inline]
+    fn product(&self) -> f64 {
+        self.left_weight * (self.weight - self.left_weight)
     }
 }
 
 impl<M: Moment, const OFF_CENTRE: bool> Sweep for Sides<'_, M, OFF_CENTRE> {
+    const BOUNDS_BLOCKS: bool = true;
+
+    /// The largest S² over the smallest L R, which is concave and so least at one end.
+    #[inline(always)]
+    fn shift_block(&mut self, block: &[u32; BLOCK]) -> Bound {
+        self.shift(block[0]);
+        let (first_product, mut low, mut high) = (self.product(), self.sum(), self.sum());
+        let mut weight = 0.0;
+        for &entry in &block[1..] {
+            let row = self.rows.get(entry);
+            self.left_sum += row.response();
+            weight += row.weight();
+            let sum = if OFF_CENTRE { self.sum() - self.mean * weight } else { self.sum() };
+            (low, high) = (lesser(low, sum), greater(high, sum));
+        }
+        self.left_weight += weight;
+        let peak = greater(high, -low);
+        let denominator = lesser(first_product, self.product()) * self.inverse_scale;
+        Bound { numerator: peak * peak, denominator }
+    }
+
     #[inline]
     fn shift(&mut self, entry: u32) {
         let row = self.rows.get(entry);
@@ -172,7 +197,7 @@ impl<M: Moment, const OFF_CENTRE: bool> Sweep for Sides<'_, M, OFF_CENTRE> {
 
     #[inline]
     fn gain(&self) -> f64 {
-        let (square, product) = self.terms();
+        let (square, product) = (self.sum() * self.sum(), self.product());
         // A right side this light may be nothing but rounding.
         let is_sound = self.weight - self.left_weight > ROUNDING * self.weight && product > 0.0;
         if is_sound { square / (product * self.inverse_scale) } else { 0.0 }
@@ -180,7 +205,7 @@ impl<M: Moment, const OFF_CENTRE: bool> Sweep for Sides<'_, M, OFF_CENTRE> {
 
     #[inline]
     fn may_exceed(&self, bar: f64) -> bool {
-        let (square, product) = self.terms();
+        let (square, product) = (self.sum() * self.sum(), self.product());
         square > bar * self.inverse_scale * product
     }
 }

@@ -1,6 +1,6 @@
 //! The best cut of a numeric column.
 
-use super::{Candidate, Demand, Division, Sweep};
+use super::{BLOCK, Candidate, Demand, Division, Sweep};
 use crate::data::SortedList;
 
 #[inline]
@@ -34,32 +34,57 @@ pub(super) fn best(
 }
 
 /// The best boundary with at least `least` of `entries` on the two sides, and its gain.
-#[inline]
-pub(super) fn scan(
-    mut sweep: impl Sweep,
+#[inline(always)]
+pub(super) fn scan<S: Sweep>(
+    mut sweep: S,
     list: &SortedList,
     entries: &[u32],
     least: [usize; 2],
-    mut bar: f64,
+    bar: f64,
     tolerance: f64,
 ) -> Option<(usize, f64)> {
-    let first = least[0].max(1);
+    let mut done = least[0].max(1) - 1;
     let last = entries.len().checked_sub(least[1].max(1))?;
-    if first > last || !list.differ(entries[first - 1], entries[last]) {
+    if done >= last || !list.differ(entries[done], entries[last]) {
         return None;
     }
-    entries[..first - 1].iter().for_each(|&entry| sweep.shift(entry));
-    let mut best = None;
-    for (index, &entry) in entries[..last].iter().enumerate().skip(first - 1) {
-        sweep.shift(entry);
-        // Few boundaries set a record, so this is the branch that the processor can predict.
-        if sweep.may_exceed(bar) && list.differ(entry, entries[index + 1]) {
-            let gain = sweep.gain();
-            if gain > bar {
-                best = Some((index + 1, gain));
-                bar = gain + tolerance;
+    entries[..done].iter().for_each(|&entry| sweep.shift(entry));
+    let mut record = Record { bar, tolerance, best: None };
+    if S::BOUNDS_BLOCKS {
+        // Most blocks cannot set a record, and a bound shows it for a third of the work.
+        for block in entries[done..last].as_chunks::<BLOCK>().0 {
+            let before = sweep.clone();
+            if sweep.shift_block(block).may_exceed(record.bar)
+                && list.differ(block[0], entries[done + BLOCK])
+            {
+                record.try_each(before, list, &entries[..=done + BLOCK], done);
+            }
+            done += BLOCK;
+        }
+    }
+    record.try_each(sweep, list, &entries[..=last], done);
+    record.best
+}
+
+struct Record {
+    bar: f64,
+    tolerance: f64,
+    best: Option<(usize, f64)>,
+}
+
+impl Record {
+    /// Tries the boundaries between the entries from `done` on.
+    #[inline(always)]
+    fn try_each(&mut self, mut sweep: impl Sweep, list: &SortedList, entries: &[u32], done: usize) {
+        for at in done + 1..entries.len() {
+            sweep.shift(entries[at - 1]);
+            // Few boundaries set a record, so this is the branch that the processor can predict.
+            if sweep.may_exceed(self.bar) && list.differ(entries[at - 1], entries[at]) {
+                let gain = sweep.gain();
+                if gain > self.bar {
+                    (self.best, self.bar) = (Some((at, gain)), gain + self.tolerance);
+                }
             }
         }
     }
-    best
 }

@@ -73,6 +73,14 @@ impl Tree {
         copy
     }
 
+    /// The nodes, parents first and from left to right.
+    pub fn preorder(&self) -> impl Iterator<Item = usize> {
+        let mut pending = vec![0];
+        std::iter::from_fn(move || {
+            pending.pop().inspect(|&node| pending.extend(self.nodes[node].children().rev()))
+        })
+    }
+
     pub fn leaves(&self) -> usize {
         self.nodes.iter().filter(|node| node.is_leaf()).count()
     }

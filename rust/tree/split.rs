@@ -26,7 +26,7 @@ pub enum Test {
     },
     /// `x <= threshold` takes the first child.
     AtMost { threshold: f64 },
-    /// Every value takes the first child, so only missing values can take the second.
+    /// Every number takes the first child, so only missing values can take the second.
     Present,
     /// The sorted level codes of each child. A level in neither is treated as missing.
     Levels(Box<[Vec<u32>; 2]>),

@@ -58,10 +58,10 @@ fn validate_split(split: &Split, signature: &Signature) -> Result<()> {
 fn validate_test(column: u32, test: &Test, signature: &Signature) -> Result<()> {
     let fits = match (test, signature.kinds.get(column as usize)) {
         (Test::Below { threshold, digits, .. }, Some(Kind::Numeric)) => {
-            !threshold.is_nan() && *digits <= 17
+            *threshold > f64::NEG_INFINITY && *digits <= 17
         }
         (Test::AtMost { threshold }, Some(Kind::Numeric)) => !threshold.is_nan(),
-        (Test::Present, Some(_)) => true,
+        (Test::Present, Some(Kind::Numeric)) => true,
         (Test::Levels(sides), Some(Kind::Factor { levels })) => {
             let is_set = |side: &Vec<u32>| {
                 side.is_sorted_by(|a, b| a < b) && side.last().is_none_or(|last| last < levels)

@@ -151,7 +151,9 @@ def make_plan(schema: Schema, n_rows: int, has_validation: bool, **given: Any) -
     # With patience, n_trees is only a ceiling.
     nodes = 1 if patience else max(1, 2 * leaves - 1)
     outputs = schema.n_classes if plan.loss == "multinomial" else 1
-    _checks.memory(min(plan.n_trees, 2**64) * outputs * nodes * _NODE_BYTES, f"n_trees={plan.n_trees}")
+    _checks.memory(
+        min(plan.n_trees, 2**64) * outputs * nodes * _NODE_BYTES, f"n_trees={plan.n_trees}"
+    )
     return plan
 
 
@@ -210,7 +212,9 @@ def _directions(schema: Schema, monotone: Any) -> list[int]:
     directions = [0] * len(positions)
     for key, direction in (monotone or {}).items():
         if (name := str(key)) not in positions:
-            raise ValueError(f"monotone: {name!r} is no predictor{_checks.nearest(name, positions)}")
+            raise ValueError(
+                f"monotone: {name!r} is no predictor{_checks.nearest(name, positions)}"
+            )
         position = positions[name]
         directions[position] = _checks.whole(f"monotone[{name!r}]", direction, -1, 1)
         if direction and schema.levels[position] is not None:

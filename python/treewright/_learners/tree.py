@@ -26,7 +26,7 @@ def tree(
 
     A node splits if it has `minsize` rows (by default 10), each child has `mincut` (by default 5),
     and the deviance drops by more than `mindev` times the root's. If you give only one of `mincut`
-    and `minsize`, the other moves to fit. Rows that miss a predictor are dropped; `cart` keeps them.
+    and `minsize`, the other moves to fit. Rows that miss a predictor are dropped; see `cart`.
     """
     settings = tree_settings(mincut, minsize, mindev)
     prepared = prepare(formula, data, task, weights, "incomplete")

@@ -1,5 +1,6 @@
 """The node listings of R's `tree` and `rpart`."""
 
+from decimal import Context
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -101,8 +102,8 @@ def _levels(condition: Condition) -> str:
 
 def _costs(tree: "Tree", places: list[Place], digits: int) -> list[str]:
     # Without the noise of summation, which would decide at random how a half is rounded.
-    costs = (float(f"{tree._cost(None).of(place.node):.12e}") for place in places)
-    return numbers.rounded_column(costs, digits)
+    costs = (f"{tree._cost(None).of(place.node):.12e}" for place in places)
+    return numbers.column((float(Context(digits).create_decimal(cost)) for cost in costs), digits)
 
 
 def _answers(tree: "Tree", places: list[Place], digits: int) -> list[str]:

@@ -2,6 +2,7 @@
 //!
 //! Growth leaves the rows in the order of the leaves, from left to right.
 
+mod partition;
 mod sample;
 
 use std::cmp::Reverse;

@@ -3,6 +3,7 @@
 use ndarray::{ArrayViewMut1, ArrayViewMut2, Axis};
 use rayon::prelude::*;
 
+use super::partition::partition;
 use crate::split::{ByPosition, Lookup, Side};
 
 /// Children own disjoint parts of their parent's memory, so subtrees share nothing.
@@ -88,28 +89,6 @@ fn remove_staying(list: &mut [u32], moves: Lookup<u32>) {
         list[kept] = list[index];
         kept += usize::from(moves.get(list[index]) != STAYS);
     }
-}
-
-/// Moves the left entries to the front, in order. Half of all branches on the side would be
-/// mispredicted, so each entry is written to both sides and only one of them advances.
-#[inline]
-fn partition(list: &mut [u32], moves: Lookup<u32>, spare: &mut Vec<u32>) {
-    spare.clear();
-    spare.reserve(list.len());
-    let (entries, rights) = (list.as_mut_ptr(), spare.as_mut_ptr());
-    let mut right = 0;
-    for index in 0..list.len() {
-        // SAFETY: `right <= index < list.len()`, and `spare` has room for that many.
-        unsafe {
-            let entry = entries.add(index).read();
-            let change = moves.get(entry);
-            entries.add(index - right).write(entry ^ change >> 1);
-            rights.add(right).write(entry ^ change >> 1);
-            right += change as usize & 1;
-        }
-    }
-    // SAFETY: the first `right` cells of `spare` are written, and `right <= list.len()`.
-    unsafe { rights.copy_to_nonoverlapping(entries.add(list.len() - right), right) };
 }
 
 #[cfg(test)]

@@ -1,0 +1,132 @@
+//! Growing the members: each on its own sample of rows, with its own draws of columns.
+
+use std::ops::Range;
+
+use rand::RngExt;
+use rayon::prelude::*;
+
+use super::{Member, permutation, quantiles};
+use crate::data::{SortedColumns, Training};
+use crate::error::Result;
+use crate::job::Job;
+use crate::learn::grow::{Grower, Limits, Rules};
+use crate::random::{Stream, stream};
+use crate::split::{Criterion, Demand, NLogN, Search, Side};
+use crate::tree::{Missing, Node, Split};
+
+/// Sorting one column at a node costs about as much as dividing this many sorted lists.
+const SORT_COST: usize = 14;
+
+pub struct Settings {
+    pub trees: usize,
+    pub criterion: Criterion,
+    pub max_features: usize,
+    pub min_leaf_rows: usize,
+    pub max_depth: usize,
+    /// The draws for each tree; without replacement, at most the number of rows.
+    pub sample_size: usize,
+    pub replace: bool,
+    pub seed: u64,
+}
+
+impl Settings {
+    /// How often a tree drew each row, and its stream from there on.
+    pub(super) fn draw(&self, tree: usize, rows: usize) -> (Vec<u32>, Stream) {
+        let mut rng = stream(self.seed, tree as u64);
+        let mut counts = vec![0; rows];
+        if self.replace {
+            (0..self.sample_size).for_each(|_| counts[rng.random_range(0..rows)] += 1);
+        } else {
+            let chosen = rand::seq::index::sample(&mut rng, rows, self.sample_size);
+            chosen.into_iter().for_each(|row| counts[row] = 1);
+        }
+        (counts, rng)
+    }
+}
+
+/// The members with the given indexes. Each depends only on the data, the settings and its index.
+pub fn grow(
+    training: &Training,
+    settings: &Settings,
+    indexes: Range<usize>,
+    job: &Job,
+) -> Result<Vec<Member>> {
+    let table = &training.table;
+    let keeps_lists = table.columns.len() <= SORT_COST * settings.max_features;
+    let sorted =
+        if keeps_lists { SortedColumns::new(table, job)? } else { SortedColumns::unsorted(table) };
+    let n_log_n = &NLogN::new(settings.criterion, settings.sample_size);
+    let limits = Limits {
+        min_split_rows: settings.min_leaf_rows.saturating_mul(2),
+        max_depth: settings.max_depth,
+    };
+    let signature = training.signature();
+
+    let grow_member = |index: usize| {
+        let (counts, rng) = settings.draw(index, table.rows);
+        let weights: Vec<f64> =
+            (0..table.rows).map(|row| f64::from(counts[row]) * training.weight(row)).collect();
+        let bag = &Training { weights: Some(&weights), ..training.clone() };
+        let mut sample = sorted.subset(|row| counts[row] > 0);
+        let mut rules =
+            ForestRules { settings, bag, columns: (0..table.columns.len()).collect(), rng };
+        let grower = Grower { training: bag, criterion: settings.criterion, n_log_n, limits, job };
+        let tree = grower.grow_alone(&mut sample, &mut rules)?;
+
+        let mut member =
+            Member::new(&tree, &signature, quantiles::leaf_responses(&tree, bag, &sample.rows))?;
+        let left_out = (0..table.rows).filter(|&row| counts[row] == 0);
+        member.record.harms =
+            permutation::harms(&tree, training, left_out.collect(), settings.trees, &mut rules.rng);
+        member.ranks = quantiles::ranks(&tree, bag, &sample.rows);
+        job.advance();
+        Ok(member)
+    };
+    indexes.into_par_iter().with_max_len(1).map(grow_member).collect()
+}
+
+struct ForestRules<'a> {
+    settings: &'a Settings,
+    bag: &'a Training<'a>,
+    /// Shuffled a little further at each node.
+    columns: Vec<usize>,
+    rng: Stream,
+}
+
+impl Rules for ForestRules<'_> {
+    fn split(&mut self, node: &Node, search: &mut Search) -> Option<Split> {
+        // A split that gains nothing is still made, as it may open the way to an interaction.
+        let bar = -search.scorer.tolerance() - f64::MIN_POSITIVE;
+        let demand =
+            Demand { min_leaf_rows: self.settings.min_leaf_rows, bar, places_missing: true };
+        let mut best = None;
+        // Columns come in random order and the first of tied gains wins, so the seed breaks ties.
+        // If none of the columns drawn can split, the drawing goes on.
+        for drawn in 0..self.columns.len() {
+            if drawn >= self.settings.max_features && best.is_some() {
+                break;
+            }
+            let chosen = self.rng.random_range(drawn..self.columns.len());
+            self.columns.swap(drawn, chosen);
+            search.try_column(self.columns[drawn], demand, &mut best);
+        }
+        let mut split = search.adopt(best?, demand);
+        if split.missing == Missing::Stop {
+            split.missing = self.heavier_side(node, search);
+        }
+        Some(split)
+    }
+}
+
+impl ForestRules<'_> {
+    /// A tie is drawn by lot, since which side is the left can depend on how levels are named.
+    fn heavier_side(&mut self, node: &Node, search: &Search) -> Missing {
+        let rows = search.rows.iter().zip(&search.scratch.sides);
+        let left: f64 = rows
+            .map(|(&row, &side)| self.bag.weight(row as usize) * f64::from(side == Side::Left))
+            .sum();
+        let is_left =
+            if 2.0 * left == node.weight { self.rng.random() } else { 2.0 * left > node.weight };
+        if is_left { Missing::Left } else { Missing::Right }
+    }
+}

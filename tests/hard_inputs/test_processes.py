@@ -1,0 +1,113 @@
+"""Threads, forks, signals and other processes."""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from multiprocessing import get_context
+
+import numpy as np
+import pytest
+from learners import LEARNERS, each_learner, outputs, usable
+from numpy.testing import assert_array_equal
+from tables import mixed
+
+import treewright as tw
+
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
+
+
+def large_fit(learner, classes=2, **keywords):
+    """Large enough for the work to be shared between threads."""
+    data = usable(learner, mixed(40_000, 3, classes, gaps=0.02))
+    few_trees = {"n_trees": 5} if learner.has("ensemble") else {}
+    return learner.fit_tiny("y ~ .", data, **few_trees | keywords), data
+
+
+@each_learner()
+def test_the_number_of_threads_changes_no_bit(learner):
+    for classes in (2, 0) if learner.has("regression") else (2,):
+        fits = [large_fit(learner, classes, n_jobs=n_jobs) for n_jobs in (1, 2, 7)]
+        assert len({pickle.dumps(fit) for fit, _ in fits}) == 1
+        assert len({outputs(fit, data).tobytes() for fit, data in fits}) == 1
+
+
+@posix_only
+@pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
+@each_learner()
+def test_a_forked_child_can_fit(learner):
+    expected = pickle.dumps(large_fit(learner)[0])
+    child = get_context("fork").Process(
+        target=lambda: os._exit(pickle.dumps(large_fit(learner)[0]) != expected)
+    )
+    child.start()
+    child.join(60)
+    child.kill()
+    assert child.exitcode == 0
+
+
+@each_learner()
+def test_threads_share_a_model(learner):
+    data = usable(learner, mixed(2000, 4, classes=2, gaps=0.05))
+    batches = [data[start::8] for start in range(8)] * 3
+    with ThreadPoolExecutor(8) as threads:
+        fit = learner.fit("y ~ .", data)
+        found = list(threads.map(fit.predict_proba, batches))
+    for batch, shares in zip(batches, found, strict=True):
+        assert_array_equal(shares, fit.predict_proba(batch))
+
+
+def endless_calls():
+    """Calls that would run for at least many seconds."""
+    zigzag = {"x": np.arange(300_000)}, np.arange(300_000) % 2 == 0
+    data = mixed(20_000, 5)
+    learners = {learner.name: learner for learner in LEARNERS}
+    deep = learners["tree"].fit_tiny({"x": zigzag[0]["x"][:5000]}, zigzag[1][:5000])
+    forest = tw.forest("y ~ smooth", data[:300], n_trees=3000, seed=1)
+    return {
+        "tree": lambda: learners["tree"].fit_tiny(*zigzag),
+        "cart": lambda: learners["cart"].fit_tiny(*zigzag),
+        "forest": lambda: tw.forest(*zigzag),
+        "boost": lambda: tw.boost("y ~ .", data, n_trees=100_000),
+        "bart": lambda: tw.bart("y ~ .", data, burn_in=10**6),
+        "tree.predict": lambda: deep.predict({"x": np.repeat([0.0, 4999.0], 3_000_000)}),
+        "forest.predict": lambda: forest.predict({"smooth": np.zeros(3_000_000)}),
+    }
+
+
+@posix_only
+def test_ctrl_c_stops_long_calls():
+    for name, call in endless_calls().items():
+        alarm = threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT))
+        start = time.monotonic()
+        alarm.start()
+        with pytest.raises(KeyboardInterrupt):
+            call()
+        # Not a measure of speed: an interrupt that waits for the call would take far longer.
+        assert time.monotonic() - start < 3, name
+        assert tw.tree("Species ~ .", tw.datasets.iris()).n_leaves == 6
+
+
+def test_models_predict_the_same_in_a_new_process(tmp_path):
+    data = mixed(400, 6, classes=2, gaps=0.05)
+    fits = {each.name: each.fit("y ~ .", usable(each, data)) for each in LEARNERS}
+    fits["stopped"] = tw.boost("y ~ .", data, validation=0.3, patience=3, seed=1)
+    for name, fit in fits.items():
+        fit.save(tmp_path / f"{name}.tw")
+    (tmp_path / "data").write_bytes(pickle.dumps(data.to_dict("list")))
+    script = """if True:
+        import pathlib, pickle, treewright
+        data = pickle.loads(pathlib.Path("data").read_bytes())
+        for path in pathlib.Path().glob("*.tw"):
+            model = treewright.load(path)
+            path.write_bytes(pickle.dumps((model.predict_proba(data), str(model.summary()))))
+    """
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    for name, fit in fits.items():
+        shares, report = pickle.loads((tmp_path / f"{name}.tw").read_bytes())
+        assert_array_equal(shares, fit.predict_proba(data))
+        assert report == str(fit.summary())
