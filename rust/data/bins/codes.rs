@@ -6,7 +6,7 @@ use std::ops::Range;
 use ndarray::{ArrayView1, s};
 
 use super::{Bins, MOST_BYTE_BINS};
-use crate::data::Column;
+use crate::data::{Column, order_key};
 use crate::tree::Test;
 
 /// One column's bins, row by row. Only a factor of many levels needs more than a byte.
@@ -59,17 +59,16 @@ impl Codes {
 
 /// Fewer than 256 rising thresholds, searched without branches for several values at once.
 pub struct Thresholds {
-    /// Padded with NaN, which no value reaches.
-    padded: Box<[f64; 256]>,
-    first_step: usize,
+    /// From index 1, and padded with a key that no number reaches.
+    keys: Box<[u64; 256]>,
+    count: usize,
 }
 
 impl Thresholds {
     pub fn new(rising: impl ExactSizeIterator<Item = f64>) -> Self {
-        let first_step = (rising.len() + 1).next_power_of_two() / 2;
-        let mut padded = Box::new([f64::NAN; 256]);
-        rising.enumerate().for_each(|(index, threshold)| padded[index + 1] = threshold);
-        Thresholds { padded, first_step }
+        let (mut keys, count) = (Box::new([u64::MAX; 256]), rising.len());
+        rising.enumerate().for_each(|(index, threshold)| keys[index + 1] = order_key(threshold));
+        Thresholds { keys, count }
     }
 
     /// Writes how many thresholds each value reaches, or `missing`.
@@ -84,19 +83,25 @@ impl Thresholds {
         }
     }
 
+    /// How many thresholds a number reaches.
+    pub fn reached(&self, value: f64) -> u8 {
+        self.search([value], 0)[0]
+    }
+
+    /// Compares integers, because compilers turn a choice that depends on floats into a branch.
     #[inline(always)]
     fn search<const N: usize>(&self, values: [f64; N], missing: u8) -> [u8; N] {
-        let mut reached = [0u8; N];
-        let mut step = self.first_step as u8;
-        while step > 0 {
-            for (reached, &value) in reached.iter_mut().zip(&values) {
-                let next = *reached | step;
-                *reached =
-                    select_unpredictable(value >= self.padded[usize::from(next)], next, *reached);
+        let keys = values.map(order_key);
+        let mut reached = [0usize; N];
+        for step in [128, 64, 32, 16, 8, 4, 2, 1] {
+            if step <= self.count {
+                for (reached, &key) in reached.iter_mut().zip(&keys) {
+                    let next = *reached + step;
+                    *reached = select_unpredictable(key >= self.keys[next], next, *reached);
+                }
             }
-            step /= 2;
         }
-        std::array::from_fn(|i| select_unpredictable(values[i].is_nan(), missing, reached[i]))
+        std::array::from_fn(|i| if values[i].is_nan() { missing } else { reached[i] as u8 })
     }
 }
 

@@ -9,6 +9,9 @@ use crate::tree::{Missing, ROUNDING, Split, Test};
 const FEWEST_LEVEL_ROWS: i64 = 10;
 /// Levels are ordered as if each had this many more rows at the node's mean.
 const PRIOR_ROWS: f64 = 10.0;
+/// Sorting k levels of pure noise and cutting them in two gains about 2k/π times [`Rules::noise`].
+/// Charging a little less keeps a factor of many levels from crowding out better splits.
+const CHANCE_PER_LEVEL: f64 = 0.5;
 
 /// What holds throughout a tree.
 #[derive(Clone, Copy)]
@@ -18,6 +21,8 @@ pub struct Rules {
     pub least_hessian: i64,
     /// -1 if this tree's values lower the answer that the columns' directions speak of, else 1.
     pub sign: i8,
+    /// What one degree of freedom gains by chance: Σ gradient² over Σ hessian.
+    pub noise: f64,
 }
 
 /// The least and the greatest value that a node may take.
@@ -52,6 +57,8 @@ impl Rules {
 pub struct Cut {
     pub column: usize,
     pub gain: f64,
+    /// The gain, less what a factor's many levels would gain by chance. Cuts compete by this.
+    pub merit: f64,
     pub left: Sums,
     pub sides: Sides,
     missing_goes_right: bool,
@@ -83,7 +90,7 @@ impl Cut {
     }
 
     /// The same cut, of values in place of bins.
-    pub fn split(&self, bins: &Bins, gain: f64) -> Split {
+    pub fn split(&self, bins: &Bins) -> Split {
         let test = match (&self.sides, bins) {
             (Sides::UpTo(last), Bins::Numeric(cuts)) => cuts[*last].clone(),
             (Sides::Levels(sides), Bins::Factor { kept, levels })
@@ -95,7 +102,7 @@ impl Cut {
             _ => Test::Present,
         };
         let missing = if self.missing_goes_right { Missing::Right } else { Missing::Left };
-        Split::new(self.column, test, missing, gain)
+        Split::new(self.column, test, missing, self.gain)
     }
 }
 
@@ -169,7 +176,10 @@ impl Chooser<'_> {
         let mut consider = |score: f64, left: Sums, sides: Sides, missing_goes_right: bool| {
             if score > best.0 + best.0.abs() * ROUNDING {
                 let (column, gain) = (self.column, score - unsplit);
-                best = (score, Some(Cut { column, gain, left, sides, missing_goes_right }));
+                best = (
+                    score,
+                    Some(Cut { column, gain, merit: gain, left, sides, missing_goes_right }),
+                );
             }
         };
         let (rules, bounds) = (self.rules, self.bounds);
@@ -218,11 +228,17 @@ impl Chooser<'_> {
             cells[2 * count + index] = sum.rows;
         }
         let cut = self.best_in_order(Totals::new(&cells))?;
+        let chance = CHANCE_PER_LEVEL * groups.len().saturating_sub(2) as f64 * self.rules.noise;
+        let merit = Some(cut.gain - chance).filter(|&merit| merit > 0.0)?;
         let lefts = if let Sides::UpTo(last) = cut.sides { last + 1 } else { groups.len() };
         let bins = |side: &[&[(f64, usize)]]| {
             side.iter().copied().flatten().map(|level| level.1).collect()
         };
-        Some(Cut { sides: Sides::Levels([bins(&groups[..lefts]), bins(&groups[lefts..])]), ..cut })
+        Some(Cut {
+            merit,
+            sides: Sides::Levels([bins(&groups[..lefts]), bins(&groups[lefts..])]),
+            ..cut
+        })
     }
 }
 

@@ -42,16 +42,21 @@ pub struct Units {
     pub gradient: f64,
     pub hessian: f64,
     pub loss: f64,
+    /// For the square of a gradient that is already in its units.
+    pub square: f64,
     pub count_bits: u32,
 }
 
 impl Units {
     pub fn new(peaks: Peaks, rows: u64) -> Self {
         let count_bits = (rows.ilog2() + 1).min(MOST_COUNT_BITS);
+        let gradient = scale(peaks.gradient, bits_for(rows));
+        let total_bits = (62 - count_bits).min(MOST_BITS);
         Units {
-            gradient: scale(peaks.gradient, bits_for(rows)),
+            gradient,
             hessian: scale(peaks.hessian, (64 - 2 * count_bits).min(MOST_BITS)),
-            loss: scale(peaks.loss, (62 - count_bits).min(MOST_BITS)),
+            loss: scale(peaks.loss, total_bits),
+            square: scale((peaks.gradient * gradient) * (peaks.gradient * gradient), total_bits),
             count_bits,
         }
     }

@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use super::Settings;
-use super::choose::{Bounds, Cut, Rules, Sides, Totals};
+use super::choose::{Bounds, Cut, Rules, Sides};
 use super::fixed::Sums;
 use super::search::{Searcher, Target, Task};
 use super::step::{Rows, Step};
@@ -27,7 +27,7 @@ struct Bud {
     first_child: Option<usize>,
 }
 
-/// The leaves that can be split: by gain, then the earliest node of the tree; and the bud.
+/// The leaves that can be split: by merit, then the earliest node of the tree; and the bud.
 type Queue = BinaryHeap<(u64, Reverse<usize>, usize)>;
 
 /// A tree whose values and gains are still in fixed-point units.
@@ -70,12 +70,14 @@ impl<'a, 'b> Grower<'a, 'b> {
         }
     }
 
-    /// `rows` has just summed its root.
-    pub fn grow(mut self, rows: &mut dyn Rows, bounds: Bounds, job: &Job) -> Result<Grown> {
-        let mut cells = vec![0; 3 * self.bins[0].count()];
-        rows.add_histogram(0, 0, &mut cells);
-        Totals::accumulate(&mut cells);
-        let sums = Totals::new(&cells).all();
+    /// `rows` has just made the histogram of the root, whose total is `sums`.
+    pub fn grow(
+        mut self,
+        rows: &mut dyn Rows,
+        sums: Sums,
+        bounds: Bounds,
+        job: &Job,
+    ) -> Result<Grown> {
         self.buds.push(Bud { sums, depth: 0, bounds, cut: None, slot: None, first_child: None });
         let summed = self.target(0, None);
         self.tasks.push(Task { summed, sibling: None });
@@ -93,7 +95,7 @@ impl<'a, 'b> Grower<'a, 'b> {
             };
             queue.pop();
             let (cut, children) = (self.cut(bud), [first_child, first_child + 1]);
-            let split = cut.split(&self.bins[cut.column], cut.gain);
+            let split = cut.split(&self.bins[cut.column]);
             let first = tree.branch_out(index, split, children.map(|child| self.node(child)));
             (first..)
                 .zip(children)
@@ -196,7 +198,7 @@ impl<'a, 'b> Grower<'a, 'b> {
 
     fn enqueue(&self, queue: &mut Queue, index: usize, bud: usize) {
         queue.extend(
-            self.buds[bud].cut.as_ref().map(|cut| (order_key(cut.gain), Reverse(index), bud)),
+            self.buds[bud].cut.as_ref().map(|cut| (order_key(cut.merit), Reverse(index), bud)),
         );
     }
 

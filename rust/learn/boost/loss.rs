@@ -92,14 +92,15 @@ impl Scores {
         }
     }
 
-    /// Fills `pairs` for one output. For the first, returns the rows' total loss.
+    /// Fills `pairs` for one output. Returns the rows' total loss, which is right only for the
+    /// first output, and the sum of their squared gradients.
     pub fn gradients(
         &mut self,
         loss: Loss,
         output: usize,
         units: Units,
         pairs: &mut [Pair],
-    ) -> i64 {
+    ) -> [i64; 2] {
         vectorised(
             #[inline(always)]
             || self.portable_gradients(loss, output, units, pairs),
@@ -113,7 +114,7 @@ impl Scores {
         output: usize,
         units: Units,
         pairs: &mut [Pair],
-    ) -> i64 {
+    ) -> [i64; 2] {
         let rows = pairs.len();
         let starts_round = loss == Loss::Multinomial && output == 0;
         let multinomial_loss = if starts_round { self.normalise(units) } else { 0 };
@@ -140,12 +141,12 @@ impl Scores {
                 // Friedman's factor, as the classes' trees all step at once.
                 let classes = (self.values.len() / rows).max(2) as f64;
                 let (factor, normalisers) = (classes / (classes - 1.0), &self.normalisers[..rows]);
-                fill!(|row| {
+                let [_, squares] = fill!(|row| {
                     let share = exp(scores[row] - normalisers[row]);
                     let truth = if targets[row] == output as f64 { 1.0 } else { 0.0 };
                     [share - truth, factor * share * (1.0 - share), 0.0]
                 });
-                multinomial_loss
+                [multinomial_loss, squares]
             }
         }
     }
@@ -185,26 +186,27 @@ fn fill(
     weights: Option<&[f64]>,
     units: Units,
     terms: impl Fn(usize) -> [f64; 3],
-) -> i64 {
-    let weights = weights.map(|weights| &weights[..pairs.len()]);
-    let mut total = 0;
+) -> [i64; 2] {
+    let (mut losses, mut squares) = (0, 0);
+    let mut record = |pair: &mut Pair, [gradient, hessian, loss]: [f64; 3]| {
+        *pair = units.pair(gradient, hessian);
+        losses += round(loss * units.loss);
+        squares += round((gradient * units.gradient) * (gradient * units.gradient) * units.square);
+    };
     match weights {
         None => {
             for (row, pair) in pairs.iter_mut().enumerate() {
-                let [gradient, hessian, loss] = terms(row);
-                *pair = units.pair(gradient, hessian);
-                total += round(loss * units.loss);
+                record(pair, terms(row));
             }
         }
         Some(weights) => {
-            for (row, (pair, &weight)) in pairs.iter_mut().zip(weights).enumerate() {
+            for (row, (pair, weight)) in pairs.iter_mut().zip(weights).enumerate() {
                 let [gradient, hessian, loss] = terms(row);
-                *pair = units.pair(gradient * weight, hessian * weight);
-                total += round(loss * weight * units.loss);
+                record(pair, [gradient * weight, hessian * weight, loss * weight]);
             }
         }
     }
-    total
+    [losses, squares]
 }
 
 #[inline(always)]
@@ -252,7 +254,7 @@ mod tests {
             let (mut fast, mut plain) = ([Pair::default(); 301], [Pair::default(); 301]);
             let total = scores.gradients(loss, 0, units, &mut fast);
             assert_eq!(total, scores.portable_gradients(loss, 0, units, &mut plain));
-            assert!(total > 0 && fast == plain);
+            assert!(total[0] > 0 && fast == plain);
         }
     }
 }

@@ -140,7 +140,7 @@ impl Booster {
     }
 
     pub fn predict_one(&self, row: &[f64]) -> f64 {
-        self.answer(&mut self.compiled().sums_of_one(row))
+        self.answer(&mut self.compiled().sums_of_one(&self.ensemble.trees, row))
     }
 
     /// The number or the class index, given the sum of each output's trees.

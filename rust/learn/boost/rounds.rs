@@ -2,9 +2,9 @@
 
 use rand::Rng;
 
-use super::choose::Rules;
+use super::choose::{Rules, Totals};
 use super::finish::{enforce_directions, fill_inner_nodes};
-use super::fixed::{Units, bits_for, scale};
+use super::fixed::{Sums, Units, bits_for, scale};
 use super::grow::{Grower, Grown};
 use super::loss::Loss;
 use super::model::Ensemble;
@@ -55,11 +55,13 @@ pub fn boost<'a>(
             let gradients = Step::Gradients { loss: settings.loss, output, units };
             let steps = [gradients, Step::Plant { sample }, Step::Sum { node: 0 }];
             // The gradients bring the loss after the previous round at little extra cost.
-            let loss = training.rows.take(&steps, job)?.amounts[0];
+            let totals = training.rows.take(&steps, job)?.amounts;
             if round > 0 && output == 0 {
-                model.train_curve.push(training.mean_loss(loss, units));
+                model.train_curve.push(training.mean_loss(totals[0], units));
             }
-            let grown = training.grow(settings, bins, &mut searcher, output, units)?;
+            let root = training.root_sums(&bins[0]);
+            let rules = training.rules(settings, output, units, totals[1], root);
+            let grown = training.grow(settings, bins, &mut searcher, rules, root, units)?;
             model.trees.push(training.add_tree(grown, output, settings, validation.as_mut())?);
         }
         job.advance();
@@ -168,31 +170,52 @@ impl<'a> Side<'a> {
         Ok(self.mean_loss(tally.amounts[0], units))
     }
 
-    /// Grows a tree on the root that was just summed, and fits its leaves.
-    fn grow(
-        &mut self,
+    fn root_sums(&self, first_column: &Bins) -> Sums {
+        let mut cells = vec![0; 3 * first_column.count()];
+        self.rows.add_histogram(0, 0, &mut cells);
+        Totals::accumulate(&mut cells);
+        Totals::new(&cells).all()
+    }
+
+    /// `squares` is the sum of the squared gradients of all rows, and `root` of the sampled ones.
+    fn rules(
+        &self,
         settings: &Settings,
-        bins: &[Bins],
-        searcher: &mut Searcher,
         output: usize,
         units: Units,
-    ) -> Result<Grown> {
+        squares: i128,
+        root: Sums,
+    ) -> Rules {
         let least_hessian = if settings.classes > 0 { LEAST_HESSIAN } else { 0.0 };
-        let rules = Rules {
+        let mean_square = squares as f64 / units.square / self.count as f64;
+        Rules {
+            noise: mean_square * root.rows as f64 / root.hessian.max(1) as f64,
             // Any larger penalty also makes every step nothing, and its square would overflow.
             l2: (settings.l2 * units.hessian).min(1e100),
             // The last class grows likelier as its score rises and as all the others fall.
             sign: if output + 1 == self.extents.len() { 1 } else { -1 },
             fewest_rows: settings.min_leaf_rows.into(),
             least_hessian: (least_hessian * self.weight / self.count as f64 * units.hessian) as i64,
-        };
+        }
+    }
+
+    /// Grows a tree on the root that was just summed, and fits its leaves.
+    fn grow(
+        &mut self,
+        settings: &Settings,
+        bins: &[Bins],
+        searcher: &mut Searcher,
+        rules: Rules,
+        root: Sums,
+        units: Units,
+    ) -> Result<Grown> {
         let to_step = units.hessian / units.gradient;
         let longest = match self.loss.is_of_errors() {
             true => f64::INFINITY,
             false => LONGEST_LOG_STEP / settings.learning_rate / to_step,
         };
         let grower = Grower::new(settings, bins, searcher, rules);
-        let mut grown = grower.grow(self.rows, (-longest, longest), self.job)?;
+        let mut grown = grower.grow(self.rows, root, (-longest, longest), self.job)?;
         for node in &mut grown.tree.nodes {
             node.value *= to_step;
             node.split.iter_mut().for_each(|split| split.gain *= to_step / units.gradient);

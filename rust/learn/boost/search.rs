@@ -119,7 +119,7 @@ impl<'a> Searcher<'a> {
         let mut best: Vec<(usize, Cut)> = Vec::new();
         for (node, cut) in self.teams.iter_mut().flat_map(|team| team.cuts.drain(..)) {
             match best.iter_mut().find(|(known, _)| *known == node) {
-                Some((_, best)) if cut.gain > best.gain * (1.0 + ROUNDING) => *best = cut,
+                Some((_, best)) if cut.merit > best.merit * (1.0 + ROUNDING) => *best = cut,
                 Some(_) => {}
                 None => best.push((node, cut)),
             }

@@ -31,6 +31,7 @@ pub struct Shard {
     summer: Option<Summer>,
     histograms: Vec<Vec<Pair>>,
     residuals: Residuals,
+    marks: Vec<u8>,
 }
 
 impl Shard {
@@ -66,6 +67,7 @@ impl Shard {
             summer: None,
             histograms: Vec::new(),
             residuals: Residuals::default(),
+            marks: Vec::new(),
         })
     }
 
@@ -88,8 +90,8 @@ impl Shard {
                 }
                 Step::Gradients { loss, output, units } => {
                     self.count_bits = units.count_bits;
-                    let total = self.scores.gradients(loss, output, units, &mut self.pairs);
-                    tally.amounts = vec![total.into()];
+                    let totals = self.scores.gradients(loss, output, units, &mut self.pairs);
+                    tally.amounts = totals.map(i128::from).into();
                 }
                 Step::Plant { sample } => self.plant(sample),
                 Step::Split { node, first_child, column, ref goes_right } => {
@@ -180,10 +182,21 @@ impl Shard {
 
     fn shift(&mut self, output: usize, leaves: &[(usize, f64)]) -> (f64, f64) {
         let scores = &mut self.scores.values[output * self.pairs.len()..][..self.pairs.len()];
-        for &(leaf, value) in leaves {
-            for rows in [self.sampled.rows(leaf), self.unsampled.rows(leaf)] {
-                rows.iter().for_each(|&row| scores[row as usize] += value);
+        // Scattering bytes and then adding in order misses the cache less than scattering values.
+        self.marks.resize(scores.len(), 0);
+        for leaves in leaves.chunks(u8::MAX.into()) {
+            let (marks, mut values) = (&mut self.marks[..], [0.0; 256]);
+            marks.fill(0);
+            for (mark, &(leaf, value)) in (1..=u8::MAX).zip(leaves) {
+                values[usize::from(mark)] = value;
+                for rows in [self.sampled.rows(leaf), self.unsampled.rows(leaf)] {
+                    rows.iter().for_each(|&row| marks[row as usize] = mark);
+                }
             }
+            scores
+                .iter_mut()
+                .zip(marks)
+                .for_each(|(score, mark)| *score += values[usize::from(*mark)]);
         }
         vectorised(
             #[inline(always)]

@@ -16,7 +16,8 @@ pub enum Step {
     Totals { classes: usize, weight_unit: f64, target_unit: f64 },
     /// Sets every row's scores, and tallies their extent.
     Begin { loss: Loss, base: Vec<f64> },
-    /// Finds each row's gradient and hessian for one output. The first output tallies the loss.
+    /// Finds each row's gradient and hessian for one output. Tallies the loss, if it is the first
+    /// output, and the squared gradients.
     Gradients { loss: Loss, output: usize, units: Units },
     /// Puts every row in node 0. Those outside the sample follow the splits but are not summed.
     Plant { sample: Option<Sample> },

@@ -19,14 +19,16 @@ pub enum Coding {
         rising: Vec<f64>,
         thresholds: Thresholds,
     },
-    Factor,
+    Factor {
+        levels: u32,
+    },
 }
 
 impl Coding {
     /// `None` if a byte is too small for the column.
     pub fn new(kind: Kind, mut rising: Vec<f64>) -> Option<Self> {
         if let Kind::Factor { levels } = kind {
-            return (levels <= u32::from(MISSING)).then_some(Coding::Factor);
+            return (levels <= u32::from(MISSING)).then_some(Coding::Factor { levels });
         }
         rising.sort_unstable_by(f64::total_cmp);
         rising.dedup();
@@ -36,24 +38,32 @@ impl Coding {
         })
     }
 
-    /// Which of the column's planes to read, and the question that sends a row right.
-    pub fn question(&self, split: &Split, sets: &mut Vec<LevelSet>) -> (u32, Question) {
-        let Coding::Numeric { rising, .. } = self else {
-            let value = |level: u8| if level == MISSING { f64::NAN } else { f64::from(level) };
-            let mut set = LevelSet::default();
-            (0..=MISSING)
-                .filter(|&level| split.branch(|_| value(level)) == Some(1))
-                .for_each(|level| set.insert(level));
-            sets.push(set);
-            return (0, Question::In(sets.len() as u32 - 1));
-        };
+    /// For a numeric column, which of its two planes to read, and the last code that goes left.
+    pub fn comparison(&self, split: &Split) -> Option<(usize, u8)> {
+        let Coding::Numeric { rising, .. } = self else { return None };
         let last_left = match split.test {
             Test::Below { threshold, .. } => {
                 rising.partition_point(|&lower| lower < threshold) as u8
             }
             _ => MISSING - 1,
         };
-        (u32::from(split.missing == Missing::Right), Question::Above(signed(last_left) as i8))
+        Some((usize::from(split.missing == Missing::Right), last_left))
+    }
+
+    /// Which of the column's planes to read, and the question that sends a row right.
+    pub fn question(&self, split: &Split, sets: &mut Vec<LevelSet>) -> (usize, Question) {
+        if let Some((half, last_left)) = self.comparison(split) {
+            return (half, Question::Above(signed(last_left) as i8));
+        }
+        let mut set = LevelSet::default();
+        for level in 0..=MISSING {
+            let value = if level == MISSING { f64::NAN } else { f64::from(level) };
+            if split.branch(|_| value) == Some(1) {
+                set.insert(level);
+            }
+        }
+        sets.push(set);
+        (0, Question::In(sets.len() as u32 - 1))
     }
 
     pub fn load(&self, column: &Column, rows: Range<usize>, [first, second]: &mut [Plane; 2]) {
@@ -69,7 +79,7 @@ impl Coding {
                         (signed(if *high == MISSING { 0 } else { *high }), signed(*high));
                 }
             }
-            (Coding::Factor, Column::Factor { codes, .. }) => {
+            (Coding::Factor { .. }, Column::Factor { codes, .. }) => {
                 for ((place, bit), &code) in first.0.iter_mut().zip(&mut second.0).zip(&codes[rows])
                 {
                     [*place, *bit] = level_bytes(code.max(-1) as u8);

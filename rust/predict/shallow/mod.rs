@@ -6,8 +6,10 @@
 
 mod coding;
 mod kernel;
+mod one_row;
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use rayon::prelude::*;
 
@@ -19,6 +21,7 @@ use crate::job::Job;
 use crate::tree::{Split, Test, Tree};
 use coding::Coding;
 use kernel::{BLOCK_ROWS, LevelSet, Plane, Turn, find_leaves};
+use one_row::Walker;
 
 /// A leaf's number must fit a byte.
 const MOST_LEAVES: usize = 256;
@@ -35,13 +38,20 @@ pub struct Shallow {
     sets: Vec<LevelSet>,
     /// Padded, so that any byte can index any tree's leaves without a check.
     values: Vec<f64>,
+    walker: OnceLock<Walker>,
 }
 
-struct Member {
-    /// Its payloads are the bits of the leaves' values.
-    compact: Compact,
+enum Member {
     /// Its turns, and where its values start.
-    small: Option<(Range<usize>, usize)>,
+    Small(Range<usize>, usize),
+    /// The payloads are the bits of the leaves' values.
+    Large(Compact),
+}
+
+impl Member {
+    fn is_large(&self) -> bool {
+        matches!(self, Member::Large(_))
+    }
 }
 
 /// One thread's buffers.
@@ -81,13 +91,18 @@ impl Shallow {
             turns: Vec::new(),
             sets: Vec::new(),
             values: Vec::new(),
+            walker: OnceLock::new(),
         };
         for tree in trees {
             let is_coded = |split| shallow.coding_of(split).is_some();
             let is_small = tree.leaves() <= MOST_LEAVES && splits(tree).all(is_coded);
-            let small = is_small.then(|| shallow.add_turns(tree));
-            let compact = Compact::new(tree, kinds, |leaf| tree.nodes[leaf].value.to_bits());
-            shallow.members.push(Member { compact, small });
+            let member = match is_small {
+                true => shallow.add_turns(tree),
+                false => Member::Large(Compact::new(tree, kinds, |leaf| {
+                    tree.nodes[leaf].value.to_bits()
+                })),
+            };
+            shallow.members.push(member);
         }
         shallow.values.extend([0.0; MOST_LEAVES]);
         shallow
@@ -97,7 +112,7 @@ impl Shallow {
         self.codings.binary_search_by_key(&(split.column as usize), |coding| coding.0).ok()
     }
 
-    fn add_turns(&mut self, tree: &Tree) -> (Range<usize>, usize) {
+    fn add_turns(&mut self, tree: &Tree) -> Member {
         let (first_turn, first_value) = (self.turns.len(), self.values.len());
         // Each node, with its parent's turn if it is a right child.
         let mut pending: Vec<(usize, Option<usize>)> = vec![(0, None)];
@@ -114,9 +129,14 @@ impl Shallow {
             let (half, question) = self.codings[coding].1.question(split, &mut self.sets);
             let left = node.first_child as usize;
             pending.extend([(left + 1, Some(self.turns.len())), (left, None)]);
-            self.turns.push(Turn { plane: 2 * coding as u32 + half, from: mark, to: 0, question });
+            self.turns.push(Turn {
+                plane: (2 * coding + half) as u32,
+                from: mark,
+                to: 0,
+                question,
+            });
         }
-        (first_turn..self.turns.len(), first_value)
+        Member::Small(first_turn..self.turns.len(), first_value)
     }
 
     /// Sums some rounds of trees, and calls `write(sums, cells)` with each row's sum for each
@@ -131,7 +151,7 @@ impl Shallow {
         write: impl Fn(&mut [f64], &mut [f64]) + Sync,
     ) -> Result<()> {
         let members = &self.members[rounds.start * self.outputs..rounds.end * self.outputs];
-        let needs_tiles = members.iter().any(|member| member.small.is_none());
+        let needs_tiles = members.iter().any(Member::is_large);
         let needed = self.codings_for(members);
         let scratch = || Scratch {
             planes: vec![[Plane::ZERO; 2]; self.codings.len()],
@@ -166,8 +186,11 @@ impl Shallow {
 
     fn codings_for(&self, members: &[Member]) -> Vec<usize> {
         let mut is_needed = vec![false; self.codings.len()];
-        for (turns, _) in members.iter().filter_map(|member| member.small.clone()) {
-            self.turns[turns].iter().for_each(|turn| is_needed[turn.plane as usize / 2] = true);
+        for member in members {
+            let Member::Small(turns, _) = member else { continue };
+            self.turns[turns.clone()]
+                .iter()
+                .for_each(|turn| is_needed[turn.plane as usize / 2] = true);
         }
         (0..is_needed.len()).filter(|&index| is_needed[index]).collect()
     }
@@ -185,39 +208,47 @@ impl Shallow {
         while members.peek().is_some() {
             let mut values = [&[0.0; MOST_LEAVES]; TREES_AT_ONCE];
             for (leaves, values) in leaves.iter_mut().zip(&mut values) {
-                let next = members.next_if(|member| member.small.is_some());
-                let Some((turns, first)) = next.and_then(|member| member.small.clone()) else {
+                let Some(Member::Small(turns, first)) =
+                    members.next_if(|member| !member.is_large())
+                else {
                     break;
                 };
-                find_leaves(&self.turns[turns], planes, &self.sets, leaves);
-                *values = self.values[first..].first_chunk().expect("values are padded");
+                find_leaves(&self.turns[turns.clone()], planes, &self.sets, leaves);
+                *values = self.values[*first..].first_chunk().expect("values are padded");
             }
             for (row, sum) in sums.iter_mut().enumerate() {
                 let value = |tree: usize| values[tree][usize::from(leaves[tree].0[row])];
                 *sum = (0..TREES_AT_ONCE).fold(*sum, |sum, tree| sum + value(tree));
             }
-            while let Some(member) = members.next_if(|member| member.small.is_none()) {
+            while let Some(Member::Large(compact)) = members.next_if(|member| member.is_large()) {
                 for (tile, sums) in tiles.iter().zip(sums.chunks_exact_mut(LANES)) {
-                    let values = member.compact.walk(tile).map(f64::from_bits);
+                    let values = compact.walk(tile).map(f64::from_bits);
                     sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += value);
                 }
             }
         }
     }
 
-    /// The sum of all the trees of each output, for one row of numbers and level codes.
-    pub fn sums_of_one(&self, row: &[f64]) -> Vec<f64> {
-        let keys: Vec<u64> =
-            row.iter().zip(&self.kinds).map(|(&value, &kind)| key(value, kind)).collect();
-        let value =
-            |member: &Member| f64::from_bits(member.compact.walk_one(|column| keys[column]));
-        let of_output = |output| {
-            self.members[output..]
+    /// The sum of all the trees of each output, for one row of numbers and level codes. `trees`
+    /// are those that were compiled.
+    pub fn sums_of_one(&self, trees: &[Tree], row: &[f64]) -> Vec<f64> {
+        let walker = self.walker.get_or_init(|| {
+            let small = trees
                 .iter()
-                .step_by(self.outputs)
-                .fold(0.0, |sum, member| sum + value(member))
-        };
-        (0..self.outputs).map(of_output).collect()
+                .zip(&self.members)
+                .map(|(tree, member)| (!member.is_large()).then_some(tree));
+            Walker::new(small, &self.codings)
+        });
+        let mut values = walker.walk(row, &self.codings);
+        for (value, member) in values.iter_mut().zip(&self.members) {
+            if let Member::Large(compact) = member {
+                *value =
+                    f64::from_bits(compact.walk_one(|column| key(row[column], self.kinds[column])));
+            }
+        }
+        let sum =
+            |output: usize| values[output..].iter().step_by(self.outputs).fold(0.0, |a, b| a + b);
+        (0..self.outputs).map(sum).collect()
     }
 }
 
