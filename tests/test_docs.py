@@ -1,0 +1,47 @@
+"""Runs the examples of the README and the manual, and checks the output that they show."""
+
+import doctest
+import inspect
+import re
+from pathlib import Path
+
+import matplotlib
+import matplotlib.pyplot as plt
+import pytest
+
+import treewright as tw
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+EXAMPLE = re.compile(r"^```(pycon|python)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+# A blank line inside an example's output, which doctest would take for the output's end.
+INNER_BLANK = re.compile(r"^(?=\n+(?!>>>|\n|\Z))", re.MULTILINE)
+
+each_page = pytest.mark.parametrize("page", PAGES, ids=[page.stem for page in PAGES])
+
+
+@each_page
+def test_examples_print_what_the_page_shows(page, tmp_path, monkeypatch):
+    matplotlib.use("Agg")
+    monkeypatch.chdir(tmp_path)
+    text, names = page.read_text(encoding="utf-8"), {"__name__": "__main__"}
+    runner = doctest.DocTestRunner(verbose=False, optionflags=doctest.ELLIPSIS)
+    for match in EXAMPLE.finditer(text):
+        language, source = match.groups()
+        if language == "python":
+            exec(source, names)
+            continue
+        line = text.count("\n", 0, match.start(2))
+        source = INNER_BLANK.sub("<BLANKLINE>", source)
+        test = doctest.DocTestParser().get_doctest(source, names, page.name, str(page), line)
+        runner.run(test, clear_globs=False)
+        names = test.globs
+    plt.close("all")
+    assert runner.failures == 0
+
+
+@each_page
+def test_links_lead_to_files(page):
+    prose = re.sub(r"```.*?```", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", prose)
+    assert [target for target in targets if not (page.parent / target).exists()] == []
