@@ -4,6 +4,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 RUST := Cargo.toml Cargo.lock $(shell find rust -name '*.rs')
 ENGINE := python/treewright/_core.abi3.so
+DEVELOP := VIRTUAL_ENV=$(abspath .venv) $(BIN)/maturin develop --release --locked
 
 .PHONY: demo test lint bench
 
@@ -32,10 +33,10 @@ bench: $(ENGINE) .venv/bench-tools
 	touch $@
 
 $(ENGINE): .venv/created pyproject.toml $(RUST)
-	VIRTUAL_ENV=$(abspath .venv) $(BIN)/maturin develop --release --locked
+	$(DEVELOP)
 	touch $@
 
-# After the engine, so that pip finds the package installed and adds only the extras' needs.
-.venv/%-tools: pyproject.toml | $(ENGINE)
-	$(BIN)/pip install --quiet --group $* 'treewright[app,dask,onnx,sklearn]'
+.venv/%-tools: .venv/created pyproject.toml
+	$(BIN)/pip install --quiet --group $*
+	$(DEVELOP) --extras app,dask,onnx,sklearn
 	touch $@
