@@ -150,7 +150,7 @@ impl Grower<'_> {
             let Split { column, test, .. } = &parent.split;
             let column = &self.population.table().columns[*column as usize];
             let is_kept = |row| test.branch(column.value(row)).unwrap_or(branch) == branch;
-            parent.sorted.subset(is_kept, Vec::new())
+            parent.sorted.subset(is_kept)
         };
         drop(parent);
         self.split(scope, bud, cases, Arc::new(sorted))
