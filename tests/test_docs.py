@@ -1,15 +1,12 @@
 """Runs the examples of the README and the manual, and checks the output that they show."""
 
 import doctest
-import inspect
 import re
 from pathlib import Path
 
 import matplotlib
 import matplotlib.pyplot as plt
 import pytest
-
-import treewright as tw
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -5,11 +5,11 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from learners import each_learner, outputs, usable
 from numpy.testing import assert_array_equal
-from tables import mixed
 
 import treewright as tw
+from learners import each_learner, outputs, usable
+from tables import mixed
 
 AWKWARD = ["dose (mg)", "0", "x, y", "R&D", "<b>", "it's", "$5$", "é", ""]
 

@@ -6,6 +6,7 @@ import sqlite3
 import numpy as np
 import pandas as pd
 import pytest
+
 from learners import each_learner, outputs
 from tables import mixed, table
 

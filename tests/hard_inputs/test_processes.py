@@ -12,11 +12,11 @@ from multiprocessing import get_context
 
 import numpy as np
 import pytest
-from learners import LEARNERS, each_learner, outputs, usable
 from numpy.testing import assert_array_equal
-from tables import mixed
 
 import treewright as tw
+from learners import LEARNERS, each_learner, outputs, usable
+from tables import mixed
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 

@@ -4,11 +4,11 @@ import pickle
 
 import numpy as np
 import pytest
-from learners import each_learner, outputs, usable
 from matplotlib.figure import Figure
-from tables import mixed
 
 import treewright as tw
+from learners import each_learner, outputs, usable
+from tables import mixed
 
 SIZE_LIMITS = {"tree": "mincut"}
 
