@@ -1,0 +1,100 @@
+"""A grid of settings, judged on quiz data."""
+
+from functools import partial
+from itertools import product
+
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+
+import treewright as tw
+from tables import mixed
+
+TRAIN, QUIZ = mixed(300, 0, classes=3), mixed(200, 1, classes=3)
+NUMBERS = mixed(200, 0), mixed(100, 1)
+
+
+def test_every_combination_is_scored_as_if_by_hand():
+    result = tw.tune(
+        tw.tree, "y ~ .", TRAIN, QUIZ, mindev=np.array([0.1, 0.01]), mincut=range(2, 5)
+    )
+    for row, (mindev, mincut) in zip(result.table, product([0.1, 0.01], [2, 3, 4]), strict=True):
+        fit = tw.tree("y ~ .", TRAIN, mindev=mindev, mincut=mincut)
+        assert row.settings == {"mindev": mindev, "mincut": mincut}
+        assert (row.size, row.error) == (fit.n_leaves, tw.try_tree(fit, QUIZ).error_rate)
+    assert tw.try_tree(result.best, QUIZ).error_rate == min(row.error for row in result.table)
+    assert result.choice.settings.items() <= result.best.settings.items()
+
+
+def test_a_tie_goes_to_the_smaller_model():
+    iris = tw.datasets.iris()
+    result = tw.tune(tw.tree, "Species ~ .", iris, iris, mindev=[0.01, 0.02])
+    assert result.table[0].error == result.table[1].error
+    assert result.best.n_leaves == result.table[1].size < result.table[0].size
+
+
+@pytest.mark.parametrize("learner", ["forest", "boost"])
+def test_an_ensemble_counts_all_its_leaves(learner):
+    result = tw.tune(getattr(tw, learner), "y ~ .", *NUMBERS, n_trees=[2, 9])
+    assert result.choice.size == sum(tree.n_leaves for tree in result.best.trees)
+    assert result.choice.error == tw.try_tree(result.best, NUMBERS[1]).mse
+
+
+def test_random_learners_share_one_seed():
+    quick = {"n_trees": [10, 10], "n_draws": 20, "burn_in": 5}
+    result = tw.tune(tw.bart, "y ~ .", *NUMBERS, **quick)
+    assert result.table[0] == result.table[1]
+    assert 10 < result.choice.size < 60
+    assert tw.tune(tw.bart, "y ~ .", *NUMBERS, seed=7, **quick).best.seed == 7
+    assert tw.tune(partial(tw.bart, seed=8), "y ~ .", *NUMBERS, **quick).best.seed == 8
+
+
+def test_settings_that_are_lists_can_be_fixed():
+    priors, weights = [0.5, 0.25, 0.25], np.linspace(1, 2, 300)
+    result = tw.tune(tw.cart, "y ~ .", TRAIN, QUIZ, priors=[priors], weights=weights)
+    assert str(result.best) == str(tw.cart("y ~ .", TRAIN, priors=priors, weights=weights))
+
+
+def test_a_refused_combination_is_reported_and_the_rest_go_on():
+    result = tw.tune(tw.tree, "y ~ .", TRAIN, QUIZ, mincut=[2, 10], minsize=[10, 20])
+    assert len(result.table) == 3
+    assert [settings for settings, _ in result.refused] == [{"mincut": 10, "minsize": 10}]
+    assert "Not fitted (mincut=10, minsize=10): mincut=10 needs minsize" in str(result)
+
+
+@pytest.mark.parametrize(
+    ("learner", "formula", "grid", "error", "words"),
+    [
+        (tw.tree, "y ~ smoth", {"mincut": [1, 2]}, ValueError, "did you mean 'smooth'"),
+        (tw.tree, "y ~ .", {"mincutt": [1]}, TypeError, "mincutt"),
+        (tw.tree, "y ~ .", {"mincut": []}, ValueError, "values for mincut"),
+        (tw.tree, "y ~ .", {"mincut": range(10**12)}, ValueError, "values for mincut"),
+        (tw.tree, "y ~ .", {"mincut": range(999), "minsize": range(999)}, ValueError, "combinat"),
+        ("tree", "y ~ .", {}, TypeError, "learner must be a function"),
+        (tw.tree, TRAIN, {}, TypeError, "formula must be text"),
+    ],
+)
+def test_bad_input_names_its_cause(learner, formula, grid, error, words):
+    with pytest.raises(error, match=words):
+        tw.tune(learner, formula, TRAIN, QUIZ, **grid)
+
+
+def test_one_bar_counts_the_fits(capsys):
+    tw.tune(tw.boost, "y ~ .", *NUMBERS, n_trees=[5, 6, 7], progress=True)
+    assert "3/3" in capsys.readouterr().err
+    tw.tune(tw.boost, "y ~ .", *NUMBERS, n_trees=[5, 6, 7])
+    assert capsys.readouterr().err == ""
+
+
+def test_a_long_report_keeps_the_best():
+    result = tw.tune(tw.tree, "y ~ .", TRAIN, QUIZ, mincut=range(1, 61))
+    lines = str(result).splitlines()
+    assert len(lines) == 43
+    assert lines[2].endswith("*")
+
+
+def test_the_plot_has_every_attempt():
+    result = tw.tune(tw.cart, "y ~ .", *NUMBERS, cp=[0.1, 0.01, 0])
+    _, dots, best = result.plot(ax=Figure().add_subplot()).lines
+    assert dots.get_xydata().tolist() == sorted([row.size, row.error] for row in result.table)
+    assert best.get_xydata().tolist() == [[result.choice.size, result.choice.error]]
