@@ -57,7 +57,7 @@ def contest(title: str, problem: Problem, contenders: Mapping[str, Contender]) -
         # BENCH_PEERS=LightGBM,YDF narrows the field while tuning.
         if name == US or name in os.environ.get("BENCH_PEERS", name).split(","):
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-                results[name] = process.submit(_measure, contender, problem).result()
+                results[name] = process.submit(measure, contender, problem).result()
     _print(f"{title}: {problem}", results)
     return results
 
@@ -104,7 +104,7 @@ def run_r(script: str, problem: Problem) -> dict[str, float]:
     return {name: float(value) for name, value in re.findall(r"(\w+)=(\S+)", done.stdout)}
 
 
-def _measure(contender: Contender, problem: Problem) -> Result:
+def measure(contender: Contender, problem: Problem) -> Result:
     problem.load()
     entry = contender(problem)
     if isinstance(entry, Result):

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -12,7 +13,7 @@ from treewright._data import formula
 from treewright._data.formula import Term
 from treewright._data.reading import Source
 from treewright._data.schema import Coded, Schema
-from treewright._data.values import Floats, Labels, Mask, Numbers, Values
+from treewright._data.values import Floats, Labels, Level, Mask, Numbers, Values
 from treewright._data.variable import Variable, describe
 
 Task: TypeAlias = Literal["classification", "regression"]
@@ -56,8 +57,7 @@ def prepare(
     source, terms, response_term, response, is_named = arrange(
         formula_or_x, data_or_y, weights_column
     )
-    if not terms:
-        raise ValueError("there are no predictors; name at least one column besides the response")
+    require_predictors(terms)
     if source.n_rows > MOST_ROWS:
         raise ValueError(f"the data has {source.n_rows:,} rows; the most is {MOST_ROWS:,}")
     row_weights = read_weights(source, weights)
@@ -73,12 +73,8 @@ def prepare(
         _warn_of_odd_text(term.column, values)
     response = response if is_whole else response.take(kept)
     _warn_of_odd_text(response_term.column, response)
-    variable = _describe_response(response_term, response, task)
+    variable = describe_response(response_term, response, task)
     schema = Schema(tuple(predictors), variable, is_named, weights_column)
-    if len(set(schema.names)) < len(predictors):
-        raise ValueError(
-            "two predictors have one name, such as a column called 'log(x)' and log(x)"
-        )
     table = Coded(columns, schema.levels, len(response))
     return _finish(schema, table, response, row_weights, kept, n_dropped, unusable)
 
@@ -97,7 +93,24 @@ def prepare_again(
     return _finish(schema, table, response, row_weights, kept, n_dropped, unusable)
 
 
+def require_predictors(terms: list[Term]) -> None:
+    if not terms:
+        raise ValueError("there are no predictors; name at least one column besides the response")
+    if len({Variable(*term, "number").name for term in terms}) < len(terms):
+        raise ValueError(
+            "two predictors have one name, such as a column called 'log(x)' and log(x)"
+        )
+
+
 def read_weights(source: Source, weights: Any) -> Floats | None:
+    floats = weights_of_part(source, weights)
+    if floats is not None and len(floats):
+        check_heaviest(floats.max(), weights)
+    return floats
+
+
+def weights_of_part(source: Source, weights: Any) -> Floats | None:
+    """Makes only the checks that hold row by row."""
     if weights is None:
         return None
     is_column = isinstance(weights, str)
@@ -105,15 +118,22 @@ def read_weights(source: Source, weights: Any) -> Floats | None:
     floats = np.ascontiguousarray(
         Variable(weights if is_column else "weights", None, "number").code(values), np.float64
     )
-    name = f"weights ({weights!r})" if is_column else "weights"
     if not (np.isfinite(floats) & (floats >= 0)).all():
+        name = _name_of_weights(weights)
         raise ValueError(f"{name} must be finite and 0 or more, with none missing")
-    positive = floats[floats > 0]
-    if len(floats) and not len(positive):
-        raise ValueError(f"{name} are all zero; at least one must be positive")
-    if len(floats) and not 1 / WEIGHT_RANGE <= positive.max() <= WEIGHT_RANGE:
-        raise ValueError(f"the largest of the {name} must be within 1e-30 to 1e30; rescale them")
     return floats
+
+
+def check_heaviest(heaviest: float, weights: Any) -> None:
+    name = _name_of_weights(weights)
+    if heaviest == 0:
+        raise ValueError(f"{name} are all zero; at least one must be positive")
+    if not 1 / WEIGHT_RANGE <= heaviest <= WEIGHT_RANGE:
+        raise ValueError(f"the largest of the {name} must be within 1e-30 to 1e30; rescale them")
+
+
+def _name_of_weights(weights: Any) -> str:
+    return f"weights ({weights!r})" if isinstance(weights, str) else "weights"
 
 
 _Arranged: TypeAlias = tuple[Source, list[Term], Term, Values, bool]
@@ -122,9 +142,13 @@ _Arranged: TypeAlias = tuple[Source, list[Term], Term, Values, bool]
 def _from_formula(text: str, data: Any, weights_column: str | None) -> _Arranged:
     parsed = formula.parse(text)
     source = Source(data)
-    source.require([*source.names, *parsed.named_columns()])
-    terms = parsed.predictors(source.names, weights_column)
+    terms = terms_in(source, parsed, weights_column)
     return source, terms, parsed.response, source.read(parsed.response.column), True
+
+
+def terms_in(source: Source, parsed: formula.Formula, weights_column: str | None) -> list[Term]:
+    source.require([*source.names, *parsed.named_columns()])
+    return parsed.predictors(source.names, weights_column)
 
 
 def _from_x_and_y(x: Any, y: Any, weights_column: str | None) -> _Arranged:
@@ -151,17 +175,26 @@ def _are_equal(first: Values, second: Values) -> bool:
 
 
 def _rows_to_learn_from(response: Values, weights: Floats | None, name: str) -> tuple[Mask, int]:
+    kept, n_dropped = usable_rows(response, weights)
+    require_rows(int(np.count_nonzero(kept)), n_dropped, name)
+    return kept, n_dropped
+
+
+def usable_rows(response: Values, weights: Floats | None) -> tuple[Mask, int]:
     """A row of weight zero counts as deleted, and a row without a response as dropped."""
-    if not len(response):
-        raise ValueError("the data has no rows")
     exists = np.ones(len(response), bool) if weights is None else weights > 0
     kept = exists & ~response.missing()
-    if not kept.any():
-        raise ValueError(f"the response {name!r} is missing in every row")
     return kept, int(np.count_nonzero(exists) - np.count_nonzero(kept))
 
 
-def _describe_response(term: Term, values: Values, task: Task | None) -> Variable:
+def require_rows(n_kept: int, n_dropped: int, response: str) -> None:
+    if not n_kept and n_dropped:
+        raise ValueError(f"the response {response!r} is missing in every row")
+    if not n_kept:
+        raise ValueError("the data has no rows")
+
+
+def describe_response(term: Term, values: Values, task: Task | None) -> Variable:
     is_numeric = isinstance(values, Numbers) and values.scale == "number"
     if term.transform is not None:
         implied = "classification" if term.transform == "factor" else "regression"
@@ -186,7 +219,7 @@ def _finish(
     unusable: Unusable,
 ) -> Prepared:
     response = schema.code_response(values)
-    _check_response(schema, response)
+    check_response_size(schema, response_size(schema, response))
     training = Training(
         table, response, schema.n_classes, None if weights is None else weights[kept]
     )
@@ -202,14 +235,18 @@ def _finish(
     return Prepared(schema, training, n_dropped, kept, weights)
 
 
-def _check_response(schema: Schema, response: NDArray[Any]) -> None:
-    name = schema.response.name
-    if schema.n_classes:
-        if response.min() < 0:
-            raise ValueError(f"the response {name!r} has a class that the model was not fitted on")
-        return
-    size = max(response.max(), -response.min())
+def response_size(schema: Schema, response: NDArray[Any]) -> float:
+    """How far a coded response reaches from zero. Every class in it must be known."""
+    if schema.n_classes and response.min() < 0:
+        raise ValueError(
+            f"the response {schema.response.name!r} has a class that the model was not fitted on"
+        )
+    return float(max(response.max(), -response.min()))
+
+
+def check_response_size(schema: Schema, size: float) -> None:
     if size != 0 and not 1 / RESPONSE_RANGE <= size <= RESPONSE_RANGE:
+        name = schema.response.name
         raise ValueError(f"the response {name!r} must reach within 1e-80 to 1e80; rescale it")
 
 
@@ -231,18 +268,29 @@ _FEWEST_SUSPECT_LEVELS = 20
 
 
 def _warn_of_odd_text(name: str, values: Values) -> None:
-    if not isinstance(values, Labels) or len(values.levels) < _FEWEST_SUSPECT_LEVELS:
-        return
-    sample = [] if values.declared else [str(level) for level in values.levels[:1000]]
+    if isinstance(values, Labels) and len(values.levels) >= _FEWEST_SUSPECT_LEVELS:
+        counts = np.bincount(values.codes + 1)[1:]
+        share = int(np.count_nonzero(counts)) / max(1, int(counts.sum()))
+        if warning := odd_text(name, values.levels, values.declared, share):
+            # Past prepare and the learner, to the user's call.
+            warnings.warn(warning, stacklevel=4)
+
+
+def odd_text(
+    name: str, levels: Sequence[Level], is_declared: bool, levels_per_row: float
+) -> str | None:
+    """A warning, if a factor's levels suggest that it was not meant to be one."""
+    if len(levels) < _FEWEST_SUSPECT_LEVELS:
+        return None
+    sample = [] if is_declared else [str(level) for level in levels[:1000]]
     others = [level for level in sample if not _NUMBER_AS_TEXT.fullmatch(level)]
     if len(others) < 0.2 * len(sample):
         problem = (
             f"is text, though most of it looks like numbers (see {(others or sample)[0]!r}), so"
             " each value is a level of its own; convert it if it holds numbers"
         )
-    elif np.count_nonzero(np.bincount(values.codes + 1)[1:]) > 0.9 * (~values.missing()).sum():
+    elif levels_per_row > 0.9:
         problem = "differs in nearly every row, like an identifier, so a tree can only memorise it"
     else:
-        return
-    # Past prepare and the learner, to the user's call.
-    warnings.warn(f"column {name!r} {problem}", stacklevel=4)
+        return None
+    return f"column {name!r} {problem}"

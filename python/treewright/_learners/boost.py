@@ -1,7 +1,8 @@
 """Gradient boosting: its arguments, checked, and the local fit."""
 
 import numbers
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
@@ -89,7 +90,8 @@ def boost(
     )
     held_out = None
     if (share := validation_share(validation)) is not None:
-        training, held_out = _hold_out(training, share, plan.seed)
+        training, held_out = hold_out(training, share, [plan.seed, 0])
+        require_held_out(held_out.table.n_rows, prepared.training.table.n_rows, share)
     elif validation is not None:
         held_out = read_validation(schema, validation)
     with progress_bar(progress, plan.n_trees, "tree") as report:
@@ -178,7 +180,7 @@ def read_validation(schema: Schema, validation: Any) -> Training:
     """A table's rows are weighted if it has the column that weights the training rows."""
     is_pair = isinstance(validation, tuple) and len(validation) == 2
     data, truth = validation if is_pair else (validation, None)
-    try:
+    with in_validation():
         source = schema.source(data)
         if truth is None and not (schema.response_is_named and schema.response.column in source):
             raise ValueError(
@@ -187,6 +189,13 @@ def read_validation(schema: Schema, validation: Any) -> Training:
         column = schema.weights_column
         weights = column if column is not None and column in source else None
         return prepare_again(schema, source, truth, weights, None).training
+
+
+@contextmanager
+def in_validation() -> Iterator[None]:
+    """Says which table an error is about."""
+    try:
+        yield
     except (TypeError, ValueError) as error:
         raise type(error)(f"in validation: {error}") from None
 
@@ -224,7 +233,7 @@ def _directions(schema: Schema, monotone: Any) -> list[int]:
     return directions
 
 
-def _hold_out(training: Training, share: float, seed: int) -> tuple[Training, Training]:
+def hold_out(training: Training, share: float, seed: list[int]) -> tuple[Training, Training]:
     """Takes evenly from each class, and never a class's first row in the shuffle."""
     n_rows = training.table.n_rows
     order = np.random.default_rng(seed).permutation(n_rows)
@@ -234,6 +243,9 @@ def _hold_out(training: Training, share: float, seed: int) -> tuple[Training, Tr
     is_first = np.diff(classes[by_class], prepend=-1) > 0
     is_held = np.zeros(n_rows, bool)
     is_held[order[by_class]] = is_due & ~is_first
-    if not is_held.any():
-        raise ValueError(f"validation={share:g} holds out none of the {n_rows} rows; raise it")
     return training.take(~is_held), training.take(is_held)
+
+
+def require_held_out(n_held: int, n_rows: int, share: float) -> None:
+    if not n_held:
+        raise ValueError(f"validation={share:g} holds out none of the {n_rows} rows; raise it")

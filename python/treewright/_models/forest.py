@@ -79,6 +79,10 @@ class Forest(Model[_core.Forest]):
         A row that every tree drew has NaN, or `None` among labels.
         """
         predictions = self._engine.oob_prediction
+        if not len(predictions):
+            raise ValueError(
+                "a forest grown on a Dask frame keeps no answer for each row; see oob_error"
+            )
         is_absent = np.isnan(predictions)
         if self._schema.n_classes and is_absent.any():
             labels = self._answers(np.nan_to_num(predictions)).astype(object)

@@ -4,12 +4,14 @@ use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use ndarray::{ArrayView1, s};
+use serde::{Deserialize, Serialize};
 
 use super::{Bins, MOST_BYTE_BINS};
 use crate::data::{Column, order_key};
 use crate::tree::Test;
 
 /// One column's bins, row by row. Only a factor of many levels needs more than a byte.
+#[derive(Serialize, Deserialize)]
 pub enum Codes {
     Bytes(Vec<u8>),
     Wide(Vec<u16>),
@@ -53,6 +55,15 @@ impl Codes {
                 Codes::Bytes(wide.iter().map(|&bin| bin as u8).collect())
             }
             _ => unreachable!("bins are of their column's kind"),
+        }
+    }
+
+    /// Adds more rows, which the same bins have coded.
+    pub fn append(&mut self, other: Codes) {
+        match (self, other) {
+            (Codes::Bytes(codes), Codes::Bytes(more)) => codes.extend(more),
+            (Codes::Wide(codes), Codes::Wide(more)) => codes.extend(more),
+            _ => unreachable!("the bins decide the width"),
         }
     }
 }

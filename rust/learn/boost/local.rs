@@ -2,6 +2,7 @@
 
 use rayon::prelude::*;
 
+use super::binned::Binned;
 use super::crew;
 use super::fixed::MOST_SHARD_ROWS;
 use super::shard::Shard;
@@ -15,30 +16,51 @@ use crate::job::Job;
 const RUN_ROWS: usize = 512;
 /// With fewer rows, a shard's histograms cost more to merge than its thread saves.
 const FEWEST_SHARD_ROWS: usize = 4096;
+/// The most rows in one of the pieces that a worker's shards are put together from.
+const PIECE_ROWS: usize = 16_384;
 
-#[derive(Default)]
 pub struct Local {
     shards: Vec<Shard>,
 }
 
 impl Local {
-    /// Bins one part of a table, whose first row has the number `first_row` in the whole.
-    pub fn new(training: &Training, bins: &[Bins], first_row: u64, job: &Job) -> Result<Self> {
+    /// Bins a whole table.
+    pub fn new(training: &Training, bins: &[Bins], job: &Job) -> Result<Self> {
         let rows = training.table.rows;
-        let threads = rayon::current_num_threads().min(rows / FEWEST_SHARD_ROWS).max(1);
-        let needed = rows.div_ceil(RUN_ROWS).div_ceil(MOST_SHARD_ROWS / RUN_ROWS);
-        let count = needed.next_multiple_of(threads);
+        let count = shard_count(rows, RUN_ROWS);
         let shard = |index: usize| {
             let starts = (index * RUN_ROWS..rows).step_by(count * RUN_ROWS);
             let runs: Vec<_> = starts.map(|start| start..rows.min(start + RUN_ROWS)).collect();
-            Shard::new(training, bins, &runs, first_row, job)
+            Ok(Shard::new(Binned::new(training, bins, &runs, 0, job)?, bins))
         };
         Ok(Local { shards: (0..count).into_par_iter().map(shard).collect::<Result<_>>()? })
     }
 
-    /// Takes in another part of the same table.
-    pub fn absorb(&mut self, other: Local) {
-        self.shards.extend(other.shards);
+    /// Bins one part of a table, whose first row has the number `first_row` in the whole.
+    pub fn pieces(
+        part: &Training,
+        bins: &[Bins],
+        first_row: u64,
+        job: &Job,
+    ) -> Result<Vec<Binned>> {
+        let piece = |start: usize| {
+            let run = start..part.table.rows.min(start + PIECE_ROWS);
+            Binned::new(part, bins, &[run], first_row, job)
+        };
+        (0..part.table.rows).step_by(PIECE_ROWS).map(piece).collect()
+    }
+
+    /// Takes in the [`pieces`](Self::pieces) of any parts of one table.
+    pub fn of_pieces(pieces: Vec<Binned>, bins: &[Bins]) -> Self {
+        let count = shard_count(pieces.iter().map(Binned::rows).sum(), PIECE_ROWS);
+        let mut hands: Vec<(usize, Vec<Binned>)> = (0..count).map(|_| Default::default()).collect();
+        for piece in pieces {
+            let (rows, hand) = hands.iter_mut().min_by_key(|hand| hand.0).expect("there are hands");
+            *rows += piece.rows();
+            hand.push(piece);
+        }
+        let joined = hands.into_iter().filter_map(|hand| hand.1.into_iter().reduce(Binned::joined));
+        Local { shards: joined.map(|binned| Shard::new(binned, bins)).collect() }
     }
 
     /// How many threads these rows can keep busy.
@@ -61,4 +83,10 @@ impl Rows for Local {
     fn lookahead(&self) -> usize {
         1
     }
+}
+
+/// The same number of shards for each thread, all with room for `spare` rows above the mean.
+fn shard_count(rows: usize, spare: usize) -> usize {
+    let threads = rayon::current_num_threads().min(rows / FEWEST_SHARD_ROWS).max(1);
+    rows.div_ceil(MOST_SHARD_ROWS - spare).next_multiple_of(threads)
 }

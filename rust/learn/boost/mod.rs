@@ -4,6 +4,7 @@
 //! rows that are in this process ([`local`]) or on a cluster ([`remote`]), and gets back sums that
 //! are exact ([`fixed`]). So the model is the same wherever the rows are.
 
+mod binned;
 mod choose;
 mod crew;
 mod finish;
@@ -22,6 +23,7 @@ mod search;
 mod shard;
 mod step;
 
+pub use binned::Binned;
 pub use local::Local;
 pub use loss::Loss;
 pub use model::{Booster, Ensemble};
@@ -64,8 +66,8 @@ pub fn fit(
 ) -> Result<Ensemble> {
     /// Fewer bins are searched sooner than a second thread is found.
     const FEWEST_THREAD_BINS: usize = 8192;
-    let mut rows = Local::new(training, bins, 0, job)?;
-    let mut held_out = validation.map(|rows| Local::new(rows, bins, 0, job)).transpose()?;
+    let mut rows = Local::new(training, bins, job)?;
+    let mut held_out = validation.map(|rows| Local::new(rows, bins, job)).transpose()?;
     let for_search = bins.iter().map(Bins::count).sum::<usize>() / FEWEST_THREAD_BINS;
     let threads = rows.threads().max(for_search).min(rayon::current_num_threads());
     let held_out = held_out.as_mut().map(|rows| rows as &mut dyn Rows);

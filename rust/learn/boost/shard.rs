@@ -5,6 +5,7 @@ use std::ops::Range;
 use rand::{Rng, SeedableRng};
 use rand_xoshiro::SplitMix64;
 
+use super::binned::Binned;
 use super::fixed::{MOST_SHARD_ROWS, Pair, positive};
 use super::histogram::Summer;
 use super::loss::Scores;
@@ -12,7 +13,6 @@ use super::math::{extent, vectorised};
 use super::partition::Partition;
 use super::quantile::Residuals;
 use super::step::{Sample, Step, Tally};
-use crate::data::Training;
 use crate::data::bins::{Bins, Codes};
 use crate::error::Result;
 use crate::job::Job;
@@ -35,31 +35,14 @@ pub struct Shard {
 }
 
 impl Shard {
-    /// Bins some runs of rows. `first_row` is the number of `training`'s first in the whole table.
-    pub fn new(
-        training: &Training,
-        bins: &[Bins],
-        runs: &[Range<usize>],
-        first_row: u64,
-        job: &Job,
-    ) -> Result<Self> {
-        let count = runs.iter().map(Range::len).sum();
+    pub fn new(binned: Binned, bins: &[Bins]) -> Self {
+        let count = binned.rows();
         assert!((1..=MOST_SHARD_ROWS).contains(&count));
-        let collect = |value: &dyn Fn(usize) -> f64| {
-            let mut values = Vec::with_capacity(count);
-            runs.iter().for_each(|run| values.extend(run.clone().map(value)));
-            values
-        };
-        let code = |(column, bins)| job.check().map(|()| Codes::new(column, bins, runs));
-        let number = |row: usize| first_row + row as u64;
-        Ok(Shard {
-            columns: training.table.columns.iter().zip(bins).map(code).collect::<Result<_>>()?,
+        Shard {
+            columns: binned.columns,
             bin_counts: bins.iter().map(Bins::count).collect(),
-            numbers: runs.iter().map(|run| number(run.start)..number(run.end)).collect(),
-            scores: Scores::new(
-                collect(&|row| training.response.value(row)),
-                training.weights.map(|weights| collect(&|row| weights[row])),
-            ),
+            numbers: binned.numbers,
+            scores: Scores::new(binned.targets, binned.weights),
             pairs: vec![Pair::default(); count],
             count_bits: 0,
             sampled: Partition::default(),
@@ -68,7 +51,7 @@ impl Shard {
             histograms: Vec::new(),
             residuals: Residuals::default(),
             marks: Vec::new(),
-        })
+        }
     }
 
     pub fn take(&mut self, steps: &[Step], job: &Job) -> Result<Tally> {

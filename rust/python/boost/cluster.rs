@@ -4,14 +4,13 @@ use std::sync::{Mutex, PoisonError};
 
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
-use rayon::prelude::*;
 
 use super::PlanArg;
 use super::model::PyBooster;
 use crate::data::Table;
 use crate::data::bins::{Bins, Summary};
 use crate::error::{Error, Result};
-use crate::learn::boost::{self, Local, Remote, Rows};
+use crate::learn::boost::{self, Binned, Local, Remote, Rows};
 use crate::python::run::{run, run_with_progress};
 use crate::python::table::{SignatureArg, TableArg, TrainingArg};
 
@@ -20,16 +19,18 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<PyRows>()?;
     module.add_function(wrap_pyfunction!(summarise, module)?)?;
     module.add_function(wrap_pyfunction!(merge_summaries, module)?)?;
+    module.add_function(wrap_pyfunction!(choose_bins, module)?)?;
+    module.add_function(wrap_pyfunction!(bin_part, module)?)?;
     module.add_function(wrap_pyfunction!(fit_remote, module)?)
 }
 
 /// What binning must know of one part of a table.
 #[pyfunction]
-fn summarise(py: Python<'_>, table: TableArg<'_>, threads: usize) -> PyResult<Vec<u8>> {
+fn summarise(py: Python<'_>, table: TableArg<'_>) -> PyResult<Vec<u8>> {
     let table = table.table()?;
-    run(py, threads, |job| {
+    run(py, 1, |job| {
         let summary = |column| job.check().map(|()| Summary::of(column).thinned());
-        let summaries: Vec<_> = table.columns.par_iter().map(summary).collect::<Result<_>>()?;
+        let summaries: Vec<_> = table.columns.iter().map(summary).collect::<Result<_>>()?;
         Ok(postcard::to_stdvec(&summaries)?)
     })
 }
@@ -50,6 +51,12 @@ fn merge_summaries(
     })?)
 }
 
+#[pyfunction]
+fn choose_bins(summary: &[u8], max_bins: usize) -> PyResult<PyBins> {
+    let summaries: Vec<Summary> = postcard::from_bytes(summary).map_err(Error::from)?;
+    Ok(PyBins(summaries.iter().map(|summary| summary.bins(max_bins)).collect()))
+}
+
 #[pyclass(frozen, name = "Bins", module = "treewright._core.boost")]
 pub struct PyBins(Vec<Bins>);
 
@@ -63,49 +70,59 @@ impl PyBins {
 
 #[pymethods]
 impl PyBins {
-    /// The same summary gives the same bins on every machine.
+    /// Undoes pickling.
     #[new]
-    fn new(summary: &[u8], max_bins: usize) -> PyResult<Self> {
-        let summaries: Vec<Summary> = postcard::from_bytes(summary).map_err(Error::from)?;
-        Ok(PyBins(summaries.iter().map(|summary| summary.bins(max_bins)).collect()))
+    fn new(bytes: &[u8]) -> PyResult<Self> {
+        Ok(PyBins(postcard::from_bytes(bytes).map_err(Error::from)?))
     }
+
+    fn __getnewargs__(&self) -> PyResult<(Vec<u8>,)> {
+        Ok((postcard::to_stdvec(&self.0).map_err(Error::from)?,))
+    }
+}
+
+/// Bins a part whose first row has the number `first_row` in the whole table.
+#[pyfunction]
+fn bin_part(
+    py: Python<'_>,
+    part: TrainingArg<'_>,
+    first_row: u64,
+    bins: &PyBins,
+) -> PyResult<Vec<u8>> {
+    let part = part.training()?;
+    let bins = bins.for_table(&part.table)?;
+    run(py, 1, |job| Ok(postcard::to_stdvec(&Local::pieces(&part, bins, first_row, job)?)?))
 }
 
 /// The binned rows that one worker holds.
 #[pyclass(name = "Rows", module = "treewright._core.boost")]
-#[derive(Default)]
-struct PyRows(Local);
+struct PyRows {
+    rows: Local,
+    bins: Vec<Bins>,
+    threads: usize,
+}
 
 #[pymethods]
 impl PyRows {
+    /// `parts` come from [`bin_part`], with the same bins.
     #[new]
-    fn new() -> Self {
-        PyRows::default()
-    }
-
-    /// Bins a part whose first row has the number `first_row` in the whole table.
-    fn add(
-        &mut self,
+    fn new(
         py: Python<'_>,
-        part: TrainingArg<'_>,
-        first_row: u64,
+        parts: Vec<PyBackedBytes>,
         bins: &PyBins,
         threads: usize,
-    ) -> PyResult<()> {
-        let part = part.training()?;
-        let bins = bins.for_table(&part.table)?;
-        self.0.absorb(run(py, threads, |job| Local::new(&part, bins, first_row, job))?);
-        Ok(())
+    ) -> PyResult<Self> {
+        run(py, threads, |_| {
+            let mut pieces = Vec::new();
+            for part in &parts {
+                pieces.extend(postcard::from_bytes::<Vec<Binned>>(part)?);
+            }
+            Ok(PyRows { rows: Local::of_pieces(pieces, &bins.0), bins: bins.0.clone(), threads })
+        })
     }
 
-    fn serve(
-        &mut self,
-        py: Python<'_>,
-        request: &[u8],
-        bins: &PyBins,
-        threads: usize,
-    ) -> PyResult<Vec<u8>> {
-        run(py, threads, |job| boost::serve(&mut self.0, &bins.0, request, job))
+    fn serve(&mut self, py: Python<'_>, request: PyBackedBytes) -> PyResult<Vec<u8>> {
+        run(py, self.threads, |job| boost::serve(&mut self.rows, &self.bins, &request, job))
     }
 }
 

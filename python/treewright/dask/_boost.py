@@ -1,0 +1,103 @@
+"""Gradient boosting of rows that no one machine holds."""
+
+from collections.abc import Callable
+from operator import getitem
+from typing import Any
+
+from distributed import Client, Future
+
+from treewright import _checks, _core
+from treewright._data.schema import Schema
+from treewright._data.training import Training
+from treewright._learners import boost as local
+from treewright._models.base import Fit
+from treewright._models.boosting import Boosting
+from treewright._progress import progress_bar
+from treewright.dask._cluster import Cluster, connect, keywords_of
+from treewright.dask._holders import Holders
+from treewright.dask._partitions import Partitions, is_frame, prepare_frame, prepare_frame_again
+
+Exchange = Callable[[bytes], list[bytes]]
+
+
+def boost(
+    formula: str, frame: Any, /, *, client: Client | None = None, **keywords: Any
+) -> Boosting:
+    """Fits gradient-boosted trees to a Dask frame, whose rows stay on the workers.
+
+    The keywords are those of `treewright.boost`. `weights` names a column, and `validation` is a
+    share of the rows, a Dask frame or a local table. `client` is by default the current one.
+    """
+    given = keywords_of(local.boost, keywords)
+    validation, n_jobs = given["validation"], given["n_jobs"]
+    threads, share = _checks.threads(n_jobs), local.validation_share(validation)
+    task = local.task_for(given["loss"], given["task"])
+    with connect(client) as cluster:
+        schema, rows, n_dropped = prepare_frame(cluster, formula, frame, task, given["weights"])
+        plan = local.make_plan(schema, rows.n_rows, validation is not None, **given)
+        if share is not None:
+            rows, validation = _hold_out(cluster, rows, share, plan.seed)
+        fit = Fit("boost", plan.settings(schema, share), rows.n_rows, n_dropped)
+        shared_bins = choose_bins(cluster, rows, plan.max_bins)
+        [bins] = cluster.gather([shared_bins])
+        held_out = _validation_rows(cluster, schema, validation, shared_bins, threads)
+        training = Holders(cluster, rows, shared_bins)
+        # The workers now drop all but the bins.
+        del rows, validation, shared_bins
+        with progress_bar(given["progress"], plan.n_trees, "tree") as report:
+            engine = _core.boost.fit_remote(training, held_out, bins, schema, plan, report)
+    return Boosting(engine, schema, fit, n_jobs)
+
+
+def choose_bins(cluster: Cluster, rows: Partitions, max_bins: int) -> Future:
+    summaries = [cluster.submit(_summarise, part) for part in rows.futures]
+    return cluster.submit(_bins_of, cluster.reduce(_merge, summaries), max_bins)
+
+
+def _hold_out(
+    cluster: Cluster, rows: Partitions, share: float, seed: int
+) -> tuple[Partitions, Partitions]:
+    pairs = [
+        cluster.submit(local.hold_out, part, share, [seed, first_row])
+        for part, first_row in rows.numbered()
+    ]
+
+    def side(index: int) -> Partitions:
+        parts = [cluster.submit(getitem, pair, index) for pair in pairs]
+        return Partitions.of(parts, cluster.gather([cluster.submit(_size, part) for part in parts]))
+
+    training, held_out = side(0), side(1)
+    local.require_held_out(held_out.n_rows, rows.n_rows, share)
+    return training, held_out
+
+
+def _validation_rows(
+    cluster: Cluster, schema: Schema, validation: Any, shared_bins: Future, threads: int
+) -> Exchange | None:
+    if validation is None:
+        return None
+    if is_frame(validation):
+        with local.in_validation():
+            validation = prepare_frame_again(cluster, schema, validation)
+    if isinstance(validation, Partitions):
+        return Holders(cluster, validation, shared_bins)
+    bins = shared_bins.result()
+    binned = _core.boost.bin_part(local.read_validation(schema, validation), 0, bins)
+    here = _core.boost.Rows([binned], bins, threads)
+    return lambda request: [here.serve(request)]
+
+
+def _size(part: Training) -> int:
+    return part.table.n_rows
+
+
+def _summarise(part: Training) -> bytes:
+    return _core.boost.summarise(part.table)
+
+
+def _merge(summaries: list[bytes]) -> bytes:
+    return _core.boost.merge_summaries(summaries[0], summaries[1:])
+
+
+def _bins_of(summary: bytes, max_bins: int) -> _core.boost.Bins:
+    return _core.boost.choose_bins(summary, max_bins)

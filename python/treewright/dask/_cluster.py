@@ -1,0 +1,97 @@
+"""Runs tasks on a cluster, and waits for them in ways that cannot hang."""
+
+import inspect
+import time
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from distributed import Client, Future
+
+POLL_SECONDS = 0.2
+# How long a cluster may be without workers: enough for one to start, or to restart.
+EMPTY_SECONDS = 60
+_FAN_IN = 8
+
+
+class WorkerLostError(RuntimeError):
+    """A worker left the cluster with data that a fit needed. No model was made."""
+
+
+class Cluster:
+    def __init__(self, client: Client) -> None:
+        self.client = client
+        self._submitted: weakref.WeakSet[Future] = weakref.WeakSet()
+
+    def threads(self) -> dict[str, int]:
+        """The number of threads of each worker, by its address."""
+        try:
+            self.client.wait_for_workers(1, EMPTY_SECONDS)
+        except TimeoutError:
+            raise WorkerLostError(f"the cluster has had no workers for {EMPTY_SECONDS} s") from None
+        return dict(sorted(self.client.nthreads().items()))
+
+    def submit(
+        self, task: Callable[..., Any], *arguments: Any, on: str | None = None, actor: bool = False
+    ) -> Future:
+        """A task runs `on` a worker while that lives, and else on any."""
+        place = {} if on is None else {"workers": [on], "allow_other_workers": True}
+        future: Future = self.client.submit(task, *arguments, pure=False, actor=actor, **place)
+        self._submitted.add(future)
+        return future
+
+    def cancel(self) -> None:
+        """Frees the workers at once, though a traceback may still refer to the tasks."""
+        if self.client.status == "running":
+            self.client.cancel(list(self._submitted))
+
+    def reduce(self, merge: Callable[[list[Any]], Any], parts: Sequence[Future]) -> Future:
+        """Merges on the workers, in an order that depends only on the number of parts."""
+        while len(parts) > 1:
+            groups = [list(parts[at : at + _FAN_IN]) for at in range(0, len(parts), _FAN_IN)]
+            parts = [self.submit(merge, group) for group in groups]
+        return parts[0]
+
+    def wait(self, futures: Sequence[Future], poll: Callable[[], None] = lambda: None) -> None:
+        """Until all are finished. The first that fails raises its error."""
+        start = time.monotonic()
+        while not all(future.status == "finished" for future in futures):
+            # Not Dask's timed wait, whose exceptions keep the callers' futures from being freed.
+            time.sleep(min(0.002 + (time.monotonic() - start) / 10, POLL_SECONDS))
+            for future in futures:
+                if future.cancelled():
+                    raise WorkerLostError("the cluster lost the table, or was closed; fit again")
+                if future.status == "error":
+                    future.result()
+            poll()
+            self.threads()
+
+    def gather(self, futures: Sequence[Future]) -> list[Any]:
+        self.wait(futures)
+        return list(self.client.gather(list(futures)))
+
+
+@contextmanager
+def connect(client: Client | None) -> Iterator[Cluster]:
+    if client is None:
+        try:
+            client = Client.current()
+        except ValueError:
+            raise ValueError(
+                "there is no Dask client; start one with distributed.Client(...), or pass client="
+            ) from None
+    # An actor speaks through the current client, whichever one made it.
+    with client.as_current():
+        cluster = Cluster(client)
+        try:
+            yield cluster
+        finally:
+            cluster.cancel()
+
+
+def keywords_of(learner: Callable[..., Any], given: dict[str, Any]) -> dict[str, Any]:
+    """The keywords given, with the local learner's defaults for the rest."""
+    bound = inspect.signature(learner).bind(None, None, **given)
+    bound.apply_defaults()
+    return bound.kwargs

@@ -1,0 +1,134 @@
+"""A Dask frame's partitions as coded training rows, which stay on the workers."""
+
+import itertools
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import dask.dataframe as dd
+from dask.dataframe.utils import make_meta
+from distributed import Future
+
+from treewright import _checks
+from treewright._data import training as rules
+from treewright._data.formula import parse
+from treewright._data.reading import Source
+from treewright._data.schema import Schema
+from treewright._data.training import Task, Training
+from treewright.dask._cluster import Cluster
+from treewright.dask._survey import merge_surveys, survey
+
+
+@dataclass(frozen=True)
+class Partitions:
+    """The partitions that have rows, in order. Each future is a `Training`."""
+
+    futures: list[Future]
+    sizes: list[int]
+
+    @classmethod
+    def of(cls, futures: Iterable[Future], sizes: list[int]) -> "Partitions":
+        return cls(list(itertools.compress(futures, sizes)), [size for size in sizes if size])
+
+    @property
+    def n_rows(self) -> int:
+        return sum(self.sizes)
+
+    def numbered(self) -> Iterable[tuple[Future, int]]:
+        """Each partition, with the number of its first row."""
+        return zip(self.futures, itertools.accumulate([0, *self.sizes]), strict=False)
+
+
+def is_frame(data: object) -> bool:
+    return isinstance(data, dd.DataFrame)
+
+
+def select(frame: Any, columns: Iterable[str]) -> Any:
+    """Only these columns, so that Dask reads no others."""
+    names = dict.fromkeys(columns)
+    Source(make_meta(frame)).require(names)
+    return frame[[key for key in frame.columns if str(key) in names]]
+
+
+def prepare_frame(
+    cluster: Cluster, formula: Any, frame: Any, task: Task | None, weights: Any
+) -> tuple[Schema, Partitions, int]:
+    """As `prepare`: the schema, the rows to learn from, and how many were dropped."""
+    if not isinstance(formula, str) or not is_frame(frame):
+        raise TypeError("give a formula and then a Dask data frame, as in ('y ~ .', frame)")
+    if not isinstance(weights, str | None):
+        raise TypeError("the weights of a Dask frame must be the name of one of its columns")
+    if task is not None:
+        _checks.choice("task", task, ("classification", "regression"))
+    parsed = parse(formula)
+    terms = rules.terms_in(Source(make_meta(frame)), parsed, weights)
+    rules.require_predictors(terms)
+    raw = _compute(cluster, frame, [term.column for term in (parsed.response, *terms)], weights)
+    surveys = [cluster.submit(survey, part, parsed.response, terms, weights, task) for part in raw]
+    [whole] = cluster.gather([cluster.reduce(merge_surveys, surveys)])
+    if weights is not None and not whole.sketches and not whole.n_dropped:
+        raise ValueError(f"the data has no rows whose weight ({weights!r}) is positive")
+    rules.require_rows(len(whole.sketches), whole.n_dropped, parsed.response.column)
+    for warning in filter(None, (sketch.warning() for sketch in whole.sketches)):
+        # Past the learner, to the user's call.
+        warnings.warn(warning, stacklevel=3)
+    response, *predictors = (sketch.variable for sketch in whole.sketches)
+    schema = Schema(tuple(predictors), response, True, weights)
+    return schema, _code_all(cluster, raw, schema, weights), whole.n_dropped
+
+
+def prepare_frame_again(cluster: Cluster, schema: Schema, frame: Any) -> Partitions:
+    """Rows coded by a schema that exists. They are weighted if they have its column of weights."""
+    names = [str(key) for key in frame.columns]
+    weights = schema.weights_column if schema.weights_column in names else None
+    raw = _compute(cluster, frame, [schema.response.column, *schema.columns], weights)
+    return _code_all(cluster, raw, schema, weights)
+
+
+def _compute(cluster: Cluster, frame: Any, columns: list[str], weights: str | None) -> list[Future]:
+    """Once, so that every pass sees the same rows even if the frame draws them at random."""
+    needed = select(frame, columns if weights is None else [*columns, weights])
+    return list(cluster.client.compute(needed.to_delayed()))
+
+
+def _code_all(
+    cluster: Cluster, raw: list[Future], schema: Schema, weights: str | None
+) -> Partitions:
+    # One task holds the schema, so that its level lists are not sent with every other.
+    shared = cluster.submit(_identity, schema)
+    coded = [cluster.submit(_code, part, shared, weights) for part in raw]
+    extents = cluster.gather([cluster.submit(_extent, part, shared) for part in coded])
+    sizes, responses, heaviest = zip(*extents, strict=True)
+    rules.require_rows(sum(sizes), 0, schema.response.column)
+    rules.check_response_size(schema, max(responses))
+    rules.check_heaviest(max(heaviest), weights)
+    return Partitions.of(coded, list(sizes))
+
+
+def _identity(schema: Schema) -> Schema:
+    return schema
+
+
+def _code(partition: object, schema: Schema, weights: str | None) -> Training | None:
+    source = Source(partition)
+    response = source.read(schema.response.column)
+    row_weights = rules.weights_of_part(source, weights)
+    kept, _ = rules.usable_rows(response, row_weights)
+    if not kept.any():
+        return None
+    table = schema.code(source)
+    return Training(
+        table if kept.all() else table.take(kept),
+        schema.code_response(response.take(kept)),
+        schema.n_classes,
+        None if row_weights is None else row_weights[kept],
+    )
+
+
+def _extent(part: Training | None, schema: Schema) -> tuple[int, float, float]:
+    """The number of rows, the size of the response and the largest weight."""
+    if part is None:
+        return 0, 0, 0
+    heaviest = 1.0 if part.weights is None else float(part.weights.max())
+    return part.table.n_rows, rules.response_size(schema, part.response), heaviest

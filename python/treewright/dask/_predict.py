@@ -1,0 +1,40 @@
+"""Prediction over a Dask frame, partition by partition."""
+
+from collections.abc import Callable
+from typing import Any
+
+import dask
+import pandas as pd
+from dask.dataframe.utils import make_meta
+
+from treewright._models.base import Model
+from treewright.dask._partitions import is_frame, select
+
+
+def predict(model: Model[Any], frame: Any) -> Any:
+    """A lazy Dask series of any model's values or labels, with the frame's index."""
+    return _map(_answers, model, frame)
+
+
+def predict_proba(model: Model[Any], frame: Any) -> Any:
+    """A lazy Dask frame of probabilities, with a column for each entry of `model.classes`."""
+    return _map(_probabilities, model, frame)
+
+
+def _map(answer: Callable[[Any, Model[Any]], Any], model: Model[Any], frame: Any) -> Any:
+    if not isinstance(model, Model) or not is_frame(frame):
+        raise TypeError("give a fitted model and then a Dask data frame")
+    needed = select(frame, model._schema.columns)
+    # One task holds the model, so that each worker gets it once.
+    shared = dask.delayed(model, traverse=False)
+    return needed.map_partitions(answer, shared, meta=answer(make_meta(needed), model))
+
+
+# One thread each, since Dask runs as many partitions at once as a worker has threads.
+def _answers(partition: Any, model: Model[Any]) -> Any:
+    dtype = None if model.classes is None else pd.Series(model.classes).dtype
+    return pd.Series(model.predict(partition, n_jobs=1), partition.index, dtype, model.response)
+
+
+def _probabilities(partition: Any, model: Model[Any]) -> Any:
+    return pd.DataFrame(model.predict_proba(partition, n_jobs=1), partition.index, model.classes)

@@ -1,0 +1,90 @@
+"""Finds the schema of a Dask frame from what each partition says of itself."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from treewright._data.formula import Term
+from treewright._data.reading import Source
+from treewright._data.training import (
+    Task,
+    describe_response,
+    odd_text,
+    usable_rows,
+    weights_of_part,
+)
+from treewright._data.values import Labels, Values
+from treewright._data.variable import Variable, describe
+
+
+@dataclass(frozen=True)
+class Sketch:
+    """One column, as some partitions hold it."""
+
+    variable: Variable
+    n_present: int
+    # Whether the levels come from a categorical type; `None` if the values are not labels.
+    is_declared: bool | None
+
+    @classmethod
+    def of(cls, variable: Variable, values: Values) -> "Sketch":
+        is_declared = values.declared if isinstance(values, Labels) else None
+        return cls(variable, int(np.count_nonzero(~values.missing())), is_declared)
+
+    def warning(self) -> str | None:
+        if self.is_declared is None:
+            return None
+        levels = self.variable.levels
+        share = len(levels) / max(1, self.n_present)
+        return odd_text(self.variable.column, levels, self.is_declared, share)
+
+
+@dataclass(frozen=True)
+class Survey:
+    # The response, then the predictors. Empty if no row can be learned from.
+    sketches: list[Sketch]
+    n_dropped: int
+
+
+def survey(
+    partition: object, response: Term, terms: list[Term], weights: str | None, task: Task | None
+) -> Survey:
+    source = Source(partition)
+    answers = source.read(response.column)
+    kept, n_dropped = usable_rows(answers, weights_of_part(source, weights))
+    if not kept.any():
+        return Survey([], n_dropped)
+    answers = answers.take(kept)
+    sketches = [Sketch.of(describe_response(response, answers, task), answers)]
+    for term in terms:
+        values = source.read(term.column).take(kept)
+        sketches.append(Sketch.of(describe(term, values), values))
+    return Survey(sketches, n_dropped)
+
+
+def merge_surveys(surveys: list[Survey]) -> Survey:
+    columns = zip(*(each.sketches for each in surveys if each.sketches), strict=True)
+    return Survey([_merge(column) for column in columns], sum(each.n_dropped for each in surveys))
+
+
+def _merge(sketches: Sequence[Sketch]) -> Sketch:
+    # A column that is all gaps has no type to speak of.
+    sketches = [sketch for sketch in sketches if sketch.n_present] or sketches[:1]
+    variables = list(dict.fromkeys(sketch.variable for sketch in sketches))
+    merged = variables[0] if len(variables) == 1 else _unite(variables)
+    n_present = sum(sketch.n_present for sketch in sketches)
+    return replace(sketches[0], variable=merged, n_present=n_present)
+
+
+def _unite(variables: list[Variable]) -> Variable:
+    first, kinds = variables[0], {variable.kind for variable in variables}
+    levels = {level for variable in variables for level in variable.levels}
+    if kinds == {"date", "datetime"}:
+        return replace(first, kind="datetime")
+    if kinds == {"factor"} and len({isinstance(level, str) for level in levels}) == 1:
+        return replace(first, levels=tuple(sorted(levels)))
+    fault = "different orders of levels" if kinds == {"ordered"} else "different types of values"
+    raise TypeError(
+        f"column {first.column!r} has {fault} in different partitions; give it one type with astype"
+    )

@@ -1,0 +1,58 @@
+//! Rows as boosting keeps them: a bin for each predictor, a response and a weight.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use crate::data::Training;
+use crate::data::bins::{Bins, Codes};
+use crate::error::Result;
+use crate::job::Job;
+
+#[derive(Serialize, Deserialize)]
+pub struct Binned {
+    pub columns: Vec<Codes>,
+    /// The rows' numbers in the whole table.
+    pub numbers: Vec<Range<u64>>,
+    /// Numbers, or class indexes.
+    pub targets: Vec<f64>,
+    pub weights: Option<Vec<f64>>,
+}
+
+impl Binned {
+    /// Bins some runs of rows. `first_row` is the number of `training`'s first in the whole table.
+    pub fn new(
+        training: &Training,
+        bins: &[Bins],
+        runs: &[Range<usize>],
+        first_row: u64,
+        job: &Job,
+    ) -> Result<Self> {
+        let collect = |value: &dyn Fn(usize) -> f64| {
+            let mut values = Vec::with_capacity(runs.iter().map(Range::len).sum());
+            runs.iter().for_each(|run| values.extend(run.clone().map(value)));
+            values
+        };
+        let code = |(column, bins)| job.check().map(|()| Codes::new(column, bins, runs));
+        let number = |row: usize| first_row + row as u64;
+        Ok(Binned {
+            columns: training.table.columns.iter().zip(bins).map(code).collect::<Result<_>>()?,
+            numbers: runs.iter().map(|run| number(run.start)..number(run.end)).collect(),
+            targets: collect(&|row| training.response.value(row)),
+            weights: training.weights.map(|weights| collect(&|row| weights[row])),
+        })
+    }
+
+    pub fn rows(&self) -> usize {
+        self.targets.len()
+    }
+
+    /// With more rows of the same table.
+    pub fn joined(mut self, other: Binned) -> Self {
+        self.columns.iter_mut().zip(other.columns).for_each(|(codes, more)| codes.append(more));
+        self.numbers.extend(other.numbers);
+        self.targets.extend(other.targets);
+        self.weights.iter_mut().zip(other.weights).for_each(|(weights, more)| weights.extend(more));
+        self
+    }
+}

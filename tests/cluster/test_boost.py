@@ -1,0 +1,147 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import treewright as tw
+import treewright.dask as twd
+from tables import friedman, mixed
+from treewright import _core
+from treewright._data.training import prepare
+from treewright._learners.boost import make_plan
+
+LOSSES = ["squared", "absolute", "quantile", "poisson", "logistic", "multinomial"]
+
+
+def assert_same(first, second):
+    assert first._to_bytes() == second._to_bytes()
+
+
+def table_for(loss, rows=1500, seed=0):
+    data = mixed(rows, seed, classes={"logistic": 2, "multinomial": 3}.get(loss, 0), gaps=0.1)
+    return data.assign(y=np.floor(np.exp(data.y / 2))) if loss == "poisson" else data
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_equals_the_local_fit(client, cut, loss):
+    """Sorted, so that a class and a level are in one partition only."""
+    data = table_for(loss).sort_values("y").assign(w=np.arange(1500) % 4 * 0.7)
+    data.iloc[-40:, data.columns.get_loc("many")] = "last"
+    settings = {"loss": loss, "weights": "w", "subsample": 0.8, "monotone": {"tied": 1}}
+    settings |= {"n_trees": 2, "min_samples_leaf": 5, "seed": 3}
+    spread = twd.boost("y ~ .", cut(data, 0, 1, 700, 700, 1400), client=client, **settings)
+    assert_same(spread, tw.boost("y ~ .", data, **settings))
+
+
+@pytest.mark.parametrize("ends", [(), (3000, 3001), tuple(range(0, 40_000, 2100))])
+def test_the_partitions_make_no_difference(client, cut, ends):
+    data = mixed(40_000, 0, gaps=0.1).round({"smooth": 2})
+    data["wide"] = pd.Categorical(data.y.rank().astype(int) // 100)
+    settings = {"n_trees": 2, "max_leaves": 70, "subsample": 0.5, "seed": 1}
+    spread = twd.boost("y ~ .", cut(data, *ends), client=client, **settings)
+    assert_same(spread, tw.boost("y ~ .", data, **settings))
+
+
+def test_many_values_get_bins_as_good_as_the_local_ones(client, cut):
+    x, y = friedman(90_000, 5)
+    data, new = x.assign(y=y)[:40_000].sort_values("x0"), x.assign(y=y)[40_000:]
+    parts = [data[:9000], data[9000:25_000], data[25_000:]]
+    tables = [prepare("y ~ .", part, None, None).training.table for part in parts]
+    first, *others = map(_core.boost.summarise, tables)
+    bins = _core.boost.choose_bins(_core.boost.merge_summaries(first, others), 255)
+    whole, here = prepare("y ~ .", data, None, None), tw.boost("y ~ .", data, n_trees=200)
+
+    def with_those_bins(n_trees):
+        plan = make_plan(whole.schema, len(data), False, **{**here.settings, "n_trees": n_trees})
+        return _core.boost.fit(whole.training, None, plan, 2, None, bins)
+
+    # The cluster grows the trees that those bins give here, where many are quick to grow.
+    spread = twd.boost("y ~ .", cut(data, 9000, 25_000), client=client, n_trees=3)
+    assert spread._engine.to_bytes() == with_those_bins(3).to_bytes()
+    errors = with_those_bins(200).predict(whole.schema.code(new), 2) - new.y
+    assert 0 < abs(np.sqrt(np.mean(errors**2)) / tw.try_tree(here, new).rmse - 1) < 0.005
+
+
+def test_the_schema_is_that_of_the_whole_table(client, cut):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(
+        {
+            "text": pd.Series([None] * 100 + list(rng.choice(["b", "a", "é"], 200)), dtype=object),
+            "size": pd.Categorical(rng.choice(["S", "L"], 300), ["S", "M", "L"], ordered=True),
+            "when": pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(300) ** 2 // 9999, "D"),
+            "code": np.arange(300) // 40,
+            "flag": rng.random(300) < 0.5,
+            "id": [[row] for row in range(300)],
+            "y": np.r_[np.full(20, np.nan), rng.integers(2, 4, 200), np.full(80, 10)],
+        }
+    )
+    data.loc[299, "when"] += pd.Timedelta(hours=1)
+    data.loc[0, "text"] = "only where the response is missing"
+    formula = "factor(y) ~ . - id - code + factor(code)"
+    spread = twd.boost(formula, cut(data, 20, 100, 200), client=client, n_trees=1, seed=0)
+    assert_same(spread, tw.boost(formula, data, n_trees=1, seed=0))
+    assert (spread.n_rows, spread.n_dropped, list(spread.classes)) == (280, 20, [2, 3, 10])
+
+
+@pytest.mark.parametrize("is_spread", [True, False])
+def test_early_stopping_on_a_table(client, cut, is_spread):
+    data, held = table_for("logistic", 400), table_for("logistic", 300, seed=1)
+    settings = {"patience": 2, "learning_rate": 0.9, "max_leaves": 6, "seed": 0}
+    validation = cut(held, 0, 100) if is_spread else held
+    spread = twd.boost("y ~ .", cut(data, 150), client=client, validation=validation, **settings)
+    assert_same(spread, tw.boost("y ~ .", data, validation=held, **settings))
+    assert spread.n_trees < 20
+
+
+def test_a_validation_share_is_taken_from_every_partition(client, cut):
+    data = pd.DataFrame({"x": np.arange(1000), "y": np.repeat(list("abcd"), 250)})
+    model = twd.boost("y ~ x", cut(data, 250, 600), client=client, validation=0.2, n_trees=1)
+    np.testing.assert_allclose(np.exp(model._engine.tree_sum().base) * model.n_rows, [200] * 4)
+    assert model.validation_curve[0] == pytest.approx(model.train_curve[0], rel=0.05)
+
+
+def test_an_identifier_is_warned_of(client, cut):
+    data = mixed(100, 0).assign(name=[f"row {row}" for row in range(100)])
+    with pytest.warns(UserWarning, match="'name' differs in nearly every row") as caught:
+        twd.boost("y ~ .", cut(data, 50), client=client, n_trees=1)
+    assert caught[0].filename == __file__
+
+
+DATA = mixed(100, 0)
+
+
+@pytest.mark.parametrize(
+    ("data", "settings", "error", "words"),
+    [
+        (DATA[:0], {}, ValueError, "no rows"),
+        (DATA.assign(y=np.nan), {}, ValueError, "'y' is missing in every row"),
+        (DATA.assign(y=np.r_[np.ones(99), np.inf]), {}, ValueError, "infinite"),
+        (DATA.assign(y=DATA.y * 1e200), {}, ValueError, "rescale"),
+        (DATA.assign(w=0), {"weights": "w"}, ValueError, "'w'.* positive"),
+        (DATA.assign(w=98 - np.arange(100)), {"weights": "w"}, ValueError, "0 or more"),
+        (DATA, {"weights": np.ones(100)}, TypeError, "name of one of its columns"),
+        (DATA, {"weights": "tide"}, ValueError, "did you mean 'tied'"),
+        (DATA, {"n_tres": 3}, TypeError, "n_tres"),
+        (DATA, {"loss": "poisson"}, ValueError, "0 or more"),
+        (DATA, {"validation": 0.001}, ValueError, "holds out none"),
+        (DATA.rename(columns={"y": "Y"}), {}, ValueError, "did you mean 'Y'"),
+    ],
+)
+def test_bad_input_is_named(client, cut, data, settings, error, words):
+    with pytest.raises(error, match=words):
+        twd.boost("y ~ .", cut(data, 50), client=client, **settings)
+
+
+def test_partitions_must_agree_on_types(client, cut):
+    def as_text_if_late(part):
+        return part.astype({"tied": str}) if part.index[0] else part
+
+    frame = cut(DATA, 50).map_partitions(as_text_if_late, meta=DATA[:0], enforce_metadata=False)
+    with pytest.raises(TypeError, match="'tied' has different types"):
+        twd.boost("y ~ .", frame, client=client)
+
+
+def test_a_frame_and_a_client_are_needed(client, cut):
+    with pytest.raises(TypeError, match="Dask data frame"):
+        twd.boost("y ~ .", DATA, client=client)
+    with pytest.raises(ValueError, match="no Dask client"):
+        twd.boost("y ~ .", cut(DATA))

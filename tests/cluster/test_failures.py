@@ -1,0 +1,89 @@
+"""A worker's death gives the same model or a clear error, and a fit leaves nothing behind."""
+
+import os
+import time
+from contextlib import contextmanager
+
+import psutil
+import pytest
+
+import treewright as tw
+import treewright.dask as twd
+from tables import mixed
+from treewright.dask import _boost, _cluster, _forest
+from treewright.dask._holders import Holders
+
+DATA = mixed(2000, 0, gaps=0.1)
+BOOST = {"n_trees": 2, "seed": 1}
+
+
+@pytest.fixture
+def kill_after(client, monkeypatch):
+    """Kills one of this cluster's workers when the named function returns for the nth time."""
+
+    @contextmanager
+    def killing(owner, name, nth=1):
+        victim = psutil.Process(min(client.run(os.getpid).values()))
+        original, calls = getattr(owner, name), []
+
+        def then_kill(*arguments):
+            result = original(*arguments)
+            calls.append(name)
+            if len(calls) == nth:
+                victim.kill()
+            return result
+
+        with monkeypatch.context() as patch:
+            patch.setattr(owner, name, then_kill)
+            yield
+        assert len(calls) >= nth
+
+    return killing
+
+
+def test_a_death_before_binning_gives_the_same_model(client, cut, kill_after):
+    with kill_after(_boost, "prepare_frame"):
+        spread = twd.boost("y ~ .", cut(DATA, 500, 1000, 1500), client=client, **BOOST)
+    assert spread._to_bytes() == tw.boost("y ~ .", DATA, **BOOST)._to_bytes()
+
+
+def test_a_death_while_boosting_is_an_error(client, cut, kill_after):
+    frame = cut(DATA, 500, 1000, 1500)
+    with kill_after(Holders, "__call__", 7), pytest.raises(twd.WorkerLostError, match="no model"):
+        twd.boost("y ~ .", frame, client=client, **BOOST)
+    spread = twd.boost("y ~ .", frame, client=client, **BOOST)
+    assert spread._to_bytes() == tw.boost("y ~ .", DATA, **BOOST)._to_bytes()
+
+
+@pytest.mark.parametrize("is_frame", [False, True])
+def test_a_death_while_a_forest_grows_gives_the_same_forest(client, cut, kill_after, is_frame):
+    data = cut(DATA, 1000) if is_frame else DATA
+    settings = {"client": client, "n_trees": 40, "seed": 1}
+    expected = twd.forest("y ~ .", data, **settings)
+    with kill_after(_forest, "_submit_batches"):
+        assert twd.forest("y ~ .", data, **settings)._to_bytes() == expected._to_bytes()
+
+
+def test_a_cluster_without_workers_is_an_error(start_client, cut, monkeypatch):
+    monkeypatch.setattr(_cluster, "EMPTY_SECONDS", 0.2)
+    with start_client(0) as client, pytest.raises(twd.WorkerLostError, match="no workers"):
+        twd.boost("y ~ .", cut(DATA), client=client)
+
+
+def test_workers_hold_only_bins_while_boosting_and_nothing_after(client, cut, monkeypatch):
+    def settles_at(expected):
+        def kinds(dask_scheduler):
+            return {task.prefix.name for task in dask_scheduler.tasks.values() if task.who_has}
+
+        deadline = time.monotonic() + 20
+        while (held := client.run_on_scheduler(kinds)) != expected and time.monotonic() < deadline:
+            time.sleep(0.05)
+        assert held == expected
+
+    def exchange(holders, request, original=Holders.__call__):
+        settles_at({"Holder"})
+        return original(holders, request)
+
+    monkeypatch.setattr(Holders, "__call__", exchange)
+    twd.boost("y ~ .", cut(DATA, 1000), client=client, validation=0.1, n_trees=1)
+    settles_at(set())
