@@ -6,6 +6,7 @@ pub mod error;
 pub mod job;
 pub mod learn;
 pub mod predict;
+mod prefetch;
 #[cfg(feature = "python")]
 mod python;
 pub mod random;

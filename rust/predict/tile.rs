@@ -5,6 +5,7 @@ use std::ops::Range;
 use ndarray::s;
 
 use crate::data::{Column, Kind, Table};
+use crate::prefetch::prefetch;
 
 /// The rows of a tile; a `u128` names any of them.
 pub const LANES: usize = 128;
@@ -12,20 +13,27 @@ pub const LANES: usize = 128;
 /// What the spare column holds: no threshold is below it, and it is not missing.
 const LOWEST: u64 = f64::NEG_INFINITY.to_bits();
 
-/// The bits of a number, or a level's code plus one, with zero for a missing level.
+/// What the compact trees read in place of a number or a level's code.
 #[inline]
 pub fn key(value: f64, kind: Kind) -> u64 {
     match kind {
         Kind::Numeric => value.to_bits(),
-        // NaN casts to zero.
-        Kind::Factor { .. } => (value + 1.0) as u64,
+        Kind::Factor { .. } => level_key(if value.is_nan() { -1 } else { value as i32 }),
     }
+}
+
+/// Keys count up from that of a missing level, both as integers and as the bits of doubles.
+#[inline]
+pub fn level_key(code: i32) -> u64 {
+    1f64.to_bits() | u64::from(code.max(-1).wrapping_add(1) as u32)
 }
 
 /// The keys of [`LANES`] rows, column by column, and then a spare column that leaves read.
 #[derive(Clone, Copy)]
 pub struct Tile<'a> {
     keys: &'a [u64],
+    /// The keys of the next tile, if there is one.
+    upcoming: &'a [u64],
     /// The lanes that miss a value.
     gaps: u128,
     /// The lanes that hold a row.
@@ -35,6 +43,10 @@ pub struct Tile<'a> {
 impl<'a> Tile<'a> {
     pub fn keys(self) -> &'a [u64] {
         self.keys
+    }
+
+    pub fn upcoming(self) -> &'a [u64] {
+        self.upcoming
     }
 
     pub fn gaps(self) -> u128 {
@@ -93,7 +105,8 @@ impl Tiles {
         self.keys.chunks_exact(self.width).zip(&self.gaps).enumerate().map(
             |(index, (keys, &gaps))| {
                 let empty_lanes = ((index + 1) * LANES).saturating_sub(self.rows);
-                Tile { keys, gaps, rows: u128::MAX >> empty_lanes }
+                let upcoming = self.keys.get((index + 1) * self.width..(index + 2) * self.width);
+                Tile { keys, upcoming: upcoming.unwrap_or_default(), gaps, rows: u128::MAX >> empty_lanes }
             },
         )
     }
@@ -109,13 +122,17 @@ fn fill(keys: &mut [u64], column: &Column, rows: Range<usize>) -> u128 {
                 (*key, has_gaps) = (value.to_bits(), has_gaps | value.is_nan());
             };
             match values.as_slice() {
-                Some(values) => keys.iter_mut().zip(&values[rows.clone()]).for_each(copy),
+                Some(values) => {
+                    // There are more columns than the processor follows by itself.
+                    values[rows.end..].iter().take(LANES).step_by(8).for_each(|x| prefetch(x));
+                    keys.iter_mut().zip(&values[rows.clone()]).for_each(copy);
+                }
                 None => keys.iter_mut().zip(values.slice(s![rows.clone()])).for_each(copy),
             }
         }
         Column::Factor { codes, .. } => {
             for (key, &code) in keys.iter_mut().zip(&codes[rows.clone()]) {
-                (*key, has_gaps) = (u64::from((code.max(-1) + 1) as u32), has_gaps | (code < 0));
+                (*key, has_gaps) = (level_key(code), has_gaps | (code < 0));
             }
         }
     }
