@@ -107,7 +107,7 @@ def bartz(problem: Problem) -> Entry:
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
     from bartz.BART import gbart
 
-    x, test_x = problem.x.to_numpy().T, problem.test_x.to_numpy().T
+    x, test_x = problem.x.to_numpy(), problem.test_x.to_numpy()
 
     def fit() -> gbart:
         model = gbart(x, problem.y, ntree=TREES, nskip=BURN_IN, ndpost=DRAWS, printevery=None)

@@ -26,13 +26,14 @@ def test_heart_is_level_with_the_forest():
     heart = table("heart.csv").dropna()
     heart = heart.loc[:, ~heart.columns.str.startswith("Unnamed")]
     folds = np.random.default_rng(0).permutation(len(heart)) % 5
-    mistakes = 0
-    for fold in range(5):
-        test = heart[folds == fold]
-        model = tw.bart("AHD ~ .", heart[folds != fold], seed=fold)
-        mistakes += (model.predict(test) != test.AHD).sum()
-    # R's randomForest has an out-of-bag error of 0.162 to 0.168, with a standard error of 0.02.
-    assert mistakes / len(heart) < 0.168 + 0.02
+
+    def error(learner):
+        fits = (learner("AHD ~ .", heart[folds != fold], seed=fold) for fold in range(5))
+        trials = (tw.try_tree(fit, heart[folds == fold]) for fold, fit in enumerate(fits))
+        return sum(trial.misclassified for trial in trials) / len(heart)
+
+    # R's randomForest has an out-of-bag error of 0.162 to 0.168. The margin is three rows.
+    assert error(tw.bart) < min(error(tw.forest), 0.168) + 0.011
 
 
 def test_importance_finds_the_five_predictors_that_matter():

@@ -28,9 +28,7 @@ impl Move {
         match self {
             Move::Grow if tree.is_empty() => 1.0,
             _ if tree.is_empty() => 0.0,
-            Move::Grow | Move::Prune => 0.25,
-            Move::Change => 0.25,
-            Move::Nudge => 0.25,
+            _ => 0.25,
         }
     }
 
