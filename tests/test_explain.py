@@ -199,6 +199,20 @@ def test_the_shap_package_plots_it(classes, new):
         pyplot.close("all")
 
 
+def test_the_shap_package_is_shown_times_as_times():
+    days = pd.Series(pd.date_range("2020-01-01", periods=30)).mask(lambda each: each.index == 1)
+    x = pd.DataFrame({"day": days, "moment": days + pd.Timedelta("1h"), "span": days - days[0]})
+    shown = tw.cart(x, np.arange(30.0)).explain(x).to_shap().display_data
+    assert list(map(str, shown[2])) == ["2020-01-03", "2020-01-03 01:00:00", "2 days, 0:00:00"]
+    assert list(shown[1]) == [None] * 3
+
+
+def test_the_report_has_no_false_digits():
+    x = pd.DataFrame({"a": [0, 0, 1, 1] * 10, "b": [0, 1] * 20})
+    report = str(tw.tree(x, 784.6 * x.a + 2.5 * x.b, mindev=0).explain(x))
+    assert report.split()[-4:] == ["a", "392.30", "b", "1.25"]
+
+
 def test_explaining_does_not_import_shap():
     script = """if True:
         import sys, treewright as tw

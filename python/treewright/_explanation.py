@@ -9,7 +9,7 @@ from treewright import _core
 from treewright._data.schema import Coded, Schema
 from treewright._data.values import Floats
 from treewright._models.base import Link, Model
-from treewright._text.numbers import rounded_column
+from treewright._text import numbers
 from treewright._text.report import Block, Grid, Report
 
 MOST_PREDICTORS_SHOWN = 20
@@ -31,9 +31,8 @@ class Explanation(Report):
 
     def importance(self) -> dict[str, float]:
         """Each predictor's mean absolute value, over rows and classes, largest first."""
-        sizes = np.abs(np.atleast_3d(self.values)).mean(axis=2).sum(axis=0) / max(
-            len(self.values), 1
-        )
+        by_row = np.abs(np.atleast_3d(self.values)).mean(axis=2)
+        sizes = by_row.sum(axis=0) / max(len(by_row), 1)
         pairs = zip(self.predictors, sizes.tolist(), strict=True)
         return dict(sorted(pairs, key=lambda pair: -pair[1]))
 
@@ -43,9 +42,15 @@ class Explanation(Report):
 
         shown = self._coded.astype(object)
         for index, variable in enumerate(self._schema.predictors):
+            coded = self._coded[:, index]
             if variable.has_levels:
                 labels = np.array([*map(str, variable.levels), "missing"], object)
-                shown[:, index] = labels[np.nan_to_num(self._coded[:, index], nan=-1).astype(int)]
+                shown[:, index] = labels[np.nan_to_num(coded, nan=-1).astype(int)]
+            elif variable.kind != "number":
+                # Not text, to which the scatter plot would give a tick for each value.
+                sort = "timedelta64" if variable.kind in ("duration", "time") else "datetime64"
+                unit = "D" if variable.kind == "date" else "us"
+                shown[:, index] = coded.astype(f"{sort}[us]").astype(f"{sort}[{unit}]").tolist()
         has_classes = self.values.ndim == 3
         return shap.Explanation(
             self.values,
@@ -58,7 +63,7 @@ class Explanation(Report):
 
     def _blocks(self) -> list[Block]:
         sizes = list(self.importance().items())[:MOST_PREDICTORS_SHOWN]
-        figures = rounded_column((size for _, size in sizes), 3)
+        figures = numbers.column((size for _, size in sizes), 3)
         rows = [(name, figure) for (name, _), figure in zip(sizes, figures, strict=True)]
         scale = "" if self.link == "identity" else f", on the {self.link} scale"
         more = len(self.predictors) - len(sizes)

@@ -40,7 +40,6 @@ const MOST_GROUP_TREES: usize = 512;
 /// empty coalition.
 pub fn explain(
     model: &dyn TreeSum,
-
     output: usize,
     table: &Table,
     mut values: ArrayViewMut2<f64>,
