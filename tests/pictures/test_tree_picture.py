@@ -126,6 +126,19 @@ def test_a_flipped_split_is_labelled_as_it_sends_rows():
     assert at["≥ 19.5"] == at["1.50"] < at["< 19.5"] == at["7.50"]
 
 
+def test_divided_rows_are_counted_as_in_the_listing():
+    fit = tw.c45("species ~ .", tw.datasets.penguins())
+    assert "Gentoo (2.18/1.0)" in str(fit)
+    assert "54% of 2.2" in words(fit.plot())
+
+
+def test_rounding_noise_in_a_mean_is_not_shown():
+    y = np.repeat([-0.3, 0.1, 0.2], 10)
+    fit = tw.tree({"x": np.arange(30)}, y)
+    assert fit.nodes()[0].prediction != 0
+    assert "mean 0" in words(fit.plot())
+
+
 def test_41_leaves_show_whole():
     assert len(cards(TREES["41 leaves"]().plot())) == 81
 

@@ -79,7 +79,12 @@ def build_app(history: History, finish: Callable[[], None]) -> App:
             fit, _, attempt = shown()
             attempts = history.attempts
             draw = partial(
-                errors.tuning, attempts, best_of(attempts), measure_of(fit), shown=attempt
+                errors.tuning,
+                attempts,
+                best_of(attempts),
+                measure_of(fit),
+                shown=attempt,
+                width=5.2,
             )
             return _image(draw, "quiz error against size")
 

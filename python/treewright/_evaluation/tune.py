@@ -68,7 +68,7 @@ class Tuning(Report):
         choice, shown = self.choice, self.table
         if len(shown) > _MOST_ROWS_SHOWN:
             shown = sorted(shown, key=_rank)[:_MOST_ROWS_SHOWN]
-        errors = numbers.rounded_column((row.error for row in shown), 4)
+        errors = numbers.column((row.error for row in shown), 4)
         rows = [
             [*map(_brief, row.settings.values()), str(row.size), error, "*" * (row is choice)]
             for row, error in zip(shown, errors, strict=True)

@@ -14,6 +14,7 @@ from treewright._data.values import Floats
 from treewright._models.bart import Bart
 from treewright._models.base import Model
 from treewright._models.boosting import LOSSES, Boosting
+from treewright._models.forest import Forest
 from treewright._plots import style
 from treewright._text import glance, numbers
 
@@ -60,8 +61,9 @@ def tuning(
     *,
     ax: Axes | Figure | None,
     shown: "Attempt | None" = None,
+    width: float = 7.5,
 ) -> Axes:
-    ax = style.canvas(ax)
+    ax = style.canvas(ax, width)
     ordered = sorted(attempts, key=lambda attempt: (attempt.size, attempt.error))
     sizes, errors = np.array([(attempt.size, attempt.error) for attempt in ordered]).T
     # The line joins the best model of each size.
@@ -117,10 +119,11 @@ def fit_course(model: Model[Any], *, ax: Axes | None) -> Axes:
         return _trace(model, style.canvas(ax))
     if isinstance(model, Boosting):
         return _losses(model, style.canvas(ax))
+    assert isinstance(model, Forest)
     return _out_of_bag(model, ax)
 
 
-def _out_of_bag(forest: Any, ax: Axes | None) -> Axes:
+def _out_of_bag(forest: Forest, ax: Axes | None) -> Axes:
     curve = np.asarray(forest.oob_curve, np.float64)
     if not np.isfinite(curve).any():
         raise ValueError(
@@ -129,9 +132,10 @@ def _out_of_bag(forest: Any, ax: Axes | None) -> Axes:
         )
     ax = style.canvas(ax)
     _curve(ax, curve, style.BLUE, "")
-    _mark(ax, len(curve), curve[-1], f"{numbers.number(curve[-1])} with {_trees(len(curve))}")
     is_classifier = forest.task == "classification"
-    _trees_axis(ax)
+    last = f"{curve[-1]:.1%}" if is_classifier else numbers.number(curve[-1])
+    _mark(ax, len(curve), curve[-1], f"{last} with {_trees(len(curve))}")
+    style.step_axis(ax, "trees")
     style.label_axis(ax, "y", "misclassification rate" if is_classifier else "mean squared error")
     if is_classifier:
         style.percent_axis(ax, "y")
@@ -152,7 +156,7 @@ def _losses(model: Boosting, ax: Axes) -> Axes:
             curve[best - 1],
             f"best: {numbers.number(curve[best - 1])} with {_trees(best)}",
         )
-    _trees_axis(ax)
+    style.step_axis(ax, "trees")
     style.label_axis(ax, "y", LOSSES[model._engine.loss][0])
     note = f"learning rate {model.settings['learning_rate']:g}"
     style.dress(ax, f"Boosting error for {model.response}", note)
@@ -173,8 +177,7 @@ def _trace(model: Bart, ax: Axes) -> Axes:
         )
     if 1 < len(lines) <= len(glance.PALETTE):
         style.legend(ax, lines, [f"chain {index + 1}" for index in range(len(lines))])
-    ax.xaxis.set_major_locator(ticker.MaxNLocator("auto", integer=True, min_n_ticks=1))
-    style.label_axis(ax, "x", "draw after burn-in")
+    style.step_axis(ax, "draw after burn-in")
     style.label_axis(ax, "y", "sigma" if model.task == "regression" else "log-likelihood")
     summary = model.summary()
     note = f"R-hat {summary.r_hat:.2f}; effective sample size {summary.effective_size:.0f}"
@@ -202,13 +205,6 @@ def _mark(ax: Axes, x: float, y: float, label: str, *, ring: bool = False) -> No
         ax.plot(x, y, "o", ms=9, color=style.RED, mec="white", label=label, zorder=4)
 
 
-def _trees_axis(ax: Axes) -> None:
-    style.label_axis(ax, "x", "trees")
-    ax.xaxis.set_major_locator(
-        ticker.MaxNLocator("auto", integer=True, min_n_ticks=1, steps=[1, 2, 5, 10])
-    )
-
-
 def _error_axis(ax: Axes, measure: str, highs: Floats, lows: Floats) -> None:
     """Logarithmic if the worst models would flatten the differences among the good ones."""
     is_wide = 0 < 8 * lows.min() < highs.max()
@@ -225,4 +221,5 @@ def _error_axis(ax: Axes, measure: str, highs: Floats, lows: Floats) -> None:
 
 
 def _inner_legend(ax: Axes) -> None:
-    ax.legend(loc="best", fontsize=9.5, labelspacing=0.8, framealpha=0.85, edgecolor="none")
+    # The frame keeps the legend's marks from being read as data.
+    ax.legend(loc="best", fontsize=9.5, labelspacing=0.8, borderpad=0.7, edgecolor=style.RULE)

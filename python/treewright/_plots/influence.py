@@ -40,6 +40,7 @@ def importance(model: Model[Any], *, ax: Axes | None, top: int, **kind: Any) -> 
             model._fit.learner, "fall in impurity"
         )
     style.label_axis(ax, "x", measure)
+    ax.xaxis.set_major_formatter("{x:,.10g}")
     note = f"the top {len(names):,} of {len(scores):,} predictors" * (len(names) < len(scores))
     style.dress(ax, f"Importance for {model.response}", note, grid="x")
     ax.tick_params(axis="y", length=0)

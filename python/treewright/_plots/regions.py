@@ -213,9 +213,11 @@ def _draw_means(
 
 def _draw_borders(ax: Axes, across: Floats, up: Floats, cells: NDArray[np.intp]) -> None:
     look: dict[str, Any] = {
-        "color": style.MUTED,
-        "lw": 0.8 if cells.max() < 30 else 0.4,
-        "alpha": 0.8,
+        "color": style.INK,
+        "lw": 0.7 if cells.max() < 30 else 0.4,
+        "alpha": 0.55,
+        # Above the points, which would hide the cuts just where there are most.
+        "zorder": 3.5,
     }
     for draw, grid, at, along in ((ax.vlines, cells.T, across, up), (ax.hlines, cells, up, across)):
         # Each run of cells that differ from their neighbours is one line.

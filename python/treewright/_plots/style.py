@@ -115,8 +115,19 @@ def count_axis(ax: Axes, label: str, counts: Sequence[float]) -> None:
         ax.xaxis.set_major_locator(ticker.LogLocator(subs=steps))
         ax.xaxis.set_minor_locator(ticker.NullLocator())
     else:
-        ax.xaxis.set_major_locator(ticker.MaxNLocator("auto", integer=True, min_n_ticks=1))
+        ax.xaxis.set_major_locator(_whole_ticks())
     ax.xaxis.set_major_formatter("{x:,.0f}")
+
+
+def step_axis(ax: Axes, label: str) -> None:
+    """An x axis of the steps of a fit."""
+    label_axis(ax, "x", label)
+    ax.xaxis.set_major_locator(_whole_ticks())
+    ax.xaxis.set_major_formatter("{x:,.0f}")
+
+
+def _whole_ticks() -> ticker.Locator:
+    return ticker.MaxNLocator("auto", integer=True, min_n_ticks=1, steps=[1, 2, 5, 10])
 
 
 def percent_axis(ax: Axes, side: str) -> None:

@@ -165,7 +165,8 @@ class _Writer:
     def _card(self, place: Place, is_open: bool, spread: float, space: str) -> Card:
         tree, node = self._tree, place.node
         label = self._label(place) if place.parent else ""
-        detail = f"n = {node.rows:,}"
+        amount = glance.amount(tree, place)
+        detail = f"n = {amount}"
         if n_classes := tree._schema.n_classes:
             answer = shown(tree._answer(node))
         else:
@@ -178,7 +179,7 @@ class _Writer:
             kind, title = "folded" if node.split else "leaf", answer
             if n_classes and node.rows:
                 share = shares(place, n_classes)[int(node.value)]
-                detail = f"{glance.percent(share)}{space}of {node.rows:,}"
+                detail = f"{glance.percent(share)}{space}of {amount}"
             if node.split:
                 leaves = self._leaves[place.position]
                 number = numbers.node_number(place.number)
@@ -199,11 +200,9 @@ class _Writer:
     def _add_rest(self, card: Card) -> Card:
         drawn = {child.place.position for child in card.children}
         rest = [p for p in glance.children(self._tree, card.place) if p.position not in drawn]
-        rows, weight = sum(p.node.rows for p in rest), sum(p.node.weight for p in rest)
-        title = f"{len(rest):,} more"
-        card.children.append(
-            self._worded("rest", rest[0], weight, "others", title, f"n = {rows:,}")
-        )
+        weight = sum(place.node.weight for place in rest)
+        title, detail = f"{len(rest):,} more", f"n = {glance.amount(self._tree, *rest)}"
+        card.children.append(self._worded("rest", rest[0], weight, "others", title, detail))
         return card.children[-1]
 
     def _worded(

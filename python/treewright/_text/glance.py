@@ -78,6 +78,13 @@ def _levels(condition: Condition, room: int) -> str:
     return f"{', '.join(names[:shown])} and {len(names) - shown:,} more"
 
 
+def amount(tree: "Tree", *places: Place) -> str:
+    """The rows in nodes. Quinlan's trees divide a row among branches, so they give the weight."""
+    divides = tree._fit.learner in ("c45", "id3")
+    size = sum(place.node.weight if divides else place.node.rows for place in places)
+    return f"{size:,.1f}".removesuffix(".0") if size >= 1 else f"{size:.2g}"
+
+
 def percent(share: float) -> str:
     """Only a pure node reads 100%."""
     return f"{share if share > 1 - 1e-9 else min(share, 0.99):.0%}"
@@ -85,8 +92,11 @@ def percent(share: float) -> str:
 
 def figure(value: float, spread: float = 0.0) -> str:
     """Short, but with the decimals that tell apart values which span `spread`."""
-    if not value or not math.isfinite(value):
-        return f"{value + 0.0:g}"
+    if not math.isfinite(value):
+        return f"{value:g}"
+    # Such as the mean of residuals, which misses zero by rounding alone.
+    if abs(value) <= 1e-12 * spread:
+        return "0"
     power = math.floor(math.log10(abs(value)))
     last = min(math.floor(math.log10(spread or abs(value))) - 2, power - 1)
     digits = min(power - last + 1, 15)

@@ -114,7 +114,8 @@ class _Outline:
         return (
             f'<span class="tw-ask"><small>{numbers.node_number(place.number)}</small> '
             f"{escape(self._condition(place))}{more}</span>"
-            f'<span class="tw-n">{node.rows:,}</span><span class="tw-mix">{bar}</span>'
+            f'<span class="tw-n">{glance.amount(self.tree, place)}</span>'
+            f'<span class="tw-mix">{bar}</span>'
             f'<span class="tw-say">{answer} <small>{aside}</small></span>'
         )
 
