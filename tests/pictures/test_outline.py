@@ -38,7 +38,7 @@ def test_names_stay_text():
         ("2 <i>: <u>", "<b> 100%"),
         ("3 <i>: R&D", "$5$ 100%"),
     ]
-    assert page.find("p/b").text == "</div>"
+    assert page.find("p/strong").text == "</div>"
     assert "mathjax_ignore" in page.get("class")
 
 

@@ -76,7 +76,7 @@ class _Outline:
         note = f"<small>{hidden:,} more nodes are not shown; nodes() has them all.</small>"
         return (
             f'<div class="tw-tree tex2jax_ignore mathjax_ignore">{_STYLE}'
-            f"<p><b>{escape(tree.response)}</b> <small>{size}</small>{legend}</p>"
+            f"<p><strong>{escape(tree.response)}</strong> <small>{size}</small>{legend}</p>"
             '<div class="tw-row"><small class="tw-ask">node and condition</small>'
             '<span class="tw-n"><small>rows</small></span>'
             '<span class="tw-mix" style="background:none"></span>'
@@ -109,7 +109,7 @@ class _Outline:
             f'<span style="width:{share:.1%};background:{colour}"></span>'
             for colour, share in parts.items()
         )
-        answer = escape(answer) if node.children else f"<b>{escape(answer)}</b>"
+        answer = escape(answer) if node.children else f"<strong>{escape(answer)}</strong>"
         more = f" <small>({n_hidden:,} branches not shown)</small>" * bool(n_hidden)
         return (
             f'<span class="tw-ask"><small>{numbers.node_number(place.number)}</small> '
