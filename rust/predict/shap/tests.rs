@@ -30,7 +30,7 @@ fn random_node(weight: f64, classes: usize, rng: &mut Stream) -> Node {
 fn random_test(column: usize, rng: &mut Stream) -> Test {
     let threshold = *[-1.0, 0.0, 0.5, 1.0, f64::INFINITY].choose(rng).unwrap();
     match (column < NUMBERS, rng.random_range(0..5)) {
-        (_, 0) => Test::Present,
+        (true, 0) => Test::Present,
         (true, 1) => Test::AtMost { threshold },
         (true, _) => Test::Below { threshold, digits: 0, flipped: rng.random() },
         (false, _) => {
