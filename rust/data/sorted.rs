@@ -7,7 +7,7 @@
 use ndarray::Array2;
 use rayon::prelude::*;
 
-use super::{Column, Sorter, Table};
+use super::{ByPosition, Column, Sorter, Table, a_move, partition};
 use crate::error::Result;
 use crate::job::Job;
 
@@ -25,6 +25,13 @@ impl Packing {
     #[inline]
     pub fn position(self, entry: u32) -> usize {
         (entry & self.position_mask) as usize
+    }
+
+    /// The tag of a list's first entry, if its last has the same.
+    #[inline]
+    pub fn common_tag(self, list: &[u32]) -> Option<u32> {
+        let (first, last) = (list.first()?, list.last()?);
+        (first ^ last <= self.position_mask).then_some(first & !self.position_mask)
     }
 
     /// The difference between the tags of neighbouring values.
@@ -116,30 +123,23 @@ impl SortedColumns {
 
     /// The rows that `is_kept` names, without sorting again.
     pub fn subset(&self, is_kept: impl Fn(usize) -> bool) -> Self {
-        const DROPPED: u32 = 1 << 31;
-        let mut rows = vec![0; self.rows.len() + 1];
-        let mut kept = 0;
-        // What to XOR an entry with to give it its new position.
-        let mut moves = Vec::with_capacity(self.rows.len());
-        moves.extend(self.rows.iter().enumerate().map(|(position, &row)| {
-            let is_kept = is_kept(row as usize);
-            let change = if is_kept { (position ^ kept) as u32 } else { DROPPED };
-            rows[kept] = row;
+        let (mut moves, mut rows, mut kept) = (ByPosition::default(), self.rows.clone(), 0);
+        for (position, change) in moves.reset(rows.len()).iter_mut().enumerate() {
+            let is_kept = is_kept(rows[position] as usize);
+            *change = a_move(position, kept, !is_kept);
+            rows[kept] = rows[position];
             kept += usize::from(is_kept);
-            change
-        }));
+        }
         rows.truncate(kept);
 
-        // Every entry is written, and the next overwrites a dropped one: hence one cell to spare.
-        let cells = self.lists.nrows() * kept;
-        let mut buffer = vec![0; cells + 1];
-        let mut filled = 0;
-        for &entry in self.lists.as_slice().expect("the lists are contiguous") {
-            let change = moves[self.packing.position(entry)];
-            buffer[filled] = entry ^ change;
-            filled += usize::from(change != DROPPED);
+        let mut buffer = Vec::with_capacity(self.lists.nrows() * kept + self.rows.len());
+        let mut spare = Vec::new();
+        for list in self.lists.outer_iter() {
+            let start = buffer.len();
+            buffer.extend_from_slice(list.to_slice().expect("a list is contiguous"));
+            partition(&mut buffer[start..], moves.lookup(), &mut spare);
+            buffer.truncate(start + kept);
         }
-        buffer.truncate(cells);
         let lists = Array2::from_shape_vec((self.lists.nrows(), kept), buffer)
             .expect("each list keeps the same rows");
         SortedColumns { rows, lists, exact_tags: self.exact_tags.clone(), packing: self.packing }

@@ -31,13 +31,20 @@ struct CartRules<'a> {
     altered: &'a Training<'a>,
     /// By class, from an altered weight to one that carries the priors alone. Empty if they agree.
     to_prior_weight: &'a [f64],
+    gapless: &'a [bool],
     risk: &'a Cost,
     alpha: f64,
     least_gain: f64,
 }
 
 impl Learner for Settings {
-    fn grow(&self, training: &Training, sorted: &mut SortedColumns, job: &Job) -> Result<Tree> {
+    fn grow(
+        &self,
+        training: &Training,
+        sorted: &mut SortedColumns,
+        gapless: &[bool],
+        job: &Job,
+    ) -> Result<Tree> {
         let (altered_weights, to_prior_weight) = self.alter_weights(training, &sorted.rows).unzip();
         let weights = altered_weights.as_deref().or(training.weights);
         let altered = &Training { weights, ..training.clone() };
@@ -54,6 +61,7 @@ impl Learner for Settings {
             given: training,
             altered,
             to_prior_weight: to_prior_weight.as_deref().unwrap_or_default(),
+            gapless,
             risk,
             alpha: 0.0,
             least_gain: self.min_impurity_decrease * unit * root.weight,
@@ -145,8 +153,11 @@ impl Rules for CartRules<'_> {
         if left.sum / left.weight >= right.sum / right.weight {
             search.flip(&mut split);
         }
-        split.surrogates = search.surrogates(split.column as usize, |row| self.given.weight(row));
-        self.place_the_rest(&mut split, search);
+        let column = split.column as usize;
+        if self.gapless.get(column) != Some(&true) {
+            split.surrogates = search.surrogates(column, |row| self.given.weight(row));
+            self.place_the_rest(&mut split, search);
+        }
         Some(split)
     }
 }
@@ -177,11 +188,13 @@ struct SideSum {
 }
 
 fn side_sums(training: &Training, search: &Search, origin: f64) -> [SideSum; 2] {
-    let mut sums = [SideSum::default(); 3];
+    let mut sums = [SideSum::default(); 2];
     for (&row, &side) in search.rows.iter().zip(&search.scratch.sides) {
-        let weight = training.weight(row as usize);
-        sums[side as usize].weight += weight;
-        sums[side as usize].sum += weight * (training.response.value(row as usize) - origin);
+        let distance = training.response.value(row as usize) - origin;
+        for (sums, own) in sums.iter_mut().zip([Side::Left, Side::Right]) {
+            let weight = training.weight(row as usize) * f64::from(side == own);
+            (sums.weight, sums.sum) = (sums.weight + weight, sums.sum + weight * distance);
+        }
     }
-    [sums[0], sums[1]]
+    sums
 }

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::Learner;
-use crate::data::{SortedColumns, Training};
+use crate::data::{Column, SortedColumns, Training};
 use crate::error::Result;
 use crate::job::Job;
 use crate::tree::{Cost, PrunePath, Tree};
@@ -35,9 +35,12 @@ impl CrossValidation<'_> {
             let class = self.training.response.value(row) as usize;
             self.training.weight(row) * factors.as_ref().map_or(1.0, |factors| factors[class])
         };
+        // A factor counts as having gaps, since a level that a node never saw is one.
+        let is_gapless = |column: &Column| matches!(column, Column::Numeric(values) if !values.iter().any(|x| x.is_nan()));
+        let gapless: Vec<bool> = self.training.table.columns.iter().map(is_gapless).collect();
         let score_fold = |&fold: &u32| {
             let mut others = sorted.subset(|row| self.folds[row] != fold);
-            let tree = self.learner.grow(self.training, &mut others, job)?;
+            let tree = self.learner.grow(self.training, &mut others, &gapless, job)?;
             let held_out = (0..self.folds.len()).filter(|&row| self.folds[row] == fold);
             Ok(self.score(&tree, held_out.map(|row| (row, weight(row)))))
         };

@@ -25,7 +25,13 @@ struct DevianceRules {
 }
 
 impl Learner for Settings {
-    fn grow(&self, training: &Training, sorted: &mut SortedColumns, job: &Job) -> Result<Tree> {
+    fn grow(
+        &self,
+        training: &Training,
+        sorted: &mut SortedColumns,
+        _: &[bool],
+        job: &Job,
+    ) -> Result<Tree> {
         let classes = training.response.classes();
         let (criterion, deviance_per_gain) =
             if classes > 0 { (Criterion::Entropy, 2.0) } else { (Criterion::SquaredError, 1.0) };

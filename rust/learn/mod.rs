@@ -17,7 +17,15 @@ use crate::tree::Tree;
 /// The settings of a binary tree that can be grown again on a fold.
 pub trait Learner: Sync + Send {
     /// Grows a tree on the rows in `sorted`, using up its lists.
-    fn grow(&self, training: &Training, sorted: &mut SortedColumns, job: &Job) -> Result<Tree>;
+    ///
+    /// The tree will never meet a gap in the columns that `gapless` marks, which may be empty.
+    fn grow(
+        &self,
+        training: &Training,
+        sorted: &mut SortedColumns,
+        gapless: &[bool],
+        job: &Job,
+    ) -> Result<Tree>;
 
     /// What the learner multiplies the weights of each class by, if it has priors.
     fn class_factors(&self, _training: &Training, _rows: &[u32]) -> Option<Vec<f64>> {

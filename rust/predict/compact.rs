@@ -83,7 +83,13 @@ impl Compact {
     }
 
     /// Returns where the two children go, or `None` for a multiway split.
-    fn add_split(&mut self, at: usize, node: usize, split: &Split, kinds: &[Kind]) -> Option<[usize; 2]> {
+    fn add_split(
+        &mut self,
+        at: usize,
+        node: usize,
+        split: &Split,
+        kinds: &[Kind],
+    ) -> Option<[usize; 2]> {
         let column = split.column as usize;
         let missing_side = usize::from(split.missing == Missing::Right);
         let (greatest_low, low_side) = match &split.test {
@@ -181,9 +187,8 @@ impl Compact {
         // itself, as nothing writes to a tile's spare column.
         let step_at = |place: u32| unsafe { *steps.get_unchecked(place as usize) };
         // SAFETY: a slot is at most `columns * LANES`, and a lane is below `LANES`.
-        let key_at = |slot: u32, lane: u32| unsafe {
-            *keys.get_unchecked((slot & !FLAGS | lane) as usize)
-        };
+        let key_at =
+            |slot: u32, lane: u32| unsafe { *keys.get_unchecked((slot & !FLAGS | lane) as usize) };
 
         // The rows still on their way come first. Those after them are stale but valid.
         let mut walkers: [u32; LANES] = std::array::from_fn(|lane| lane as u32);
@@ -225,13 +230,26 @@ impl Compact {
     /// The payload that one row reaches, given its key for each column.
     #[inline]
     pub fn walk_one(&self, key: impl Fn(usize) -> u64) -> u64 {
-        let mut place = 0;
-        loop {
-            let step = self.steps[place as usize];
-            if step.next == place {
-                return step.operand;
-            }
-            place = step.advance::<FLAGS>(key(step.slot as usize / LANES));
+        self.walk_from(0, key)
+    }
+
+    #[inline]
+    pub fn walk_from(&self, mut place: u32, key: impl Fn(usize) -> u64) -> u64 {
+        while let Some(column) = self.column_at(place) {
+            place = self.advance(place, key(column));
         }
+        self.steps[place as usize].operand
+    }
+
+    /// The column that a step reads, unless it is a leaf. The root is at place zero.
+    #[inline]
+    pub fn column_at(&self, place: u32) -> Option<usize> {
+        let step = self.steps[place as usize];
+        (step.next != place).then_some(step.slot as usize / LANES)
+    }
+
+    #[inline]
+    pub fn advance(&self, place: u32, key: u64) -> u32 {
+        self.steps[place as usize].advance::<FLAGS>(key)
     }
 }

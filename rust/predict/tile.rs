@@ -106,7 +106,12 @@ impl Tiles {
             |(index, (keys, &gaps))| {
                 let empty_lanes = ((index + 1) * LANES).saturating_sub(self.rows);
                 let upcoming = self.keys.get((index + 1) * self.width..(index + 2) * self.width);
-                Tile { keys, upcoming: upcoming.unwrap_or_default(), gaps, rows: u128::MAX >> empty_lanes }
+                Tile {
+                    keys,
+                    upcoming: upcoming.unwrap_or_default(),
+                    gaps,
+                    rows: u128::MAX >> empty_lanes,
+                }
             },
         )
     }

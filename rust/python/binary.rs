@@ -78,7 +78,7 @@ impl PyLearner {
         let training = training.training()?;
         let (tree, rows) = run(py, threads, |job| {
             let mut sorted = SortedColumns::new(&training.table, job)?;
-            Ok((self.0.grow(&training, &mut sorted, job)?, sorted.rows))
+            Ok((self.0.grow(&training, &mut sorted, &[], job)?, sorted.rows))
         })?;
         Ok((PyTree::new(tree, training.signature()), PyArray1::from_vec(py, rows)))
     }

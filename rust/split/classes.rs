@@ -1,10 +1,9 @@
 //! Any number of classes, any weights, any criterion. A row costs the same however many classes
 //! there are, and a node only pays for the classes that it holds.
 
-use super::by_position::{ByPosition, Lookup};
 use super::subsets::{self, LevelTable};
 use super::{Candidate, Criterion, Demand, NLogN, ScalarSweep, Scorer, Sweep, levels, threshold};
-use crate::data::{Column, SortedList};
+use crate::data::{ByPosition, Column, Lookup, SortedList};
 use crate::tree::Node;
 
 pub(super) struct Classes<'a> {
@@ -94,7 +93,7 @@ impl Scorer for Classes<'_> {
         if let Column::Numeric(_) = list.column {
             return threshold::best(sweep, list, demand, self.tolerance);
         }
-        let mut groups = levels::groups(list, demand, |entry| sweep.moments(entry))?;
+        let mut groups = levels::groups(list, demand, |entries| sweep.moments(entries))?;
         if self.tally.len() > 2 {
             let table = LevelTable::new(&groups, list.entries, sweep.rows, self.totals.len());
             if groups.len() <= subsets::MOST_EXHAUSTIVE_LEVELS {
@@ -174,8 +173,9 @@ impl Sweep for ClassSides<'_> {
 
 impl ScalarSweep for ClassSides<'_> {
     #[inline]
-    fn moments(&self, entry: u32) -> [f64; 2] {
-        let (weight, class) = self.rows.get(entry);
-        [weight, weight * f64::from(class)]
+    fn moments(&self, entries: &[u32]) -> [f64; 2] {
+        let rows = entries.iter().map(|&entry| self.rows.get(entry));
+        rows.map(|(weight, class)| [weight, weight * f64::from(class)])
+            .fold([0.0; 2], super::add_moments)
     }
 }

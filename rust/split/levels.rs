@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Candidate, Demand, Division, ScalarSweep};
+use super::{BLOCK, Candidate, Demand, Division, ScalarSweep, add_moments};
 use crate::data::{Kind, SortedList};
 
 /// The run of a sorted list that holds one level, or the missing values.
@@ -27,7 +27,7 @@ impl Group {
 pub(super) fn groups(
     list: &SortedList,
     demand: Demand,
-    moments: impl Fn(u32) -> [f64; 2],
+    moments: impl Fn(&[u32]) -> [f64; 2],
 ) -> Option<Vec<Group>> {
     let entries = if demand.places_missing { list.entries } else { list.split_missing().0 };
     if !list.differ(*entries.first()?, *entries.last()?) {
@@ -40,17 +40,21 @@ pub(super) fn groups(
 pub(super) fn all_groups(
     list: &SortedList,
     entries: &[u32],
-    moments: impl Fn(u32) -> [f64; 2],
+    moments: impl Fn(&[u32]) -> [f64; 2],
 ) -> Vec<Group> {
     let Kind::Factor { levels } = list.column.kind() else { unreachable!("groups are of levels") };
     let mut groups = Vec::with_capacity(entries.len().min(levels as usize + 1));
     let mut end = 0;
     while let Some(&first) = entries.get(end) {
-        let (start, mut weight, mut sum) = (end, 0.0, 0.0);
-        for &entry in entries[start..].iter().take_while(|&&entry| !list.differ(first, entry)) {
-            let [row_weight, row_sum] = moments(entry);
-            (weight, sum, end) = (weight + row_weight, sum + row_sum, end + 1);
+        let (start, mut total) = (end, [0.0; 2]);
+        while let Some(block) = entries[end..].first_chunk::<BLOCK>()
+            && !list.differ(first, block[BLOCK - 1])
+        {
+            (total, end) = (add_moments(total, moments(block)), end + BLOCK);
         }
+        let rest = entries[end..].iter().take_while(|&&entry| !list.differ(first, entry)).count();
+        let [weight, sum] = add_moments(total, moments(&entries[end..end + rest]));
+        end += rest;
         groups.push(Group { start: start as u32, end: end as u32, weight, sum, mean: 0.0 });
     }
     groups

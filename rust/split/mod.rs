@@ -3,22 +3,22 @@
 //! Every search moves rows from right to left in some order, and reads the gain from a [`Sweep`]
 //! at each boundary. A [`Scorer`] holds one node's responses and makes the sweeps.
 
-mod by_position;
 mod classes;
-mod entropy;
+mod counts;
 mod levels;
 mod moments;
+mod n_log_n;
 mod search;
 mod subsets;
 mod surrogate;
 mod threshold;
 
-pub use by_position::{ByPosition, Lookup};
-pub use entropy::{NLogN, n_log_n};
+pub use n_log_n::{NLogN, n_log_n};
 pub use search::{Choice, Scratch, Search, Side};
 
 use crate::data::{Column, Response, SortedList, Training};
 use crate::tree::{Node, ROUNDING};
+use counts::Counts;
 use levels::Group;
 
 /// Impurities are totals over a node's weight, not means; entropy is in natural units.
@@ -80,6 +80,15 @@ trait Sweep: Clone {
         true
     }
 
+    /// Whether the rows' cells are worth a `prefetch`.
+    #[inline]
+    fn is_large(&self) -> bool {
+        false
+    }
+
+    #[inline]
+    fn prefetch(&self, _entry: u32) {}
+
     /// Shifts a whole block, and returns a bound on the gains at all its boundaries.
     #[inline]
     fn shift_block(&mut self, block: &[u32; BLOCK]) -> Bound {
@@ -106,8 +115,8 @@ impl Bound {
 
 /// A sweep for which the best set of levels lies in the order of their mean response.
 trait ScalarSweep: Sweep {
-    /// A row's weight, and its weight times its response.
-    fn moments(&self, entry: u32) -> [f64; 2];
+    /// The weight, and the weighted sum of the responses, of at most [`BLOCK`] rows.
+    fn moments(&self, entries: &[u32]) -> [f64; 2];
 
     #[inline]
     fn shift_group(&mut self, group: &Group, entries: &[u32]) {
@@ -130,7 +139,7 @@ fn best_scalar(
     match list.column {
         Column::Numeric(_) => threshold::best(sweep, list, demand, tolerance),
         Column::Factor { .. } => {
-            let groups = levels::groups(list, demand, |entry| sweep.moments(entry))?;
+            let groups = levels::groups(list, demand, |entries| sweep.moments(entries))?;
             levels::best_in_order(sweep, groups, list, demand, tolerance)
         }
     }
@@ -148,17 +157,23 @@ pub fn scorer<'a>(
     n_log_n: &'a NLogN,
 ) -> Box<dyn Scorer + 'a> {
     let Training { response, weights, .. } = *training;
-    match (response, criterion, weights) {
-        (Response::Numeric(_), _, None)
-        | (Response::Classes { count: 2, .. }, Criterion::Gini, None) => {
-            Box::new(moments::Moments::<f64>::new(response, &[]))
+    if let Response::Classes { labels, count: 2 } = response {
+        if criterion == Criterion::Gini
+            && let Some(counts) = Counts::<false>::new(labels, weights, n_log_n)
+        {
+            return Box::new(counts);
         }
+        if criterion == Criterion::Entropy
+            && let Some(counts) = Counts::<true>::new(labels, weights, n_log_n)
+        {
+            return Box::new(counts);
+        }
+    }
+    match (response, criterion, weights) {
+        (Response::Numeric(_), _, None) => Box::new(moments::Moments::<f64>::new(response, &[])),
         (Response::Numeric(_), _, Some(weights))
         | (Response::Classes { count: 2, .. }, Criterion::Gini, Some(weights)) => {
             Box::new(moments::Moments::<[f64; 2]>::new(response, weights))
-        }
-        (Response::Classes { labels, count: 2 }, Criterion::Entropy, None) => {
-            Box::new(entropy::TwoClassEntropy::new(labels, n_log_n))
         }
         (Response::Classes { labels, count }, ..) => {
             Box::new(classes::Classes::new(labels, count, weights, criterion, n_log_n))
@@ -174,6 +189,11 @@ fn two_class_leaf(rows: usize, first: f64, second: f64) -> Node {
         _ => Box::new([(1, second)]),
     };
     Node::of_classes(rows, class_weights)
+}
+
+#[inline(always)]
+fn add_moments(first: [f64; 2], second: [f64; 2]) -> [f64; 2] {
+    [first[0] + second[0], first[1] + second[1]]
 }
 
 // One instruction each, unlike `f64::min` and `f64::max`, which must mind NaN.

@@ -3,10 +3,9 @@
 //! With responses centred on the node's mean, a split gains S² W / (L R), where S is the weighted
 //! sum on the left and L, R and W are the weights of the sides and of the node. Nothing cancels.
 
-use super::by_position::{ByPosition, Lookup};
 use super::levels::Group;
 use super::{BLOCK, Bound, Candidate, Demand, ScalarSweep, Scorer, Sweep, greater, lesser};
-use crate::data::{Response, SortedList};
+use crate::data::{ByPosition, Lookup, Response, SortedList};
 use crate::tree::{Node, ROUNDING};
 
 /// A row's weight and weighted response. Without weights it takes half the cache.
@@ -80,21 +79,24 @@ impl<'a, M: Moment> Moments<'a, M> {
 impl<M: Moment> Scorer for Moments<'_, M> {
     fn load(&mut self, rows: &[u32]) -> Node {
         let cells = self.rows.reset(rows.len());
-        // Measured from the first response, so that equal responses have exactly no spread.
-        let origin = self.response.value(rows[0] as usize);
-        let (mut weight, mut sum, mut plain_sum, mut weight_of_zeros) = (0.0, 0.0, 0.0, 0.0);
+        // A loop of its own, short enough for many of its cache misses to overlap.
         for (cell, &row) in cells.iter_mut().zip(rows) {
-            let response = self.response.value(row as usize);
-            *cell = M::new(self.weights, row as usize, response - origin);
+            *cell = M::new(self.weights, row as usize, self.response.value(row as usize));
+        }
+        // Measured from the first response, so that equal responses have exactly no spread.
+        let origin = cells[0].response();
+        let (mut weight, mut sum, mut plain_sum, mut weight_of_zeros) = (0.0, 0.0, 0.0, 0.0);
+        for cell in &*cells {
+            let response = cell.response();
             weight += cell.weight();
-            sum += cell.weight() * cell.response();
+            sum += cell.weight() * (response - origin);
             plain_sum += cell.weight() * response;
             weight_of_zeros += cell.weight() * (1.0 - response);
         }
         let mean_offset = sum / weight;
         let (mut centred_sum, mut squared_error) = (0.0, 0.0);
         for cell in cells {
-            let distance = cell.response() - mean_offset;
+            let distance = cell.response() - origin - mean_offset;
             *cell = cell.with_sum(cell.weight() * distance);
             centred_sum += cell.response();
             squared_error += cell.response() * distance;
@@ -169,6 +171,16 @@ impl<'a, M: Moment, const OFF_CENTRE: bool> Sides<'a, M, OFF_CENTRE> {
 impl<M: Moment, const OFF_CENTRE: bool> Sweep for Sides<'_, M, OFF_CENTRE> {
     const BOUNDS_BLOCKS: bool = true;
 
+    #[inline]
+    fn is_large(&self) -> bool {
+        self.rows.is_large()
+    }
+
+    #[inline]
+    fn prefetch(&self, entry: u32) {
+        self.rows.prefetch(entry);
+    }
+
     /// The largest S² over the smallest L R, which is concave and so least at one end.
     #[inline(always)]
     fn shift_block(&mut self, block: &[u32; BLOCK]) -> Bound {
@@ -211,10 +223,10 @@ impl<M: Moment, const OFF_CENTRE: bool> Sweep for Sides<'_, M, OFF_CENTRE> {
 }
 
 impl<M: Moment, const OFF_CENTRE: bool> ScalarSweep for Sides<'_, M, OFF_CENTRE> {
-    #[inline]
-    fn moments(&self, entry: u32) -> [f64; 2] {
-        let row = self.rows.get(entry);
-        [row.weight(), row.response()]
+    #[inline(always)]
+    fn moments(&self, entries: &[u32]) -> [f64; 2] {
+        let rows = entries.iter().map(|&entry| self.rows.get(entry));
+        rows.map(|row| [row.weight(), row.response()]).fold([-0.0; 2], super::add_moments)
     }
 
     #[inline]

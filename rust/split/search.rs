@@ -3,8 +3,8 @@
 use ndarray::{ArrayBase, Ix2, ViewRepr};
 use rayon::prelude::*;
 
-use super::{ByPosition, Candidate, Demand, Division, Scorer};
-use crate::data::{Packing, SortedList, Sorter, Table};
+use super::{Candidate, Demand, Division, Scorer};
+use crate::data::{ByPosition, Packing, SortedList, Sorter, Table};
 use crate::tree::{Missing, Split, Test};
 
 /// The entries that one task of a parallel search should have at least.

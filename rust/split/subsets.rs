@@ -1,9 +1,9 @@
 //! Sets of levels for three or more classes, where no one order need hold the best.
 
-use super::by_position::Lookup;
 use super::classes::ClassSides;
 use super::levels::Group;
 use super::{Candidate, Demand, Division, Sweep};
+use crate::data::Lookup;
 
 pub(super) const MOST_EXHAUSTIVE_LEVELS: usize = 12;
 const POWER_ITERATIONS: usize = 24;

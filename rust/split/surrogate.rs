@@ -2,8 +2,8 @@
 
 use rayon::prelude::*;
 
-use super::{Lookup, Search, Side, Sweep, levels, threshold};
-use crate::data::{Column, SortedList};
+use super::{BLOCK, Bound, Search, Side, Sweep, add_moments, greater, levels, threshold};
+use crate::data::{Column, Lookup, SortedList};
 use crate::tree::{Surrogate, Test};
 
 const MOST_SURROGATES: usize = 5;
@@ -110,8 +110,10 @@ impl Primary<'_> {
         entries: &[u32],
         bar: f64,
     ) -> Option<(Test, f64)> {
-        let moments =
-            |entry| [self.signed_weights.get(entry).abs(), self.signed_weights.get(entry)];
+        let moments = |entries: &[u32]| {
+            let signed = entries.iter().map(|&entry| self.signed_weights.get(entry));
+            signed.map(|signed| [signed.abs(), signed]).fold([0.0; 2], add_moments)
+        };
         let (mut sides, mut rows, mut agreed) = ([Vec::new(), Vec::new()], [0; 2], 0.0);
         for group in levels::all_groups(list, entries, moments) {
             let is_tied = group.sum.abs() <= self.tolerance;
@@ -136,6 +138,18 @@ struct Agreement<'a> {
 }
 
 impl Sweep for Agreement<'_> {
+    const BOUNDS_BLOCKS: bool = true;
+
+    #[inline(always)]
+    fn shift_block(&mut self, block: &[u32; BLOCK]) -> Bound {
+        let mut peak = 0.0;
+        for &entry in block {
+            self.shift(entry);
+            peak = greater(peak, self.lead.abs());
+        }
+        Bound { numerator: self.half + peak, denominator: 1.0 }
+    }
+
     #[inline]
     fn shift(&mut self, entry: u32) {
         self.lead += self.signed_weights.get(entry);

@@ -3,6 +3,9 @@
 use super::{BLOCK, Candidate, Demand, Division, Sweep};
 use crate::data::SortedList;
 
+/// How many blocks ahead the rows of a large node are prefetched.
+const LEAD: usize = 8;
+
 #[inline]
 pub(super) fn best(
     sweep: impl Sweep,
@@ -52,7 +55,13 @@ pub(super) fn scan<S: Sweep>(
     let mut record = Record { bar, tolerance, best: None };
     if S::BOUNDS_BLOCKS {
         // Most blocks cannot set a record, and a bound shows it for a third of the work.
-        for block in entries[done..last].as_chunks::<BLOCK>().0 {
+        let blocks = entries[done..last].as_chunks::<BLOCK>().0;
+        let mut upcoming =
+            if sweep.is_large() { blocks.get(LEAD..) } else { None }.unwrap_or_default().iter();
+        for block in blocks {
+            if let Some(block) = upcoming.next() {
+                block.iter().for_each(|&entry| sweep.prefetch(entry));
+            }
             let before = sweep.clone();
             if sweep.shift_block(block).may_exceed(record.bar)
                 && list.differ(block[0], entries[done + BLOCK])

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use rand::RngExt;
+use rand::distr::{Distribution, Uniform};
 use rayon::prelude::*;
 
 use super::{Member, permutation, quantiles};
@@ -11,8 +12,8 @@ use crate::error::Result;
 use crate::job::Job;
 use crate::learn::grow::{Grower, Limits, Rules};
 use crate::random::{Stream, stream};
-use crate::split::{Criterion, Demand, NLogN, Search, Side};
-use crate::tree::{Missing, Node, Split};
+use crate::split::{Criterion, Demand, NLogN, Search};
+use crate::tree::{Missing, Node, Split, Tree};
 
 /// Sorting one column at a node costs about as much as dividing this many sorted lists.
 const SORT_COST: usize = 14;
@@ -31,11 +32,14 @@ pub struct Settings {
 
 impl Settings {
     /// How often a tree drew each row, and its stream from there on.
-    pub(super) fn draw(&self, tree: usize, rows: usize) -> (Vec<u32>, Stream) {
+    pub(super) fn draw(&self, tree: usize, rows: usize) -> (Vec<u8>, Stream) {
         let mut rng = stream(self.seed, tree as u64);
-        let mut counts = vec![0; rows];
+        let mut counts = vec![0u8; rows];
         if self.replace {
-            (0..self.sample_size).for_each(|_| counts[rng.random_range(0..rows)] += 1);
+            let any_row = Uniform::new(0, rows as u32).expect("a table has rows");
+            // A row is drawn once on average, so a count never nears the limit of a byte.
+            let drawn = any_row.sample_iter(&mut rng).take(self.sample_size);
+            drawn.for_each(|row| counts[row as usize] += 1);
         } else {
             let chosen = rand::seq::index::sample(&mut rng, rows, self.sample_size);
             chosen.into_iter().for_each(|row| counts[row] = 1);
@@ -68,16 +72,21 @@ pub fn grow(
             (0..table.rows).map(|row| f64::from(counts[row]) * training.weight(row)).collect();
         let bag = &Training { weights: Some(&weights), ..training.clone() };
         let mut sample = sorted.subset(|row| counts[row] > 0);
-        let mut rules =
-            ForestRules { settings, bag, columns: (0..table.columns.len()).collect(), rng };
+        let mut rules = ForestRules { settings, columns: (0..table.columns.len()).collect(), rng };
         let grower = Grower { training: bag, criterion: settings.criterion, n_log_n, limits, job };
-        let tree = grower.grow_alone(&mut sample, &mut rules)?;
+        let mut tree = grower.grow_alone(&mut sample, &mut rules)?;
+        default_to_heavier_children(&mut tree, &mut rules.rng);
 
         let mut member =
             Member::new(&tree, &signature, quantiles::leaf_responses(&tree, bag, &sample.rows))?;
-        let left_out = (0..table.rows).filter(|&row| counts[row] == 0);
-        member.record.harms =
-            permutation::harms(&tree, training, left_out.collect(), settings.trees, &mut rules.rng);
+        let left_out = (0..table.rows as u32).filter(|&row| counts[row as usize] == 0);
+        member.record.harms = permutation::harms(
+            &member,
+            training,
+            left_out.collect(),
+            settings.trees,
+            &mut rules.rng,
+        );
         member.ranks = quantiles::ranks(&tree, bag, &sample.rows);
         job.advance();
         Ok(member)
@@ -87,14 +96,13 @@ pub fn grow(
 
 struct ForestRules<'a> {
     settings: &'a Settings,
-    bag: &'a Training<'a>,
     /// Shuffled a little further at each node.
     columns: Vec<usize>,
     rng: Stream,
 }
 
 impl Rules for ForestRules<'_> {
-    fn split(&mut self, node: &Node, search: &mut Search) -> Option<Split> {
+    fn split(&mut self, _: &Node, search: &mut Search) -> Option<Split> {
         // A split that gains nothing is still made, as it may open the way to an interaction.
         let bar = -search.scorer.tolerance() - f64::MIN_POSITIVE;
         let demand =
@@ -110,23 +118,20 @@ impl Rules for ForestRules<'_> {
             self.columns.swap(drawn, chosen);
             search.try_column(self.columns[drawn], demand, &mut best);
         }
-        let mut split = search.adopt(best?, demand);
-        if split.missing == Missing::Stop {
-            split.missing = self.heavier_side(node, search);
-        }
-        Some(split)
+        Some(search.adopt(best?, demand))
     }
 }
 
-impl ForestRules<'_> {
-    /// A tie is drawn by lot, since which side is the left can depend on how levels are named.
-    fn heavier_side(&mut self, node: &Node, search: &Search) -> Missing {
-        let rows = search.rows.iter().zip(&search.scratch.sides);
-        let left: f64 = rows
-            .map(|(&row, &side)| self.bag.weight(row as usize) * f64::from(side == Side::Left))
-            .sum();
-        let is_left =
-            if 2.0 * left == node.weight { self.rng.random() } else { 2.0 * left > node.weight };
-        if is_left { Missing::Left } else { Missing::Right }
+/// Where a node had no missing values to learn from, they take the heavier child. A tie is drawn
+/// by lot, since which side is the left can depend on how levels are named.
+fn default_to_heavier_children(tree: &mut Tree, rng: &mut Stream) {
+    for index in 0..tree.nodes.len() {
+        let [left, right] = &tree.nodes[tree.nodes[index].children()] else { continue };
+        let (left, right) = (left.weight, right.weight);
+        let split = tree.nodes[index].split.as_mut().expect("the node has children");
+        if split.missing == Missing::Stop {
+            let is_left = if left == right { rng.random() } else { left > right };
+            split.missing = if is_left { Missing::Left } else { Missing::Right };
+        }
     }
 }

@@ -4,6 +4,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::archive;
+use super::prediction::Sums;
 use crate::data::Signature;
 use crate::error::{Result, require};
 use crate::predict::compact::Compact;
@@ -110,6 +111,19 @@ impl Member {
         let mut tree = self.bare_tree();
         archive::sum_upwards(&mut tree);
         tree
+    }
+
+    /// The mean of a leaf, or the first of its commonest classes.
+    pub(super) fn answer(&self, payload: u64, classes: usize) -> f64 {
+        let layout = Sums { classes };
+        if layout.is_scalar() {
+            return layout.answer(&[f64::from_bits(payload)], 1.0);
+        }
+        let mut best = (0, 0.0);
+        self.for_each_share(payload, |class, share| {
+            best = if share > best.1 { (class, share) } else { best };
+        });
+        best.0 as f64
     }
 
     /// Calls `add(class, share)` for the classes of a leaf, where there are not exactly two.

@@ -39,7 +39,7 @@ impl OutOfBag {
         let undrawn = |index| {
             job.check()?;
             let lanes =
-                |counts: &[u32]| counts.iter().rfold(0, |set, &n| set << 1 | u128::from(n == 0));
+                |counts: &[u8]| counts.iter().rfold(0, |set, &n| set << 1 | u128::from(n == 0));
             Ok(settings.draw(index, rows).0.chunks(LANES).map(lanes).collect())
         };
         let undrawn: Vec<Vec<u128>> =

@@ -7,58 +7,68 @@ use std::collections::BTreeMap;
 use rand::RngExt;
 use rand::seq::SliceRandom;
 
+use super::Member;
 use crate::data::Training;
+use crate::predict::tile::key;
 use crate::random::Stream;
-use crate::tree::Tree;
 
 /// The rows tried by a whole forest. The mean over these is already good to about 0.001.
 const ROWS_PER_FOREST: usize = 100_000;
 const FEWEST_ROWS_PER_TREE: usize = 64;
 
+/// A column asked on a row's way.
+struct Detour {
+    column: usize,
+    own_key: u64,
+    /// From another row.
+    lent_key: u64,
+    /// The first place at which the lent key leaves the way.
+    turn: Option<u32>,
+}
+
 /// The rise in mean loss for each column on the rows' ways, in a forest of `trees`.
 pub fn harms(
-    tree: &Tree,
+    member: &Member,
     training: &Training,
-    mut rows: Vec<usize>,
+    mut rows: Vec<u32>,
     trees: usize,
     rng: &mut Stream,
 ) -> Vec<(u32, f64)> {
-    let Training { table, response, .. } = training;
+    let (Training { table, response, .. }, compact) = (training, &member.compact);
     let (rows, _) = rows.partial_shuffle(rng, FEWEST_ROWS_PER_TREE.max(ROWS_PER_FOREST / trees));
     if rows.len() < 2 {
         return Vec::new();
     }
-    let total_weight: f64 = rows.iter().map(|&row| training.weight(row)).sum();
+    let key_of = |row: usize, column: usize| {
+        key(table.columns[column].value(row), table.columns[column].kind())
+    };
+    let total_weight: f64 = rows.iter().map(|&row| training.weight(row as usize)).sum();
     let mut harms = BTreeMap::new();
-    // For each column asked on the way: the row that lends its value, and where that turns off.
-    let mut detours: Vec<(usize, usize, Option<usize>)> = Vec::new();
-    for (index, &row) in rows.iter().enumerate() {
-        let mut node = 0;
+    let mut detours: Vec<Detour> = Vec::new();
+    for (index, row) in rows.iter().map(|&row| row as usize).enumerate() {
+        let mut place = 0;
         detours.clear();
-        while let Some(split) = &tree.nodes[node].split {
-            let column = split.column as usize;
-            let at = detours.iter().position(|detour| detour.0 == column).unwrap_or_else(|| {
-                detours.push((
-                    column,
-                    rows[(index + rng.random_range(1..rows.len())) % rows.len()],
-                    None,
-                ));
-                detours.len() - 1
-            });
-            let next = tree.step(node, table.row(row)).expect("a member places every row");
-            let (_, lender, turn) = &mut detours[at];
-            if turn.is_none() {
-                *turn = tree.step(node, table.row(*lender)).filter(|&other| other != next);
-            }
-            node = next;
+        while let Some(column) = compact.column_at(place) {
+            let at =
+                detours.iter().position(|detour| detour.column == column).unwrap_or_else(|| {
+                    let lender =
+                        rows[(index + rng.random_range(1..rows.len())) % rows.len()] as usize;
+                    let (own_key, lent_key) = (key_of(row, column), key_of(lender, column));
+                    detours.push(Detour { column, own_key, lent_key, turn: None });
+                    detours.len() - 1
+                });
+            let Detour { own_key, lent_key, turn, .. } = &mut detours[at];
+            let (next, other) =
+                (compact.advance(place, *own_key), compact.advance(place, *lent_key));
+            *turn = turn.or((other != next).then_some(other));
+            place = next;
         }
-        let loss = |leaf: usize| response.loss(row, tree.nodes[leaf].value);
-        for &(column, lender, turn) in &detours {
+        let loss = |payload: u64| response.loss(row, member.answer(payload, response.classes()));
+        let own_loss = loss(compact.walk_from(place, |column| key_of(row, column)));
+        for &Detour { column, lent_key, turn, .. } in &detours {
             let Some(turn) = turn else { continue };
-            let shuffled = |asked: usize| {
-                table.columns[asked].value(if asked == column { lender } else { row })
-            };
-            let rise = loss(tree.descend(turn, shuffled)) - loss(node);
+            let shuffled = |asked| if asked == column { lent_key } else { key_of(row, asked) };
+            let rise = loss(compact.walk_from(turn, shuffled)) - own_loss;
             *harms.entry(column as u32).or_insert(0.0) +=
                 rise * training.weight(row) / total_weight;
         }

@@ -2,7 +2,6 @@
 //!
 //! Growth leaves the rows in the order of the leaves, from left to right.
 
-mod partition;
 mod sample;
 
 use std::cmp::Reverse;
@@ -210,8 +209,11 @@ impl<'a> Grower<'a> {
         };
         let Some(split) = rules.split(&node, &mut search) else { return Ok((node, None)) };
         let worth_sorting = if depth + 1 < max_depth { min_split_rows } else { usize::MAX };
+        let Workspace { divider, scratch, .. } = workspace;
+        let constant_tag =
+            |column: usize, list: &[u32]| packing.common_tag(list).filter(|_| exact_tags[column]);
         let children =
-            workspace.divider.divide(sample, &workspace.scratch.sides, worth_sorting, in_parallel);
+            divider.divide(sample, &scratch.sides, constant_tag, worth_sorting, in_parallel);
         let children =
             children.map(|sample| Task { sample, depth: depth + 1, exact_tags, packing });
         Ok((node, Some((split, children))))

@@ -3,8 +3,8 @@
 use ndarray::{ArrayViewMut1, ArrayViewMut2, Axis};
 use rayon::prelude::*;
 
-use super::partition::partition;
-use crate::split::{ByPosition, Lookup, Side};
+use crate::data::{ByPosition, Lookup, a_move, partition};
+use crate::split::Side;
 
 /// Children own disjoint parts of their parent's memory, so subtrees share nothing.
 pub struct Sample<'a> {
@@ -18,17 +18,18 @@ const STAYS: u32 = u32::MAX;
 
 #[derive(Default)]
 pub struct Divider {
-    /// Bit 0 is the side. The rest, XORed into an entry, give it its position in the child.
     moves: ByPosition<u32>,
     spare: Vec<u32>,
 }
 
 impl Divider {
     /// Children with fewer than `min_split_rows` rows may come back without usable lists.
+    /// `constant_tag` gives the tag of a column's list if it holds a single value.
     pub fn divide<'a>(
         &mut self,
         sample: Sample<'a>,
         sides: &[Side],
+        constant_tag: impl Fn(usize, &[u32]) -> Option<u32> + Sync,
         min_split_rows: usize,
         in_parallel: bool,
     ) -> [Sample<'a>; 2] {
@@ -36,19 +37,28 @@ impl Divider {
         let [left, right] = self.divide_rows(rows, sides);
         if left.max(right) >= min_split_rows {
             let moves = self.moves.lookup();
-            let divide = |spare: &mut Vec<u32>, list: ArrayViewMut1<u32>| {
+            let divide = |spare: &mut Vec<u32>, (column, list): (usize, ArrayViewMut1<u32>)| {
                 let list = list.into_slice().expect("a list is contiguous");
+                if let Some(tag) = constant_tag(column, list) {
+                    let (left_list, right_list) = list.split_at_mut(left);
+                    for list in [left_list, right_list] {
+                        list.iter_mut()
+                            .enumerate()
+                            .for_each(|(at, entry)| *entry = tag | at as u32);
+                    }
+                    return;
+                }
                 if left + right < list.len() {
                     remove_staying(list, moves);
                 }
                 partition(&mut list[..left + right], moves, spare);
             };
             if in_parallel {
-                let lists: Vec<_> = lists.outer_iter_mut().collect();
+                let lists: Vec<_> = lists.outer_iter_mut().enumerate().collect();
                 let share = lists.len().div_ceil(4 * rayon::current_num_threads());
                 lists.into_par_iter().with_min_len(share).for_each_init(Vec::new, divide);
             } else {
-                lists.outer_iter_mut().for_each(|list| divide(&mut self.spare, list));
+                lists.outer_iter_mut().enumerate().for_each(|list| divide(&mut self.spare, list));
             }
         }
         let (left_rows, right_rows) = rows[..left + right].split_at_mut(left);
@@ -74,7 +84,7 @@ impl Divider {
             }
             let goes_right = side as usize;
             let new_position = std::hint::select_unpredictable(goes_right == 1, right, left);
-            *change = ((position ^ new_position) << 1 | goes_right) as u32;
+            *change = a_move(position, new_position, goes_right == 1);
             (rows[left], self.spare[right]) = (rows[position], rows[position]);
             (left, right) = (left + 1 - goes_right, right + goes_right);
         }
@@ -116,7 +126,7 @@ mod tests {
                 Array2::from_shape_fn((1, order.len()), |(_, i)| order[i] * TAG + order[i]);
 
             let sample = Sample { rows: &mut rows, lists: lists.view_mut() };
-            let children = Divider::default().divide(sample, &sides, 0, case % 3 == 0);
+            let children = Divider::default().divide(sample, &sides, |_, _| None, 0, case % 3 == 0);
             for (child, side) in children.iter().zip([Side::Left, Side::Right]) {
                 let found = child
                     .lists

@@ -1,5 +1,7 @@
 //! One value for each row of a node, looked up straight from a list's entries.
 
+use crate::prefetch::prefetch;
+
 /// Its length is a power of two, so one mask both strips an entry's tag and proves the bounds.
 #[derive(Default)]
 pub struct ByPosition<T> {
@@ -28,11 +30,16 @@ impl<T: Copy + Default> ByPosition<T> {
 #[derive(Clone, Copy)]
 pub struct Lookup<'a, T>(&'a [T]);
 
-impl<'a, T: Copy> Lookup<'a, T> {
-    /// A power of two of them.
+impl<T: Copy> Lookup<'_, T> {
+    /// Whether the values outgrow a core's own cache so far that they are worth prefetching.
+    #[inline]
+    pub fn is_large(self) -> bool {
+        size_of_val(self.0) > 1 << 20
+    }
+
     #[inline(always)]
-    pub fn cells(self) -> &'a [T] {
-        self.0
+    pub fn prefetch(self, entry: u32) {
+        prefetch(self.0.as_ptr().wrapping_add(entry as usize & (self.0.len() - 1)));
     }
 
     #[inline(always)]

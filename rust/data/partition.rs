@@ -3,11 +3,15 @@
 //! A branch on an entry's side would be mispredicted half of the time. So every entry is written
 //! to both sides, and only its own side advances.
 
-use crate::split::Lookup;
+use super::Lookup;
+
+/// Bit 0 is the side. The rest, XORed into an entry, give it its new position.
+#[inline]
+pub fn a_move(position: usize, new_position: usize, goes_right: bool) -> u32 {
+    ((position ^ new_position) << 1) as u32 | u32::from(goes_right)
+}
 
 /// Moves the left entries to the front, in order, and gives all their new positions.
-///
-/// Bit 0 of a move is the side; the rest is XORed into the entry.
 #[inline]
 pub fn partition(list: &mut [u32], moves: Lookup<u32>, spare: &mut Vec<u32>) {
     if spare.len() < list.len() {
@@ -41,6 +45,9 @@ mod avx2 {
 
     use super::Lookup;
 
+    /// How many entries ahead their moves are prefetched.
+    const LEAD: usize = 64;
+
     /// For each set of lanes, the permutation that brings them to the front.
     static TO_FRONT: [[u32; 8]; 256] = {
         let mut table = [[0; 8]; 256];
@@ -58,18 +65,23 @@ mod avx2 {
     #[target_feature(enable = "avx2,popcnt")]
     pub fn partition(list: &mut [u32], moves: Lookup<u32>, spare: &mut [u32]) {
         assert_eq!(spare.len(), list.len());
-        let (table, entries, rights) = (moves.cells(), list.as_mut_ptr(), spare.as_mut_ptr());
-        let mask = _mm256_set1_epi32(table.len() as i32 - 1);
+        let (entries, rights, size) = (list.as_mut_ptr(), spare.as_mut_ptr(), list.len());
+        let prefetch_end = if moves.is_large() { size.saturating_sub(LEAD + 8) } else { 0 };
         let (mut done, mut right) = (0, 0);
-        while done + 8 <= list.len() {
-            // SAFETY: `right <= done` and `done + 8` is within both slices, which bounds every
-            // load and store; masked positions are below the length of the table.
+        while done + 8 <= size {
+            // SAFETY: `right <= done`, and `done + 8` is within both slices, as `done + LEAD + 8`
+            // is while prefetching. That bounds every load and store.
             unsafe {
+                // Eight plain loads beat a gather instruction on most processors. Volatile, or
+                // the compiler would pick them out of the vector, which is slower still.
+                let entry = |lane: usize| entries.add(done + lane).read_volatile();
+                if done < prefetch_end {
+                    (LEAD..LEAD + 8).for_each(|lane| moves.prefetch(entry(lane)));
+                }
+                let at = |lane: usize| moves.get(entry(lane)) as i32;
+                let changes =
+                    _mm256_setr_epi32(at(0), at(1), at(2), at(3), at(4), at(5), at(6), at(7));
                 let block = _mm256_loadu_si256(entries.add(done).cast());
-                let changes = _mm256_i32gather_epi32::<4>(
-                    table.as_ptr().cast(),
-                    _mm256_and_si256(block, mask),
-                );
                 let moved = _mm256_xor_si256(block, _mm256_srli_epi32::<1>(changes));
                 let go_right =
                     _mm256_movemask_ps(_mm256_castsi256_ps(_mm256_slli_epi32::<31>(changes))) as u8;
@@ -92,13 +104,13 @@ mod tests {
     use rand::RngExt;
 
     use super::*;
+    use crate::data::ByPosition;
     use crate::random::stream;
-    use crate::split::ByPosition;
 
     #[test]
     fn the_vector_kernel_equals_the_portable_one() {
         let mut rng = stream(3, 0);
-        for size in 1..100 {
+        for size in (1..100).chain([300_000]) {
             let mut moves = ByPosition::default();
             moves.reset(size).fill_with(|| rng.random());
             let mut vector: Vec<u32> = (0..size).map(|_| rng.random()).collect();

@@ -1,0 +1,204 @@
+//! The commonest case: two classes, with no weights or the small whole ones of a bootstrap.
+//!
+//! A row is two bytes, and a block of them adds up as plain integers. With D the excess of the
+//! second class on the left, and L, R and W the weights of the sides and of the node, the Gini
+//! gain is 2 D² W / (L R). The entropy gain never exceeds Pearson's χ², which is D² W / (L R p q).
+
+use super::levels::Group;
+use super::{BLOCK, Bound, Candidate, Demand, NLogN, ScalarSweep, Scorer, Sweep, greater, lesser};
+use crate::data::{ByPosition, Lookup, SortedList};
+use crate::tree::Node;
+
+/// A block's weights must add up within a byte.
+const MOST_WEIGHT: u8 = u8::MAX / BLOCK as u8;
+
+/// The weight of some rows, and that of the second class among them.
+#[derive(Clone, Copy, Default)]
+struct Tally {
+    weight: usize,
+    seconds: usize,
+}
+
+impl Tally {
+    /// Adds a cell, or the sum of up to [`BLOCK`] of them.
+    #[inline(always)]
+    fn add(&mut self, cell: u16) {
+        self.weight += usize::from(cell >> 8);
+        self.seconds += usize::from(cell & 255);
+    }
+
+    #[inline(always)]
+    fn without(self, part: Tally) -> Tally {
+        Tally { weight: self.weight - part.weight, seconds: self.seconds - part.seconds }
+    }
+
+    /// Signed, as that converts in one instruction.
+    #[inline(always)]
+    fn floats(self) -> [f64; 2] {
+        [self.weight as i64 as f64, self.seconds as i64 as f64]
+    }
+}
+
+/// Measures entropy if `ENTROPY`, and otherwise the Gini index.
+pub(super) struct Counts<'a, const ENTROPY: bool> {
+    /// By row of the table: the weight, above one bit for the class.
+    packed: Vec<u8>,
+    n_log_n: &'a [f64],
+    /// A row's weight, above a byte that repeats it for the second class.
+    cells: ByPosition<u16>,
+    node: Tally,
+    tolerance: f64,
+}
+
+impl<'a, const ENTROPY: bool> Counts<'a, ENTROPY> {
+    /// `None` if the weights do not suit.
+    pub fn new(labels: &[i32], weights: Option<&[f64]>, n_log_n: &'a NLogN) -> Option<Self> {
+        let mut packed: Vec<u8> = labels.iter().map(|&label| 2 | u8::from(label == 1)).collect();
+        if let Some(weights) = weights {
+            let mut total = 0;
+            for (row, &weight) in packed.iter_mut().zip(weights) {
+                let count = (weight as u8).min(MOST_WEIGHT);
+                if f64::from(count) != weight {
+                    return None;
+                }
+                (*row, total) = (count << 1 | *row & 1, total + usize::from(count));
+            }
+            if ENTROPY && total >= n_log_n.0.len() {
+                return None;
+            }
+        }
+        let (cells, node) = Default::default();
+        Some(Counts { packed, n_log_n: &n_log_n.0, cells, node, tolerance: 0.0 })
+    }
+}
+
+impl<const ENTROPY: bool> Scorer for Counts<'_, ENTROPY> {
+    fn load(&mut self, rows: &[u32]) -> Node {
+        let mut node = Tally::default();
+        for (cell, &row) in self.cells.reset(rows.len()).iter_mut().zip(rows) {
+            let packed = u16::from(self.packed[row as usize]);
+            *cell = (packed >> 1) * (256 | packed & 1);
+            node.add(*cell);
+        }
+        let [weight, seconds] = node.floats();
+        self.node = node;
+        // Counts are exact, so only the last steps to a gain are rounded.
+        self.tolerance = if ENTROPY {
+            32.0 * f64::EPSILON * self.n_log_n[node.weight]
+        } else {
+            super::relative_rounding(0) * seconds * (weight - seconds) / weight
+        };
+        super::two_class_leaf(rows.len(), weight - seconds, seconds)
+    }
+
+    fn tolerance(&self) -> f64 {
+        self.tolerance
+    }
+
+    fn best(&self, list: &SortedList, demand: Demand) -> Option<Candidate> {
+        let cells = self.cells.lookup();
+        let mut left_out = Tally::default();
+        super::left_out(list, demand).iter().for_each(|&entry| left_out.add(cells.get(entry)));
+        let (both, n_log_n) = (self.node.without(left_out), self.n_log_n);
+        let sweep = Sides::<ENTROPY> { cells, n_log_n, both, left: Tally::default() };
+        super::best_scalar(sweep, list, demand, self.tolerance)
+    }
+}
+
+#[derive(Clone)]
+struct Sides<'a, const ENTROPY: bool> {
+    cells: Lookup<'a, u16>,
+    n_log_n: &'a [f64],
+    both: Tally,
+    left: Tally,
+}
+
+impl<const ENTROPY: bool> Sides<'_, ENTROPY> {
+    /// The Gini gain or χ², from D W and L R.
+    #[inline(always)]
+    fn quotient(&self, excess: f64, product: f64) -> Bound {
+        let [weight, seconds] = self.both.floats();
+        let scale = if ENTROPY { seconds * (weight - seconds) / weight } else { weight / 2.0 };
+        Bound { numerator: excess * excess, denominator: product * scale }
+    }
+
+    /// D W and L R at the boundary.
+    #[inline(always)]
+    fn excess_and_product(&self) -> [f64; 2] {
+        let ([weight, seconds], [left, left_seconds]) = (self.both.floats(), self.left.floats());
+        [left_seconds * weight - seconds * left, left * (weight - left)]
+    }
+}
+
+impl<const ENTROPY: bool> Sweep for Sides<'_, ENTROPY> {
+    const BOUNDS_BLOCKS: bool = true;
+
+    #[inline]
+    fn is_large(&self) -> bool {
+        self.cells.is_large()
+    }
+
+    #[inline]
+    fn prefetch(&self, entry: u32) {
+        self.cells.prefetch(entry);
+    }
+
+    /// D is furthest out if one class's rows all come first in the block, and L R least at an end.
+    #[inline(always)]
+    fn shift_block(&mut self, block: &[u32; BLOCK]) -> Bound {
+        let sum = block.iter().map(|&entry| self.cells.get(entry)).sum();
+        let ([weight, seconds], [before, seconds_before]) =
+            (self.both.floats(), self.left.floats());
+        self.left.add(sum);
+        let [after, seconds_after] = self.left.floats();
+        let (firsts_before, firsts_after) = (before - seconds_before, after - seconds_after);
+        let rise = seconds_after * (weight - seconds) - firsts_before * seconds;
+        let fall = firsts_after * seconds - seconds_before * (weight - seconds);
+        let product = |left: f64| left * (weight - left);
+        self.quotient(greater(rise, fall), lesser(product(before + 1.0), product(after)))
+    }
+
+    #[inline]
+    fn shift(&mut self, entry: u32) {
+        self.left.add(self.cells.get(entry));
+    }
+
+    #[inline]
+    fn gain(&self) -> f64 {
+        if ENTROPY {
+            let table = self.n_log_n;
+            let entropy = |Tally { weight, seconds }| {
+                table[weight] - table[seconds] - table[weight - seconds]
+            };
+            return entropy(self.both)
+                - (entropy(self.left) + entropy(self.both.without(self.left)));
+        }
+        let [excess, product] = self.excess_and_product();
+        let Bound { numerator, denominator } = self.quotient(excess, product);
+        numerator / denominator
+    }
+
+    #[inline]
+    fn may_exceed(&self, bar: f64) -> bool {
+        if ENTROPY {
+            return self.gain() > bar;
+        }
+        let [excess, product] = self.excess_and_product();
+        self.quotient(excess, product).may_exceed(bar)
+    }
+}
+
+impl<const ENTROPY: bool> ScalarSweep for Sides<'_, ENTROPY> {
+    #[inline(always)]
+    fn moments(&self, entries: &[u32]) -> [f64; 2] {
+        let mut tally = Tally::default();
+        tally.add(entries.iter().map(|&entry| self.cells.get(entry)).sum());
+        tally.floats()
+    }
+
+    #[inline]
+    fn shift_group(&mut self, group: &Group, _: &[u32]) {
+        self.left.weight += group.weight as usize;
+        self.left.seconds += group.sum as usize;
+    }
+}
