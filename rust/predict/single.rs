@@ -11,7 +11,7 @@ use super::tile::{LANES, Tiles, lanes};
 use crate::data::{Signature, Table};
 use crate::error::Result;
 use crate::job::Job;
-use crate::tree::{Term, Tree, TreeSum};
+use crate::tree::{ROUNDING, Term, Tree, TreeSum};
 
 pub struct SingleTree {
     pub tree: Tree,
@@ -111,6 +111,8 @@ impl SingleTree {
     fn mixed_vote(&self, node: usize, row: impl Fn(usize) -> f64 + Copy) -> f64 {
         let mut shares = vec![0.0; self.signature.classes];
         self.tree.add_shares(node, row, &mut shares);
+        // A tie goes to the first class, whatever rounding has made of it.
+        shares.iter_mut().zip(0..).for_each(|(share, k)| *share -= f64::from(k) * ROUNDING);
         first_largest(&shares) as f64
     }
 }

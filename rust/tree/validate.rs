@@ -13,6 +13,10 @@ impl Tree {
             validate_answer(node, signature.classes)?;
             let Some(split) = &node.split else { continue };
             validate_split(split, signature)?;
+            let spreads = self.spreads_at(index);
+            require(spreads == self.spreads_at(0), "only some splits spread missing values")?;
+            let is_divisible = node.weight > 0.0 && split.surrogates.is_empty();
+            require(is_divisible || !spreads, "a split cannot spread missing values")?;
             let children = node.children();
             let in_range = children.start > index && children.end <= self.nodes.len();
             require(in_range, "a child is out of range")?;

@@ -176,7 +176,10 @@ def from_distinct(codes: NDArray[Any], distinct: Sequence[Any], name: str) -> Va
 
 
 def unusable(name: str, contents: str) -> TypeError:
-    return TypeError(f"column {name!r} holds {contents}; convert it or leave it out")
+    return TypeError(
+        f"column {name!r} holds {contents}, but a value in the data argument must be a string, a real"
+        " number, a boolean or a time; convert the column or leave it out"
+    )
 
 
 def _sort_of(value: object) -> Scale | Literal["text", "boolean", "complex"]:

@@ -16,6 +16,7 @@ from treewright._data.schema import Coded, Schema
 from treewright._data.training import Prepared, Task
 from treewright._data.values import Floats
 from treewright._data.variable import Variable
+from treewright._export.onnx.inputs import feed
 from treewright._text.report import Report
 
 if TYPE_CHECKING:
@@ -133,11 +134,15 @@ class Model(ABC, Generic[EngineT]):
         return explain(self, data, self._threads(n_jobs))
 
     def to_onnx(self) -> "ModelProto":
-        """An ONNX model that gives the same answers."""
+        """An ONNX model that gives the same answers. `onnx_inputs` makes a table into its inputs."""
         _checks.extra("onnx", "onnx")
-        from treewright._onnx import to_onnx
+        from treewright._export.onnx.model import to_onnx
 
         return to_onnx(self)
+
+    def onnx_inputs(self, data: Any) -> dict[str, NDArray[Any]]:
+        """A table as the arrays that the model from `to_onnx` reads, by input name."""
+        return feed(self._schema, data)
 
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """The course of the fit: error by number of trees, or BART's trace."""

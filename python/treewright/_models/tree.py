@@ -12,6 +12,7 @@ from treewright import _checks, _core
 from treewright._data.schema import Schema
 from treewright._data.values import Floats
 from treewright._evaluation.cross_validation import CrossValidation, cross_validate
+from treewright._export.sql import to_sql
 from treewright._models.base import Fit, Model, plots
 from treewright._models.outline import Place, walk
 from treewright._models.pruning import Cost, Pruning, Subtree
@@ -132,10 +133,12 @@ class Tree(Model[_core.Tree]):
         """
         return cross_validate(self, data, folds, seed, cost, truth, weights, self._threads(n_jobs))
 
-    def to_sql(self, *, dialect: str = "standard") -> str:
-        """A SQL expression that gives `predict`'s answer for a row of a table."""
-        from treewright._sql import to_sql
+    def to_sql(self, *, dialect: str = "duckdb") -> str:
+        """A SQL expression that gives `predict`'s answer for a row of a table.
 
+        `dialect` is "duckdb" or "sqlite". SQLite also runs the first, unless the tree reads
+        durations or times with a zone.
+        """
         return to_sql(self, dialect)
 
     def plot(

@@ -1,0 +1,1 @@
+"""Models as ONNX graphs. Only `inputs` can be imported without the onnx package."""

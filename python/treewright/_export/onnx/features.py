@@ -1,0 +1,45 @@
+"""The matrix that the trees read: numbers and level codes, with NaN for what is missing."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from treewright._data.schema import Schema
+from treewright._data.values import Floats
+from treewright._export.edges import untransformed
+from treewright._export.onnx.graph import Graph
+from treewright._export.onnx.inputs import Input
+
+
+class Features:
+    def __init__(self, graph: Graph, schema: Schema, inputs: list[Input]) -> None:
+        self.graph, self.schema = graph, schema
+        columns = [graph.as_column(self._coded(each)) for each in inputs]
+        # Rows × predictors. A predictor under `log` or `sqrt` is as it came; its edges are moved.
+        self.matrix = graph("Concat", *columns, axis=1)
+        # A vector of one entry.
+        self.n_rows = graph("Shape", self.matrix, end=1)
+        self._transformed = [
+            (index, variable)
+            for index, variable in enumerate(schema.predictors)
+            if variable.transform is not None
+        ]
+
+    def edges(self, columns: NDArray[np.int64], edges: list[float]) -> Floats:
+        """The edges of tests on these columns, as they apply to `matrix`."""
+        moved = np.array(edges, np.float64)
+        for index, variable in self._transformed:
+            moved[columns == index] = untransformed(variable, moved[columns == index])
+        return moved
+
+    def _coded(self, source: Input) -> str:
+        if source.keys is None:
+            return source.name
+        if not len(source.keys):
+            return self.graph.full(self.graph("Shape", source.name), np.nan)
+        return self.graph(
+            "LabelEncoder",
+            source.name,
+            keys_tensor=source.keys,
+            values_tensor=np.arange(len(source.keys), dtype=np.float64),
+            default_tensor=np.array([np.nan]),
+        )

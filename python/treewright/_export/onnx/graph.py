@@ -1,0 +1,78 @@
+"""An ONNX graph under construction. A value is known by its name; an array stands for a constant."""
+
+import functools
+import itertools
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from onnx import GraphProto, NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
+
+OPSETS = {"": 20, "ai.onnx.ml": 5}
+_ML_OPERATORS = ("TreeEnsemble", "LabelEncoder")
+
+Operand: TypeAlias = str | NDArray[Any] | float | list[int]
+
+
+class Graph:
+    def __init__(self, taken: Collection[str], outer: "Graph | None" = None) -> None:
+        """No value is given a name in `taken`. The body of a loop has an `outer` graph."""
+        numbered = (f"v{number}" for number in itertools.count())
+        self._names: Iterator[str] = (
+            outer._names if outer else (name for name in numbered if name not in taken)
+        )
+        self._nodes: list[NodeProto] = []
+        self._constants: list[TensorProto] = []
+
+    def new_name(self) -> str:
+        return next(self._names)
+
+    def constant(self, value: Operand) -> str:
+        if isinstance(value, str):
+            return value
+        self._constants.append(numpy_helper.from_array(np.asarray(value), self.new_name()))
+        return self._constants[-1].name
+
+    def __call__(self, operator: str, *operands: Operand, **attributes: Any) -> str:
+        return self.add(operator, operands, [self.new_name()], **attributes)[0]
+
+    def add(
+        self, operator: str, operands: Sequence[Operand], outputs: list[str], **attributes: Any
+    ) -> list[str]:
+        plain = {
+            name: numpy_helper.from_array(value) if isinstance(value, np.ndarray) else value
+            for name, value in attributes.items()
+        }
+        domain = "ai.onnx.ml" if operator in _ML_OPERATORS else ""
+        inputs = [self.constant(operand) for operand in operands]
+        self._nodes.append(helper.make_node(operator, inputs, outputs, domain=domain, **plain))
+        return outputs
+
+    def add_in_order(self, terms: Iterable[str]) -> str:
+        """onnxruntime works out a node's newest operand first. With every term older than every
+        partial sum, it adds each term as it comes instead of holding them all."""
+        return functools.reduce(lambda total, term: self("Add", total, term), list(terms))
+
+    def cast(self, value: str, dtype: Any) -> str:
+        return self("Cast", value, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
+
+    def as_column(self, vector: Operand) -> str:
+        return self("Unsqueeze", vector, [1])
+
+    def flat(self, matrix: str) -> str:
+        return self("Reshape", matrix, [-1])
+
+    def full(self, shape: Operand, value: float) -> str:
+        return self("ConstantOfShape", shape, value=np.array([value]))
+
+    def finish(
+        self, name: str, inputs: list[ValueInfoProto], outputs: list[ValueInfoProto]
+    ) -> GraphProto:
+        return helper.make_graph(self._nodes, name, inputs, outputs, self._constants)
+
+
+def declare(name: str, dtype: Any, shape: Sequence[int | str | None]) -> ValueInfoProto:
+    return helper.make_tensor_value_info(
+        name, helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), shape
+    )

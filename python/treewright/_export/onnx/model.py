@@ -1,0 +1,39 @@
+"""Any model as an ONNX model."""
+
+from typing import Any
+
+import numpy as np
+from onnx import ModelProto, helper
+
+from treewright._export.onnx.answers import answers
+from treewright._export.onnx.features import Features
+from treewright._export.onnx.graph import OPSETS, Graph, declare
+from treewright._export.onnx.inputs import OUTPUTS, inputs, texts
+from treewright._models.base import Model
+
+_IR_VERSION = 10
+
+
+def to_onnx(model: Model[Any]) -> ModelProto:
+    schema, (prediction, probabilities) = model._schema, OUTPUTS
+    sources = inputs(schema)
+    declared = {each.name: declare(each.name, each.dtype, ["rows"]) for each in sources}
+    graph = Graph(declared)
+    found = answers(Features(graph, schema, sources), model)
+    if found.probabilities is None:
+        graph.add("Identity", [found.prediction], [prediction])
+        outputs = [declare(prediction, np.float64, ["rows"])]
+    else:
+        labels = texts(schema.response) if schema.classes.dtype == object else schema.classes
+        graph.add("Gather", [labels, found.prediction], [prediction])
+        graph.add("Identity", [found.probabilities], [probabilities])
+        outputs = [
+            declare(prediction, labels.dtype, ["rows"]),
+            declare(probabilities, np.float64, ["rows", schema.n_classes]),
+        ]
+    return helper.make_model(
+        graph.finish(model._fit.learner, list(declared.values()), outputs),
+        ir_version=_IR_VERSION,
+        opset_imports=[helper.make_opsetid(*each) for each in OPSETS.items()],
+        producer_name="treewright",
+    )

@@ -1,0 +1,121 @@
+"""Every family in onnxruntime."""
+
+import math
+
+import numpy as np
+import onnxruntime
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from onnx import helper
+
+import treewright as tw
+from export.systems import around, onnx_outputs, thresholds, trying_rows
+from learners import each_learner, usable
+from tables import mixed
+from treewright._export.onnx.ensemble import MOST_DEPTH
+from treewright._export.onnx.graph import OPSETS, Graph, declare
+from treewright._export.onnx.probit import normal_cdf
+
+
+def assert_close(fit, data):
+    found = onnx_outputs(fit, data)
+    if fit.classes is None:
+        assert_allclose(found[0], fit.predict(data), rtol=1e-12, atol=1e-12, strict=True)
+    else:
+        assert_array_equal(found[0], fit.predict(data), strict=True)
+        assert_allclose(found[1], fit.predict_proba(data), rtol=0, atol=1e-13, strict=True)
+
+
+@each_learner()
+@pytest.mark.parametrize("gaps", [0, 0.15])
+def test_values_labels_and_probabilities(learner, gaps):
+    for classes in [2, *[0] * learner.has("regression"), *[3] * learner.has("multiclass")]:
+        fit = learner.fit("y ~ .", usable(learner, mixed(150, classes, classes, gaps)))
+        rows = trying_rows(fit, classes)
+        assert_close(fit, rows)
+        assert [len(each) for each in onnx_outputs(fit, rows.clear())] == [0] * (1 + bool(classes))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"loss": "absolute"},
+        {"loss": "quantile", "quantile": 0.9},
+        {"loss": "poisson"},
+        {"validation": 0.3, "patience": 2, "learning_rate": 0.5},
+        {"max_depth": 0},
+    ],
+)
+def test_boosting_settings(settings):
+    data = mixed(200, 1, gaps=0.1)
+    fit = tw.boost("y ~ .", data.assign(y=data.y.abs()), n_trees=30, seed=1, **settings)
+    assert_close(fit, trying_rows(fit, 1))
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_forest_breaks_near_ties_as_predict_does(classes):
+    fit = tw.forest("y ~ .", mixed(60, 1, classes), n_trees=6, min_samples_leaf=3, seed=1)
+    rows = trying_rows(fit, 1, rows=5000)
+    shares = np.sort(fit.predict_proba(rows))
+    assert (shares[:, -1] - shares[:, -2] < 1e-12).any()
+    assert_array_equal(onnx_outputs(fit, rows)[1], fit.predict_proba(rows))
+    assert_close(fit, rows)
+
+
+@each_learner("ensemble")
+def test_many_levels_transforms_dates_and_a_telling_gap(learner):
+    rng = np.random.default_rng(0)
+    code, size = rng.integers(0, 300, 3000), rng.lognormal(size=3000)
+    data = pd.DataFrame(
+        {
+            "level": pd.Categorical(code.astype(str)),
+            "size": size,
+            "day": np.datetime64("2024-01-01") + code % 20,
+            "flag": code % 2 == 0,
+            "gap": np.where(code % 5, 1.0, np.nan),
+        }
+    )
+    data["y"] = code % 3 + code % 20 / 5 + np.log(size) + 3 * data.gap.isna()
+    fit = learner.fit("y ~ . - size + log(size)", data, n_trees=3)
+    sizes = around(around(np.exp(thresholds(fit, "log(size)"))))
+    assert_close(fit, data.assign(size=rng.choice(sizes, len(data))))
+
+
+@pytest.mark.parametrize("task", ["regression", "classification"])
+def test_members_too_deep_for_a_tree_ensemble(task):
+    x = np.arange(2.0 * MOST_DEPTH)
+    fit = tw.forest({"x": x}, x % 2, n_trees=2, replace=False, task=task, seed=1)
+    assert fit.trees[0].depth > MOST_DEPTH
+    assert_close(fit, {"x": [*x, np.nan]})
+
+
+def test_the_inputs_are_plain_columns():
+    penguins = tw.datasets.penguins()
+    fit = tw.boost("species ~ island + bill_length_mm", penguins, n_trees=5)
+    session = onnxruntime.InferenceSession(fit.to_onnx().SerializeToString())
+    rows = {
+        "island": np.array(["Dream", "Biscoe", ""]),
+        "bill_length_mm": np.array([50, 50, np.nan]),
+    }
+    assert [each.name for each in session.get_outputs()] == ["prediction", "probabilities"]
+    assert_array_equal(session.run(["prediction"], rows)[0], fit.predict(rows))
+
+
+def test_levels_that_read_alike_are_refused():
+    fit = tw.tree({"x": pd.Categorical([1, "1"])}, [1, 2])
+    with pytest.raises(ValueError, match="'x' has a number and a text that read alike"):
+        fit.to_onnx()
+
+
+def test_the_normal_distribution_function():
+    graph = Graph(["z"])
+    result = declare(normal_cdf(graph, "z"), float, [None])
+    model = helper.make_model(
+        graph.finish("cdf", [declare("z", float, [None])], [result]),
+        ir_version=10,
+        opset_imports=[helper.make_opsetid("", OPSETS[""])],
+    )
+    z = np.linspace(-12, 12, 20_001)
+    (found,) = onnxruntime.InferenceSession(model.SerializeToString()).run(None, {"z": z})
+    assert_allclose(found, [math.erfc(-each / math.sqrt(2)) / 2 for each in z], rtol=0, atol=5e-16)
