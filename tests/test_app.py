@@ -166,5 +166,5 @@ def test_bad_data_is_raised_to_the_caller(start):
 @pytest.mark.parametrize("module", ["shiny", "matplotlib"])
 def test_a_missing_extra_gives_the_install_command(module, start, monkeypatch):
     monkeypatch.setitem(sys.modules, module, None)
-    with pytest.raises(ImportError, match=r'pip install "treewright\[app\]"'):
+    with pytest.raises(ImportError, match=r'pip install "matplotlib.*" "shiny'):
         start("y ~ .", mixed(50, 0), mixed(50, 1))

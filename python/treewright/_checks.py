@@ -14,6 +14,14 @@ from treewright import _core
 # More rows, leaves or levels than any fit can have, so a larger limit means the same.
 NO_LIMIT = 2**32 - 1
 MOST_THREADS = 1024
+# As in pyproject.toml. Messages name these, since "treewright[...]" on PyPI would not be ours.
+EXTRAS = {
+    "plot": ["matplotlib>=3.9"],
+    "app": ["matplotlib>=3.9", "shiny>=1.4"],
+    "sklearn": ["scikit-learn>=1.9"],
+    "onnx": ["onnx>=1.17"],
+    "dask": ["dask[distributed,dataframe]>=2025.1"],
+}
 
 
 def whole(name: str, value: object, least: int = 0, most: float = math.inf) -> int:
@@ -99,8 +107,9 @@ def extra(module: str, name: str) -> None:
     try:
         importlib.import_module(module)
     except ModuleNotFoundError as error:
+        packages = " ".join(f'"{requirement}"' for requirement in EXTRAS[name])
         raise ImportError(
-            f'this needs {module}; install it with: pip install "treewright[{name}]"'
+            f"this needs {module}; install it with: pip install {packages}"
         ) from error
 
 

@@ -1,4 +1,4 @@
-"""scikit-learn estimators. Each takes its learner's keywords, and keeps the fitted model as `model_`.
+"""scikit-learn estimators. Each takes its learner's keywords, and keeps its model as `model_`.
 
 Data frames go to the learner as they are, with their text columns and missing values.
 """
@@ -107,7 +107,7 @@ class _Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> NDArray[Any]:
         rows = self._new_rows(X)
-        return self.model_.predict(rows, n_jobs=self.n_jobs).astype(self.classes_.dtype)
+        return np.asarray(self.model_.predict(rows, n_jobs=self.n_jobs), self.classes_.dtype)
 
     def predict_proba(self, X: Any) -> Floats:
         rows = self._new_rows(X)

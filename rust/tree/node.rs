@@ -34,7 +34,7 @@ impl Node {
     #[inline]
     pub fn children(&self) -> Range<usize> {
         let first = self.first_child as usize;
-        first..first + self.split.as_ref().map_or(0, |split| split.test.branches())
+        self.split.as_ref().map_or(0..0, |split| first..first + split.test.branches())
     }
 
     pub fn is_leaf(&self) -> bool {

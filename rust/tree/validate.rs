@@ -4,6 +4,9 @@ use super::{Missing, Node, Split, Test, Tree};
 use crate::data::{Kind, Signature};
 use crate::error::{Result, require};
 
+/// Far above any sum of accepted weights, and far below where sums of these would overflow.
+const MOST_WEIGHT: f64 = 1e100;
+
 impl Tree {
     pub fn validate(&self, signature: &Signature) -> Result<()> {
         require(!self.nodes.is_empty(), "a tree has no nodes")?;
@@ -30,15 +33,16 @@ impl Tree {
 }
 
 fn validate_answer(node: &Node, classes: usize) -> Result<()> {
-    let is_amount = |amount: f64| amount.is_finite() && amount >= 0.0;
-    require(is_amount(node.weight) && is_amount(node.squared_error), "a weight is not valid")?;
+    let is_weight = |weight: f64| (0.0..=MOST_WEIGHT).contains(&weight);
+    let is_error = node.squared_error.is_finite() && node.squared_error >= 0.0;
+    require(is_weight(node.weight) && is_error, "a weight is not valid")?;
     let is_class = node.value.fract() == 0.0 && (0.0..classes as f64).contains(&node.value);
     require(
         if classes == 0 { node.value.is_finite() } else { is_class },
         "an answer is not valid",
     )?;
     let is_share = |&(class, weight): &(u32, f64)| {
-        (class as usize) < classes && weight.is_finite() && weight > 0.0 && node.weight > 0.0
+        (class as usize) < classes && is_weight(weight) && weight > 0.0 && node.weight > 0.0
     };
     let rising = node.class_weights.is_sorted_by(|a, b| a.0 < b.0);
     require(rising && node.class_weights.iter().all(is_share), "class weights are not valid")

@@ -185,7 +185,7 @@ def test_a_model_of_dates_reads_times_too(system):
 
 @each_system(without=[in_sqlite, in_sqlite_by_default])
 def test_nanoseconds(system):
-    times = np.datetime64("2024-01-03T12", "ns") + np.arange(3000)
+    times = np.datetime64("2024-01-03T12", "ns") + np.arange(3000).astype("m8[ns]")
     assert_same(system, staircase(times[::1000]), {"x": times})
 
 
@@ -227,7 +227,7 @@ def test_a_root_alone_and_no_rows(system):
 
 
 def test_what_sql_cannot_say_is_refused():
-    with pytest.raises(ValueError, match="ignores case.*'x'"):
+    with pytest.raises(ValueError, match=r"ignores case.*'x'"):
         full_tree({"x": [1, 2], "X": [1, 1]}, [1, 2]).to_sql()
     with pytest.raises(ValueError, match="cannot name the column"):
         full_tree({"a\0": [1, 2]}, [1, 2]).to_sql()

@@ -200,7 +200,7 @@ def test_a_single_row_plots(y):
 
 def test_a_missing_extra_gives_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
-    with pytest.raises(ImportError, match=r'pip install "treewright\[plot\]"'):
+    with pytest.raises(ImportError, match='pip install "matplotlib'):
         tw.tree("y ~ .", NUMBERS).plot()
 
 

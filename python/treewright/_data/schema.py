@@ -34,6 +34,21 @@ class Schema:
     response_is_named: bool
     weights_column: str | None
 
+    @classmethod
+    def restore(cls, predictors: list[Any], response: Any, **rest: Any) -> "Schema":
+        """Undoes `asdict`, for a saved header that may hold anything."""
+        variables = tuple(Variable.restore(**each) for each in predictors)
+        schema = cls(variables, Variable.restore(**response), **rest)
+        is_valid = (
+            0 < len(variables) == len(set(schema.names))
+            and schema.response.kind == ("factor" if schema.n_classes else "number")
+            and isinstance(schema.response_is_named, bool)
+            and isinstance(schema.weights_column, str | None)
+        )
+        if not is_valid:
+            raise ValueError("the columns are not described properly")
+        return schema
+
     @cached_property
     def names(self) -> list[str]:
         return [variable.name for variable in self.predictors]

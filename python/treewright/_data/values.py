@@ -177,8 +177,8 @@ def from_distinct(codes: NDArray[Any], distinct: Sequence[Any], name: str) -> Va
 
 def unusable(name: str, contents: str) -> TypeError:
     return TypeError(
-        f"column {name!r} holds {contents}, but a value in the data argument must be a string, a real"
-        " number, a boolean or a time; convert the column or leave it out"
+        f"column {name!r} holds {contents}, but a value in the data argument must be a string, a"
+        " real number, a boolean or a time; convert the column or leave it out"
     )
 
 

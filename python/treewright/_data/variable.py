@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeAlias, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from treewright._data.formula import TRANSFORMS, Term
+from treewright._data.formula import Term
 from treewright._data.values import (
     MICROSECONDS_PER_DAY,
     Floats,
@@ -33,6 +33,13 @@ _WORDS: dict[str, str] = {
     "duration": "durations",
     "time": "times of day",
 }
+# The kinds that each transform can give.
+_KINDS: dict[str | None, tuple[str, ...]] = {
+    None: (*get_args(Scale), "factor", "ordered"),
+    "log": ("number",),
+    "sqrt": ("number",),
+    "factor": ("factor",),
+}
 
 
 @dataclass(frozen=True)
@@ -42,16 +49,20 @@ class Variable:
     kind: Kind
     levels: tuple[Level, ...] = ()
 
-    def __post_init__(self) -> None:
+    @classmethod
+    def restore(cls, levels: list[Any], **fields: Any) -> "Variable":
+        """Undoes `asdict`, for a saved header that may hold anything."""
+        variable = cls(**fields, levels=tuple(levels))
         is_valid = (
-            isinstance(self.column, str)
-            and self.transform in (None, *TRANSFORMS)
-            and self.kind in (*get_args(Scale), "factor", "ordered")
-            and (self.has_levels or not self.levels)
-            and all(isinstance(level, str | int | float) for level in self.levels)
+            isinstance(variable.column, str)
+            and variable.kind in _KINDS[variable.transform]
+            and (variable.has_levels or not levels)
+            and all(isinstance(level, Level) and not is_missing(level) for level in levels)
+            and len(variable.positions) == len(levels)
         )
         if not is_valid:
-            raise ValueError(f"column {self.column!r} is not described properly")
+            raise ValueError(f"column {variable.column!r} is not described properly")
+        return variable
 
     @property
     def name(self) -> str:

@@ -15,7 +15,6 @@ from treewright import _checks, _core, _storage
 from treewright._data.schema import Coded, Schema
 from treewright._data.training import Prepared, Task
 from treewright._data.values import Floats
-from treewright._data.variable import Variable
 from treewright._export.onnx.inputs import feed
 from treewright._text.report import Report
 
@@ -28,6 +27,8 @@ if TYPE_CHECKING:
 
 # What turns the sum of a model's trees into its answers.
 Link = Literal["identity", "log", "logit", "softmax", "probit"]
+# What reading a header of the wrong shape can raise.
+_FAULTS = (KeyError, OverflowError, TypeError, ValueError)
 
 
 class Engine(Protocol):
@@ -134,7 +135,7 @@ class Model(ABC, Generic[EngineT]):
         return explain(self, data, self._threads(n_jobs))
 
     def to_onnx(self) -> "ModelProto":
-        """An ONNX model that gives the same answers. `onnx_inputs` makes a table into its inputs."""
+        """An ONNX model that gives the same answers. `onnx_inputs` feeds it a table."""
         _checks.extra("onnx", "onnx")
         from treewright._export.onnx.model import to_onnx
 
@@ -225,26 +226,17 @@ def from_bytes(saved: bytes) -> Any:
     families: dict[str, Any] = {family.__name__: family for family in Model.__subclasses__()}
     try:
         family = families[header["family"]]
-        schema = _read_schema(**header["schema"])
+        schema = Schema.restore(**header["schema"])
         fit = Fit(**header["fit"])
-        _checks.whole("n_rows", fit.n_rows, 1)
-        _checks.whole("n_dropped", fit.n_dropped)
-        if not isinstance(fit.settings, dict) or not isinstance(fit.facts, dict):
-            raise TypeError("settings")
-    except (KeyError, TypeError, ValueError) as error:
+        _checks.whole("n_rows", fit.n_rows, 1, 2**63)
+        _checks.whole("n_dropped", fit.n_dropped, 0, 2**63)
+        if [type(fit.learner), type(fit.settings), type(fit.facts)] != [str, dict, dict]:
+            raise TypeError("the fit is not described properly")
+    except _FAULTS as error:
         raise _storage.damaged(f"its header is not valid ({error})") from None
     model = family(family._engine_type.from_bytes(payload, schema), schema, fit, None)
     try:
         model._check_settings()
-    except (KeyError, TypeError, ValueError) as error:
+    except _FAULTS as error:
         raise _storage.damaged(f"its settings are not valid ({error})") from None
     return model
-
-
-def _read_schema(predictors: list[Any], response: Any, **rest: Any) -> Schema:
-    def variable(levels: list[Any], **fields: Any) -> Variable:
-        return Variable(**fields, levels=tuple(levels))
-
-    if not predictors:
-        raise ValueError("no predictors")
-    return Schema(tuple(variable(**each) for each in predictors), variable(**response), **rest)

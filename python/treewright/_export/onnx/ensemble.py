@@ -19,7 +19,7 @@ MOST_DEPTH = 200
 class Term(NamedTuple):
     tree: _core.Tree
     target: int
-    # What a leaf adds to the target, given its rank among the leaves in storage and the leaf itself.
+    # What a leaf adds to the target, given its rank in `leaves` and the leaf itself.
     weight: Callable[[int, _core.Node], float]
 
 

@@ -1,4 +1,4 @@
-"""An ONNX graph under construction. A value is known by its name; an array stands for a constant."""
+"""An ONNX graph under construction. A value is known by its name; an array is a constant."""
 
 import functools
 import itertools

@@ -1,4 +1,4 @@
-"""BART's probability, the mean over draws of Φ(sum of trees), which no single sum of trees gives."""
+"""BART's probability, the mean over draws of Φ(sum of trees), which is no sum of trees itself."""
 
 import math
 
@@ -38,7 +38,7 @@ def _draws(features: Features, posterior: _core.bart.Posterior, tree: int) -> st
 
 
 def normal_cdf(graph: Graph, z: str) -> str:
-    """By Taylor's series about the nearest point of a grid, as onnxruntime's `Erf` lacks doubles."""
+    """By Taylor's series about the nearest point of a grid, as onnxruntime's `Erf` is float32."""
     points = np.arange(-_REACH * _POINTS_PER_UNIT, _REACH * _POINTS_PER_UNIT + 1) / _POINTS_PER_UNIT
     density = np.exp(-(points**2) / 2) / math.sqrt(2 * math.pi)
     coefficients = [np.array([math.erfc(-point / math.sqrt(2)) / 2 for point in points])]

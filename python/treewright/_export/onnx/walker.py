@@ -19,7 +19,7 @@ _NO_STATE = -1
 
 
 class Rests(NamedTuple):
-    """Where parts of rows come to rest. Each row has one; those that spread have more at the end."""
+    """Where parts of rows come to rest. Each row has one; those that spread add more after."""
 
     nodes: str
     rows: str

@@ -1,6 +1,6 @@
 """Quinlan's rule for a missing value: the row goes down every branch as a fraction, and they vote.
 
-A recursive query follows the fractions, so its length grows with the nodes and its nesting not at all.
+A recursive query follows the fractions, so that the tree's depth causes no nesting.
 """
 
 from collections.abc import Iterable

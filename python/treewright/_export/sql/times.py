@@ -47,7 +47,7 @@ def comparison(variable: Variable, edge: float, words: Words) -> tuple[str, str]
 
 
 def spellings(variable: Variable, level: Level) -> list[Level]:
-    """A level, and if it stands for a date in `factor(...)`, the other texts that SQLite may hold."""
+    """A level, and if it stands for a date in `factor(...)`, how else SQLite may hold it."""
     match = variable.transform == "factor" and isinstance(level, str) and _MOMENT.fullmatch(level)
     if not match:
         return [level]

@@ -1,0 +1,147 @@
+"""Saved files: old, whole, damaged and half written."""
+
+import copy
+import json
+import os
+import pickle
+import pickletools
+import struct
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import treewright as tw
+from learners import each_learner, outputs, usable
+from saving.specimens import FIXTURES, answers, specimens
+from tables import mixed
+from treewright import _storage
+from treewright._models.base import from_bytes
+
+
+@pytest.fixture(scope="module")
+def fit():
+    return tw.tree("Species ~ .", tw.datasets.iris())
+
+
+def test_each_specimen_has_a_fixture_in_the_current_format():
+    folder = FIXTURES / f"format{_storage.FORMAT_VERSION}"
+    assert {path.stem for path in folder.glob("*.tw")} == set(specimens())
+
+
+@pytest.mark.parametrize(
+    "path", sorted(FIXTURES.glob("*/*.tw")), ids=lambda path: f"{path.parent.name}-{path.stem}"
+)
+def test_a_file_of_every_format_and_family_opens(path):
+    model = tw.load(path)
+    found = answers(model, json.loads(path.with_name("rows.json").read_text()))
+    for name, expected in json.loads(path.with_suffix(".json").read_text()).items():
+        if np.asarray(expected).dtype.kind == "f":
+            assert_allclose(found[name], expected, rtol=1e-12)
+        else:
+            assert found[name] == expected
+
+
+@each_learner()
+def test_a_round_trip_changes_nothing(learner, tmp_path):
+    for seed in range(6):
+        classes = 0 if seed % 2 and learner.has("regression") else 2
+        data = usable(learner, mixed(150, seed, classes, gaps=0.05 * seed))
+        fit = learner.fit("y ~ .", data)
+        fit.save(tmp_path / "fit.tw")
+        for again in (tw.load(tmp_path / "fit.tw"), pickle.loads(pickle.dumps(fit))):
+            assert type(again) is type(fit)
+            assert_array_equal(outputs(again, data), outputs(fit, data))
+            assert (str(again), again.settings) == (str(fit), fit.settings)
+            assert again._to_bytes() == (tmp_path / "fit.tw").read_bytes()
+
+
+@each_learner("regression", "weights")
+@pytest.mark.parametrize(("response", "weight"), [(1e78, 1e30), (1e-78, 1e-30)])
+def test_the_extremes_that_a_fit_accepts_are_accepted_on_loading(learner, response, weight):
+    data = mixed(100, 1)
+    fit = learner.fit("y ~ .", data.assign(y=data.y * response), weights=np.full(100, weight))
+    assert_array_equal(copy.deepcopy(fit).predict(data), fit.predict(data))
+
+
+def test_a_pickle_is_the_file_and_one_function(fit):
+    arguments = [argument for _, argument, _ in pickletools.genops(pickle.dumps(fit))]
+    found = [each for each in arguments if isinstance(each, str | bytes)]
+    assert found == ["treewright._models.base", "from_bytes", fit._to_bytes()]
+
+
+def test_a_file_cut_anywhere_is_refused(fit):
+    saved = fit._to_bytes()
+    for length in range(1, len(saved)):
+        with pytest.raises(ValueError, match="damaged: it is cut short"):
+            from_bytes(saved[:length])
+
+
+def test_a_file_altered_anywhere_is_refused(fit):
+    saved = fit._to_bytes()
+    for at in range(len(saved) + 1):
+        altered = bytearray(saved + b"\0" * (at == len(saved)))
+        altered[at] ^= 1 << at % 8
+        with pytest.raises(ValueError, match=r"damaged|not a saved treewright|newer format"):
+            from_bytes(bytes(altered))
+
+
+def test_a_newer_format_says_to_upgrade(fit):
+    newer = _storage.MAGIC + struct.pack("<I", _storage.FORMAT_VERSION + 1) + bytes(100)
+    with pytest.raises(ValueError, match=r"newer format.*upgrade treewright"):
+        from_bytes(newer)
+
+
+def test_other_files_are_told_apart(fit, tmp_path):
+    for contents in (b"", b"a,b\n1,2\n", pickle.dumps(fit)):
+        (tmp_path / "other").write_bytes(contents)
+        with pytest.raises(ValueError, match="not a saved treewright model"):
+            tw.load(tmp_path / "other")
+
+
+def test_a_header_must_fit_its_payload(fit):
+    header, payload = _storage.unpack(fit._to_bytes())
+    del header["schema"]["predictors"][2:]
+    with pytest.raises(ValueError, match="damaged: a split does not fit its column"):
+        from_bytes(_storage.pack(header, payload))
+
+
+@pytest.mark.parametrize("error", [OSError("the disk is full"), KeyboardInterrupt()])
+@pytest.mark.parametrize("step", ["fsync", "replace"])
+def test_a_failed_save_leaves_the_old_file_and_no_litter(fit, tmp_path, monkeypatch, step, error):
+    def fail(*_):
+        raise error
+
+    path = tmp_path / "fit.tw"
+    fit.save(path)
+    monkeypatch.setattr(os, step, fail)
+    with pytest.raises(type(error)):
+        fit.prune(leaves=2).save(path)
+    assert list(tmp_path.iterdir()) == [path]
+    assert path.read_bytes() == fit._to_bytes()
+
+
+def test_a_save_needs_its_folder(fit, tmp_path):
+    with pytest.raises(FileNotFoundError, match="no folder"):
+        fit.save(tmp_path / "absent" / "fit.tw")
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs modes and links")
+def test_a_save_keeps_the_mode_and_follows_a_link(fit, tmp_path):
+    path, link = tmp_path / "fit.tw", tmp_path / "latest.tw"
+    path.touch(0o600)
+    link.symlink_to(path)
+    fit.save(link)
+    assert link.is_symlink()
+    assert (path.stat().st_mode & 0o777, tw.load(path).n_leaves) == (0o600, 6)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="limits memory as Linux does")
+def test_altered_files_and_random_formulas_do_no_harm():
+    run = [sys.executable, "-m", "saving.fuzz", "0", "2500"]
+    counts = json.loads(subprocess.check_output(run, cwd=Path(__file__).parents[1]))
+    assert len(counts) == 4
+    assert min(counts.values()) > 100
