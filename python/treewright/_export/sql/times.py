@@ -53,7 +53,7 @@ def spellings(variable: Variable, level: Level) -> list[Level]:
         return [level]
     day, minute, second, fraction = match.groups()
     clock = f"{minute or '00:00'}{second or ':00'}{fraction.ljust(7, '0') if fraction else ''}"
-    others = [f"{day} {clock}", f"{day}T{clock}"]
+    others = [f"{day} {clock}", f"{day}T{clock}", f"{day} {clock}+00:00"]
     return [level, *(other for other in others if other not in variable.positions)]
 
 
