@@ -39,6 +39,12 @@ impl Packing {
         self.position_mask + 1
     }
 
+    /// Whether a factor's tags are its codes, which spares a look at the column.
+    #[inline]
+    pub fn tags_codes(self, levels: u32) -> bool {
+        levels < u32::MAX >> self.position_mask.trailing_ones()
+    }
+
     pub fn missing_tag(self) -> u32 {
         !self.position_mask
     }
@@ -68,7 +74,13 @@ impl<'a> SortedList<'a> {
 
     #[inline]
     pub fn value(&self, entry: u32) -> f64 {
-        self.column.value(self.rows[self.packing.position(entry)] as usize)
+        match *self.column {
+            Column::Factor { levels, .. } if self.packing.tags_codes(levels) => {
+                let code = entry >> self.packing.position_mask.trailing_ones();
+                if code < levels { f64::from(code) } else { f64::NAN }
+            }
+            _ => self.column.value(self.rows[self.packing.position(entry)] as usize),
+        }
     }
 
     /// Whether two entries hold different values.

@@ -24,13 +24,15 @@ impl Sorter {
         list: &mut [u32],
     ) -> bool {
         match column {
-            Column::Numeric(values) => self.sort_by(rows, packing, list, |row| {
+            Column::Numeric(values) => self.sort_by(rows, packing, false, list, |row| {
                 let value = values[row as usize];
                 if value.is_nan() { MISSING } else { order_key(value) }
             }),
-            Column::Factor { codes, .. } => self.sort_by(rows, packing, list, |row| {
-                u64::try_from(codes[row as usize]).unwrap_or(MISSING)
-            }),
+            Column::Factor { codes, levels } => {
+                self.sort_by(rows, packing, packing.tags_codes(*levels), list, |row| {
+                    u64::try_from(codes[row as usize]).unwrap_or(MISSING)
+                })
+            }
         }
     }
 
@@ -38,6 +40,7 @@ impl Sorter {
         &mut self,
         rows: &[u32],
         packing: Packing,
+        keys_are_tags: bool,
         list: &mut [u32],
         key: impl Fn(u32) -> u64,
     ) -> bool {
@@ -70,6 +73,9 @@ impl Sorter {
         let mut tags = Tags { packing, current: 0, have_wrapped: false };
         let mut entries = list.iter_mut();
         let mut write = |tied: &[u64]| {
+            if keys_are_tags {
+                tags.current = full_key(&tied[0]) as u32 * packing.tag_step();
+            }
             for (&item, entry) in tied.iter().zip(&mut entries) {
                 *entry = tags.current | item as u32;
             }

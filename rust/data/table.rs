@@ -145,6 +145,8 @@ pub struct Signature {
 /// either sign keeps its trailing zero bits.
 #[inline]
 pub fn order_key(value: f64) -> u64 {
-    let magnitude = value.abs().to_bits();
-    if value.is_sign_negative() { (1 << 63) - magnitude } else { (1 << 63) + magnitude }
+    let bits = value.to_bits();
+    // All ones for a negative number. Without a branch, so that loops over it vectorise.
+    let sign = (bits as i64 >> 63) as u64;
+    ((bits | 1 << 63) ^ sign).wrapping_sub(sign)
 }

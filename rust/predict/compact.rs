@@ -4,10 +4,9 @@
 //! no branches, and a whole tile of rows takes each step in turn while their next nodes are
 //! fetched. Every few steps, the rows that have arrived drop out.
 
-use std::hint::select_unpredictable;
-
-use super::tile::{LANES, Tile, lanes, level_key};
-use crate::data::Kind;
+use super::key::LevelKeys;
+use super::tile::{LANES, Tile, lanes};
+use crate::data::{Kind, order_key};
 use crate::prefetch::prefetch;
 use crate::tree::{Missing, Split, Test, Tree};
 
@@ -18,18 +17,18 @@ const STEPS_TOGETHER: usize = 4;
 pub const UNFINISHED: u64 = 1 << 63;
 
 // The low bits of `Step::slot`, which are free because slots are multiples of `LANES`.
-const SET: u32 = 1;
-const MISSING_GOES_HIGH: u32 = 2;
+const SET: u32 = 63;
+const MISSING_GOES_HIGH: u32 = 64;
 const FLAGS: u32 = SET | MISSING_GOES_HIGH;
 
 #[derive(Clone, Copy, Default)]
 #[repr(align(16))]
 struct Step {
-    /// The greatest number that takes `next`, a set of keys modulo 64, or a leaf's payload.
+    /// The greatest key that takes `next`, a set as in [`LevelKeys`], or a leaf's payload.
     operand: u64,
     /// Where the column starts in a tile, with the flags above.
     slot: u32,
-    /// High numbers and members of the set take the step after this one. A leaf points at itself.
+    /// High keys and members of the set take the step after this one. A leaf points at itself.
     next: u32,
 }
 
@@ -37,12 +36,11 @@ impl Step {
     /// `HEEDED` are the flags that can matter; the code for the others is left out.
     #[inline(always)]
     fn advance<const HEEDED: u32>(self, key: u64) -> u32 {
-        let has = |flag: u32| self.slot & HEEDED & flag != 0;
-        let number = f64::from_bits(key);
-        let is_high =
-            (number > f64::from_bits(self.operand)) | (has(MISSING_GOES_HIGH) & number.is_nan());
-        let is_member = self.operand >> (key % 64) & 1 == 1;
-        self.next + u32::from(select_unpredictable(has(SET), is_member, is_high))
+        let flags = self.slot & HEEDED;
+        let bar = self.operand << (key as u32 & flags & SET);
+        // The key of a missing number is zero, which this turns into the highest.
+        let lift = u64::from(flags / MISSING_GOES_HIGH);
+        self.next + u32::from(key.wrapping_sub(lift) > bar - lift)
     }
 }
 
@@ -57,7 +55,7 @@ pub struct Compact {
 #[derive(Clone, Copy)]
 struct Span {
     first: u64,
-    members: u64,
+    set: u64,
 }
 
 impl Compact {
@@ -114,37 +112,37 @@ impl Compact {
         };
         let flags = u32::from(missing_side != low_side) * MISSING_GOES_HIGH;
         let pair = self.add_pair();
-        self.set_step(at, column, flags, greatest_low.to_bits(), pair);
+        self.set_step(at, column, flags, order_key(greatest_low), pair);
         Some([pair + low_side, pair + 1 - low_side])
     }
 
     /// Returns the pair of steps for the other keys and for the members.
-    fn add_set(&mut self, at: usize, column: usize, levels: &[u32], kind: Kind) -> usize {
-        let Kind::Factor { levels: count } = kind else { unreachable!("sets are for factors") };
-        let word_of = |level: u32| level_key(level as i32) & !63;
+    fn add_set(&mut self, at: usize, column: usize, members: &[u32], kind: Kind) -> usize {
+        let Kind::Factor { levels } = kind else { unreachable!("sets are for factors") };
+        let keys = LevelKeys::new(levels);
+        let word_of = |&level: &u32| keys.key(level as i32) & !63;
         let mut spans = Vec::new();
-        let mut end = level_key(-1);
-        for word in levels.chunk_by(|&a, &b| word_of(a) == word_of(b)) {
-            let first = word_of(word[0]);
+        let mut end = keys.key(-1);
+        for word in members.chunk_by(|a, b| word_of(a) == word_of(b)) {
+            let first = word_of(&word[0]);
             if first > end {
-                spans.push(Span { first: end, members: 0 });
+                spans.push(Span { first: end, set: keys.set(&[]) });
             }
-            let members = word.iter().map(|&level| 1 << (level_key(level as i32) % 64)).sum();
-            spans.push(Span { first, members });
+            spans.push(Span { first, set: keys.set(word) });
             end = first + 64;
         }
-        if end <= level_key(-1) + u64::from(count) {
-            spans.push(Span { first: end, members: 0 });
+        if end <= keys.key(levels as i32 - 1) {
+            spans.push(Span { first: end, set: keys.set(&[]) });
         }
         let pair = self.add_pair();
         self.add_spans(at, column, &spans, pair);
         pair
     }
 
-    /// A step holds only 64 keys, so others before it bisect the spans by comparing keys.
+    /// A step holds one word of keys, so others before it bisect the spans by comparing keys.
     fn add_spans(&mut self, at: usize, column: usize, spans: &[Span], pair: usize) {
         if let [span] = spans {
-            return self.set_step(at, column, SET, span.members, pair);
+            return self.set_step(at, column, SET, span.set, pair);
         }
         let ((low, high), halves) = (spans.split_at(spans.len() / 2), self.add_pair());
         self.set_step(at, column, 0, high[0].first - 1, halves);
@@ -163,7 +161,7 @@ impl Compact {
         self.flags |= flags;
     }
 
-    /// A leaf reads the tile's spare column, which exceeds no operand, and so stays put.
+    /// A leaf reads the tile's spare column, whose zeros exceed no operand, and so stays put.
     fn set_leaf(&mut self, at: usize, payload: u64) {
         let slot = (self.columns * LANES) as u32;
         self.steps[at] = Step { operand: payload, slot, next: at as u32 };
@@ -181,11 +179,11 @@ impl Compact {
     }
 
     fn walk_heeding<const HEEDED: u32>(&self, tile: Tile<'_>) -> [u64; LANES] {
-        let (keys, steps) = (tile.keys(), self.steps.as_slice());
+        let (keys, steps) = (tile.keys(), self.steps.as_ptr());
         assert_eq!(keys.len(), (self.columns + 1) * LANES);
         // SAFETY: `add_pair` appends both steps that `next` can lead to, and a leaf leads only to
         // itself, as nothing writes to a tile's spare column.
-        let step_at = |place: u32| unsafe { *steps.get_unchecked(place as usize) };
+        let step_at = |place: *const Step| unsafe { *place };
         // SAFETY: a slot is at most `columns * LANES`, and a lane is below `LANES`.
         let key_at =
             |slot: u32, lane: u32| unsafe { *keys.get_unchecked((slot & !FLAGS | lane) as usize) };
@@ -195,7 +193,7 @@ impl Compact {
         if tile.rows() != u128::MAX {
             walkers.iter_mut().zip(lanes(tile.rows())).for_each(|(own, lane)| *own = lane as u32);
         }
-        let (mut places, mut payloads) = ([0u32; LANES], [0; LANES]);
+        let (mut places, mut payloads) = ([steps; LANES], [0; LANES]);
         let mut upcoming = tile.upcoming().chunks_exact(16);
         let mut walking = tile.rows().count_ones() as usize;
         while walking > 0 {
@@ -209,8 +207,9 @@ impl Compact {
                     }
                     for (place, &lane) in places.iter_mut().zip(walkers) {
                         let step = step_at(*place);
-                        *place = step.advance::<HEEDED>(key_at(step.slot, lane));
-                        prefetch(steps.as_ptr().wrapping_add(*place as usize));
+                        let next = step.advance::<HEEDED>(key_at(step.slot, lane));
+                        *place = steps.wrapping_add(next as usize);
+                        prefetch(*place);
                     }
                 }
             }
@@ -220,7 +219,7 @@ impl Compact {
                 let step = step_at(place);
                 payloads[lane as usize % LANES] = step.operand;
                 (places[kept % LANES], walkers[kept % LANES]) = (place, lane);
-                kept += usize::from(step.next != place);
+                kept += usize::from(steps.wrapping_add(step.next as usize) != place);
             }
             walking = kept;
         }

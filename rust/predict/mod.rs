@@ -1,6 +1,7 @@
 //! Forms compiled from trees to answer quickly.
 
 pub mod compact;
+pub mod key;
 pub mod shallow;
 pub mod shap;
 mod single;

@@ -4,29 +4,12 @@ use std::ops::Range;
 
 use ndarray::s;
 
-use crate::data::{Column, Kind, Table};
+use super::key::{LevelKeys, number_key};
+use crate::data::{Column, Table};
 use crate::prefetch::prefetch;
 
 /// The rows of a tile; a `u128` names any of them.
 pub const LANES: usize = 128;
-
-/// What the spare column holds: no threshold is below it, and it is not missing.
-const LOWEST: u64 = f64::NEG_INFINITY.to_bits();
-
-/// What the compact trees read in place of a number or a level's code.
-#[inline]
-pub fn key(value: f64, kind: Kind) -> u64 {
-    match kind {
-        Kind::Numeric => value.to_bits(),
-        Kind::Factor { .. } => level_key(if value.is_nan() { -1 } else { value as i32 }),
-    }
-}
-
-/// Keys count up from that of a missing level, both as integers and as the bits of doubles.
-#[inline]
-pub fn level_key(code: i32) -> u64 {
-    1f64.to_bits() | u64::from(code.max(-1).wrapping_add(1) as u32)
-}
 
 /// The keys of [`LANES`] rows, column by column, and then a spare column that leaves read.
 #[derive(Clone, Copy)]
@@ -89,7 +72,7 @@ impl Tiles {
     pub fn load(&mut self, table: &Table, rows: Range<usize>) {
         assert_eq!(self.width, (table.columns.len() + 1) * LANES);
         self.rows = rows.len();
-        self.keys.resize(self.rows.div_ceil(LANES) * self.width, LOWEST);
+        self.keys.resize(self.rows.div_ceil(LANES) * self.width, 0);
         self.gaps.clear();
         for (tile, start) in self.keys.chunks_exact_mut(self.width).zip(rows.clone().step_by(LANES))
         {
@@ -124,7 +107,7 @@ fn fill(keys: &mut [u64], column: &Column, rows: Range<usize>) -> u128 {
     match column {
         Column::Numeric(values) => {
             let copy = |(key, value): (&mut u64, &f64)| {
-                (*key, has_gaps) = (value.to_bits(), has_gaps | value.is_nan());
+                (*key, has_gaps) = (number_key(*value), has_gaps | value.is_nan());
             };
             match values.as_slice() {
                 Some(values) => {
@@ -135,9 +118,10 @@ fn fill(keys: &mut [u64], column: &Column, rows: Range<usize>) -> u128 {
                 None => keys.iter_mut().zip(values.slice(s![rows.clone()])).for_each(copy),
             }
         }
-        Column::Factor { codes, .. } => {
+        Column::Factor { codes, levels } => {
+            let level_keys = LevelKeys::new(*levels);
             for (key, &code) in keys.iter_mut().zip(&codes[rows.clone()]) {
-                (*key, has_gaps) = (level_key(code), has_gaps | (code < 0));
+                (*key, has_gaps) = (level_keys.key(code), has_gaps | (code < 0));
             }
         }
     }

@@ -45,7 +45,7 @@ def test_printed_rules_agree_with_predict(learner, pair):
     x = np.repeat(pair, 20)
     fit = learner.fit_tiny({"x": x}, STEP)
     for text in (str(fit), str(fit.rules())):
-        conditions = re.findall(r"x ?(<=|>=|<|>) ?([\d.e+-]+\d).*?(low|high)", text)
+        conditions = re.findall(r"x ?(<=|>=|<|>) ?([\d.e+-]*\d).*?(low|high)", text)
         assert len(conditions) == 2
         for operator, threshold, label in conditions:
             chosen = pd.DataFrame({"x": x}).eval(f"x {operator} {threshold}", engine="python")

@@ -90,11 +90,7 @@ def test_nothing_to_split(learner, case):
 @each_learner("regression")
 def test_a_constant_response(learner):
     data = mixed(40, 0).assign(y=0.1)
-    if learner.name == "bart":
-        with pytest.raises(ValueError, match="'y'"):
-            learner.fit("y ~ .", data)
-    else:
-        np.testing.assert_allclose(learner.fit("y ~ .", data).predict(data), 0.1, rtol=1e-14)
+    np.testing.assert_allclose(learner.fit("y ~ .", data).predict(data), 0.1, rtol=1e-14)
 
 
 @each_learner("numbers", "multiclass")

@@ -96,8 +96,6 @@ class Variable:
     def level_codes(self, values: Values) -> NDArray[np.int32]:
         labels = values.as_labels()
         new_codes = [self.positions.get(level, -1) for level in labels.levels]
-        if new_codes == list(range(len(new_codes))):
-            return np.ascontiguousarray(labels.codes)
         known_sorts = {isinstance(level, str) for level in self.levels}
         sorts = {isinstance(level, str) for level in labels.levels}
         if known_sorts and known_sorts.isdisjoint(sorts) and not labels.missing().all():

@@ -74,7 +74,7 @@ class CrossValidation(Report):
         columns = (
             [str(row.leaves) for row in shown],
             *(
-                numbers.rounded_column((getattr(row, name) for row in shown), 4)
+                numbers.column((getattr(row, name) for row in shown), 4)
                 for name in ("cp", "rel_error", "cv_error", "cv_se")
             ),
             [" ".join(rule for rule, choice in chosen.items() if choice is row) for row in shown],

@@ -55,7 +55,7 @@ class TreeSummary(Report):
         advice = " (cart keeps rows that miss a predictor)" * (self.learner == "tree")
         blocks += dropped_rows(self.n_dropped, advice)
         if self.residuals:
-            figures = numbers.rounded_column(self.residuals.values(), 4)
+            figures = numbers.column(self.residuals.values(), 4)
             blocks += ["Distribution of residuals:", Grid(list(self.residuals), [figures])]
         if self.cp_table:
             blocks += ["", "Pruning path:", *_cp_blocks(self.cp_table), *self._importance_blocks()]
@@ -71,9 +71,9 @@ class TreeSummary(Report):
 def _cp_blocks(table: list[Subtree]) -> list[Block]:
     shown = table[:_MOST_CP_ROWS]
     columns = (
-        numbers.rounded_column((row.cp for row in shown), 4),
+        numbers.column((row.cp for row in shown), 4),
         [str(row.leaves) for row in shown],
-        numbers.rounded_column((row.rel_error for row in shown), 4),
+        numbers.column((row.rel_error for row in shown), 4),
     )
     grid = Grid(["cp", "leaves", "rel error"], list(zip(*columns, strict=True)))
     hidden = len(table) - len(shown)

@@ -4,12 +4,11 @@
 
 use std::collections::BTreeMap;
 
-use rand::RngExt;
 use rand::seq::SliceRandom;
 
 use super::Member;
 use crate::data::Training;
-use crate::predict::tile::key;
+use crate::predict::key::key;
 use crate::random::Stream;
 
 /// The rows tried by a whole forest. The mean over these is already good to about 0.001.
@@ -46,13 +45,12 @@ pub fn harms(
     let mut harms = BTreeMap::new();
     let mut detours: Vec<Detour> = Vec::new();
     for (index, row) in rows.iter().map(|&row| row as usize).enumerate() {
-        let mut place = 0;
+        // The rows are in random order, so taking each one's value from the next is a shuffle.
+        let (lender, mut place) = (rows[(index + 1) % rows.len()] as usize, 0);
         detours.clear();
         while let Some(column) = compact.column_at(place) {
             let at =
                 detours.iter().position(|detour| detour.column == column).unwrap_or_else(|| {
-                    let lender =
-                        rows[(index + rng.random_range(1..rows.len())) % rows.len()] as usize;
                     let (own_key, lent_key) = (key_of(row, column), key_of(lender, column));
                     detours.push(Detour { column, own_key, lent_key, turn: None });
                     detours.len() - 1

@@ -7,7 +7,8 @@ use crate::data::{Signature, Table};
 use crate::error::Result;
 use crate::job::Job;
 use crate::predict::first_largest;
-use crate::predict::tile::{LANES, Tiles, key};
+use crate::predict::key::key;
+use crate::predict::tile::{LANES, Tiles};
 
 /// One member walks a whole block before the next, so that its nodes are fetched once for many
 /// rows. This bounds the cells of a block's tiles and sums.

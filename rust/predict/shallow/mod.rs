@@ -14,7 +14,8 @@ use std::sync::OnceLock;
 use rayon::prelude::*;
 
 use super::compact::Compact;
-use super::tile::{LANES, Tiles, key};
+use super::key::key;
+use super::tile::{LANES, Tiles};
 use crate::data::{Kind, Table};
 use crate::error::Result;
 use crate::job::Job;
