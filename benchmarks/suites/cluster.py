@@ -4,6 +4,7 @@ The table starts on the workers, and the peak memory is that of the client and t
 """
 
 import logging
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -41,7 +42,7 @@ def frame_on_cluster(problem: Spread) -> Iterator[Any]:
     import dask.dataframe as dd
     from distributed import Client, LocalCluster, wait
 
-    settings = {"n_workers": CORES, "threads_per_worker": 1, "silence_logs": logging.ERROR}
+    settings = {"n_workers": CORES, "threads_per_worker": 1, "silence_logs": logging.CRITICAL}
     with (
         LocalCluster(host="127.0.0.1", dashboard_address=None, **settings) as cluster,
         Client(cluster, direct_to_workers=True),
@@ -79,6 +80,7 @@ def lightgbm(problem: Spread) -> Result:
     """Its defaults are ours: 31 leaves, a rate of 0.1, and 20 rows in a leaf."""
     from lightgbm import DaskLGBMRegressor
 
+    os.dup2(2, 1)  # Its workers chatter, whatever `verbose` says.
     with frame_on_cluster(problem) as frame:
         x, y = frame.drop(columns="y"), frame["y"]
         learner = DaskLGBMRegressor(n_estimators=TREES, verbose=-1, n_jobs=None)

@@ -202,6 +202,8 @@ def in_validation() -> Iterator[None]:
 
 def _loss(schema: Schema, loss: str | None) -> str:
     name, classes = schema.response.name, schema.n_classes
+    if classes == 1:
+        raise ValueError(f"the response {name!r} has only one class; boosting needs two or more")
     if classes > MOST_CLASSES:
         raise ValueError(
             f"the response {name!r} has {classes:,} classes, and boosting takes at most"

@@ -57,7 +57,8 @@ impl Summary {
     pub fn thinned(self) -> Self {
         match self {
             Summary::Numeric(all) if all.keys.len() > THINNED_VALUES => {
-                let lasts = all.group_ends(THINNED_VALUES).into_iter().map(|end| end - 1);
+                let ends = all.group_ends(THINNED_VALUES * 3 / 4, THINNED_VALUES);
+                let lasts = ends.into_iter().map(|end| end - 1);
                 let (keys, ranks) = lasts.map(|last| (all.keys[last], all.ranks[last])).unzip();
                 Summary::Numeric(Distribution { keys, ranks, is_complete: false })
             }
@@ -80,7 +81,8 @@ impl Summary {
     pub fn bins(&self, most_bins: usize) -> Bins {
         match self {
             Summary::Numeric(values) => {
-                let ends = values.group_ends(most_bins.min(MOST_BYTE_BINS));
+                let most = most_bins.min(MOST_BYTE_BINS);
+                let ends = values.group_ends(most, most);
                 let inner = ends.into_iter().filter(|&end| end < values.keys.len());
                 Bins::Numeric(inner.map(|end| values.cut_before(end)).collect())
             }
@@ -110,12 +112,12 @@ impl Distribution {
         self.keys.partition_point(|&known| known <= key).checked_sub(1).map_or(0, |i| self.ranks[i])
     }
 
-    /// Divides the values into at most `most` groups, and returns where each ends.
+    /// Divides the values into `enough` to `most` groups if it can, and returns where each ends.
     ///
     /// Groups are equally wide on a scale of ranks that is stretched at both ends, because the few
     /// rows in a long tail often differ most in their response. A value that fills a group alone
     /// leaves its surplus to the others.
-    fn group_ends(&self, most: usize) -> Vec<usize> {
+    fn group_ends(&self, enough: usize, most: usize) -> Vec<usize> {
         let values = self.keys.len();
         if values <= most {
             return (1..=values).collect();
@@ -130,7 +132,7 @@ impl Distribution {
             let (mut start, mut below) = (0, 0);
             while start < values && ends.len() <= most {
                 let reach = stretched(below) + width;
-                start += self.ranks[start..].partition_point(|&r| stretched(r) <= reach).max(1);
+                start += leading(&self.ranks[start..], |rank| stretched(rank) <= reach).max(1);
                 below = self.ranks[start - 1];
                 ends.push(start);
             }
@@ -140,7 +142,11 @@ impl Distribution {
         let (mut narrow, mut wide) = (0.0, 6.0 / (most - 1) as f64);
         for _ in 0..14 {
             let width = (narrow + wide) / 2.0;
-            *if pack(width).len() > most { &mut narrow } else { &mut wide } = width;
+            match pack(width) {
+                ends if ends.len() > most => narrow = width,
+                ends if ends.len() < enough => wide = width,
+                ends => return ends,
+            }
         }
         pack(wide)
     }
@@ -153,6 +159,15 @@ impl Distribution {
         // Unknown values may lie on either side of the cut, so it must be printed in full.
         Test::Below { threshold: midpoint(low, high), digits: 0, flipped: false }
     }
+}
+
+/// As `partition_point`, in time that grows with the answer and not with the slice.
+fn leading(ranks: &[u64], holds: impl Fn(u64) -> bool) -> usize {
+    let (mut start, mut end) = (0, 16);
+    while end < ranks.len() && holds(ranks[end]) {
+        (start, end) = (end, 4 * end);
+    }
+    start + ranks[start..end.min(ranks.len())].partition_point(|&rank| holds(rank))
 }
 
 /// The number that has this [`order_key`].

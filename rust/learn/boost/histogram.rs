@@ -6,6 +6,7 @@ use std::ops::Range;
 use super::fixed::Pair;
 use super::math::vectorised;
 use crate::data::bins::Codes;
+use crate::prefetch::prefetch;
 
 /// The most columns in a panel: a row is then copied by one instruction.
 const PANEL_COLUMNS: usize = 32;
@@ -110,15 +111,6 @@ fn gather(panel: &Panel, pairs: &[Pair], rows: &[u32], codes: &mut [u8], gathere
         // The surplus is overwritten by the next row.
         let row = &source[row as usize * width..][..PANEL_COLUMNS];
         codes[index * width..][..PANEL_COLUMNS].copy_from_slice(row);
-    }
-}
-
-#[inline(always)]
-fn prefetch<T>(_address: *const T) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch reads nothing and cannot fault, and every x86-64 processor has it.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_address.cast());
     }
 }
 
