@@ -96,6 +96,7 @@ def test_nodes_describe_their_training_rows():
     tree = tw.boost("y ~ .", data, n_trees=3, subsample=0.5, seed=0).trees[2]
     root, values = tree._engine.node(0), tree.predict(data)
     assert (root.rows, root.weight) == (400, 400) and root.value == pytest.approx(values.mean())
+    assert root.deviance == pytest.approx(400 * values.var())
     nodes = map(tree._engine.node, range(tree._engine.n_nodes))
     leaves = {node.value: node.rows for node in nodes if not node.children}
     assert leaves == pd.Series(values).value_counts().to_dict()

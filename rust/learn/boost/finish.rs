@@ -1,6 +1,6 @@
 //! What is left to do to a tree once its leaves have their values.
 
-use crate::tree::{Test, Tree};
+use crate::tree::{ROUNDING, Test, Tree};
 
 /// Moves leaf values that were fitted one by one until they keep the columns' directions.
 pub fn enforce_directions(tree: &mut Tree, directions: &[i8]) {
@@ -27,13 +27,19 @@ pub fn enforce_directions(tree: &mut Tree, directions: &[i8]) {
     }
 }
 
-/// Gives each inner node the rows, the weight and the mean value of its leaves.
+/// Gives each inner node the rows, the weight, and the mean and spread of its leaves' values.
 pub fn fill_inner_nodes(tree: &mut Tree) {
     for index in (0..tree.nodes.len()).rev() {
         let [left, right] = &tree.nodes[tree.nodes[index].children()] else { continue };
         let (rows, weight) = (left.rows + right.rows, left.weight + right.weight);
         let value = (left.value * left.weight + right.value * right.weight) / weight;
+        let gap = right.value - left.value;
+        let between = gap * gap * left.weight * (right.weight / weight);
+        let squared_error = left.squared_error + right.squared_error + between;
+        // Under squared loss a root's mean is zero, and should print so.
+        let value = if value.abs() < gap.abs() * ROUNDING { 0.0 } else { value };
         let node = &mut tree.nodes[index];
         (node.rows, node.weight, node.value) = (rows, weight, value);
+        node.squared_error = squared_error;
     }
 }
