@@ -106,6 +106,7 @@ def test_one_column_in_several_terms(system):
         ([False, True], None),
         ([-3, 0, 2**53 + 1, 2**53 + 2], 2**53),
         ([-np.inf, 0.0, 0.1, 2.5], -0.0),
+        ([dt.time(5), dt.time(5, 0, 0, 500), dt.time(15, 30)], dt.time(6)),
         ([dt.date(2024, 1, 3), dt.date(2024, 2, 1)], dt.date(2024, 1, 4)),
         (
             [dt.datetime(2024, 1, 3), dt.datetime(2024, 1, 3, 9, 30, 0, 5000)],
@@ -200,10 +201,11 @@ def test_time_zones(system):
 
 
 @each_system(without=[in_sqlite, in_sqlite_by_default])
-def test_durations(system):
+@pytest.mark.parametrize("formula", ["y ~ x", "y ~ factor(x)"])
+def test_durations(system, formula):
     for step in (dt.timedelta(days=10), dt.timedelta(microseconds=1)):
         spans = moments(-5 * step, step)
-        assert_same(system, staircase(pl.Series(spans[::2])), {"x": [*spans, None]})
+        assert_same(system, staircase(pl.Series(spans[::2]), formula), {"x": [*spans, None]})
 
 
 @each_system()

@@ -10,6 +10,7 @@ from treewright._export.sql.words import Words
 
 _EPOCH = dt.datetime(1970, 1, 1)
 _MOMENT = re.compile(r"(\d{4}-\d\d-\d\d)(?:T(\d\d:\d\d)(:\d\d)?(\.\d+)?)?")
+_CLOCK = re.compile(r"(\d\d?:\d\d:\d\d)(\.\d{6})?")
 
 
 def comparison(variable: Variable, edge: float, words: Words) -> tuple[str, str]:
@@ -47,13 +48,17 @@ def comparison(variable: Variable, edge: float, words: Words) -> tuple[str, str]
 
 
 def spellings(variable: Variable, level: Level) -> list[Level]:
-    """A level, and if it stands for a date in `factor(...)`, how else SQLite may hold it."""
-    match = variable.transform == "factor" and isinstance(level, str) and _MOMENT.fullmatch(level)
-    if not match:
+    """A level, and if it stands for a time in `factor(...)`, how else SQLite may hold it."""
+    if variable.transform != "factor" or not isinstance(level, str):
         return [level]
-    day, minute, second, fraction = match.groups()
-    clock = f"{minute or '00:00'}{second or ':00'}{fraction.ljust(7, '0') if fraction else ''}"
-    others = [f"{day} {clock}", f"{day}T{clock}", f"{day} {clock}+00:00"]
+    others = []
+    if match := _MOMENT.fullmatch(level):
+        day, minute, second, fraction = match.groups()
+        clock = f"{minute or '00:00'}{second or ':00'}{fraction.ljust(7, '0') if fraction else ''}"
+        others = [f"{day} {clock}", f"{day}T{clock}", f"{day} {clock}+00:00"]
+    elif match := _CLOCK.fullmatch(level):
+        clock, fraction = match[1].zfill(8), match[2]
+        others = [clock + fraction] if fraction else [clock, f"{clock}.000000"]
     return [level, *(other for other in others if other not in variable.positions)]
 
 
