@@ -71,7 +71,7 @@ def test_many_levels_transforms_dates_and_a_telling_gap(learner):
         {
             "level": pd.Categorical(code.astype(str)),
             "size": size,
-            "day": np.datetime64("2024-01-01") + code % 20,
+            "day": np.datetime64("2024-01-01") + (code % 20).astype("m8[D]"),
             "flag": code % 2 == 0,
             "gap": np.where(code % 5, 1.0, np.nan),
         }

@@ -201,11 +201,12 @@ def test_time_zones(system):
 
 
 @each_system(without=[in_sqlite, in_sqlite_by_default])
-@pytest.mark.parametrize("formula", ["y ~ x", "y ~ factor(x)"])
-def test_durations(system, formula):
+def test_durations(system):
     for step in (dt.timedelta(days=10), dt.timedelta(microseconds=1)):
         spans = moments(-5 * step, step)
-        assert_same(system, staircase(pl.Series(spans[::2]), formula), {"x": [*spans, None]})
+        assert_same(system, staircase(pl.Series(spans[::2])), {"x": [*spans, None]})
+    hours = moments(dt.timedelta(0), dt.timedelta(hours=1))
+    assert_same(system, staircase(pl.Series(hours[::2]), "y ~ factor(x)"), {"x": hours})
 
 
 @each_system()
@@ -235,6 +236,8 @@ def test_what_sql_cannot_say_is_refused():
         full_tree({"a\0": [1, 2]}, [1, 2]).to_sql()
     with pytest.raises(ValueError, match="no type for durations such as 'x'"):
         staircase(np.array([1, 2], "m8[s]")).to_sql(dialect="sqlite")
+    with pytest.raises(ValueError, match=r"levels of factor\(x\), such as '1 day"):
+        staircase(np.array([1, 2], "m8[D]"), "y ~ factor(x)").to_sql()
     with pytest.raises(ValueError, match="'x' is outside the years"):
         staircase(np.array(["12000", "12001"], "M8[s]")).to_sql()
     with pytest.raises(ValueError, match="dialect must be one of"):

@@ -11,6 +11,7 @@ from treewright._export.sql.words import Words
 _EPOCH = dt.datetime(1970, 1, 1)
 _MOMENT = re.compile(r"(\d{4}-\d\d-\d\d)(?:T(\d\d:\d\d)(:\d\d)?(\.\d+)?)?")
 _CLOCK = re.compile(r"(\d\d?:\d\d:\d\d)(\.\d{6})?")
+_DAYS = re.compile(rf"-?\d+ days?, {_CLOCK.pattern}")
 
 
 def comparison(variable: Variable, edge: float, words: Words) -> tuple[str, str]:
@@ -51,6 +52,11 @@ def spellings(variable: Variable, level: Level) -> list[Level]:
     """A level, and if it stands for a time in `factor(...)`, how else SQLite may hold it."""
     if variable.transform != "factor" or not isinstance(level, str):
         return [level]
+    if _DAYS.fullmatch(level):
+        raise ValueError(
+            f"SQL cannot read the levels of {variable.name}, such as {level!r}; fit on the"
+            " durations themselves, or on a number of days"
+        )
     others = []
     if match := _MOMENT.fullmatch(level):
         day, minute, second, fraction = match.groups()
