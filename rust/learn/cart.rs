@@ -71,7 +71,7 @@ impl Learner for Settings {
 
         let min_split_rows = self.min_split_rows.max(self.min_leaf_rows.saturating_mul(2));
         let limits = Limits { min_split_rows, max_depth: self.max_depth };
-        let grower = Grower { training: altered, criterion, n_log_n, limits, job };
+        let grower = Grower { training: altered, criterion, n_log_n, ranks: &[], limits, job };
         let tree = match self.max_leaves {
             None => grower.grow(sorted, &rules)?,
             Some(leaves) => grower.grow_best_first(sorted, &mut rules, leaves)?,

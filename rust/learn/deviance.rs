@@ -44,7 +44,8 @@ impl Learner for Settings {
         let min_split_rows = self.minsize.max(self.mincut.saturating_mul(2));
         let limits = Limits { min_split_rows, max_depth: usize::MAX };
         let rules = DevianceRules { mincut: self.mincut, classes, least_drop, deviance_per_gain };
-        let mut tree = Grower { training, criterion, n_log_n, limits, job }.grow(sorted, &rules)?;
+        let mut tree = Grower { training, criterion, n_log_n, ranks: &[], limits, job }
+            .grow(sorted, &rules)?;
         if classes > 0 {
             (0..tree.nodes.len()).for_each(|parent| break_tied_votes(&mut tree, parent));
         }

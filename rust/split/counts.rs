@@ -4,6 +4,7 @@
 //! second class on the left, and L, R and W the weights of the sides and of the node, the Gini
 //! gain is 2 D² W / (L R). The entropy gain never exceeds Pearson's χ², which is D² W / (L R p q).
 
+use super::buckets::{self, RankedNode};
 use super::levels::Group;
 use super::{BLOCK, Bound, Candidate, Demand, NLogN, ScalarSweep, Scorer, Sweep, greater, lesser};
 use crate::data::{ByPosition, Lookup, SortedList};
@@ -70,6 +71,11 @@ impl<'a, const ENTROPY: bool> Counts<'a, ENTROPY> {
         let (cells, node) = Default::default();
         Some(Counts { packed, n_log_n: &n_log_n.0, cells, node, tolerance: 0.0 })
     }
+
+    #[inline]
+    fn sweep(&self, both: Tally) -> Sides<'_, ENTROPY> {
+        Sides { cells: self.cells.lookup(), n_log_n: self.n_log_n, both, left: Tally::default() }
+    }
 }
 
 impl<const ENTROPY: bool> Scorer for Counts<'_, ENTROPY> {
@@ -99,9 +105,11 @@ impl<const ENTROPY: bool> Scorer for Counts<'_, ENTROPY> {
         let cells = self.cells.lookup();
         let mut left_out = Tally::default();
         super::left_out(list, demand).iter().for_each(|&entry| left_out.add(cells.get(entry)));
-        let (both, n_log_n) = (self.node.without(left_out), self.n_log_n);
-        let sweep = Sides::<ENTROPY> { cells, n_log_n, both, left: Tally::default() };
-        super::best_scalar(sweep, list, demand, self.tolerance)
+        super::best_scalar(self.sweep(self.node.without(left_out)), list, demand, self.tolerance)
+    }
+
+    fn best_by_rank(&self, node: RankedNode, demand: Demand) -> Option<Candidate> {
+        buckets::best(self.sweep(self.node), node, demand, self.tolerance)
     }
 }
 
@@ -198,7 +206,7 @@ impl<const ENTROPY: bool> ScalarSweep for Sides<'_, ENTROPY> {
 
     #[inline]
     fn shift_group(&mut self, group: &Group, _: &[u32]) {
-        self.left.weight += group.weight as usize;
-        self.left.seconds += group.sum as usize;
+        self.left.weight += group.weight as i64 as usize;
+        self.left.seconds += group.sum as i64 as usize;
     }
 }

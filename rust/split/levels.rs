@@ -5,11 +5,11 @@ use std::ops::Range;
 use super::{BLOCK, Candidate, Demand, Division, ScalarSweep, add_moments};
 use crate::data::{Kind, SortedList};
 
-/// The run of a sorted list that holds one level, or the missing values.
+/// The rows of a node that have one value, or that miss it.
 #[derive(Clone, Copy)]
 pub struct Group {
     start: u32,
-    end: u32,
+    rows: u32,
     pub(super) weight: f64,
     pub(super) sum: f64,
     mean: f64,
@@ -17,8 +17,19 @@ pub struct Group {
 
 impl Group {
     #[inline]
+    pub(super) fn new(start: usize, rows: usize, [weight, sum]: [f64; 2]) -> Self {
+        Group { start: start as u32, rows: rows as u32, weight, sum, mean: 0.0 }
+    }
+
+    /// Its place in a sorted list or, where there is none, its rank.
+    #[inline]
+    pub fn start(&self) -> usize {
+        self.start as usize
+    }
+
+    #[inline]
     pub fn range(&self) -> Range<usize> {
-        self.start as usize..self.end as usize
+        self.start()..self.start() + self.rows as usize
     }
 }
 
@@ -53,9 +64,9 @@ pub(super) fn all_groups(
             (total, end) = (add_moments(total, moments(block)), end + BLOCK);
         }
         let rest = entries[end..].iter().take_while(|&&entry| !list.differ(first, entry)).count();
-        let [weight, sum] = add_moments(total, moments(&entries[end..end + rest]));
+        total = add_moments(total, moments(&entries[end..end + rest]));
         end += rest;
-        groups.push(Group { start: start as u32, end: end as u32, weight, sum, mean: 0.0 });
+        groups.push(Group::new(start, end - start, total));
     }
     groups
 }
@@ -63,19 +74,38 @@ pub(super) fn all_groups(
 /// Orders the groups by their mean, and tries each boundary.
 #[inline]
 pub(super) fn best_in_order(
-    mut sweep: impl ScalarSweep,
+    sweep: impl ScalarSweep,
     mut groups: Vec<Group>,
     list: &SortedList,
     demand: Demand,
     tolerance: f64,
 ) -> Option<Candidate> {
-    let rows = groups.last()?.end as usize;
+    let rows = groups.last()?.range().end;
+    sort_by_mean(&mut groups);
+    let (left, gain) = scan(sweep, &groups, list.entries, rows, demand, tolerance)?;
+    Some(Candidate { gain, division: Division::Groups { groups, left } })
+}
+
+#[inline]
+pub(super) fn sort_by_mean(groups: &mut [Group]) {
     groups.iter_mut().for_each(|group| group.mean = group.sum / group.weight);
     groups.sort_by(|a, b| a.mean.total_cmp(&b.mean));
+}
+
+/// How many of the groups, which hold `rows` rows, go left at the best boundary, and its gain.
+#[inline]
+pub(super) fn scan(
+    mut sweep: impl ScalarSweep,
+    groups: &[Group],
+    entries: &[u32],
+    rows: usize,
+    demand: Demand,
+    tolerance: f64,
+) -> Option<(usize, f64)> {
     let (mut bar, mut best, mut left_rows) = (demand.bar, None, 0);
     for (index, group) in groups[..groups.len() - 1].iter().enumerate() {
-        sweep.shift_group(group, list.entries);
-        left_rows += group.range().len();
+        sweep.shift_group(group, entries);
+        left_rows += group.rows as usize;
         if sweep.may_exceed(bar) && left_rows.min(rows - left_rows) >= demand.min_leaf_rows {
             let gain = sweep.gain();
             if gain > bar {
@@ -83,5 +113,5 @@ pub(super) fn best_in_order(
             }
         }
     }
-    best.map(|(left, gain)| Candidate { gain, division: Division::Groups { groups, left } })
+    best
 }

@@ -3,6 +3,8 @@
 //! Every search moves rows from right to left in some order, and reads the gain from a [`Sweep`]
 //! at each boundary. A [`Scorer`] holds one node's responses and makes the sweeps.
 
+mod adoption;
+mod buckets;
 mod classes;
 mod counts;
 mod levels;
@@ -13,11 +15,13 @@ mod subsets;
 mod surrogate;
 mod threshold;
 
+pub use adoption::Side;
 pub use n_log_n::{NLogN, n_log_n};
-pub use search::{Choice, Scratch, Search, Side};
+pub use search::{Choice, Scratch, Search};
 
 use crate::data::{Column, Response, SortedList, Training};
 use crate::tree::{Node, ROUNDING};
+use buckets::RankedNode;
 use counts::Counts;
 use levels::Group;
 
@@ -41,12 +45,14 @@ pub struct Demand {
     pub places_missing: bool,
 }
 
-/// How a sorted list divides in two.
+/// How a node divides in two.
 pub enum Division {
     /// The first `at` entries go left.
     Cut { at: usize, missing_go_left: bool },
     /// The first `left` groups go left.
     Groups { groups: Vec<Group>, left: usize },
+    /// The same, for groups that were counted by rank.
+    Ranks { groups: Vec<Group>, left: usize },
 }
 
 pub struct Candidate {
@@ -63,6 +69,16 @@ pub trait Scorer: Send + Sync {
 
     /// The first of the best divisions of a list, if it meets the demand.
     fn best(&self, list: &SortedList, demand: Demand) -> Option<Candidate>;
+
+    /// The same from ranks, which only the scorers of [`can_count_by_rank`] are asked for.
+    fn best_by_rank(&self, _node: RankedNode, _demand: Demand) -> Option<Candidate> {
+        unreachable!("a bucket cannot hold this scorer's statistics")
+    }
+}
+
+/// Whether a weight and one weighted sum describe a set of rows, whatever the weights.
+pub fn can_count_by_rank(response: Response, criterion: Criterion) -> bool {
+    matches!((response.classes(), criterion), (0, _) | (2, Criterion::Gini))
 }
 
 /// The statistics of a left and a right side. All rows start on the right.

@@ -3,6 +3,7 @@
 //! With responses centred on the node's mean, a split gains S² W / (L R), where S is the weighted
 //! sum on the left and L, R and W are the weights of the sides and of the node. Nothing cancels.
 
+use super::buckets::{self, RankedNode};
 use super::levels::Group;
 use super::{BLOCK, Bound, Candidate, Demand, ScalarSweep, Scorer, Sweep, greater, lesser};
 use crate::data::{ByPosition, Lookup, Response, SortedList};
@@ -134,6 +135,12 @@ impl<M: Moment> Scorer for Moments<'_, M> {
         }
         let sweep = Sides::<M, true>::new(rows, weight, sum / weight, scale);
         super::best_scalar(sweep, list, demand, self.tolerance)
+    }
+
+    fn best_by_rank(&self, node: RankedNode, demand: Demand) -> Option<Candidate> {
+        let scale = self.gain_per_squared_error();
+        let sweep = Sides::<M, false>::new(self.rows.lookup(), self.weight, 0.0, scale);
+        buckets::best(sweep, node, demand, self.tolerance)
     }
 }
 

@@ -1,23 +1,14 @@
-//! The search over the columns of one node, and the sides to which its result sends the rows.
+//! The search over the columns of one node.
 
 use ndarray::{ArrayBase, Ix2, ViewRepr};
 use rayon::prelude::*;
 
-use super::{Candidate, Demand, Division, Scorer};
-use crate::data::{ByPosition, Packing, SortedList, Sorter, Table};
-use crate::tree::{Missing, Split, Test};
+use super::buckets::{Buckets, RankedNode};
+use super::{Candidate, Demand, Scorer, Side};
+use crate::data::{ByPosition, Kind, Packing, Ranks, SortedList, Sorter, Table};
 
 /// The entries that one task of a parallel search should have at least.
 const TASK_ENTRIES: usize = 1 << 15;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[repr(u8)]
-pub enum Side {
-    Left,
-    Right,
-    /// Not placed yet; if it stays so, the row goes no further.
-    Neither,
-}
 
 pub struct Choice {
     pub column: usize,
@@ -34,13 +25,19 @@ pub struct Scratch {
     /// Where columns are sorted on demand: the latest list, and that of the best choice so far.
     latest: Vec<u32>,
     kept: Vec<u32>,
+    /// The same for the columns that are counted by rank.
+    latest_ranks: Vec<u16>,
+    pub(super) kept_ranks: Vec<u16>,
+    buckets: Option<Buckets>,
+    pub(super) side_of_rank: Vec<Side>,
 }
 
 pub struct Search<'a> {
     pub table: &'a Table<'a>,
     pub rows: &'a [u32],
-    /// Column by entry; without any columns, they are sorted on demand.
+    /// Column by entry; without any, columns that have `ranks` are counted and others sorted.
     pub lists: ArrayBase<ViewRepr<&'a u32>, Ix2, u32>,
+    pub ranks: &'a [Option<Ranks>],
     pub exact_tags: &'a [bool],
     pub packing: Packing,
     pub scorer: &'a dyn Scorer,
@@ -108,67 +105,44 @@ impl Search<'_> {
         let demand = self.beyond(best, demand);
         let found = if self.lists.nrows() > 0 {
             self.scorer.best(&self.list(column), demand)
+        } else if let Some(Some(ranks)) = self.ranks.get(column) {
+            self.count_by_rank(column, ranks, demand)
         } else {
-            let Scratch { sorter, latest, .. } = self.scratch;
-            latest.resize(self.rows.len(), 0);
-            let exact_tags =
-                sorter.sort(&self.table.columns[column], self.rows, self.packing, latest);
-            let found =
-                self.scorer.best(&self.as_list(column, &self.scratch.latest, exact_tags), demand);
-            found.inspect(|_| std::mem::swap(&mut self.scratch.latest, &mut self.scratch.kept))
+            self.sort_on_demand(column, demand)
         };
         if let Some(candidate) = found {
             *best = Some(Choice { column, candidate });
         }
     }
 
-    /// Turns a choice into a split, and records each row's side.
-    ///
-    /// Missing values have a side only if the node has some and the demand was to place them.
-    pub fn adopt(&mut self, choice: Choice, demand: Demand) -> Split {
-        let mut sides = std::mem::take(&mut self.scratch.sides);
-        sides.clear();
-        sides.resize(self.rows.len(), Side::Right);
-        let list = if self.lists.nrows() > 0 {
-            self.list(choice.column)
-        } else {
-            self.as_list(choice.column, &self.scratch.kept, false)
+    fn count_by_rank(&mut self, column: usize, ranks: &Ranks, demand: Demand) -> Option<Candidate> {
+        let Scratch { buckets, latest_ranks, kept_ranks, .. } = self.scratch;
+        latest_ranks.clear();
+        latest_ranks.extend(self.rows.iter().map(|&row| ranks.of_row[row as usize]));
+        let node = RankedNode {
+            ranks: latest_ranks,
+            values: &ranks.values,
+            is_factor: self.table.columns[column].kind() != Kind::Numeric,
+            buckets: buckets.get_or_insert_default(),
         };
-        let mut send = |entries: &[u32], side: Side| {
-            entries.iter().for_each(|&entry| sides[list.packing.position(entry)] = side);
-        };
-        let (present, missing) = list.split_missing();
-        let (test, missing_go_left) = match choice.candidate.division {
-            Division::Cut { at, missing_go_left } => {
-                send(&present[..at], Side::Left);
-                let cut = |&high| Test::between(list.value(present[at - 1]), list.value(high));
-                (present.get(at).map_or(Test::Present, cut), missing_go_left)
-            }
-            Division::Groups { groups, left } => {
-                let (left, right) = groups.split_at(left);
-                left.iter().for_each(|group| send(&list.entries[group.range()], Side::Left));
-                let levels = |groups: &[super::Group]| {
-                    let firsts = groups.iter().filter_map(|group| present.get(group.range().start));
-                    firsts.map(|&entry| list.value(entry) as u32).collect()
-                };
-                let missing_go_left = left.iter().any(|group| group.range().start == present.len());
-                (Test::levels(levels(left), levels(right)), missing_go_left)
-            }
-        };
-        let (side, rule) = match (demand.places_missing && !missing.is_empty(), missing_go_left) {
-            (false, _) => (Side::Neither, Missing::Stop),
-            (true, true) => (Side::Left, Missing::Left),
-            (true, false) => (Side::Right, Missing::Right),
-        };
-        send(missing, side);
-        self.scratch.sides = sides;
-        Split::new(choice.column, test, rule, choice.candidate.gain)
+        self.scorer.best_by_rank(node, demand).inspect(|_| std::mem::swap(latest_ranks, kept_ranks))
     }
 
-    /// Exchanges the children of the adopted split.
-    pub fn flip(&mut self, split: &mut Split) {
-        split.test.flip();
-        let flipped = [Side::Right, Side::Left, Side::Neither];
-        self.scratch.sides.iter_mut().for_each(|side| *side = flipped[*side as usize]);
+    fn sort_on_demand(&mut self, column: usize, demand: Demand) -> Option<Candidate> {
+        let Scratch { sorter, latest, .. } = self.scratch;
+        latest.resize(self.rows.len(), 0);
+        let exact_tags = sorter.sort(&self.table.columns[column], self.rows, self.packing, latest);
+        let found =
+            self.scorer.best(&self.as_list(column, &self.scratch.latest, exact_tags), demand);
+        found.inspect(|_| std::mem::swap(&mut self.scratch.latest, &mut self.scratch.kept))
+    }
+
+    /// The list in which the best choice so far, on this column, was found.
+    pub(super) fn chosen_list(&self, column: usize) -> SortedList<'_> {
+        if self.lists.nrows() > 0 {
+            self.list(column)
+        } else {
+            self.as_list(column, &self.scratch.kept, false)
+        }
     }
 }

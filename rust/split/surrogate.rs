@@ -119,7 +119,7 @@ impl Primary<'_> {
             let is_tied = group.sum.abs() <= self.tolerance;
             let goes_right =
                 if is_tied { self.weights[0] <= self.weights[1] } else { group.sum < 0.0 };
-            sides[usize::from(goes_right)].push(list.value(entries[group.range().start]) as u32);
+            sides[usize::from(goes_right)].push(list.value(entries[group.start()]) as u32);
             rows[usize::from(goes_right)] += group.range().len();
             agreed += (group.weight + group.sum.abs()) / 2.0;
         }

@@ -40,6 +40,24 @@ def test_a_member_takes_the_best_split_and_side_for_gaps(criterion, classes, see
             assert node.gain == pytest.approx(best, rel=1e-6, abs=1e-9)
 
 
+@pytest.mark.parametrize("is_weighted", [False, True])
+@pytest.mark.parametrize(("criterion", "classes"), [("squared_error", 0), ("gini", 2), ("gini", 3)])
+def test_a_member_without_sorted_lists_takes_a_column_at_its_best(criterion, classes, is_weighted):
+    """With few columns drawn from many, nodes count by rank or sort for themselves."""
+    data = mixed(100, classes, classes, gaps=0.15)
+    weights = np.random.default_rng(0).uniform(0.5, 2, 100) if is_weighted else np.ones(100)
+    settings = {"max_features": 1, "weights": weights, "seed": 1}
+    padded = data.assign(**{f"constant{index}": 0.0 for index in range(20)})
+    x, y = arrays(data)
+    for tree in tw.forest("y ~ .", padded, n_trees=3, replace=False, **settings).trees:
+        for node, rows in rows_by_node(tree, padded):
+            own = {name: column[rows] for name, column in x.items()}
+            gains = best_gains(own, y[rows], weights[rows], criterion, places_missing=True)
+            assert node.n == rows.sum()
+            if not node.is_leaf:
+                assert node.gain == pytest.approx(gains[node.predictor], rel=1e-6, abs=1e-9)
+
+
 def test_out_of_bag_figures_come_from_the_trees_that_left_a_row_out():
     data = mixed(300, 2)
     fit = tw.forest("y ~ .", data, n_trees=3, seed=1)

@@ -1,5 +1,6 @@
 """Numbers at the edges of what doubles can hold."""
 
+import pickle
 import re
 import sqlite3
 
@@ -105,7 +106,9 @@ def test_infinity_is_not_missing(learner):
 @pytest.mark.parametrize("value", [7.0, "level"])
 def test_a_column_that_is_constant_or_missing_can_decide(learner, value):
     x = {"x": [value] * 20 + [None] * 20}
-    assert learner.fit_tiny(x, STEP).predict(x).tolist() == STEP.tolist()
+    fit = learner.fit_tiny(x, STEP)
+    for model in (fit, pickle.loads(pickle.dumps(fit))):
+        assert model.predict(x).tolist() == STEP.tolist()
 
 
 @each_learner("regression")

@@ -75,16 +75,17 @@ def test_nothing_to_split(learner, case):
         "one class": (["u", "v"] * 20, ["a"] * 40),
         "constant": (["u"] * 40, ["a", "a", "a", "b"] * 10),
     }[case]
-    if learner.name in ("boost", "bart") and case != "constant":
+    if learner.name == "bart" and case != "constant":
         with pytest.raises(ValueError, match="class"):
             learner.fit({"x": x}, y)
         return
     fit = learner.fit({"x": x}, y)
     assert fit.predict({"x": ["u", "new", None]}).tolist() == ["a"] * 3
     assert str(fit) and str(fit.summary()) and str(tw.try_tree(fit, {"x": x}, y))
-    assert fit.plot(ax=Figure().subplots()).get_children()
-    if learner.has("single"):
-        assert (fit.n_leaves, len(fit.rules())) == (1, 1)
+    tree = fit if learner.has("single") else None if learner.name == "bart" else fit.trees[0]
+    if tree is not None:
+        assert (tree.n_leaves, len(tree.rules())) == (1, 1)
+        assert tree.plot(ax=Figure().subplots()).texts
 
 
 @each_learner("regression")

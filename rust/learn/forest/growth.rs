@@ -7,16 +7,19 @@ use rand::distr::{Distribution, Uniform};
 use rayon::prelude::*;
 
 use super::{Member, permutation, quantiles};
-use crate::data::{SortedColumns, Training};
+use crate::data::{Ranks, SortedColumns, Sorter, Training};
 use crate::error::Result;
 use crate::job::Job;
 use crate::learn::grow::{Grower, Limits, Rules};
 use crate::random::{Stream, stream};
-use crate::split::{Criterion, Demand, NLogN, Search};
+use crate::split::{Criterion, Demand, NLogN, Search, can_count_by_rank};
 use crate::tree::{Missing, Node, Split, Tree};
 
-/// Sorting one column at a node costs about as much as dividing this many sorted lists.
-const SORT_COST: usize = 14;
+// What a column without a list adds to a node, if dividing one list costs one: for each row that
+// is sorted, for each row that is counted, and for each bucket.
+const SORT_COST: f64 = 14.0;
+const COUNT_COST: f64 = 1.5;
+const BUCKET_COST: f64 = 4.0;
 
 pub struct Settings {
     pub trees: usize,
@@ -56,9 +59,7 @@ pub fn grow(
     job: &Job,
 ) -> Result<Vec<Member>> {
     let table = &training.table;
-    let keeps_lists = table.columns.len() <= SORT_COST * settings.max_features;
-    let sorted =
-        if keeps_lists { SortedColumns::new(table, job)? } else { SortedColumns::unsorted(table) };
+    let (sorted, ranks) = prepare_columns(training, settings, job)?;
     let n_log_n = &NLogN::new(settings.criterion, settings.sample_size);
     let limits = Limits {
         min_split_rows: settings.min_leaf_rows.saturating_mul(2),
@@ -73,7 +74,14 @@ pub fn grow(
         let bag = &Training { weights: Some(&weights), ..training.clone() };
         let mut sample = sorted.subset(|row| counts[row] > 0);
         let mut rules = ForestRules { settings, columns: (0..table.columns.len()).collect(), rng };
-        let grower = Grower { training: bag, criterion: settings.criterion, n_log_n, limits, job };
+        let grower = Grower {
+            training: bag,
+            criterion: settings.criterion,
+            n_log_n,
+            ranks: &ranks,
+            limits,
+            job,
+        };
         let mut tree = grower.grow_alone(&mut sample, &mut rules)?;
         default_to_heavier_children(&mut tree, &mut rules.rng);
 
@@ -92,6 +100,31 @@ pub fn grow(
         Ok(member)
     };
     indexes.into_par_iter().with_max_len(1).map(grow_member).collect()
+}
+
+/// Sorted lists, or else ranks for the columns with few values: whichever makes a node cheaper.
+fn prepare_columns(
+    training: &Training,
+    settings: &Settings,
+    job: &Job,
+) -> Result<(SortedColumns, Vec<Option<Ranks>>)> {
+    let (table, unsorted) = (&training.table, SortedColumns::unsorted(&training.table));
+    let can_count = can_count_by_rank(training.response, settings.criterion);
+    let rank = |sorter: &mut Sorter, column| {
+        job.check().map(|()| can_count.then(|| Ranks::new(column, &unsorted.rows, sorter))?)
+    };
+    let ranks: Vec<_> =
+        table.columns.par_iter().map_init(Sorter::default, rank).collect::<Result<_>>()?;
+    let cost = |ranks: &Option<Ranks>| match ranks {
+        Some(ranks) => COUNT_COST + BUCKET_COST * ranks.values.len() as f64 / table.rows as f64,
+        None => SORT_COST,
+    };
+    let columns = table.columns.len() as f64;
+    let mean_cost = ranks.iter().map(cost).sum::<f64>() / columns;
+    if mean_cost * (settings.max_features as f64) < columns {
+        return Ok((unsorted, ranks));
+    }
+    Ok((SortedColumns::new(table, job)?, Vec::new()))
 }
 
 struct ForestRules<'a> {

@@ -10,7 +10,7 @@ use std::sync::Mutex;
 
 use rayon::prelude::*;
 
-use crate::data::{Packing, SortedColumns, Training, order_key};
+use crate::data::{Packing, Ranks, SortedColumns, Training, order_key};
 use crate::error::Result;
 use crate::job::Job;
 use crate::split::{self, Criterion, NLogN, Scorer, Scratch, Search};
@@ -40,6 +40,8 @@ pub struct Grower<'a> {
     pub training: &'a Training<'a>,
     pub criterion: Criterion,
     pub n_log_n: &'a NLogN,
+    /// See [`Search::lists`].
+    pub ranks: &'a [Option<Ranks>],
     pub limits: Limits,
     pub job: &'a Job,
 }
@@ -201,6 +203,7 @@ impl<'a> Grower<'a> {
             table: &self.training.table,
             rows: sample.rows,
             lists: sample.lists.view(),
+            ranks: self.ranks,
             exact_tags,
             packing,
             scorer: workspace.scorer.as_ref(),

@@ -1,0 +1,108 @@
+//! From the choice that a search made to a split, and the side to which it sends each row.
+
+use super::levels::Group;
+use super::{Choice, Demand, Division, Search};
+use crate::data::{Column, MOST_RANKS, SortedList};
+use crate::tree::{Missing, Split, Test};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[repr(u8)]
+pub enum Side {
+    Left,
+    Right,
+    /// Not placed yet; if it stays so, the row goes no further.
+    Neither,
+}
+
+impl Search<'_> {
+    /// Turns a choice into a split, and records each row's side.
+    ///
+    /// Missing values have a side only if the node has some and the demand was to place them.
+    pub fn adopt(&mut self, choice: Choice, demand: Demand) -> Split {
+        let mut sides = std::mem::take(&mut self.scratch.sides);
+        sides.clear();
+        let (test, missing_side) = match choice.candidate.division {
+            Division::Ranks { groups, left } => {
+                self.adopt_ranks(choice.column, groups.split_at(left), &mut sides)
+            }
+            division => adopt_list(self.chosen_list(choice.column), division, demand, &mut sides),
+        };
+        self.scratch.sides = sides;
+        let rule = [Missing::Left, Missing::Right, Missing::Stop][missing_side as usize];
+        Split::new(choice.column, test, rule, choice.candidate.gain)
+    }
+
+    fn adopt_ranks(
+        &mut self,
+        column: usize,
+        (left, right): (&[Group], &[Group]),
+        sides: &mut Vec<Side>,
+    ) -> (Test, Side) {
+        let values = &self.ranks[column].as_ref().expect("the column was searched by rank").values;
+        let side_of_rank = &mut self.scratch.side_of_rank;
+        side_of_rank.resize(MOST_RANKS, Side::Neither);
+        let mut missing_side = Side::Neither;
+        for (groups, side) in [(left, Side::Left), (right, Side::Right)] {
+            for rank in groups.iter().map(Group::start) {
+                side_of_rank[rank] = side;
+                missing_side = if values[rank].is_nan() { side } else { missing_side };
+            }
+        }
+        sides.extend(self.scratch.kept_ranks.iter().map(|&rank| side_of_rank[usize::from(rank)]));
+
+        let value = |group: &Group| Some(values[group.start()]).filter(|value| !value.is_nan());
+        let codes = |groups: &[Group]| groups.iter().filter_map(value).map(|x| x as u32).collect();
+        let test =
+            match (self.table.columns[column], value(&left[left.len() - 1]), value(&right[0])) {
+                (Column::Factor { .. }, ..) => Test::levels(codes(left), codes(right)),
+                (_, Some(low), Some(high)) => Test::between(low, high),
+                _ => Test::Present,
+            };
+        (test, missing_side)
+    }
+
+    /// Exchanges the children of the adopted split.
+    pub fn flip(&mut self, split: &mut Split) {
+        split.test.flip();
+        let flipped = [Side::Right, Side::Left, Side::Neither];
+        self.scratch.sides.iter_mut().for_each(|side| *side = flipped[*side as usize]);
+    }
+}
+
+fn adopt_list(
+    list: SortedList,
+    division: Division,
+    demand: Demand,
+    sides: &mut Vec<Side>,
+) -> (Test, Side) {
+    sides.resize(list.entries.len(), Side::Right);
+    let mut send = |entries: &[u32], side: Side| {
+        entries.iter().for_each(|&entry| sides[list.packing.position(entry)] = side);
+    };
+    let (present, missing) = list.split_missing();
+    let (test, missing_go_left) = match division {
+        Division::Cut { at, missing_go_left } => {
+            send(&present[..at], Side::Left);
+            let cut = |&high| Test::between(list.value(present[at - 1]), list.value(high));
+            (present.get(at).map_or(Test::Present, cut), missing_go_left)
+        }
+        Division::Groups { groups, left } => {
+            let (left, right) = groups.split_at(left);
+            left.iter().for_each(|group| send(&list.entries[group.range()], Side::Left));
+            let levels = |groups: &[Group]| {
+                let firsts = groups.iter().filter_map(|group| present.get(group.start()));
+                firsts.map(|&entry| list.value(entry) as u32).collect()
+            };
+            let missing_go_left = left.iter().any(|group| group.start() == present.len());
+            (Test::levels(levels(left), levels(right)), missing_go_left)
+        }
+        Division::Ranks { .. } => unreachable!("ranks have no list"),
+    };
+    let missing_side = match (demand.places_missing && !missing.is_empty(), missing_go_left) {
+        (false, _) => Side::Neither,
+        (true, true) => Side::Left,
+        (true, false) => Side::Right,
+    };
+    send(missing, missing_side);
+    (test, missing_side)
+}
