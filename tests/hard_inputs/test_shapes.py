@@ -75,7 +75,7 @@ def test_nothing_to_split(learner, case):
         "one class": (["u", "v"] * 20, ["a"] * 40),
         "constant": (["u"] * 40, ["a", "a", "a", "b"] * 10),
     }[case]
-    if learner.name == "bart" and case != "constant":
+    if learner.name in ("boost", "bart") and case != "constant":
         with pytest.raises(ValueError, match="class"):
             learner.fit({"x": x}, y)
         return

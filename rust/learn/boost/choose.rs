@@ -93,9 +93,7 @@ impl Cut {
     pub fn split(&self, bins: &Bins) -> Split {
         let test = match (&self.sides, bins) {
             (Sides::UpTo(last), Bins::Numeric(cuts)) => cuts[*last].clone(),
-            (Sides::Levels(sides), Bins::Factor { kept, levels })
-                if sides[0].len() < *levels as usize =>
-            {
+            (Sides::Levels(sides), Bins::Factor { kept, .. }) => {
                 let levels = |side: usize| sides[side].iter().map(|&bin| kept[bin]).collect();
                 Test::levels(levels(0), levels(1))
             }
