@@ -78,7 +78,7 @@ def worth(tree, node, row, known, n_classes):
 
 
 def test_values_are_shapley_values(model, new):
-    trees, explanation = model._engine.tree_sum(), model.explain(new[:5])
+    trees, explanation = model._engine, model.explain(new[:5])
     terms = [trees.term(index) for index in range(trees.n_terms)]
     orders = list(itertools.permutations(range(4)))
     for record, values in zip(new.to_dict("records"), explanation.values, strict=False):

@@ -76,7 +76,7 @@ class Explanation(Report):
 
 def explain(model: Model[Any], data: Any, threads: int) -> Explanation:
     table = model._schema.code(data)
-    trees = model._engine.tree_sum()
+    trees = model._engine
     n_outputs = len(trees.base)
     values = np.zeros((table.n_rows, len(table.columns), n_outputs))
     # Two probabilities sum to one, so the first need not be worked out.

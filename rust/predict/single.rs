@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 
 use rayon::prelude::*;
 
+use super::Predictor;
 use super::compact::{Compact, UNFINISHED};
 use super::first_largest;
 use super::tile::{LANES, Tiles, lanes};
@@ -80,34 +81,6 @@ impl SingleTree {
         self.for_each_row(table, nodes, job, |_, node, cell| cell[0] = node as u32)
     }
 
-    /// Each row's number or class index.
-    pub fn predict(&self, table: &Table, out: &mut [f64], job: &Job) -> Result<()> {
-        let values = &self.compiled().values;
-        self.for_each_row(table, out, job, |row, node, cell| {
-            let value = values[node];
-            cell[0] = if value.is_nan() { self.mixed_vote(node, table.row(row)) } else { value };
-        })
-    }
-
-    /// Adds each row's class probabilities to `out`, row by row.
-    pub fn predict_shares(&self, table: &Table, out: &mut [f64], job: &Job) -> Result<()> {
-        self.for_each_row(table, out, job, |row, node, shares| {
-            // An empty leaf has no shares of its own; the walker finds its parent's.
-            let start = if self.tree.nodes[node].weight > 0.0 { node } else { 0 };
-            self.tree.add_shares(start, table.row(row), shares);
-        })
-    }
-
-    pub fn predict_one(&self, row: &[f64]) -> f64 {
-        let row = |column: usize| row[column];
-        let node = self.tree.descend(0, row);
-        if self.tree.spreads_at(node) {
-            self.mixed_vote(node, row)
-        } else {
-            self.tree.nodes[node].value
-        }
-    }
-
     fn mixed_vote(&self, node: usize, row: impl Fn(usize) -> f64 + Copy) -> f64 {
         let mut shares = vec![0.0; self.signature.classes];
         self.tree.add_shares(node, row, &mut shares);
@@ -129,5 +102,41 @@ impl TreeSum for SingleTree {
     fn term(&self, _: usize) -> Term<'_> {
         let output = (self.signature.classes == 0).then_some(0);
         Term { tree: Cow::Borrowed(&self.tree), scale: 1.0, output }
+    }
+}
+
+impl Predictor for SingleTree {
+    fn signature(&self) -> &Signature {
+        &self.signature
+    }
+
+    fn predict(&self, table: &Table, out: &mut [f64], job: &Job) -> Result<()> {
+        let values = &self.compiled().values;
+        self.for_each_row(table, out, job, |row, node, cell| {
+            let value = values[node];
+            cell[0] = if value.is_nan() { self.mixed_vote(node, table.row(row)) } else { value };
+        })
+    }
+
+    fn predict_shares(&self, table: &Table, out: &mut [f64], job: &Job) -> Result<()> {
+        self.for_each_row(table, out, job, |row, node, shares| {
+            // An empty leaf has no shares of its own; the walker finds its parent's.
+            let start = if self.tree.nodes[node].weight > 0.0 { node } else { 0 };
+            self.tree.add_shares(start, table.row(row), shares);
+        })
+    }
+
+    fn predict_one(&self, row: &[f64]) -> f64 {
+        let row = |column: usize| row[column];
+        let node = self.tree.descend(0, row);
+        if self.tree.spreads_at(node) {
+            self.mixed_vote(node, row)
+        } else {
+            self.tree.nodes[node].value
+        }
+    }
+
+    fn to_bytes(&self) -> Result<Vec<u8>> {
+        Ok(postcard::to_stdvec(&self.tree)?)
     }
 }

@@ -2,17 +2,15 @@
 
 use std::sync::Arc;
 
-use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayMethods};
+use numpy::{IntoPyArray, PyArray2};
 use pyo3::exceptions::PyIndexError;
 use pyo3::prelude::*;
 
-use super::row::RowReader;
-use super::run::{run, run_with_progress};
-use super::table::{SignatureArg, TableArg, TrainingArg, matrix};
-use super::tree::{PyTree, PyTreeSum};
-use crate::data::{Signature, Table};
-use crate::error::Result;
-use crate::job::Job;
+use super::engine::PyEngine;
+use super::run::run_with_progress;
+use super::table::{SignatureArg, TableArg, TrainingArg, fill_matrix};
+use super::tree::PyTree;
+use crate::data::Signature;
 use crate::learn::bart::{self, Interval, Move, Posterior, Settings, Spell};
 
 type Matrix<'py> = Bound<'py, PyArray2<f64>>;
@@ -46,7 +44,7 @@ fn fit(
     sigma_scale: f64,
     threads: usize,
     progress: Option<Py<PyAny>>,
-) -> PyResult<PyPosterior> {
+) -> PyResult<Py<PyPosterior>> {
     let training = training.training()?;
     let settings = Settings {
         trees: settings.n_trees,
@@ -64,30 +62,11 @@ fn fit(
     };
     let posterior =
         run_with_progress(py, threads, progress, |job| bart::fit(&training, &settings, job))?;
-    Ok(PyPosterior(Arc::new(posterior)))
+    PyEngine::derive(py, posterior, PyPosterior)
 }
 
-#[pyclass(frozen, name = "Posterior", module = "treewright._core.bart")]
+#[pyclass(frozen, extends = PyEngine, name = "Posterior", module = "treewright._core.bart")]
 struct PyPosterior(Arc<Posterior>);
-
-impl PyPosterior {
-    /// A matrix with `width` cells for each row of the table, filled by `write`.
-    fn answer<'py>(
-        &self,
-        py: Python<'py>,
-        table: TableArg<'py>,
-        width: usize,
-        threads: usize,
-        write: impl FnOnce(&Table, &mut [f64], &Job) -> Result<()> + Send,
-    ) -> PyResult<Matrix<'py>> {
-        let table = table.table_for(&self.0.signature)?;
-        let answers = matrix(py, table.rows, width)?;
-        let mut cells = answers.readwrite();
-        let cells = cells.as_slice_mut()?;
-        run(py, threads, |job| write(&table, cells, job))?;
-        Ok(answers)
-    }
-}
 
 #[pymethods]
 impl PyPosterior {
@@ -108,35 +87,15 @@ impl PyPosterior {
         self.0.splits()
     }
 
-    fn predict<'py>(
-        &self,
-        py: Python<'py>,
-        table: TableArg<'py>,
-        threads: usize,
-    ) -> PyResult<Bound<'py, PyArray1<f64>>> {
-        let table = table.table_for(&self.0.signature)?;
-        let mut answers = vec![0.0; table.rows];
-        run(py, threads, |job| self.0.predict(&table, &mut answers, job))?;
-        Ok(PyArray1::from_vec(py, answers))
-    }
-
-    fn predict_proba<'py>(
-        &self,
-        py: Python<'py>,
-        table: TableArg<'py>,
-        threads: usize,
-    ) -> PyResult<Matrix<'py>> {
-        self.answer(py, table, 2, threads, |table, out, job| self.0.predict_shares(table, out, job))
-    }
-
     fn predict_draws<'py>(
         &self,
         py: Python<'py>,
         table: TableArg<'py>,
         threads: usize,
     ) -> PyResult<Matrix<'py>> {
-        self.answer(py, table, self.0.draws(), threads, |table, out, job| {
-            self.0.predict_draws(table, out, job)
+        let table = table.table_for(&self.0.signature)?;
+        fill_matrix(py, [table.rows, self.0.draws()], threads, |out, job| {
+            self.0.predict_draws(&table, out, job)
         })
     }
 
@@ -149,41 +108,29 @@ impl PyPosterior {
         threads: usize,
     ) -> PyResult<Matrix<'py>> {
         let kind = if with_noise { Interval::Prediction } else { Interval::Mean };
-        self.answer(py, table, 2, threads, |table, out, job| {
-            self.0.predict_interval(table, level, kind, out, job)
+        let table = table.table_for(&self.0.signature)?;
+        fill_matrix(py, [table.rows, 2], threads, |out, job| {
+            self.0.predict_interval(&table, level, kind, out, job)
         })
-    }
-
-    fn predict_one(&self, reader: &RowReader, row: &Bound<'_, PyAny>) -> PyResult<f64> {
-        let values = reader.read_for(&self.0.signature, row)?;
-        Ok(row.py().detach(|| self.0.predict_one(&values)))
-    }
-
-    fn tree_sum(&self) -> PyTreeSum {
-        PyTreeSum { sum: self.0.clone(), signature: self.0.signature.clone() }
     }
 
     fn spells<'py>(
         &self,
         py: Python<'py>,
         tree: usize,
-    ) -> PyResult<Vec<(PyTree, usize, Matrix<'py>)>> {
+    ) -> PyResult<Vec<(Py<PyTree>, usize, Matrix<'py>)>> {
         if tree >= self.0.trees() {
             return Err(PyIndexError::new_err(tree));
         }
         let convert = |Spell { tree, first_draw, values }| {
             let signature = Signature { kinds: self.0.signature.kinds.clone(), classes: 0 };
-            (PyTree::new(tree, signature), first_draw, values.into_pyarray(py))
+            Ok((PyTree::new(py, tree, signature)?, first_draw, values.into_pyarray(py)))
         };
-        Ok(self.0.spells(tree).into_iter().map(convert).collect())
-    }
-
-    fn to_bytes(&self) -> PyResult<Vec<u8>> {
-        Ok(self.0.to_bytes()?)
+        self.0.spells(tree).into_iter().map(convert).collect()
     }
 
     #[staticmethod]
-    fn from_bytes(bytes: &[u8], schema: SignatureArg) -> PyResult<Self> {
-        Ok(PyPosterior(Arc::new(Posterior::from_bytes(bytes, schema.signature())?)))
+    fn from_bytes(py: Python<'_>, bytes: &[u8], schema: SignatureArg) -> PyResult<Py<Self>> {
+        PyEngine::derive(py, Posterior::from_bytes(bytes, schema.signature())?, PyPosterior)
     }
 }

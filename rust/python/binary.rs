@@ -74,13 +74,13 @@ impl PyLearner {
         py: Python<'py>,
         training: TrainingArg<'py>,
         threads: usize,
-    ) -> PyResult<(PyTree, Bound<'py, PyArray1<u32>>)> {
+    ) -> PyResult<(Py<PyTree>, Bound<'py, PyArray1<u32>>)> {
         let training = training.training()?;
         let (tree, rows) = run(py, threads, |job| {
             let mut sorted = SortedColumns::new(&training.table, job)?;
             Ok((self.0.grow(&training, &mut sorted, &[], job)?, sorted.rows))
         })?;
-        Ok((PyTree::new(tree, training.signature()), PyArray1::from_vec(py, rows)))
+        Ok((PyTree::new(py, tree, training.signature())?, PyArray1::from_vec(py, rows)))
     }
 
     /// The mean held-out cost and its standard error, for each of `cps`.
@@ -127,8 +127,8 @@ impl PyPrunePath {
         self.path.best_at(alpha)
     }
 
-    fn subtree(&self, index: usize) -> PyTree {
+    fn subtree(&self, py: Python<'_>, index: usize) -> PyResult<Py<PyTree>> {
         let whole = &self.tree.get().0;
-        PyTree::new(self.path.subtree(&whole.tree, index), whole.signature.clone())
+        PyTree::new(py, self.path.subtree(&whole.tree, index), whole.signature.clone())
     }
 }

@@ -6,14 +6,13 @@ use numpy::{PyArray1, PyArray2};
 use pyo3::prelude::*;
 
 use super::binary::criterion;
-use super::row::RowReader;
+use super::engine::PyEngine;
 use super::run::{run, run_with_progress};
-use super::table::{SignatureArg, TableArg, TrainingArg, fill_matrix, fill_vector};
-use super::tree::PyTreeSum;
+use super::table::{SignatureArg, TableArg, TrainingArg, fill_matrix};
 use crate::error::Error;
 use crate::learn::forest::{self, Forest, Member, Record, Settings};
 
-#[pyclass(frozen, name = "Forest", module = "treewright._core")]
+#[pyclass(frozen, extends = PyEngine, name = "Forest", module = "treewright._core")]
 pub struct PyForest(Arc<Forest>);
 
 /// Members on their way from one process to another.
@@ -41,14 +40,14 @@ impl PyForest {
         settings: &Bound<'_, PyAny>,
         threads: usize,
         progress: Option<Py<PyAny>>,
-    ) -> PyResult<Self> {
+    ) -> PyResult<Py<Self>> {
         let (py, training) = (settings.py(), training.training()?);
         let settings = self::settings(settings, training.table.rows)?;
         let forest = run_with_progress(py, threads, progress, |job| {
             let members = forest::grow(&training, &settings, 0..settings.trees, job)?;
             Forest::assemble(members, &training, &settings, job)
         })?;
-        Ok(PyForest(Arc::new(forest)))
+        PyEngine::derive(py, forest, PyForest)
     }
 
     /// The trees from `start` to `stop` of the forest that `grow` would give.
@@ -77,7 +76,7 @@ impl PyForest {
         settings: &Bound<'_, PyAny>,
         parts: Vec<Vec<u8>>,
         threads: usize,
-    ) -> PyResult<Self> {
+    ) -> PyResult<Py<Self>> {
         let (py, training) = (settings.py(), training.training()?);
         let settings = self::settings(settings, training.table.rows)?;
         let forest = run(py, threads, |job| {
@@ -94,7 +93,7 @@ impl PyForest {
             }
             Forest::assemble(members, &training, &settings, job)
         })?;
-        Ok(PyForest(Arc::new(forest)))
+        PyEngine::derive(py, forest, PyForest)
     }
 
     /// This forest together with others that were grown on other rows of the same schema.
@@ -103,10 +102,10 @@ impl PyForest {
         py: Python<'_>,
         others: Vec<Py<PyForest>>,
         threads: usize,
-    ) -> PyResult<Self> {
+    ) -> PyResult<Py<Self>> {
         let all: Vec<&Forest> =
             std::iter::once(&*self.0).chain(others.iter().map(|f| &*f.get().0)).collect();
-        Ok(PyForest(Arc::new(run(py, threads, |_| Forest::pool(&all))?)))
+        PyEngine::derive(py, run(py, threads, |_| Forest::pool(&all))?, PyForest)
     }
 
     #[getter]
@@ -133,27 +132,6 @@ impl PyForest {
         self.0.mean_scores(|record| &record.harms)
     }
 
-    fn predict<'py>(
-        &self,
-        py: Python<'py>,
-        table: TableArg<'py>,
-        threads: usize,
-    ) -> PyResult<Bound<'py, PyArray1<f64>>> {
-        let table = table.table_for(&self.0.signature)?;
-        fill_vector(py, table.rows, threads, |out, job| self.0.predict(&table, out, job))
-    }
-
-    fn predict_proba<'py>(
-        &self,
-        py: Python<'py>,
-        table: TableArg<'py>,
-        threads: usize,
-    ) -> PyResult<Bound<'py, PyArray2<f64>>> {
-        let table = table.table_for(&self.0.signature)?;
-        let shape = [table.rows, self.0.signature.classes.max(1)];
-        fill_matrix(py, shape, threads, |out, job| self.0.predict_shares(&table, out, job))
-    }
-
     fn predict_quantiles<'py>(
         &self,
         py: Python<'py>,
@@ -168,21 +146,13 @@ impl PyForest {
         })
     }
 
-    fn predict_one(&self, reader: &RowReader, row: &Bound<'_, PyAny>) -> PyResult<f64> {
-        Ok(self.0.predict_one(&reader.read_for(&self.0.signature, row)?))
-    }
-
-    fn tree_sum(&self) -> PyTreeSum {
-        PyTreeSum { sum: self.0.clone(), signature: self.0.signature.clone() }
-    }
-
-    fn to_bytes(&self, py: Python<'_>) -> PyResult<Vec<u8>> {
-        Ok(py.detach(|| self.0.to_bytes())?)
-    }
-
     #[staticmethod]
-    fn from_bytes(py: Python<'_>, bytes: &[u8], schema: SignatureArg) -> PyResult<Self> {
+    fn from_bytes(py: Python<'_>, bytes: &[u8], schema: SignatureArg) -> PyResult<Py<Self>> {
         let threads = super::run::usable_cores();
-        Ok(PyForest(Arc::new(run(py, threads, |_| Forest::from_bytes(bytes, schema.signature()))?)))
+        PyEngine::derive(
+            py,
+            run(py, threads, |_| Forest::from_bytes(bytes, schema.signature()))?,
+            PyForest,
+        )
     }
 }

@@ -3,6 +3,7 @@
 mod bart;
 mod binary;
 mod boost;
+mod engine;
 mod forest;
 mod node;
 mod quinlan;
@@ -39,7 +40,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<node::TestView>()?;
     module.add_class::<row::RowReader>()?;
     module.add_class::<tree::PyTree>()?;
-    module.add_class::<tree::PyTreeSum>()?;
+    module.add_class::<engine::PyEngine>()?;
     module.add_function(wrap_pyfunction!(draw_tickets, module)?)?;
     module.add_function(wrap_pyfunction!(run::usable_cores, module)?)?;
     module.add_function(wrap_pyfunction!(table::count_missing, module)?)?;

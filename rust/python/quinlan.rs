@@ -15,12 +15,12 @@ fn c45(
     min_leaf_rows: u32,
     confidence: Option<(f64, f64)>,
     threads: usize,
-) -> PyResult<PyTree> {
+) -> PyResult<Py<PyTree>> {
     let training = training.training()?;
     let confidence = confidence.map(|(level, deviate)| Confidence { level, deviate });
     let settings = C45 { min_leaf_rows, confidence };
     let tree = run(py, threads, |job| quinlan::c45(&training, &settings, job))?;
-    Ok(PyTree::new(tree, training.signature()))
+    PyTree::new(py, tree, training.signature())
 }
 
 #[pyfunction]
@@ -29,10 +29,10 @@ fn id3(
     training: TrainingArg<'_>,
     max_depth: usize,
     threads: usize,
-) -> PyResult<PyTree> {
+) -> PyResult<Py<PyTree>> {
     let training = training.training()?;
     let tree = run(py, threads, |job| quinlan::id3(&training, max_depth, job))?;
-    Ok(PyTree::new(tree, training.signature()))
+    PyTree::new(py, tree, training.signature())
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {

@@ -5,9 +5,9 @@ use numpy::{PyArray3, PyArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
+use super::engine::PyEngine;
 use super::run::run;
 use super::table::TableArg;
-use super::tree::PyTreeSum;
 use crate::predict::shap;
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
@@ -17,21 +17,21 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
 #[pyfunction]
 fn explain<'py>(
     py: Python<'py>,
-    model: &PyTreeSum,
+    model: &PyEngine,
     table: TableArg<'py>,
     first_output: usize,
     values: Bound<'py, PyArray3<f64>>,
     threads: usize,
 ) -> PyResult<Vec<f64>> {
-    let table = table.table_for(&model.signature)?;
+    let table = table.table_for(model.0.signature())?;
     let mut values = values.readwrite();
     let mut values = values.as_array_mut();
-    let outputs = first_output..model.sum.base().len();
+    let outputs = first_output..model.0.base().len();
     if values.dim() != (table.rows, table.columns.len(), outputs.len()) {
         return Err(PyValueError::new_err("the values do not match the table"));
     }
     run(py, threads, |job| {
-        let explain = |(output, values)| shap::explain(&*model.sum, output, &table, values, job);
+        let explain = |(output, values)| shap::explain(&*model.0, output, &table, values, job);
         outputs.zip(values.axis_iter_mut(Axis(2))).map(explain).collect()
     })
 }

@@ -116,16 +116,13 @@ pub fn fill_matrix(
     threads: usize,
     work: impl FnOnce(&mut [f64], &Job) -> Result<()> + Send,
 ) -> PyResult<Bound<'_, PyArray2<f64>>> {
-    let result = matrix(py, rows, columns)?;
+    // numpy allocates it, so one that cannot fit raises `MemoryError`.
+    let zeros = py.import("numpy")?.call_method1("zeros", ((rows, columns),))?;
+    let result: Bound<PyArray2<f64>> = zeros.cast_into()?;
     let mut cells = result.readwrite();
     let cells = cells.as_slice_mut()?;
     run(py, threads, |job| work(cells, job))?;
     Ok(result)
-}
-
-/// A zeroed result to fill. numpy allocates it, so one that cannot fit raises `MemoryError`.
-pub fn matrix(py: Python<'_>, rows: usize, columns: usize) -> PyResult<Bound<'_, PyArray2<f64>>> {
-    Ok(py.import("numpy")?.call_method1("zeros", ((rows, columns),))?.cast_into()?)
 }
 
 #[pyfunction]

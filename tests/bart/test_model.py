@@ -31,7 +31,7 @@ def new():
 def latent_draws(model, data):
     """By the plain tree walker."""
     table = model._schema.code(data)
-    sums = np.full((model.trace.size, len(data)), model._engine.tree_sum().base[0])
+    sums = np.full((model.trace.size, len(data)), model._engine.base[0])
     for tree in range(model.settings["n_trees"]):
         for shape, first, values in model._engine.spells(tree):
             sums[first : first + len(values)] += values[:, shape.apply(table, 1)]
@@ -52,8 +52,8 @@ def test_draws_and_means_follow_the_stored_trees(model, new):
     assert list(map(model.predict_one, new.to_dict("records"))) == list(model.predict(new))
 
 
-def test_the_tree_sum_is_the_latent_mean(model, new):
-    total, table = model._engine.tree_sum(), model._schema.code(new)
+def test_the_sum_of_terms_is_the_latent_mean(model, new):
+    total, table = model._engine, model._schema.code(new)
     terms = [total.term(index) for index in range(total.n_terms)]
     mean = total.base[0] + sum(scale * tree.predict(table, 1) for tree, scale, _ in terms)
     assert mean == pytest.approx(latent_draws(model, new).mean(axis=0), abs=1e-12)
@@ -139,7 +139,7 @@ def test_damaged_bytes_are_refused_or_harmless(classes, new):
         loaded.predict(new[:5])
         loaded.predict_one([0, 0, "a", "p"])
         loaded.predict_interval(new[:5], kind="mean" if classes else "prediction")
-        engine.tree_sum().term(0)
+        engine.term(0)
         engine.spells(0)
         str(loaded)
     assert refused > len(saved) / 5
@@ -172,7 +172,7 @@ def test_every_level_of_a_wide_factor_is_learnt():
     model = tw.bart("y ~ g", data, n_draws=50, burn_in=200, seed=0)
     assert np.abs(model.predict(data[:600]) - effects).max() < 0.6
     assert model.importance() == {"g": 1}
-    tree, _, _ = model._engine.tree_sum().term(500)
+    tree, _, _ = model._engine.term(500)
     assert tree.node(0).split.test.column == 0
 
 

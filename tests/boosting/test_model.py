@@ -23,7 +23,7 @@ def test_every_predictor_gives_the_sum_of_the_trees(classes, max_leaves, formula
     train, new = widened(mixed(2200, 0, classes, 0.1)), widened(mixed(515, 1, classes, 0.2))
     new.loc[:9, "many"], new.loc[10:11, "smooth"] = "unseen", [np.inf, -np.inf]
     model = tw.boost(formula, train, n_trees=6, max_leaves=max_leaves, min_samples_leaf=2)
-    base = model._engine.tree_sum().base
+    base = model._engine.base
     scores = np.zeros((len(new), len(base)))
     for index, tree in enumerate(model.trees):
         scores[:, index % len(base)] += tree.predict(new)
@@ -87,7 +87,7 @@ def test_a_validation_share_keeps_every_class_in_training():
     y = np.array(["a"] * 80 + ["b"] * 19 + ["c"])
     for seed in range(5):
         model = tw.boost({"x": np.arange(100)}, y, validation=0.5, n_trees=1, seed=seed)
-        counts = np.exp(model._engine.tree_sum().base) * model.n_rows
+        counts = np.exp(model._engine.base) * model.n_rows
         np.testing.assert_allclose(counts, [40, 10, 1])
 
 

@@ -95,7 +95,7 @@ def test_early_stopping_on_a_table(client, cut, is_spread):
 def test_a_validation_share_is_taken_from_every_partition(client, cut):
     data = pd.DataFrame({"x": np.arange(1000), "y": np.repeat(list("abcd"), 250)})
     model = twd.boost("y ~ x", cut(data, 250, 600), client=client, validation=0.2, n_trees=1)
-    np.testing.assert_allclose(np.exp(model._engine.tree_sum().base) * model.n_rows, [200] * 4)
+    np.testing.assert_allclose(np.exp(model._engine.base) * model.n_rows, [200] * 4)
     assert model.validation_curve[0] == pytest.approx(model.train_curve[0], rel=0.05)
 
 

@@ -97,7 +97,7 @@ def test_samples_have_the_size_asked_for(classes):
 def test_a_drawn_seed_is_kept():
     data = mixed(100, 4)
     first, other = (tw.forest("y ~ .", data, n_trees=5) for _ in range(2))
-    again = tw.forest("y ~ .", data, n_trees=5, seed=first.settings["seed"])
+    again = tw.forest("y ~ .", data, n_trees=5, seed=first.seed)
     assert first.predict(data).tolist() == again.predict(data).tolist()
     assert first.predict(data).tolist() != other.predict(data).tolist()
 

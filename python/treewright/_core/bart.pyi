@@ -1,13 +1,15 @@
 from collections.abc import Callable
 from typing import Any, final
 
-from treewright._core import RowReader, Tree, TreeSum
+from treewright._core import Engine, Tree
 from treewright._data.schema import Coded, Schema
 from treewright._data.training import Training
 from treewright._data.values import Floats
 
 @final
-class Posterior:
+class Posterior(Engine):
+    """Its terms are the posterior mean on the latent scale, and its `base` that of every draw."""
+
     @property
     def n_trees(self) -> int: ...
     def trace(self) -> Floats:
@@ -19,27 +21,20 @@ class Posterior:
     def splits(self) -> list[float]:
         """The mean number of splits on each predictor in a draw."""
 
-    def predict(self, table: Coded, threads: int) -> Floats: ...
-    def predict_proba(self, table: Coded, threads: int) -> Floats: ...
     def predict_draws(self, table: Coded, threads: int) -> Floats:
         """Rows × draws."""
 
     def predict_interval(
         self, table: Coded, level: float, with_noise: bool, threads: int
     ) -> Floats: ...
-    def predict_one(self, reader: RowReader, row: Any) -> float: ...
-    def tree_sum(self) -> TreeSum:
-        """The posterior mean on the latent scale. Its one `base` is that of every draw too."""
-
     def spells(self, tree: int) -> list[tuple[Tree, int, Floats]]:
         """Every draw of one of the `n_trees` trees, as `(shape, first_draw, values)`.
 
         A shape lasts `len(values)` draws from `first_draw`, counted through the chains as in
         `predict_draws`. In draw `first_draw + i`, a row that reaches leaf `node` of the shape adds
-        `values[i, node]` to `tree_sum().base[0]`. Inner nodes have zero.
+        `values[i, node]` to `base[0]`. Inner nodes have zero.
         """
 
-    def to_bytes(self) -> bytes: ...
     @staticmethod
     def from_bytes(bytes: bytes, schema: Schema) -> Posterior: ...
 

@@ -1,16 +1,16 @@
 from collections.abc import Callable, Sequence
-from typing import Any, Self, final
+from typing import Self, final
 
 import numpy as np
 from numpy.typing import NDArray
 
-from treewright._core import RowReader, TreeSum
+from treewright._core import Engine
 from treewright._data.schema import Coded, Schema
 from treewright._data.training import Training
 from treewright._learners.boost import Plan
 
 @final
-class Booster:
+class Booster(Engine):
     @property
     def loss(self) -> str: ...
     @property
@@ -26,18 +26,12 @@ class Booster:
     @property
     def validation_curve(self) -> NDArray[np.float64] | None: ...
     def gains(self) -> list[float]: ...
-    def predict(
-        self, table: Coded, threads: int, rounds: int | None = None
-    ) -> NDArray[np.float64]: ...
-    def predict_proba(
-        self, table: Coded, threads: int, rounds: int | None = None
+    def predict_first(
+        self, table: Coded, threads: int, rounds: int, as_shares: bool
     ) -> NDArray[np.float64]: ...
     def add_round(
         self, table: Coded, threads: int, round: int, sums: NDArray[np.float64], as_shares: bool
     ) -> NDArray[np.float64]: ...
-    def predict_one(self, reader: RowReader, row: Any) -> float: ...
-    def tree_sum(self) -> TreeSum: ...
-    def to_bytes(self) -> bytes: ...
     @staticmethod
     def from_bytes(bytes: bytes, schema: Schema) -> Booster: ...
 

@@ -119,7 +119,8 @@ class Schema:
         return _core.RowReader(fields, _RowAsList(self.columns, self.predictors))
 
 
-class _RowAsList(NamedTuple):
+@dataclass(frozen=True)
+class _RowAsList:
     """Gives a row's value for each predictor. It holds no schema, which would make a cycle."""
 
     columns: list[str]

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 Level: TypeAlias = str | bool | int | float
 Scale: TypeAlias = Literal["number", "date", "datetime", "utc", "duration", "time"]
+_Sort: TypeAlias = Scale | Literal["text", "boolean", "complex"]
 Floats: TypeAlias = NDArray[np.float64]
 Mask: TypeAlias = NDArray[np.bool_]
 
@@ -97,7 +98,10 @@ def recode(codes: NDArray[Any], new_codes: Sequence[int] | NDArray[Any]) -> NDAr
     """Replaces each code by its entry in `new_codes`; -1 stays."""
     if np.array_equal(new_codes, np.arange(len(new_codes))):
         return np.ascontiguousarray(codes, np.int32)
-    return np.append(np.asarray(new_codes, np.int32), np.int32(-1)).take(codes)
+    recoded: NDArray[np.int32] = np.append(np.asarray(new_codes, np.int32), np.int32(-1)).take(
+        codes
+    )
+    return recoded
 
 
 def is_missing(value: object) -> bool:
@@ -155,7 +159,7 @@ def from_distinct(codes: NDArray[Any], distinct: Sequence[Any], name: str) -> Va
         raise TypeError(
             f"column {name!r} mixes values such as {first!r} and {second!r}; convert it to one type"
         )
-    sort = next(iter(examples), "text")
+    sort: _Sort = next(iter(examples), "text")
     if sort == "text":
         present.sort(key=lambda code: str(distinct[code]))
     new_codes = np.full(len(distinct), -1)
@@ -184,7 +188,7 @@ def unusable(name: str, contents: str) -> TypeError:
     )
 
 
-def _sort_of(value: object) -> Scale | Literal["text", "boolean", "complex"]:
+def _sort_of(value: object) -> _Sort:
     match value:
         case str():
             return "text"

@@ -109,7 +109,7 @@ def _score_classes(model: Model[Any], table: Coded, response: Values) -> dict[st
     given = response.as_labels()
     # A class that the model never saw is always a mistake, and gets a column of its own.
     unseen = np.unique(given.codes[variable.level_codes(given) < 0])
-    labels = [*variable.levels, *(given.levels[code] for code in unseen)]
+    labels = [*variable.levels, *(given.levels[code] for code in unseen.tolist())]
     positions = {label: code for code, label in enumerate(labels)}
     truth = recode(given.codes, [positions.get(level, -1) for level in given.levels])
     predicted = model._engine.predict(table, threads).astype(np.intp)

@@ -173,7 +173,7 @@ def _size(model: Model[Any]) -> int:
         # The trees of one draw, not of all.
         summary = model.summary()
         return round(summary.n_trees * summary.mean_leaves)
-    trees = model._engine.tree_sum()
+    trees = model._engine
     return sum(trees.term(index)[0].n_leaves for index in range(trees.n_terms))
 
 

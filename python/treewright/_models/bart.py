@@ -76,10 +76,6 @@ class Bart(Model[_core.bart.Posterior]):
     _engine_type = _core.bart.Posterior
 
     @property
-    def seed(self) -> int:
-        return int(self._fit.settings["seed"])
-
-    @property
     def sigma(self) -> Floats:
         """Chains × draws of the noise's standard deviation, which the probit model fixes at 1."""
         return self.trace if self.task == "regression" else np.ones_like(self.trace)

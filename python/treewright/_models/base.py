@@ -6,13 +6,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from treewright import _checks, _core, _storage
-from treewright._data.schema import Coded, Schema
+from treewright._data.schema import Schema
 from treewright._data.training import Prepared, Task
 from treewright._data.values import Floats
 from treewright._export.onnx.inputs import feed
@@ -31,17 +31,7 @@ Link = Literal["identity", "log", "logit", "softmax", "probit"]
 _FAULTS = (KeyError, OverflowError, TypeError, ValueError)
 
 
-class Engine(Protocol):
-    """The Rust half of a model. A prediction is a number, or the index of a class."""
-
-    def predict(self, table: Coded, threads: int) -> Floats: ...
-    def predict_proba(self, table: Coded, threads: int) -> Floats: ...
-    def predict_one(self, reader: _core.RowReader, row: Any) -> float: ...
-    def tree_sum(self) -> _core.TreeSum: ...
-    def to_bytes(self) -> bytes: ...
-
-
-EngineT = TypeVar("EngineT", bound=Engine)
+EngineT = TypeVar("EngineT", bound=_core.Engine)
 
 
 @dataclass(frozen=True)
@@ -103,6 +93,11 @@ class Model(ABC, Generic[EngineT]):
     def settings(self) -> Mapping[str, Any]:
         """The learner's keywords, with defaults filled in."""
         return MappingProxyType(self._fit.settings)
+
+    @property
+    def seed(self) -> int | None:
+        """The seed that the fit was given or drew; `None` if its learner draws nothing."""
+        return self._fit.settings.get("seed")
 
     def predict(self, data: Any, *, n_jobs: int | None = None) -> NDArray[Any]:
         """A value or a label for each row of a table. Columns are found by name."""
@@ -179,7 +174,7 @@ class Model(ABC, Generic[EngineT]):
 
     def _answers(self, predictions: Floats) -> NDArray[Any]:
         if self._schema.n_classes:
-            return self._schema.classes.take(predictions.astype(np.intp))
+            return np.asarray(self._schema.classes.take(predictions.astype(np.intp)))
         return predictions
 
     def _ranked(self, scores: Iterable[float]) -> dict[str, float]:

@@ -99,10 +99,6 @@ class Boosting(Model[_core.boost.Booster]):
         return self._engine.validation_curve
 
     @property
-    def seed(self) -> int:
-        return int(self.settings["seed"])
-
-    @property
     def trees(self) -> MemberTrees:
         """Round by round, and by class within a multinomial round. Their values are shrunk."""
         return MemberTrees(self)
@@ -111,16 +107,14 @@ class Boosting(Model[_core.boost.Booster]):
         self, data: Any, *, n_trees: int | None = None, n_jobs: int | None = None
     ) -> NDArray[Any]:
         """A value or a label for each row, from all the rounds or from the first `n_trees`."""
-        rounds, threads = self._rounds(n_trees), self._threads(n_jobs)
-        return self._answers(self._engine.predict(self._schema.code(data), threads, rounds))
+        return self._answers(self._first(data, n_trees, n_jobs, as_shares=False)[:, 0])
 
     def predict_proba(
         self, data: Any, *, n_trees: int | None = None, n_jobs: int | None = None
     ) -> Floats:
         """The probability of each entry of `classes`, for each row."""
         self._require_task("classification", "predict_proba")
-        rounds, threads = self._rounds(n_trees), self._threads(n_jobs)
-        return self._engine.predict_proba(self._schema.code(data), threads, rounds)
+        return self._first(data, n_trees, n_jobs, as_shares=True)
 
     def staged_predict(self, data: Any, *, n_jobs: int | None = None) -> Iterator[NDArray[Any]]:
         """Yields what `predict` gives with one round, with two, and so on."""
@@ -160,8 +154,13 @@ class Boosting(Model[_core.boost.Booster]):
     def _link(self) -> Link:
         return LOSSES[self._engine.loss][1]
 
-    def _rounds(self, n_trees: int | None) -> int | None:
-        return None if n_trees is None else _checks.whole("n_trees", n_trees, 0, self.n_trees)
+    def _first(
+        self, data: Any, n_trees: int | None, n_jobs: int | None, *, as_shares: bool
+    ) -> Floats:
+        most = self.n_trees
+        rounds = most if n_trees is None else _checks.whole("n_trees", n_trees, 0, most)
+        table, threads = self._schema.code(data), self._threads(n_jobs)
+        return self._engine.predict_first(table, threads, rounds, as_shares)
 
     def _stages(self, table: Coded, threads: int, *, as_shares: bool) -> Iterator[Floats]:
         sums = np.zeros((table.n_rows, self._engine.n_outputs))

@@ -12,7 +12,7 @@ from treewright._models.tree import Tree
 class MemberTrees(Sequence[Tree]):
     def __init__(self, model: Model[Any]) -> None:
         self._model = model
-        self._sum = model._engine.tree_sum()
+        self._sum = model._engine
 
     def __len__(self) -> int:
         return int(self._sum.n_terms)

@@ -91,7 +91,8 @@ class Tree(Model[_core.Tree]):
 
     def apply(self, data: Any, *, n_jobs: int | None = None) -> NDArray[Any]:
         """The number of the node at which each row comes to rest."""
-        return self._numbers[self._engine.apply(self._schema.code(data), self._threads(n_jobs))]
+        positions = self._engine.apply(self._schema.code(data), self._threads(n_jobs))
+        return np.asarray(self._numbers[positions])
 
     def prune_path(self, cost: str | None = None) -> list[Subtree]:
         """The best subtree of each size that pruning reaches, largest first.

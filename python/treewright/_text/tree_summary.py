@@ -116,8 +116,8 @@ def residual_spread(tree: "Tree") -> dict[str, float] | None:
     responses = tree._recollection.responses
     if responses is None:
         return tree._fit.facts.get("residuals")
-    leaves = [(p.node.value, p.node.rows) for p in tree._walk() if p.node.split is None]
-    residuals = responses - np.repeat(*zip(*leaves, strict=True))
+    leaves = [place.node for place in tree._walk() if place.node.split is None]
+    residuals = responses - np.repeat([x.value for x in leaves], [x.rows for x in leaves])
     # As in R, what is only rounding shows as zero.
     noise = 1e-9 * np.abs(residuals).max()
     figures = (

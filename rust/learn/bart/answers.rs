@@ -7,9 +7,10 @@ use super::grid::Binned;
 use super::kernels::{self, GROUP};
 use super::step::{label_row, label_rows};
 use super::{Posterior, normal};
-use crate::data::Table;
+use crate::data::{Signature, Table};
 use crate::error::Result;
 use crate::job::Job;
+use crate::predict::Predictor;
 
 /// The draws × rows of one block: a megabyte, which the second-level cache holds.
 const BLOCK_CELLS: usize = 1 << 18;
@@ -23,48 +24,6 @@ pub enum Interval {
 }
 
 impl Posterior {
-    /// Each row's mean, or the index of its more probable class.
-    pub fn predict(&self, table: &Table, out: &mut [f64], job: &Job) -> Result<()> {
-        if self.is_probit() {
-            return self.for_each_row(table, out, job, |sums, cell| cell[0] = self.vote(sums));
-        }
-        let merged = self.merged();
-        self.for_each_block(table, out, kernels::BLOCK_ROWS, job, |binned, out| {
-            for (cell, sum) in out.iter_mut().zip(merged.sum_rows(binned, job)?) {
-                *cell = self.mean(sum);
-            }
-            Ok(())
-        })
-    }
-
-    pub fn predict_one(&self, row: &[f64]) -> f64 {
-        let bins: Vec<u8> = self.codings.iter().map(|coding| coding.bin(row)).collect();
-        if !self.is_probit() {
-            return self.mean(self.merged().sum_row(&bins));
-        }
-        let mut sums = vec![0i32; self.draws()];
-        for (chain, sums) in self.chains.iter().zip(sums.chunks_mut(self.chains[0].trace.len())) {
-            for history in &chain.trees {
-                let mut sums = sums.iter_mut();
-                for run in history.runs() {
-                    let leaf = label_row(run.steps, &bins);
-                    run.draws()
-                        .zip(&mut sums)
-                        .for_each(|(values, sum)| *sum = sum.wrapping_add(values[leaf]));
-                }
-            }
-        }
-        self.vote(&sums)
-    }
-
-    /// Rows × 2: the probability of each class.
-    pub fn predict_shares(&self, table: &Table, out: &mut [f64], job: &Job) -> Result<()> {
-        self.for_each_row(table, out, job, |sums, cells| {
-            let second = self.probability(sums);
-            cells.copy_from_slice(&[1.0 - second, second]);
-        })
-    }
-
     /// Rows × draws of the mean response, or of the probability of the second class.
     pub fn predict_draws(&self, table: &Table, out: &mut [f64], job: &Job) -> Result<()> {
         self.for_each_row(table, out, job, |sums, cells| {
@@ -200,4 +159,54 @@ impl Posterior {
 fn average(numbers: impl ExactSizeIterator<Item = f64>) -> f64 {
     let count = numbers.len() as f64;
     numbers.sum::<f64>() / count
+}
+
+impl Predictor for Posterior {
+    fn signature(&self) -> &Signature {
+        &self.signature
+    }
+
+    fn predict(&self, table: &Table, out: &mut [f64], job: &Job) -> Result<()> {
+        if self.is_probit() {
+            return self.for_each_row(table, out, job, |sums, cell| cell[0] = self.vote(sums));
+        }
+        let merged = self.merged();
+        self.for_each_block(table, out, kernels::BLOCK_ROWS, job, |binned, out| {
+            for (cell, sum) in out.iter_mut().zip(merged.sum_rows(binned, job)?) {
+                *cell = self.mean(sum);
+            }
+            Ok(())
+        })
+    }
+
+    fn predict_shares(&self, table: &Table, out: &mut [f64], job: &Job) -> Result<()> {
+        self.for_each_row(table, out, job, |sums, cells| {
+            let second = self.probability(sums);
+            cells.copy_from_slice(&[1.0 - second, second]);
+        })
+    }
+
+    fn predict_one(&self, row: &[f64]) -> f64 {
+        let bins: Vec<u8> = self.codings.iter().map(|coding| coding.bin(row)).collect();
+        if !self.is_probit() {
+            return self.mean(self.merged().sum_row(&bins));
+        }
+        let mut sums = vec![0i32; self.draws()];
+        for (chain, sums) in self.chains.iter().zip(sums.chunks_mut(self.chains[0].trace.len())) {
+            for history in &chain.trees {
+                let mut sums = sums.iter_mut();
+                for run in history.runs() {
+                    let leaf = label_row(run.steps, &bins);
+                    run.draws()
+                        .zip(&mut sums)
+                        .for_each(|(values, sum)| *sum = sum.wrapping_add(values[leaf]));
+                }
+            }
+        }
+        self.vote(&sums)
+    }
+
+    fn to_bytes(&self) -> Result<Vec<u8>> {
+        Ok(postcard::to_stdvec(&(&self.codings, self.scale, &self.chains))?)
+    }
 }

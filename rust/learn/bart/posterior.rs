@@ -108,10 +108,6 @@ impl Posterior {
         self.merged.get_or_init(|| Merged::new(self.histories()))
     }
 
-    pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        Ok(postcard::to_stdvec(&(&self.codings, self.scale, &self.chains))?)
-    }
-
     pub fn from_bytes(bytes: &[u8], signature: Signature) -> Result<Self> {
         let (codings, scale, chains) = postcard::from_bytes(bytes)?;
         let posterior = Posterior::new(signature, codings, scale, chains);

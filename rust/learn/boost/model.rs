@@ -9,8 +9,8 @@ use super::loss::Loss;
 use crate::data::{Signature, Table};
 use crate::error::{Result, require};
 use crate::job::Job;
-use crate::predict::first_largest;
 use crate::predict::shallow::Shallow;
+use crate::predict::{Predictor, first_largest};
 use crate::tree::{Term, Tree, TreeSum};
 
 /// All that is saved.
@@ -87,7 +87,7 @@ impl Booster {
     }
 
     /// Adds one round to `sums`, which holds each row's outputs side by side, and writes what
-    /// [`predict`](Self::predict) would then write, or else the class probabilities.
+    /// [`predict_first`](Self::predict_first) would then write.
     pub fn add_round(
         &self,
         table: &Table,
@@ -120,27 +120,21 @@ impl Booster {
         Ok(())
     }
 
-    /// Writes each row's number or class index, by the first `rounds` rounds.
-    pub fn predict(&self, table: &Table, rounds: usize, out: &mut [f64], job: &Job) -> Result<()> {
-        self.compiled()
-            .predict(table, 0..rounds, out, 1, job, |sums, out| out[0] = self.answer(sums))
-    }
-
-    /// Writes each row's class probabilities, by the first `rounds` rounds.
-    pub fn predict_shares(
+    /// Writes each row's answer, or else its class probabilities, by the first `rounds` rounds.
+    pub fn predict_first(
         &self,
         table: &Table,
         rounds: usize,
         out: &mut [f64],
+        as_shares: bool,
         job: &Job,
     ) -> Result<()> {
-        let width = self.signature.classes.max(1);
-        self.compiled()
-            .predict(table, 0..rounds, out, width, job, |sums, out| self.shares(sums, out))
-    }
-
-    pub fn predict_one(&self, row: &[f64]) -> f64 {
-        self.answer(&mut self.compiled().sums_of_one(&self.ensemble.trees, row))
+        let (compiled, width) = (self.compiled(), self.signature.classes.max(1));
+        if as_shares {
+            compiled.predict(table, 0..rounds, out, width, job, |sums, out| self.shares(sums, out))
+        } else {
+            compiled.predict(table, 0..rounds, out, 1, job, |sums, out| out[0] = self.answer(sums))
+        }
     }
 
     /// The number or the class index, given the sum of each output's trees.
@@ -188,5 +182,27 @@ impl TreeSum for Booster {
     fn term(&self, index: usize) -> Term<'_> {
         let tree = Cow::Borrowed(&self.ensemble.trees[index]);
         Term { tree, scale: 1.0, output: Some(index % self.outputs()) }
+    }
+}
+
+impl Predictor for Booster {
+    fn signature(&self) -> &Signature {
+        &self.signature
+    }
+
+    fn predict(&self, table: &Table, out: &mut [f64], job: &Job) -> Result<()> {
+        self.predict_first(table, self.ensemble.rounds(), out, false, job)
+    }
+
+    fn predict_shares(&self, table: &Table, out: &mut [f64], job: &Job) -> Result<()> {
+        self.predict_first(table, self.ensemble.rounds(), out, true, job)
+    }
+
+    fn predict_one(&self, row: &[f64]) -> f64 {
+        self.answer(&mut self.compiled().sums_of_one(&self.ensemble.trees, row))
+    }
+
+    fn to_bytes(&self) -> Result<Vec<u8>> {
+        Ok(postcard::to_stdvec(&self.ensemble)?)
     }
 }

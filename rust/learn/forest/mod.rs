@@ -70,9 +70,9 @@ impl Forest {
         means
     }
 
-    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+    fn saved(&self) -> Saved<'_> {
         let records = self.members.iter().map(|member| Cow::Borrowed(&member.record)).collect();
-        Ok(postcard::to_stdvec(&Saved { records, out_of_bag: Cow::Borrowed(&self.out_of_bag) })?)
+        Saved { records, out_of_bag: Cow::Borrowed(&self.out_of_bag) }
     }
 
     pub fn from_bytes(bytes: &[u8], signature: Signature) -> Result<Self> {

@@ -6,9 +6,9 @@ use super::{Forest, Member};
 use crate::data::{Signature, Table};
 use crate::error::Result;
 use crate::job::Job;
-use crate::predict::first_largest;
 use crate::predict::key::key;
 use crate::predict::tile::{LANES, Tiles};
+use crate::predict::{Predictor, first_largest};
 
 /// One member walks a whole block before the next, so that its nodes are fetched once for many
 /// rows. This bounds the cells of a block's tiles and sums.
@@ -103,14 +103,19 @@ impl Forest {
             },
         )
     }
+}
 
-    /// Each row's number or class index.
-    pub fn predict(&self, table: &Table, out: &mut [f64], job: &Job) -> Result<()> {
+impl Predictor for Forest {
+    fn signature(&self) -> &Signature {
+        &self.signature
+    }
+
+    fn predict(&self, table: &Table, out: &mut [f64], job: &Job) -> Result<()> {
         let members = self.members.len() as f64;
         self.for_each_sum(table, out, job, |sum, cell| cell[0] = self.sums().answer(sum, members))
     }
 
-    pub fn predict_shares(&self, table: &Table, out: &mut [f64], job: &Job) -> Result<()> {
+    fn predict_shares(&self, table: &Table, out: &mut [f64], job: &Job) -> Result<()> {
         let members = self.members.len() as f64;
         self.for_each_sum(table, out, job, |sum, shares| match shares {
             [first, second] => (*first, *second) = (1.0 - sum[0] / members, sum[0] / members),
@@ -118,7 +123,7 @@ impl Forest {
         })
     }
 
-    pub fn predict_one(&self, row: &[f64]) -> f64 {
+    fn predict_one(&self, row: &[f64]) -> f64 {
         let keys: Vec<u64> =
             row.iter().zip(&self.signature.kinds).map(|(&x, &kind)| key(x, kind)).collect();
         let mut sum = vec![0.0; self.sums().width()];
@@ -126,5 +131,9 @@ impl Forest {
             self.sums().add(member, member.compact.walk_one(|column| keys[column]), &mut sum);
         }
         self.sums().answer(&sum, self.members.len() as f64)
+    }
+
+    fn to_bytes(&self) -> Result<Vec<u8>> {
+        Ok(postcard::to_stdvec(&self.saved())?)
     }
 }

@@ -136,7 +136,7 @@ fn fit_remote(
     schema: SignatureArg,
     plan: PlanArg,
     progress: Option<Py<PyAny>>,
-) -> PyResult<PyBooster> {
+) -> PyResult<Py<PyBooster>> {
     let signature = schema.signature();
     let settings = plan.settings(&signature)?;
     let raised = Mutex::new(None);
@@ -155,5 +155,5 @@ fn fit_remote(
         boost::boost(&mut training, validation, &bins.0, &settings, 1, job)
     });
     let raised = raised.lock().unwrap_or_else(PoisonError::into_inner).take();
-    Ok(PyBooster::new(fitted.map_err(|error| raised.unwrap_or(error))?, signature))
+    PyBooster::new(py, fitted.map_err(|error| raised.unwrap_or(error))?, signature)
 }

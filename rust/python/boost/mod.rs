@@ -77,7 +77,7 @@ fn fit(
     threads: usize,
     progress: Option<Py<PyAny>>,
     bins: Option<&PyBins>,
-) -> PyResult<PyBooster> {
+) -> PyResult<Py<PyBooster>> {
     let training = training.training()?;
     let validation = validation.as_ref().map(TrainingArg::training).transpose()?;
     let signature = training.signature();
@@ -89,5 +89,5 @@ fn fit(
         };
         boost::fit(&training, validation.as_ref(), bins, &settings, job)
     })?;
-    Ok(PyBooster::new(ensemble, signature))
+    PyBooster::new(py, ensemble, signature)
 }

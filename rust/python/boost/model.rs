@@ -2,30 +2,22 @@
 
 use std::sync::Arc;
 
-use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadwriteArray2};
+use numpy::{PyArray1, PyArray2, PyReadwriteArray2};
 use pyo3::exceptions::{PyIndexError, PyValueError};
 use pyo3::prelude::*;
 
 use crate::data::Signature;
 use crate::error::Error;
 use crate::learn::boost::{Booster, Ensemble, Loss};
-use crate::python::row::RowReader;
-use crate::python::run::run;
-use crate::python::table::{SignatureArg, TableArg, matrix};
-use crate::python::tree::PyTreeSum;
+use crate::python::engine::PyEngine;
+use crate::python::table::{SignatureArg, TableArg, fill_matrix};
 
-#[pyclass(frozen, name = "Booster", module = "treewright._core.boost")]
+#[pyclass(frozen, extends = PyEngine, name = "Booster", module = "treewright._core.boost")]
 pub struct PyBooster(Arc<Booster>);
 
 impl PyBooster {
-    pub fn new(ensemble: Ensemble, signature: Signature) -> Self {
-        PyBooster(Arc::new(Booster::new(ensemble, signature)))
-    }
-
-    /// `None` means all.
-    fn rounds(&self, wanted: Option<usize>) -> PyResult<usize> {
-        let rounds = wanted.unwrap_or(self.n_rounds());
-        if rounds <= self.n_rounds() { Ok(rounds) } else { Err(PyIndexError::new_err(rounds)) }
+    pub fn new(py: Python<'_>, ensemble: Ensemble, signature: Signature) -> PyResult<Py<Self>> {
+        PyEngine::derive(py, Booster::new(ensemble, signature), PyBooster)
     }
 }
 
@@ -80,34 +72,23 @@ impl PyBooster {
         gains
     }
 
-    #[pyo3(signature = (table, threads, rounds=None))]
-    fn predict<'py>(
+    /// One column of predictions from the first rounds, or the class probabilities.
+    fn predict_first<'py>(
         &self,
         py: Python<'py>,
         table: TableArg<'py>,
         threads: usize,
-        rounds: Option<usize>,
-    ) -> PyResult<Bound<'py, PyArray1<f64>>> {
-        let (table, rounds) = (table.table_for(&self.0.signature)?, self.rounds(rounds)?);
-        let mut answers = vec![0.0; table.rows];
-        run(py, threads, |job| self.0.predict(&table, rounds, &mut answers, job))?;
-        Ok(PyArray1::from_vec(py, answers))
-    }
-
-    #[pyo3(signature = (table, threads, rounds=None))]
-    fn predict_proba<'py>(
-        &self,
-        py: Python<'py>,
-        table: TableArg<'py>,
-        threads: usize,
-        rounds: Option<usize>,
+        rounds: usize,
+        as_shares: bool,
     ) -> PyResult<Bound<'py, PyArray2<f64>>> {
-        let (table, rounds) = (table.table_for(&self.0.signature)?, self.rounds(rounds)?);
-        let shares = matrix(py, table.rows, self.0.signature.classes.max(1))?;
-        let mut cells = shares.readwrite();
-        let cells = cells.as_slice_mut()?;
-        run(py, threads, |job| self.0.predict_shares(&table, rounds, cells, job))?;
-        Ok(shares)
+        if rounds > self.n_rounds() {
+            return Err(PyIndexError::new_err(rounds));
+        }
+        let table = table.table_for(&self.0.signature)?;
+        let shape = [table.rows, if as_shares { self.0.signature.classes.max(1) } else { 1 }];
+        fill_matrix(py, shape, threads, |out, job| {
+            self.0.predict_first(&table, rounds, out, as_shares, job)
+        })
     }
 
     /// Adds a round to `sums`, rows × outputs, and returns one column of predictions so far, or
@@ -126,30 +107,16 @@ impl PyBooster {
         if round >= self.n_rounds() || width == 0 || sums.len() != table.rows * self.n_outputs() {
             return Err(PyValueError::new_err("the stage does not match the model"));
         }
-        let answers = matrix(py, table.rows, width)?;
-        let mut cells = answers.readwrite();
-        let cells = cells.as_slice_mut()?;
-        run(py, threads, |job| self.0.add_round(&table, round, sums, cells, as_shares, job))?;
-        Ok(answers)
-    }
-
-    fn predict_one(&self, reader: &RowReader, row: &Bound<'_, PyAny>) -> PyResult<f64> {
-        Ok(self.0.predict_one(&reader.read_for(&self.0.signature, row)?))
-    }
-
-    fn tree_sum(&self) -> PyTreeSum {
-        PyTreeSum { sum: self.0.clone(), signature: self.0.signature.clone() }
-    }
-
-    fn to_bytes(&self) -> PyResult<Vec<u8>> {
-        Ok(postcard::to_stdvec(&self.0.ensemble).map_err(Error::from)?)
+        fill_matrix(py, [table.rows, width], threads, |out, job| {
+            self.0.add_round(&table, round, sums, out, as_shares, job)
+        })
     }
 
     #[staticmethod]
-    fn from_bytes(bytes: &[u8], schema: SignatureArg) -> PyResult<Self> {
+    fn from_bytes(py: Python<'_>, bytes: &[u8], schema: SignatureArg) -> PyResult<Py<Self>> {
         let ensemble: Ensemble = postcard::from_bytes(bytes).map_err(Error::from)?;
         let signature = schema.signature();
         ensemble.validate(&signature)?;
-        Ok(PyBooster::new(ensemble, signature))
+        PyBooster::new(py, ensemble, signature)
     }
 }

@@ -30,7 +30,7 @@ def answers(features: Features, model: Model[Any]) -> Answers:
         return _of_tree(features, model)
     if link == "probit":
         return _of_second_class(graph, probit.probability(features, model._engine))
-    trees = model._engine.tree_sum()
+    trees = model._engine
     if link == "identity" and model.task == "classification":
         return _of_votes(features, trees)
     # The base comes last, so that a large one does not round each tree's value.
@@ -46,7 +46,7 @@ def answers(features: Features, model: Model[Any]) -> Answers:
     return Answers(_first_largest(graph, scores), graph("Softmax", scores, axis=1))
 
 
-def _terms(trees: _core.TreeSum) -> Iterator[Term]:
+def _terms(trees: _core.Engine) -> Iterator[Term]:
     for index in range(trees.n_terms):
         tree, scale, output = trees.term(index)
         yield Term(tree, output or 0, partial(_scaled_value, scale))
@@ -82,7 +82,7 @@ def _of_tree(features: Features, tree: Tree) -> Answers:
     return Answers(graph("Where", graph("Less", own_fraction, 1.0), vote, own_class), mixture)
 
 
-def _of_votes(features: Features, trees: _core.TreeSum) -> Answers:
+def _of_votes(features: Features, trees: _core.Engine) -> Answers:
     """Votes often tie but for rounding, so the members must be added in the forest's own order.
 
     One `TreeEnsemble` would add them in an order that depends on its threads.

@@ -19,7 +19,7 @@ def probability(features: Features, posterior: _core.bart.Posterior) -> str:
     total = graph.add_in_order(
         _draws(features, posterior, tree) for tree in range(posterior.n_trees)
     )
-    latent = graph("Add", total, posterior.tree_sum().base[0])
+    latent = graph("Add", total, posterior.base[0])
     return graph("ReduceMean", normal_cdf(graph, latent), [1])
 
 

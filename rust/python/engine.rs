@@ -1,0 +1,81 @@
+//! The class from which every family's fitted model derives.
+
+use std::sync::Arc;
+
+use numpy::{PyArray1, PyArray2};
+use pyo3::PyClass;
+use pyo3::exceptions::PyIndexError;
+use pyo3::prelude::*;
+
+use super::row::RowReader;
+use super::table::{TableArg, fill_matrix, fill_vector};
+use super::tree::PyTree;
+use crate::data::Signature;
+use crate::predict::Predictor;
+
+#[pyclass(frozen, subclass, name = "Engine", module = "treewright._core")]
+pub struct PyEngine(pub Arc<dyn Predictor>);
+
+impl PyEngine {
+    /// An object of a family's class, which `family` makes of the same model.
+    pub fn derive<M: Predictor + 'static, T: PyClass<BaseType = Self>>(
+        py: Python<'_>,
+        model: M,
+        family: impl FnOnce(Arc<M>) -> T,
+    ) -> PyResult<Py<T>> {
+        let model = Arc::new(model);
+        Py::new(py, PyClassInitializer::from(PyEngine(model.clone())).add_subclass(family(model)))
+    }
+}
+
+#[pymethods]
+impl PyEngine {
+    fn predict<'py>(
+        &self,
+        py: Python<'py>,
+        table: TableArg<'py>,
+        threads: usize,
+    ) -> PyResult<Bound<'py, PyArray1<f64>>> {
+        let table = table.table_for(self.0.signature())?;
+        fill_vector(py, table.rows, threads, |out, job| self.0.predict(&table, out, job))
+    }
+
+    fn predict_proba<'py>(
+        &self,
+        py: Python<'py>,
+        table: TableArg<'py>,
+        threads: usize,
+    ) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        let table = table.table_for(self.0.signature())?;
+        let shape = [table.rows, self.0.signature().classes.max(1)];
+        fill_matrix(py, shape, threads, |out, job| self.0.predict_shares(&table, out, job))
+    }
+
+    fn predict_one(&self, reader: &RowReader, row: &Bound<'_, PyAny>) -> PyResult<f64> {
+        Ok(self.0.predict_one(&reader.read_for(self.0.signature(), row)?))
+    }
+
+    #[getter]
+    fn base(&self) -> Vec<f64> {
+        self.0.base()
+    }
+
+    #[getter]
+    fn n_terms(&self) -> usize {
+        self.0.terms()
+    }
+
+    fn term(&self, py: Python<'_>, index: usize) -> PyResult<(Py<PyTree>, f64, Option<usize>)> {
+        if index >= self.0.terms() {
+            return Err(PyIndexError::new_err(index));
+        }
+        let (term, Signature { kinds, classes }) = (self.0.term(index), self.0.signature().clone());
+        let signature =
+            Signature { kinds, classes: if term.output.is_some() { 0 } else { classes } };
+        Ok((PyTree::new(py, term.tree.into_owned(), signature)?, term.scale, term.output))
+    }
+
+    fn to_bytes(&self, py: Python<'_>) -> PyResult<Vec<u8>> {
+        Ok(py.detach(|| self.0.to_bytes())?)
+    }
+}
