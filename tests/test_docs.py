@@ -1,12 +1,15 @@
 """Runs the examples of the README and the manual, and checks the output that they show."""
 
 import doctest
+import inspect
 import re
 from pathlib import Path
 
 import matplotlib
 import matplotlib.pyplot as plt
 import pytest
+
+import treewright as tw
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -42,3 +45,14 @@ def test_links_lead_to_files(page):
     prose = re.sub(r"```.*?```", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_reference_has_every_public_name():
+    reference = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
+    names = set(tw.__all__)
+    for public in (getattr(tw, name) for name in tw.__all__):
+        if inspect.isclass(public) and issubclass(public, tw.Model):
+            names |= {member for member in dir(public) if not member.startswith("_")}
+        elif inspect.isfunction(public):
+            names |= set(inspect.signature(public).parameters)
+    assert names - set(re.findall(r"\w+", " ".join(re.findall(r"`[^`]+`", reference)))) == set()

@@ -14,6 +14,21 @@ from . import boost as boost
 from . import quinlan as quinlan
 from . import shap as shap
 
+__all__ = [
+    "Engine",
+    "Forest",
+    "Learner",
+    "Node",
+    "PrunePath",
+    "RowReader",
+    "Split",
+    "Test",
+    "Tree",
+    "count_missing",
+    "draw_tickets",
+    "usable_cores",
+]
+
 @final
 class RowReader:
     def __new__(

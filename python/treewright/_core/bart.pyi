@@ -6,6 +6,8 @@ from treewright._data.schema import Coded, Schema
 from treewright._data.training import Training
 from treewright._data.values import Floats
 
+__all__ = ["Posterior", "fit"]
+
 @final
 class Posterior(Engine):
     """Its terms are the posterior mean on the latent scale, and its `base` that of every draw."""

@@ -9,6 +9,18 @@ from treewright._data.schema import Coded, Schema
 from treewright._data.training import Training
 from treewright._learners.boost import Plan
 
+__all__ = [
+    "Bins",
+    "Booster",
+    "Rows",
+    "bin_part",
+    "choose_bins",
+    "fit",
+    "fit_remote",
+    "merge_summaries",
+    "summarise",
+]
+
 @final
 class Booster(Engine):
     @property

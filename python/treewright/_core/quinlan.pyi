@@ -1,6 +1,8 @@
 from treewright._core import Tree
 from treewright._data.training import Training
 
+__all__ = ["c45", "id3"]
+
 def c45(
     training: Training, min_leaf_rows: int, confidence: tuple[float, float] | None, threads: int
 ) -> Tree: ...
