@@ -10,6 +10,13 @@ import pytest
 from distributed import Client, LocalCluster
 
 
+class _Cluster(LocalCluster):
+    def _update_worker_status(self, op, msg):
+        # LocalCluster may be told of a killed worker that it does not list, and then cannot close.
+        if op != "remove" or msg in self.scheduler_info["workers"]:
+            super()._update_worker_status(op, msg)
+
+
 @contextmanager
 def _start_client(n_workers):
     """It is not the default client, so whatever needs it must be given it."""
@@ -17,7 +24,9 @@ def _start_client(n_workers):
     # Even without a dashboard, the scheduler serves its health over HTTP.
     scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     with (
-        LocalCluster(
+        # On a busy machine, a killed worker may be slow to come back.
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "60s"}),
+        _Cluster(
             n_workers=n_workers,
             threads_per_worker=2,
             host="127.0.0.1",
@@ -35,16 +44,9 @@ def start_client():
 
 
 @pytest.fixture(scope="module")
-def _running_client():
+def client():
     with _start_client(2) as client:
         yield client
-
-
-@pytest.fixture
-def client(_running_client):
-    """A test may kill a worker, which its nanny then replaces."""
-    _running_client.wait_for_workers(2, 60)
-    return _running_client
 
 
 @pytest.fixture

@@ -17,13 +17,21 @@ DATA = mixed(2000, 0, gaps=0.1)
 BOOST = {"n_trees": 2, "seed": 1}
 
 
+def wait_until(holds):
+    deadline = time.monotonic() + 60
+    while not holds():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
 @pytest.fixture
 def kill_after(client, monkeypatch):
     """Kills one of this cluster's workers when the named function returns for the nth time."""
 
     @contextmanager
     def killing(owner, name, nth=1):
-        victim = psutil.Process(min(client.run(os.getpid).values()))
+        address, pid = min(client.run(os.getpid).items())
+        victim = psutil.Process(pid)
         original, calls = getattr(owner, name), []
 
         def then_kill(*arguments):
@@ -37,6 +45,7 @@ def kill_after(client, monkeypatch):
             patch.setattr(owner, name, then_kill)
             yield
         assert len(calls) >= nth
+        wait_until(lambda: len(set(client.nthreads()) - {address}) == 2)
 
     return killing
 
@@ -75,10 +84,7 @@ def test_workers_hold_only_bins_while_boosting_and_nothing_after(client, cut, mo
         def kinds(dask_scheduler):
             return {task.prefix.name for task in dask_scheduler.tasks.values() if task.who_has}
 
-        deadline = time.monotonic() + 20
-        while (held := client.run_on_scheduler(kinds)) != expected and time.monotonic() < deadline:
-            time.sleep(0.05)
-        assert held == expected
+        wait_until(lambda: client.run_on_scheduler(kinds) == expected)
 
     def exchange(holders, request, original=Holders.__call__):
         settles_at({"Holder"})

@@ -57,7 +57,7 @@ impl Summary {
     pub fn thinned(self) -> Self {
         match self {
             Summary::Numeric(all) if all.keys.len() > THINNED_VALUES => {
-                let ends = all.group_ends(THINNED_VALUES * 3 / 4, THINNED_VALUES);
+                let ends = all.group_ends(THINNED_VALUES, THINNED_VALUES / 4);
                 let lasts = ends.into_iter().map(|end| end - 1);
                 let (keys, ranks) = lasts.map(|last| (all.keys[last], all.ranks[last])).unzip();
                 Summary::Numeric(Distribution { keys, ranks, is_complete: false })
@@ -81,8 +81,7 @@ impl Summary {
     pub fn bins(&self, most_bins: usize) -> Bins {
         match self {
             Summary::Numeric(values) => {
-                let most = most_bins.min(MOST_BYTE_BINS);
-                let ends = values.group_ends(most, most);
+                let ends = values.group_ends(most_bins.min(MOST_BYTE_BINS), 0);
                 let inner = ends.into_iter().filter(|&end| end < values.keys.len());
                 Bins::Numeric(inner.map(|end| values.cut_before(end)).collect())
             }
@@ -112,12 +111,13 @@ impl Distribution {
         self.keys.partition_point(|&known| known <= key).checked_sub(1).map_or(0, |i| self.ranks[i])
     }
 
-    /// Divides the values into `enough` to `most` groups if it can, and returns where each ends.
+    /// Divides the values into at most `most` groups, and returns where each ends. The search for
+    /// the narrowest groups stops early if it comes within `slack` of that number.
     ///
     /// Groups are equally wide on a scale of ranks that is stretched at both ends, because the few
     /// rows in a long tail often differ most in their response. A value that fills a group alone
     /// leaves its surplus to the others.
-    fn group_ends(&self, enough: usize, most: usize) -> Vec<usize> {
+    fn group_ends(&self, most: usize, slack: usize) -> Vec<usize> {
         let values = self.keys.len();
         if values <= most {
             return (1..=values).collect();
@@ -144,7 +144,7 @@ impl Distribution {
             let width = (narrow + wide) / 2.0;
             match pack(width) {
                 ends if ends.len() > most => narrow = width,
-                ends if ends.len() < enough => wide = width,
+                ends if ends.len() + slack <= most => wide = width,
                 ends => return ends,
             }
         }
