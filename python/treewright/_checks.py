@@ -4,6 +4,7 @@ import difflib
 import importlib
 import math
 import numbers
+import reprlib
 import secrets
 from collections.abc import Collection, Iterable
 
@@ -26,7 +27,7 @@ EXTRAS = {
 
 def whole(name: str, value: object, least: int = 0, most: float = math.inf) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):
-        raise TypeError(f"{name} must be a whole number, not {value!r}")
+        raise TypeError(f"{name} must be a whole number, not {reprlib.repr(value)}")
     if not least <= int(value) <= most:
         bounds = f"at least {least}" if most == math.inf else f"from {least} to {most}"
         raise ValueError(f"{name} must be {bounds}, not {value}")
@@ -52,7 +53,7 @@ def real(
     below: float | None = None,
 ) -> float:
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
-        raise TypeError(f"{name} must be a number, not {value!r}")
+        raise TypeError(f"{name} must be a number, not {reprlib.repr(value)}")
     number = float(value)
     fits = (
         math.isfinite(number)

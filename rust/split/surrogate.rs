@@ -95,7 +95,11 @@ impl Primary<'_> {
         let least = [FEWEST_ROWS_EACH_WAY; 2];
         let (at, agreed) =
             threshold::scan(start.clone(), list, entries, least, bar, self.tolerance)?;
-        let mut test = Test::between(list.value(entries[at - 1]), list.value(entries[at]));
+        // Rows that miss the primary have no say, but the cut still lies just past the last low
+        // value, ahead of any of theirs: it is the lowest of the tied thresholds.
+        let (present, low) = (list.split_missing().0, list.value(entries[at - 1]));
+        let high = present[present.partition_point(|&entry| list.value(entry) <= low)];
+        let mut test = Test::between(low, list.value(high));
         let mut at_cut = start;
         entries[..at].iter().for_each(|&entry| at_cut.shift(entry));
         if at_cut.lead < 0.0 {

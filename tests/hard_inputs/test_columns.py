@@ -137,11 +137,49 @@ def test_mistakes_in_names_are_errors(learner):
         learner.fit("y ~ .", data.set_axis(["few", "few", "y"], axis=1))
     with pytest.raises(ValueError, match="response 'y' is also a predictor"):
         learner.fit("y ~ few + y", data)
-    with pytest.raises(ValueError, match="response 'y' is also a column"):
-        learner.fit(data, data.y)
+    for y in (data.y, data[["y"]]):
+        with pytest.raises(ValueError, match="response 'y' is also a column"):
+            learner.fit(data, y)
     for formula in ("y ~ mnay", "y ~ . - mnay"):
         with pytest.raises(ValueError, match="no column 'mnay'; did you mean 'many'"):
             learner.fit(formula, data)
+
+
+def test_a_series_in_another_order_than_the_table_is_refused():
+    x = mixed(40, 0)
+    y, shuffled = x.pop("y"), x.sample(frac=1, random_state=0)
+    with pytest.raises(ValueError, match="'y' has the table's index in another order"):
+        tw.tree(shuffled, y)
+    assert str(tw.tree(shuffled, y.loc[shuffled.index])) == str(tw.tree(x, y))
+    assert str(tw.tree(x.set_index(x.index + 100), y)) == str(tw.tree(x, y))
+
+
+def test_a_stored_index_is_no_predictor():
+    stored = pa.table(mixed(40, 0).sample(frac=1, random_state=0))
+    assert len(stored.columns) == 6
+    assert tw.tree("y ~ .", stored).predictors == ["smooth", "tied", "few", "many"]
+
+
+@pytest.mark.parametrize(
+    ("levels", "words"),
+    [
+        ([*"123456", "NA"], r"looks like numbers \(see 'NA'\)"),
+        ([f"{count},5" for count in range(20)], "looks like numbers"),
+        ([f"2024-01-{day:02}" for day in range(1, 25)], "looks like dates"),
+        ([f"{day}.1.2024" for day in range(1, 25)], "looks like dates"),
+        (["male", "male "], "levels 'male' and 'male '"),
+        (["\u00e9", "e\u0301"], "spell them alike"),
+    ],
+)
+def test_text_that_was_not_meant_as_levels_is_pointed_out(levels, words):
+    with pytest.warns(UserWarning, match=f"column 'x' .*{words}"):
+        tw.tree({"x": levels * 3}, np.arange(3 * len(levels)))
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_few_codes_and_declared_levels_pass_in_silence():
+    x = {"code": list("123456") * 10, "declared": pd.Categorical([*"12345", "5 "] * 10)}
+    assert tw.tree(x, np.arange(60) % 6).n_leaves == 6
 
 
 @each_learner()

@@ -3,11 +3,14 @@
 import pickle
 import re
 import sqlite3
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 
+import treewright as tw
 from learners import each_learner, outputs
 from tables import mixed, table
 
@@ -63,6 +66,47 @@ def test_values_that_differ_only_beyond_doubles_are_refused(learner, dtype):
     x = np.repeat([2**60, 2**60 + 1], 20).astype(dtype)
     with pytest.raises(ValueError, match=r"'stamp'.*too close"):
         learner.fit({"stamp": x}, STEP)
+
+
+@pytest.mark.parametrize(
+    "x",
+    [
+        [2**64 + step for step in range(40)],
+        [0.5] + [2**62 + step for step in range(39)],
+        [Decimal(2**62 + step) for step in range(40)],
+        pl.Series([2**62 + step for step in range(40)], dtype=pl.Int128),
+    ],
+    ids=["long", "mixed", "decimal", "int128"],
+)
+def test_wider_numbers_that_doubles_would_merge_are_refused(x):
+    with pytest.raises(ValueError, match=r"'stamp'.*too close"):
+        tw.tree({"stamp": x}, STEP)
+
+
+def test_huge_labels_stay_exact():
+    y = np.repeat(np.array([1, 2**63 + 1, 2**63 + 2], "u8"), 20)
+    x = {"x": np.arange(60)}
+    assert tw.tree(x, y, task="classification").predict(x).tolist() == y.tolist()
+
+
+@each_learner()
+@pytest.mark.parametrize(
+    "times",
+    [
+        pd.to_datetime(["2020-01-01", "2020-01-02"]),
+        pd.to_datetime(["2020-01-01 10:30", "2020-01-01 11:00"]).tz_localize("Europe/Oslo"),
+        pd.to_timedelta([1, 90], "h"),
+        pd.period_range("2020-01", periods=2, freq="M"),
+    ],
+    ids=["dates", "zoned", "durations", "periods"],
+)
+def test_a_time_is_one_level_in_any_form(learner, times):
+    plain = pd.DataFrame({"x": times.repeat(20), "y": STEP})
+    declared = plain.astype({"x": "category"})
+    for formula, data in (("y ~ factor(x)", plain), ("y ~ x", declared)):
+        fit = learner.fit_tiny(formula, data)
+        assert fit.predict(plain).tolist() == fit.predict(declared).tolist() == STEP.tolist()
+        assert [fit.predict_one([time]) for time in times] == ["low", "high"]
 
 
 @each_learner("numbers")

@@ -65,6 +65,7 @@ def test_a_tree_as_deep_as_its_rows(learner):
         assert len(set(fit.apply(ends))) == 4
         assert max(len(rule.conditions) for rule in fit.rules()) == 2
         assert "more nodes" in str(fit)
+        assert "~2^19999" in repr(fit.apply(ends)) and "~2^19999" in repr(fit.nodes())
 
 
 @each_learner()

@@ -65,6 +65,8 @@ def plans():
         for options in mixes if classes else mixes[:2]:
             for gaps in (0, 0.15):
                 yield classes, gaps, options
+    # With this many gaps, it matters just where a surrogate cuts.
+    yield from [(0, 0.45, ""), (2, 0.45, ""), (3, 0.45, "")]
 
 
 if __name__ == "__main__":

@@ -91,5 +91,10 @@ def test_mistakes_in_the_folds_or_the_data():
     for folds in (1, 51, [0] * 50, [0, 1] * 24, [0, 1, None, 0, 1] * 10):
         with pytest.raises(ValueError, match="folds"):
             fit.cross_validate(data, folds)
-    with pytest.raises(ValueError, match="needs the training data"):
-        fit.cross_validate(data[:40])
+    for other in (data[:40], mixed(50, 1), data.assign(y=100 * data.y)):
+        with pytest.raises(ValueError, match="needs the training data"):
+            fit.cross_validate(other)
+    weighted = tw.tree("y ~ .", data, weights=np.arange(1, 51))
+    assert fit.cross_validate(data[::-1]).n_folds == weighted.cross_validate(data).n_folds == 10
+    with pytest.raises(ValueError, match="with their weights"):
+        weighted.cross_validate(data[::-1])

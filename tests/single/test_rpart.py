@@ -1,6 +1,7 @@
 """Priors, loss, weights and missing values against answers recorded from rpart."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import treewright as tw
@@ -22,3 +23,10 @@ def test_cart_agrees_with_rpart(case):
         assert fit.predict(new).tolist() == case["labels"].split()
     credited = {name: score for name, score in fit.importance().items() if score}
     assert credited == pytest.approx(case["importance"], rel=1e-9)
+
+
+def test_pandas_priors_and_loss_go_by_their_labels():
+    priors = pd.Series({"male": 0.8, "female": 0.2})
+    loss = pd.DataFrame([[0, 10], [1, 0]], index=priors.index, columns=priors.index)
+    fit = tw.cart("sex ~ .", tw.datasets.penguins(), priors=priors, loss=loss)
+    assert (fit.settings["priors"], fit.settings["loss"]) == ([0.2, 0.8], [[0, 1], [10, 0]])

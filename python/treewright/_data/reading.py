@@ -32,8 +32,10 @@ class Source:
         """A matrix has no names: it takes `matrix_names`, or else x0, x1 and so on."""
         data = nw.to_native(data, pass_through=True)
         self._table: Any
+        self._index = None
         keys: Sequence[Any]
         if is_pandas_dataframe(data):
+            self._index = data.index
             self._table, keys, self.n_rows = data, data.columns.tolist(), len(data)
         elif isinstance(data, Mapping):
             self._table, keys = data, list(data)
@@ -49,8 +51,9 @@ class Source:
                     f"the array has {width} columns, but the model reads {len(keys)}: {keys[:8]}"
                 )
             self._table = dict(zip(keys, matrix.T, strict=True))
-        self.names = [str(key) for key in keys]
-        self._keys = dict(zip(self.names, keys, strict=True))
+        self._keys = {str(key): key for key in keys}
+        # Arrow and Parquet keep a pandas index under such a name, and it is no predictor.
+        self.names = [name for name in map(str, keys) if not name.startswith("__index_level_")]
         self._repeated = {name for name, count in Counter(self.names).items() if count > 1}
 
     def __contains__(self, name: str) -> bool:
@@ -67,10 +70,21 @@ class Source:
 
     def read(self, name: str) -> Values:
         self.require([name])
-        return self.read_beside(self._table[self._keys[name]], name)
+        return self._read(self._table[self._keys[name]], name)
 
     def read_beside(self, column: Any, name: str) -> Values:
-        """Reads a column that must have one value for each of this table's rows."""
+        """Reads a column that must have one value for each of this table's rows, in order."""
+        column = nw.to_native(column, pass_through=True)
+        if self._index is not None and is_pandas_series(column):
+            own, given = self._index, column.index
+            if len(own) == len(given) and not own.equals(given) and given.isin(own).all():
+                raise ValueError(
+                    f"{name!r} has the table's index in another order; pass .loc[table.index] of it"
+                    " to pair the rows by index, or .to_numpy() to pair them by position"
+                )
+        return self._read(column, name)
+
+    def _read(self, column: Any, name: str) -> Values:
         values = read_column(column, name)
         if len(values) != self.n_rows:
             raise ValueError(f"{name!r} has {len(values)} values for {self.n_rows} rows")
@@ -91,9 +105,11 @@ def as_matrix(data: Any) -> Any:
     # As objects, or numpy would turn the numbers in a list of mixed rows into text.
     matrix = np.array(data, object) if isinstance(data, list | tuple) else np.asanyarray(data)
     if matrix.ndim != 2:
+        shape = f"{matrix.ndim}-D " * (matrix.ndim > 0)
+        hint = "; for a single row, a model has predict_one" * (matrix.ndim == 1)
         raise TypeError(
             "the data must be a pandas, polars or pyarrow table, a dict of columns or a dense 2-D"
-            f" array, not a {matrix.ndim}-D {type(data).__name__}"
+            f" array, not a {shape}{type(data).__name__}{hint}"
         )
     return np.asarray(matrix) if isinstance(matrix, np.matrix) else matrix
 
@@ -163,7 +179,9 @@ def _read_pandas(series: Any, name: str) -> Values:
 def _read_series(series: "nw.Series[Any]", name: str) -> Values:
     dtype = series.dtype
     if dtype.is_float() or dtype.is_decimal() or dtype == nw.Int128:
-        return Numbers(series.cast(nw.Float64).to_numpy())
+        floats = series.cast(nw.Float64).to_numpy()
+        may_merge = not dtype.is_float() and (np.abs(floats) >= 2**53).any()
+        return from_objects(series.to_list(), name) if may_merge else Numbers(floats)
     if dtype.is_integer() or dtype == nw.Boolean:
         gaps = series.is_null().to_numpy() if series.null_count() else None
         if dtype == nw.Boolean:

@@ -70,8 +70,9 @@ class Schema:
     @cached_property
     def classes(self) -> NDArray[Any]:
         levels = self.response.levels
-        is_text = any(isinstance(level, str) for level in levels)
-        classes = np.array(levels, object if is_text else None)
+        classes = np.array(levels)
+        if classes.dtype.kind == "U" or classes.tolist() != list(levels):
+            classes = np.array(levels, object)
         classes.flags.writeable = False
         return classes
 

@@ -1,8 +1,6 @@
 """From a learner's arguments to a schema and the coded rows that it may learn from."""
 
-import re
 import warnings
-from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -11,9 +9,10 @@ from numpy.typing import NDArray
 from treewright import _checks, _core
 from treewright._data import formula
 from treewright._data.formula import Term
-from treewright._data.reading import Source
+from treewright._data.reading import Source, as_frame
 from treewright._data.schema import Coded, Schema
-from treewright._data.values import Floats, Labels, Level, Mask, Numbers, Values
+from treewright._data.suspicion import odd_text
+from treewright._data.values import Floats, Labels, Mask, Numbers, Values
 from treewright._data.variable import Variable, describe
 
 Task: TypeAlias = Literal["classification", "regression"]
@@ -156,6 +155,8 @@ def _from_x_and_y(x: Any, y: Any, weights_column: str | None) -> _Arranged:
         raise TypeError("give the formula first and then the data, as in ('y ~ .', data)")
     source = Source(x)
     source.require(source.names)
+    if (frame := as_frame(y)) is not None and len(frame.columns) == 1:
+        y = frame.get_column(frame.columns[0])
     given_name = getattr(y, "name", None)
     is_named = isinstance(given_name, str) and given_name != ""
     name = str(given_name) if is_named else "y"
@@ -263,34 +264,12 @@ def _no_usable_rows(schema: Schema, table: Coded, unusable: Unusable) -> ValueEr
     )
 
 
-_NUMBER_AS_TEXT = re.compile(r"\s*[-+−(]?[$€£]?\d[\d.,' \u00a0]*+\)?\s?[%€]?\s*")
-_FEWEST_SUSPECT_LEVELS = 20
-
-
 def _warn_of_odd_text(name: str, values: Values) -> None:
-    if isinstance(values, Labels) and len(values.levels) >= _FEWEST_SUSPECT_LEVELS:
-        counts = np.bincount(values.codes + 1)[1:]
-        share = int(np.count_nonzero(counts)) / max(1, int(counts.sum()))
+    if isinstance(values, Labels):
+        # There must be nearly as many levels as rows for the count to matter.
+        is_crowded = 2 * len(values.levels) > np.count_nonzero(values.codes >= 0)
+        present = values.codes[values.codes >= 0] if is_crowded else values.codes[:0]
+        share = len(np.unique(present)) / max(1, len(present))
         if warning := odd_text(name, values.levels, values.declared, share):
             # Past prepare and the learner, to the user's call.
             warnings.warn(warning, stacklevel=4)
-
-
-def odd_text(
-    name: str, levels: Sequence[Level], is_declared: bool, levels_per_row: float
-) -> str | None:
-    """A warning, if a factor's levels suggest that it was not meant to be one."""
-    if len(levels) < _FEWEST_SUSPECT_LEVELS:
-        return None
-    sample = [] if is_declared else [str(level) for level in levels[:1000]]
-    others = [level for level in sample if not _NUMBER_AS_TEXT.fullmatch(level)]
-    if len(others) < 0.2 * len(sample):
-        problem = (
-            f"is text, though most of it looks like numbers (see {(others or sample)[0]!r}), so"
-            " each value is a level of its own; convert it if it holds numbers"
-        )
-    elif levels_per_row > 0.9:
-        problem = "differs in nearly every row, like an identifier, so a tree can only memorise it"
-    else:
-        return None
-    return f"column {name!r} {problem}"

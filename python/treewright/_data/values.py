@@ -112,8 +112,11 @@ def is_missing(value: object) -> bool:
 
 
 def as_level(value: object) -> Level:
-    """Anything but text, a number or a boolean is known by its text."""
-    if isinstance(value, np.number | np.bool_) and not isinstance(value, np.timedelta64):
+    """Anything but text, a number or a boolean is known by its text, and a time by one spelling."""
+    sort = _sort_of(value)
+    if sort not in ("text", "boolean", "number", "complex"):
+        return Numbers(np.array([_numpy_time(value)]), scale=sort).as_labels().levels[0]
+    if isinstance(value, np.number | np.bool_):
         value = value.item()
     return value if isinstance(value, bool | int | float) else str(value)
 
@@ -122,6 +125,8 @@ def from_array(array: NDArray[Any], name: str) -> Values:
     if isinstance(array, np.ma.MaskedArray):
         return from_objects(array.tolist(), name)
     match array.dtype.kind:
+        case "f" if array.itemsize > 8:
+            return from_objects(list(array), name)
         case "f" | "i" | "u":
             return Numbers(array)
         case "b":
@@ -175,10 +180,21 @@ def from_distinct(codes: NDArray[Any], distinct: Sequence[Any], name: str) -> Va
             raise unusable(name, "complex numbers")
         case "number":
             array = np.array(values)
-            array = array.astype(np.float64) if array.dtype == object else array
+            if array.dtype.kind not in "iu":
+                array = array.astype(np.float64)
+                large = array[np.abs(array) >= 2**53]
+                if len(np.unique(large)) < len(large):
+                    raise too_close(name)
             return Numbers(array[codes], codes < 0)
         case _:
             return Numbers(np.array([_numpy_time(v) for v in values])[codes], codes < 0, sort)
+
+
+def too_close(name: str) -> ValueError:
+    return ValueError(
+        f"column {name!r} has values too close together to tell apart in 64-bit floating point;"
+        " subtract its smallest value from it, or round it"
+    )
 
 
 def unusable(name: str, contents: str) -> TypeError:
@@ -206,11 +222,14 @@ def _sort_of(value: object) -> _Sort:
             return "datetime"
         case dt.time():
             return "time"
+        case _ if hasattr(value, "start_time"):  # A pandas period.
+            return "datetime"
         case _:
             return "text"
 
 
 def _numpy_time(value: Any) -> Any:
+    value = getattr(value, "start_time", value)
     if hasattr(value, "to_numpy"):  # A pandas scalar, which may hold nanoseconds.
         return value.to_numpy()
     if isinstance(value, dt.time):

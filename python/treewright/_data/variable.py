@@ -20,6 +20,7 @@ from treewright._data.values import (
     from_objects,
     is_missing,
     recode,
+    too_close,
 )
 
 Kind: TypeAlias = Scale | Literal["factor", "ordered"]
@@ -147,7 +148,4 @@ def _require_distinct(column: str, values: Numbers, floats: Floats) -> None:
     present = ~np.isnan(floats)
     exact: NDArray[Any] = np.unique(values.values[present])
     if (np.diff(Numbers(exact, scale=values.scale).floats()) == 0).any():
-        raise ValueError(
-            f"column {column!r} has values too close together to tell apart in 64-bit floating"
-            " point; subtract its smallest value from it, or round it"
-        )
+        raise too_close(column)

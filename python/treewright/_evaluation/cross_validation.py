@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from treewright import _checks, _core
 from treewright._data.reading import Source
-from treewright._data.training import Prepared, prepare_again
+from treewright._data.training import Prepared, Training, prepare_again
 from treewright._models.base import plots
 from treewright._models.pruning import Pruning
 from treewright._text import numbers
@@ -107,10 +107,10 @@ def cross_validate(
     source = tree._schema.source(data)
     unusable: Any = "incomplete" if learner == "tree" else "empty"
     prepared = prepare_again(tree._schema, source, truth, _weights(tree, weights), unusable)
-    if prepared.training.table.n_rows != tree.n_rows:
+    if not _was_grown_on(tree, prepared.training, threads):
         raise ValueError(
-            f"the data has {prepared.training.table.n_rows} usable rows, but the tree was grown on"
-            f" {tree.n_rows}; cross_validate needs the training data (try_tree scores new data)"
+            f"these are not the {tree.n_rows} rows that the tree was grown on, with their weights;"
+            " cross_validate needs the training data (try_tree scores new data)"
         )
     seed = _checks.seed(seed) if isinstance(folds, abstract_numbers.Number) else None
     fold_of_row = _assign(folds, seed, source, prepared)
@@ -130,6 +130,31 @@ def cross_validate(
     else:
         measure = "mean deviance" if tree._schema.n_classes else "mean squared error"
     return CrossValidation(table[::-1], measure, int(fold_of_row.max()) + 1, seed, tree, pruning)
+
+
+def _was_grown_on(tree: "Tree", training: Training, threads: int) -> bool:
+    """Whether each leaf gets its own rows back, as far as its statistics tell."""
+    engine, response = tree._engine, training.response
+    rests = engine.apply(training.table, threads)
+    weights = np.ones(len(rests)) if training.weights is None else training.weights
+    nodes = [engine.node(index) for index in range(engine.n_nodes)]
+    leaves = {index: node for index, node in enumerate(nodes) if not node.children}
+
+    def by_leaf(amounts: Any) -> Any:
+        return np.bincount(rests, amounts, len(nodes))[list(leaves)]
+
+    if len(rests) != tree.n_rows or by_leaf(None).tolist() != [x.rows for x in leaves.values()]:
+        return False
+    if tree._fit.settings.get("priors"):  # Which rescale the weights.
+        return True
+    sums = [
+        sum(code * weight for code, weight in leaf.class_weights)
+        if training.n_classes
+        else leaf.value * leaf.weight
+        for leaf in leaves.values()
+    ]
+    slack = 1e-6 * by_leaf(weights * np.abs(response))
+    return bool((np.abs(by_leaf(weights * response) - sums) <= slack).all())
 
 
 def _weights(tree: "Tree", given: Any) -> Any:

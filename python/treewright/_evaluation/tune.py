@@ -157,7 +157,8 @@ def _rank(attempt: Attempt) -> tuple[float, int]:
 
 
 def _is_axis(name: str, given: Any) -> bool:
-    if not isinstance(given, list | tuple | range | np.ndarray):
+    is_x_and_y = isinstance(given, tuple) and name == "validation" and not np.isscalar(given[0])
+    if is_x_and_y or not isinstance(given, list | tuple | range | np.ndarray):
         return False
     # A run of numbers is one set of weights.
     return name != "weights" or not all(isinstance(each, int | float | np.number) for each in given)

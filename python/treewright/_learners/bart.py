@@ -17,8 +17,8 @@ BYTES_PER_TREE = 500
 
 
 def bart(
-    formula_or_x: Any,
-    data_or_y: Any,
+    formula: Any,
+    data: Any,
     /,
     *,
     n_trees: int = 200,
@@ -76,7 +76,7 @@ def bart(
         "seed": _checks.seed(seed),
     }
     threads = _checks.threads(n_jobs)
-    prepared = prepare(formula_or_x, data_or_y, task, None)
+    prepared = prepare(formula, data, task, None)
     training = prepared.training
     n_trees, n_draws, n_chains = settings["n_trees"], settings["n_draws"], settings["n_chains"]
     kept = n_chains * n_trees * (n_draws * BYTES_PER_DRAW + BYTES_PER_TREE)

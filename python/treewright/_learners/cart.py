@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from narwhals.dependencies import is_pandas_dataframe, is_pandas_series
 
 from treewright import _checks
 from treewright._data.schema import Schema
@@ -71,6 +72,7 @@ def check_priors(priors: Any, schema: Schema) -> list[float]:
 
 
 def check_loss(loss: Any, schema: Schema) -> list[list[float]]:
+    loss = loss.to_dict("index") if is_pandas_dataframe(loss) else loss
     rows = _by_class("loss", loss, schema)
     if isinstance(loss, Mapping):
         rows = [
@@ -89,6 +91,7 @@ def check_loss(loss: Any, schema: Schema) -> list[list[float]]:
 
 
 def _by_class(name: str, given: Any, schema: Schema) -> Any:
+    given = given.to_dict() if is_pandas_series(given) else given
     if not isinstance(given, Mapping):
         return given
     labels = schema.response.levels

@@ -6,6 +6,13 @@ from typing import NamedTuple
 from treewright import _core
 
 
+class _LongNumber(int):
+    """Numbers double with depth, and Python refuses to print the longest."""
+
+    def __repr__(self) -> str:
+        return f"~2^{self.bit_length() - 1}"
+
+
 class Place(NamedTuple):
     """A node and where it stands."""
 
@@ -40,6 +47,7 @@ def walk(tree: _core.Tree, is_binary: bool, max_depth: int | None = None) -> Ite
         visited += 1
         depth = parent.depth + 1 if parent else 0
         number = 2 * parent.number + branch if parent and is_binary else visited
+        number = _LongNumber(number) if number.bit_length() >= 200 else number
         place = Place(tree.node(position), position, number, depth, parent, branch)
         is_shown = max_depth is None or depth <= max_depth
         if is_shown:

@@ -128,7 +128,7 @@ def _out_of_bag(forest: Forest, ax: Axes | None) -> Axes:
     if not np.isfinite(curve).any():
         raise ValueError(
             "no row was ever out of bag, so there is no error to plot; grow the forest with"
-            " replace=True or a sample_fraction below 1"
+            " more rows, or with a sample_fraction below 1"
         )
     ax = style.canvas(ax)
     _curve(ax, curve, style.BLUE, "")

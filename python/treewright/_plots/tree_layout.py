@@ -15,7 +15,7 @@ from matplotlib.textpath import text_to_path
 from treewright._data.values import Floats
 from treewright._models.outline import Place
 from treewright._plots.style import GLUE, shown, wrapped
-from treewright._text import glance, numbers
+from treewright._text import glance
 from treewright._text.conditions import branch_condition
 from treewright._text.nodes import shares
 
@@ -182,7 +182,7 @@ class _Writer:
                 detail = f"{glance.percent(share)}{space}of {amount}"
             if node.split:
                 leaves = self._leaves[place.position]
-                number = numbers.node_number(place.number)
+                number = str(place.number)
                 detail += f"\n{leaves:,} leaves" + f"\nnode {number}" * (len(number) < 10)
         return self._worded(kind, place, node.weight, label, title, detail)
 

@@ -5,7 +5,7 @@ from html import escape
 from typing import TYPE_CHECKING
 
 from treewright._models.outline import Place
-from treewright._text import glance, numbers
+from treewright._text import glance
 from treewright._text.conditions import branch_condition
 from treewright._text.nodes import shares
 
@@ -112,7 +112,7 @@ class _Outline:
         answer = escape(answer) if node.children else f"<strong>{escape(answer)}</strong>"
         more = f" <small>({n_hidden:,} branches not shown)</small>" * bool(n_hidden)
         return (
-            f'<span class="tw-ask"><small>{numbers.node_number(place.number)}</small> '
+            f'<span class="tw-ask"><small>{place.number}</small> '
             f"{escape(self._condition(place))}{more}</span>"
             f'<span class="tw-n">{glance.amount(self.tree, place)}</span>'
             f'<span class="tw-mix">{bar}</span>'

@@ -78,7 +78,7 @@ def _lines(
     costs: list[str],
     answers: list[str],
 ) -> list[str]:
-    labels = [numbers.node_number(place.number) for place in places]
+    labels = [str(place.number) for place in places]
     width = max(map(len, labels))
     return [
         f"node), split, n, {cost_name}, yval{', (yprob)' * has_shares}",

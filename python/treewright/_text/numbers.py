@@ -48,8 +48,3 @@ def _shape(value: float, digits: int) -> tuple[int, int]:
     """The significant digits left once trailing zeros go, and the power of ten."""
     mantissa, exponent = f"{abs(value):.{digits - 1}e}".split("e")
     return max(1, len(mantissa.replace(".", "").rstrip("0"))), int(exponent)
-
-
-def node_number(value: int) -> str:
-    """Numbers double with depth, and Python refuses to print the longest."""
-    return str(value) if value.bit_length() < 200 else f"~2^{value.bit_length() - 1}"

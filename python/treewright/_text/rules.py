@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
 
 from treewright import _core
@@ -44,7 +44,7 @@ class Step:
     reason: str
 
     def __repr__(self) -> str:
-        return f"{numbers.node_number(self.node)}) {self.reason}"
+        return f"{self.node}) {self.reason}"
 
 
 class Trace(list[Step]):
@@ -94,11 +94,11 @@ def trace(tree: "Tree", row: Any) -> Trace:
     values, path = reader.read(row), tree._engine.path(reader, row)
     steps = Trace([Step(1, "root")])
     steps.prediction = tree.predict_one(row)
-    for parent, child in pairwise([*path, None]):
-        node = tree._engine.node(parent or 0)
+    for parent, child in zip_longest(path, path[1:]):
+        node = tree._engine.node(parent)
         if node.split is not None:
             branch = None if child is None else node.children.index(child)
-            number = int(tree._numbers[parent if child is None else child])
+            number = tree._numbers.item(parent if child is None else child)
             steps.append(Step(number, _reason(tree, node.split, branch, values)))
     return steps
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from treewright._data.formula import Term
 from treewright._data.reading import Source
+from treewright._data.suspicion import odd_text
 from treewright._data.training import (
     Task,
     describe_response,
-    odd_text,
     usable_rows,
     weights_of_part,
 )

@@ -8,7 +8,7 @@ use rand::seq::IndexedRandom;
 
 use super::*;
 use crate::data::{Column, Kind, Signature};
-use crate::predict::SingleTree;
+use crate::predict::{Predictor, SingleTree};
 use crate::random::{Stream, stream};
 use crate::tree::{Missing, Node, Split, Surrogate, Test, Tree};
 
