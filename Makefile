@@ -15,7 +15,7 @@ test: lint
 	cargo test --locked
 	$(BIN)/python -m pytest
 
-lint: $(ENGINE) .venv/dev-tools
+lint: $(ENGINE) .venv/test-tools
 	cargo fmt --check
 	PYO3_PYTHON=$(abspath $(BIN)/python) cargo clippy --locked --all-targets --features python -- -D warnings
 	$(BIN)/ruff format --check

@@ -118,7 +118,9 @@ def _side(variable: Variable, coded: NDArray[Any], thresholds: list[float]) -> _
         # Seeded by the name, so that two axes are not shaken alike.
         shake = np.random.default_rng(list(variable.name.encode())).uniform(-0.3, 0.3, len(points))
         probes = np.arange(n_levels, dtype=coded.dtype)
-        return _Side(variable, np.arange(n_levels + 1) - 0.5, points + shake, probes)
+        return _Side(
+            variable, np.linspace(-0.5, n_levels - 0.5, n_levels + 1), points + shake, probes
+        )
     finite = coded[np.isfinite(coded)]
     low, high = finite.min(), finite.max()
     margin = 0.04 * (high - low) or 0.001 * abs(low) or 0.5

@@ -43,16 +43,17 @@ fn random_test(column: usize, rng: &mut Stream) -> Test {
 
 fn random_tree(classes: usize, rng: &mut Stream) -> Tree {
     let mut tree = Tree::new(random_node(100.0, classes, rng));
+    let spreads = classes > 0 && rng.random();
+    let rules =
+        if spreads { [Missing::Spread; 3] } else { [Missing::Left, Missing::Right, Missing::Stop] };
     for _ in 0..rng.random_range(0..25) {
         let leaves: Vec<_> = (0..tree.nodes.len()).filter(|&i| tree.nodes[i].is_leaf()).collect();
         let (leaf, column) = (*leaves.choose(rng).unwrap(), rng.random_range(0..COLUMNS));
-        let rules = [Missing::Left, Missing::Right, Missing::Stop, Missing::Spread];
-        let rules = &rules[..if classes > 0 { 4 } else { 3 }];
         let mut split =
             Split::new(column, random_test(column, rng), *rules.choose(rng).unwrap(), 0.0);
         if column >= NUMBERS && rng.random_bool(0.3) {
             split.test = Test::EachLevel { levels: LEVELS };
-            split.missing = *rules[2..].choose(rng).unwrap();
+            split.missing = rules[2];
         } else if rng.random_bool(0.4) {
             let column = rng.random_range(0..COLUMNS);
             let test = random_test(column, rng);
