@@ -70,7 +70,8 @@ impl Compact {
         let mut pending = vec![(0, 0)];
         while let Some((index, at)) = pending.pop() {
             let node = &tree.nodes[index];
-            match node.split.as_ref().map(|split| compact.add_split(at, index, split, kinds)) {
+            match node.split.as_ref().map(|split| compact.add_split(at, tree, index, split, kinds))
+            {
                 None => compact.set_leaf(at, payload(index)),
                 Some(None) => compact.set_leaf(at, UNFINISHED | index as u64),
                 Some(Some(places)) => pending.extend(node.children().zip(places).rev()),
@@ -84,6 +85,7 @@ impl Compact {
     fn add_split(
         &mut self,
         at: usize,
+        tree: &Tree,
         node: usize,
         split: &Split,
         kinds: &[Kind],
@@ -98,14 +100,17 @@ impl Compact {
             Test::Present => (f64::INFINITY, 0),
             Test::EachLevel { .. } => return None,
             Test::Levels(sides) => {
-                let listed = 1 - missing_side;
+                // Without a default, rows outside the first set face a second; let those be few.
+                let children = &tree.nodes[tree.nodes[node].children()];
+                let larger = usize::from(children[1].rows > children[0].rows);
+                let listed = if split.has_plain_default() { 1 - missing_side } else { larger };
                 let pair = self.add_set(at, column, &sides[listed], kinds[column]);
                 let mut places = [pair; 2];
                 places[listed] = pair + 1;
                 if !split.has_plain_default() {
-                    let rest = self.add_set(pair, column, &sides[missing_side], kinds[column]);
+                    let rest = self.add_set(pair, column, &sides[1 - listed], kinds[column]);
                     self.set_leaf(rest, UNFINISHED | node as u64);
-                    places[missing_side] = rest + 1;
+                    places[1 - listed] = rest + 1;
                 }
                 return Some(places);
             }

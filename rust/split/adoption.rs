@@ -41,6 +41,7 @@ impl Search<'_> {
         let values = &self.ranks[column].as_ref().expect("the column was searched by rank").values;
         let side_of_rank = &mut self.scratch.side_of_rank;
         side_of_rank.resize(MOST_RANKS, Side::Neither);
+        let side_of_rank = &mut side_of_rank[..MOST_RANKS];
         let mut missing_side = Side::Neither;
         for (groups, side) in [(left, Side::Left), (right, Side::Right)] {
             for rank in groups.iter().map(Group::start) {
@@ -48,7 +49,12 @@ impl Search<'_> {
                 missing_side = if values[rank].is_nan() { side } else { missing_side };
             }
         }
-        sides.extend(self.scratch.kept_ranks.iter().map(|&rank| side_of_rank[usize::from(rank)]));
+        sides.extend(
+            self.scratch
+                .kept_ranks
+                .iter()
+                .map(|&rank| side_of_rank[usize::from(rank) % MOST_RANKS]),
+        );
 
         let value = |group: &Group| Some(values[group.start()]).filter(|value| !value.is_nan());
         let codes = |groups: &[Group]| groups.iter().filter_map(value).map(|x| x as u32).collect();

@@ -4,12 +4,15 @@
 //! Rows that miss the value always join the better side.
 
 use super::levels::{self, Group};
-use super::{Candidate, Demand, Division, ScalarSweep, add_moments};
+use super::{Candidate, Demand, Division, ScalarSweep};
 use crate::data::MOST_RANKS;
+
+/// A sweep's sums for one rank. The first word is zero exactly if the bucket is empty.
+pub type Bucket = [u64; 2];
 
 /// Empty between searches.
 pub struct Buckets {
-    moments: Box<[[f64; 2]; MOST_RANKS]>,
+    sums: Box<[Bucket; MOST_RANKS]>,
     rows: Box<[u32; MOST_RANKS]>,
     /// One bit for each rank in use.
     used: [u64; MOST_RANKS / 64],
@@ -29,7 +32,7 @@ pub struct RankedNode<'a> {
 impl Default for Buckets {
     fn default() -> Self {
         Buckets {
-            moments: Box::new([[0.0; 2]; MOST_RANKS]),
+            sums: Box::new([[0; 2]; MOST_RANKS]),
             rows: Box::new([0; MOST_RANKS]),
             used: [0; MOST_RANKS / 64],
             groups: Vec::new(),
@@ -38,13 +41,22 @@ impl Default for Buckets {
 }
 
 impl Buckets {
-    /// Leaves a group for each rank that the node has, rising.
+    /// Leaves a group for each rank that the node has, rising. Unless `counts_rows`, each claims
+    /// a single row.
     #[inline]
-    fn group(&mut self, ranks: &[u16], distinct: usize, sweep: &impl ScalarSweep) {
+    fn group<S: ScalarSweep>(
+        &mut self,
+        ranks: &[u16],
+        distinct: usize,
+        sweep: &S,
+        counts_rows: bool,
+    ) {
+        let sums = &mut *self.sums;
         for (position, &rank) in ranks.iter().enumerate() {
-            let rank = usize::from(rank) % MOST_RANKS;
-            self.moments[rank] = add_moments(self.moments[rank], sweep.moments(&[position as u32]));
-            self.rows[rank] += 1;
+            sweep.add_to_bucket(position as u32, &mut sums[usize::from(rank) % MOST_RANKS]);
+        }
+        if counts_rows {
+            ranks.iter().for_each(|&rank| self.rows[usize::from(rank) % MOST_RANKS] += 1);
         }
         let mut words_used = 0u64;
         let mut mark = |rank: usize, is_used: bool| {
@@ -54,13 +66,14 @@ impl Buckets {
         if ranks.len() < distinct {
             ranks.iter().for_each(|&rank| mark(rank.into(), true));
         } else {
-            self.rows[..distinct].iter().enumerate().for_each(|(rank, &rows)| mark(rank, rows > 0));
+            sums[..distinct].iter().enumerate().for_each(|(rank, sum)| mark(rank, sum[0] != 0));
         }
         self.groups.clear();
         for word in ones(words_used) {
             for rank in ones(std::mem::take(&mut self.used[word])).map(|bit| word * 64 + bit) {
-                let rows = std::mem::take(&mut self.rows[rank]) as usize;
-                self.groups.push(Group::new(rank, rows, std::mem::take(&mut self.moments[rank])));
+                let rows = if counts_rows { std::mem::take(&mut self.rows[rank]) } else { 1 };
+                let moments = S::read_bucket(std::mem::take(&mut sums[rank]));
+                self.groups.push(Group::new(rank, rows as usize, moments));
             }
         }
     }
@@ -86,14 +99,16 @@ pub(super) fn best(
     if ranks.iter().all(|&rank| rank == ranks[0]) {
         return None;
     }
-    buckets.group(ranks, values.len(), &sweep);
+    let counts_rows = demand.min_leaf_rows > 1;
+    buckets.group(ranks, values.len(), &sweep, counts_rows);
     let groups = &mut buckets.groups;
+    let rows = if counts_rows { ranks.len() } else { groups.len() };
     if is_factor {
         levels::sort_by_mean(groups);
     }
     let scan = |groups: &[Group], bar: f64| {
         let demand = Demand { bar, ..demand };
-        levels::scan(sweep.clone(), groups, &[], ranks.len(), demand, tolerance)
+        levels::scan(sweep.clone(), groups, &[], rows, demand, tolerance)
     };
     let mut found = scan(groups, demand.bar);
     if !is_factor && values[groups[groups.len() - 1].start()].is_nan() {

@@ -4,7 +4,7 @@
 //! second class on the left, and L, R and W the weights of the sides and of the node, the Gini
 //! gain is 2 D² W / (L R). The entropy gain never exceeds Pearson's χ², which is D² W / (L R p q).
 
-use super::buckets::{self, RankedNode};
+use super::buckets::{self, Bucket, RankedNode};
 use super::levels::Group;
 use super::{BLOCK, Bound, Candidate, Demand, NLogN, ScalarSweep, Scorer, Sweep, greater, lesser};
 use crate::data::{ByPosition, Lookup, SortedList};
@@ -64,7 +64,7 @@ impl<'a, const ENTROPY: bool> Counts<'a, ENTROPY> {
                 }
                 (*row, total) = (count << 1 | *row & 1, total + usize::from(count));
             }
-            if ENTROPY && total >= n_log_n.0.len() {
+            if total >= if ENTROPY { n_log_n.0.len() } else { u32::MAX as usize } {
                 return None;
             }
         }
@@ -202,6 +202,18 @@ impl<const ENTROPY: bool> ScalarSweep for Sides<'_, ENTROPY> {
         let mut tally = Tally::default();
         tally.add(entries.iter().map(|&entry| self.cells.get(entry)).sum());
         tally.floats()
+    }
+
+    /// The weight goes in the high half of one word, and the second class in the low half.
+    #[inline(always)]
+    fn add_to_bucket(&self, position: u32, bucket: &mut Bucket) {
+        let cell = u64::from(self.cells.get(position));
+        bucket[0] += (cell << 24 | cell) & 0xFF_0000_00FF;
+    }
+
+    #[inline(always)]
+    fn read_bucket([halves, _]: Bucket) -> [f64; 2] {
+        [(halves >> 32) as u32, halves as u32].map(f64::from)
     }
 
     #[inline]

@@ -21,7 +21,7 @@ pub use search::{Choice, Scratch, Search};
 
 use crate::data::{Column, Response, SortedList, Training};
 use crate::tree::{Node, ROUNDING};
-use buckets::RankedNode;
+use buckets::{Bucket, RankedNode};
 use counts::Counts;
 use levels::Group;
 
@@ -133,6 +133,18 @@ impl Bound {
 trait ScalarSweep: Sweep {
     /// The weight, and the weighted sum of the responses, of at most [`BLOCK`] rows.
     fn moments(&self, entries: &[u32]) -> [f64; 2];
+
+    /// Adds the row at a position to a bucket, in whatever form is quickest.
+    #[inline(always)]
+    fn add_to_bucket(&self, position: u32, bucket: &mut Bucket) {
+        *bucket =
+            add_moments(Self::read_bucket(*bucket), self.moments(&[position])).map(f64::to_bits);
+    }
+
+    #[inline(always)]
+    fn read_bucket(bucket: Bucket) -> [f64; 2] {
+        bucket.map(f64::from_bits)
+    }
 
     #[inline]
     fn shift_group(&mut self, group: &Group, entries: &[u32]) {

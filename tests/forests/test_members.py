@@ -58,6 +58,13 @@ def test_a_member_without_sorted_lists_takes_a_column_at_its_best(criterion, cla
                 assert node.gain == pytest.approx(gains[node.predictor], rel=1e-6, abs=1e-9)
 
 
+@pytest.mark.parametrize("classes", [0, 2])
+def test_counting_by_rank_keeps_to_the_size_of_leaves(classes):
+    data = mixed(500, 5, classes, gaps=0.1)[["tied", "few", "many", "y"]]
+    fit = tw.forest("y ~ .", data, n_trees=5, max_features=1, min_samples_leaf=9, seed=1)
+    assert min(node.n for tree in fit.trees for node in tree.nodes()) == 9
+
+
 def test_out_of_bag_figures_come_from_the_trees_that_left_a_row_out():
     data = mixed(300, 2)
     fit = tw.forest("y ~ .", data, n_trees=3, seed=1)

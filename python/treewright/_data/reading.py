@@ -146,7 +146,10 @@ def _length(key: object, column: Any) -> int:
 
 def _declared(codes: Any, categories: Iterable[object], ordered: bool) -> Labels:
     """Arrow allows a null or a repeat among the categories."""
-    labels = [None if is_missing(each) else as_level(each) for each in categories]
+    labels = [
+        each if type(each) is str else None if is_missing(each) else as_level(each)
+        for each in categories
+    ]
     levels = [level for level in dict.fromkeys(labels) if level is not None]
     positions: dict[object, int] = {level: code for code, level in enumerate(levels)}
     codes = recode(codes, [positions.get(label, -1) for label in labels])

@@ -115,11 +115,15 @@ impl<'a> Grower<'a> {
                 .flatten()
                 .collect();
         }
+        // Their buffers are the size of the root, and the subtrees' nodes can use that memory.
+        idle.lock().expect("no panic under the lock").clear();
         let grow_small = |(index, task)| {
             let mut workspace = take();
             let subtree = self.grow_subtree(task, &mut rules.clone(), &mut workspace);
             give_back(workspace);
-            Ok((index, subtree?))
+            let mut subtree = subtree?;
+            subtree.nodes.shrink_to_fit();
+            Ok((index, subtree))
         };
         let subtrees: Vec<_> =
             small.into_par_iter().with_max_len(1).map(grow_small).collect::<Result<_>>()?;

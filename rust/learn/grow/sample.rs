@@ -35,7 +35,8 @@ impl Divider {
     ) -> [Sample<'a>; 2] {
         let Sample { rows, mut lists } = sample;
         let [left, right] = self.divide_rows(rows, sides);
-        if left.max(right) >= min_split_rows {
+        if left.max(right) >= min_split_rows && !lists.is_empty() {
+            self.plan_moves(sides);
             let moves = self.moves.lookup();
             let divide = |spare: &mut Vec<u32>, (column, list): (usize, ArrayViewMut1<u32>)| {
                 let list = list.into_slice().expect("a list is contiguous");
@@ -72,12 +73,25 @@ impl Divider {
 
     /// Returns the sizes of the children.
     fn divide_rows(&mut self, rows: &mut [u32], sides: &[Side]) -> [usize; 2] {
-        let moves = self.moves.reset(rows.len());
         if self.spare.len() < rows.len() {
             self.spare = vec![0; rows.len()];
         }
+        let (spare, sides) = (&mut self.spare[..rows.len()], &sides[..rows.len()]);
         let (mut left, mut right) = (0, 0);
-        for (position, (change, &side)) in moves.iter_mut().zip(sides).enumerate() {
+        for (position, &side) in sides.iter().enumerate() {
+            (rows[left], spare[right]) = (rows[position], rows[position]);
+            left += usize::from(side == Side::Left);
+            right += side as usize & 1;
+        }
+        rows[left..left + right].copy_from_slice(&spare[..right]);
+        [left, right]
+    }
+
+    fn plan_moves(&mut self, sides: &[Side]) {
+        let (mut left, mut right) = (0, 0);
+        for (position, (change, &side)) in
+            self.moves.reset(sides.len()).iter_mut().zip(sides).enumerate()
+        {
             if side == Side::Neither {
                 *change = STAYS;
                 continue;
@@ -85,11 +99,8 @@ impl Divider {
             let goes_right = side as usize;
             let new_position = std::hint::select_unpredictable(goes_right == 1, right, left);
             *change = a_move(position, new_position, goes_right == 1);
-            (rows[left], self.spare[right]) = (rows[position], rows[position]);
             (left, right) = (left + 1 - goes_right, right + goes_right);
         }
-        rows[left..left + right].copy_from_slice(&self.spare[..right]);
-        [left, right]
     }
 }
 

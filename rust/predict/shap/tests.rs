@@ -49,12 +49,15 @@ fn random_tree(classes: usize, rng: &mut Stream) -> Tree {
     for _ in 0..rng.random_range(0..25) {
         let leaves: Vec<_> = (0..tree.nodes.len()).filter(|&i| tree.nodes[i].is_leaf()).collect();
         let (leaf, column) = (*leaves.choose(rng).unwrap(), rng.random_range(0..COLUMNS));
+        if spreads && tree.nodes[leaf].weight == 0.0 {
+            continue;
+        }
         let mut split =
             Split::new(column, random_test(column, rng), *rules.choose(rng).unwrap(), 0.0);
         if column >= NUMBERS && rng.random_bool(0.3) {
             split.test = Test::EachLevel { levels: LEVELS };
             split.missing = rules[2];
-        } else if rng.random_bool(0.4) {
+        } else if !spreads && rng.random_bool(0.4) {
             let column = rng.random_range(0..COLUMNS);
             let test = random_test(column, rng);
             split.surrogates =
