@@ -10,6 +10,7 @@ mod prefetch;
 #[cfg(feature = "python")]
 mod python;
 pub mod random;
+mod reuse;
 pub mod split;
 pub mod tickets;
 pub mod tree;

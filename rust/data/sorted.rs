@@ -10,6 +10,7 @@ use rayon::prelude::*;
 use super::{ByPosition, Column, Sorter, Table, a_move, partition};
 use crate::error::Result;
 use crate::job::Job;
+use crate::reuse::Reused;
 
 #[derive(Clone, Copy)]
 pub struct Packing {
@@ -110,12 +111,12 @@ impl SortedColumns {
         let mut sorted = Self::unsorted(table);
         let (rows, packing) = (&sorted.rows, sorted.packing);
         let mut entries = vec![0; table.columns.len() * table.rows];
-        // One sorter for each thread's share: its buffers are four times the size of a list.
-        let share = table.columns.len().div_ceil(rayon::current_num_threads());
+        let sorters = Reused::new(Sorter::default);
         sorted.exact_tags = (entries.par_chunks_mut(table.rows).zip(&table.columns))
-            .with_min_len(share.div_ceil(2).max(4096 / table.rows))
-            .map_init(Sorter::default, |sorter, (list, column)| {
-                job.check().map(|()| sorter.sort(column, rows, packing, list))
+            .with_min_len(4096 / table.rows)
+            .map(|(list, column)| {
+                job.check()
+                    .map(|()| sorters.with(|sorter| sorter.sort(column, rows, packing, list)))
             })
             .collect::<Result<_>>()?;
         sorted.lists = Array2::from_shape_vec((table.columns.len(), table.rows), entries)

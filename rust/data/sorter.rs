@@ -4,8 +4,11 @@ use super::{Column, Packing, order_key};
 
 const MISSING: u64 = u64::MAX;
 const MOST_DIGIT_BITS: u32 = 11;
+const DIGITS: usize = 1 << MOST_DIGIT_BITS;
 /// Below this, clearing the counts costs more than comparing.
 const FEWEST_RADIX_ITEMS: usize = 192;
+/// From this many on, items are first dealt by their leading digit into piles that fit the cache.
+const FEWEST_PILED_ITEMS: usize = 1 << 18;
 
 /// Buffers that outlast one sort. An item is the leading bits of a key, above a position.
 #[derive(Default)]
@@ -51,12 +54,11 @@ impl Sorter {
                 (least, greatest, used_bits) = (least.min(key), greatest.max(key), used_bits | key);
             }
         }));
-        // Only the bits that vary are sorted, and only as many as leave few values undecided.
-        let top = u64::BITS - greatest.saturating_sub(least).leading_zeros();
-        let bottom = used_bits.trailing_zeros().min(top);
-        let bits = (top - bottom).min((rows.len().ilog2() + 13).clamp(22, 32));
-        let (shift, is_whole_key) = (top - bits, top - bottom == bits);
-
+        // An item holds as many as fit of the bits that vary.
+        let unused = greatest.saturating_sub(least).leading_zeros();
+        let varying = (u64::BITS - unused).saturating_sub(used_bits.trailing_zeros());
+        let position_mask = rows.len().next_power_of_two() as u64 - 1;
+        let is_whole_key = varying <= position_mask.leading_zeros();
         self.items.clear();
         self.items.reserve(rows.len());
         let mut missing = list.iter_mut().rev();
@@ -64,12 +66,16 @@ impl Sorter {
             if key == MISSING {
                 *missing.next().expect("one entry a row") = packing.missing_tag() | position as u32;
             } else {
-                self.items.push((key - least) >> shift << 32 | position as u64);
+                self.items
+                    .push((key - least).wrapping_shl(unused) & !position_mask | position as u64);
             }
         }
+        // The radix sort takes only as many bits as leave few values undecided.
+        let bits = varying.clamp(1, (rows.len().ilog2() + 13).clamp(22, 33));
         self.sort_items(bits);
 
-        let full_key = |item: &u64| key(rows[*item as u32 as usize]);
+        let position = |item: u64| (item & position_mask) as u32;
+        let full_key = |item: &u64| key(rows[position(*item) as usize]);
         let mut tags = Tags { packing, current: 0, have_wrapped: false };
         let mut entries = list.iter_mut();
         let mut write = |tied: &[u64]| {
@@ -77,46 +83,88 @@ impl Sorter {
                 tags.current = full_key(&tied[0]) as u32 * packing.tag_step();
             }
             for (&item, entry) in tied.iter().zip(&mut entries) {
-                *entry = tags.current | item as u32;
+                *entry = tags.current | position(item);
             }
             tags.advance();
         };
-        for run in self.items.chunk_by_mut(|a, b| a >> 32 == b >> 32) {
-            if is_whole_key || run.len() == 1 {
+        for run in self.items.chunk_by_mut(|a, b| (a ^ b) >> (u64::BITS - bits) == 0) {
+            if run.len() == 1 || varying <= bits {
                 write(run);
-            } else {
-                run.sort_unstable_by_key(full_key);
-                run.chunk_by(|a, b| full_key(a) == full_key(b)).for_each(&mut write);
+                continue;
+            }
+            run.sort_unstable();
+            for run in run.chunk_by_mut(|a, b| a ^ b <= position_mask) {
+                if run.len() == 1 || is_whole_key {
+                    write(run);
+                } else {
+                    run.sort_unstable_by_key(full_key);
+                    run.chunk_by(|a, b| full_key(a) == full_key(b)).for_each(&mut write);
+                }
             }
         }
         !tags.have_wrapped
     }
 
+    /// Sorts the items by their leading `bits`.
     fn sort_items(&mut self, bits: u32) {
-        if self.items.len() < FEWEST_RADIX_ITEMS {
-            return self.items.sort_unstable();
+        let Sorter { items, spare } = self;
+        spare.truncate(items.len());
+        let (lowest, pile_bits) = (u64::BITS - bits, bits.saturating_sub(MOST_DIGIT_BITS));
+        if items.len() < FEWEST_PILED_ITEMS || pile_bits == 0 {
+            if sort_digits(items, spare, lowest, bits) {
+                std::mem::swap(items, spare);
+            }
+            return;
         }
-        let passes = bits.div_ceil(MOST_DIGIT_BITS.min(self.items.len().ilog2() + 1));
-        let width = bits.div_ceil(passes.max(1));
-        self.spare.truncate(self.items.len());
-        for pass in 0..passes {
-            let digit = |item: u64| {
-                (item >> (32 + pass * width)) as usize % (1 << width) % (1 << MOST_DIGIT_BITS)
-            };
-            let mut starts = [0u32; 1 << MOST_DIGIT_BITS];
-            self.items.iter().for_each(|&item| starts[digit(item)] += 1);
-            let mut total = 0;
-            for start in &mut starts[..1 << width] {
-                total += std::mem::replace(start, total);
+        let ends = deal(items, spare, lowest + pile_bits, MOST_DIGIT_BITS);
+        std::mem::swap(items, spare);
+        let mut start = 0;
+        for end in ends.map(|end| end as usize) {
+            let (pile, spare) = (&mut items[start..end], &mut spare[..end - start]);
+            if sort_digits(pile, spare, lowest, pile_bits) {
+                pile.copy_from_slice(spare);
             }
-            for &item in &self.items {
-                let start = &mut starts[digit(item)];
-                self.spare[*start as usize] = item;
-                *start += 1;
-            }
-            std::mem::swap(&mut self.items, &mut self.spare);
+            start = end;
         }
     }
+}
+
+/// Sorts by `bits` bits from the `lowest` up, and tells whether the result is in `spare`.
+fn sort_digits<'a>(
+    mut items: &'a mut [u64],
+    mut spare: &'a mut [u64],
+    lowest: u32,
+    bits: u32,
+) -> bool {
+    if items.len() < FEWEST_RADIX_ITEMS {
+        items.sort_unstable();
+        return false;
+    }
+    let passes = bits.div_ceil(MOST_DIGIT_BITS.min(items.len().ilog2() + 1));
+    let width = bits.div_ceil(passes);
+    for pass in 0..passes {
+        deal(items, spare, lowest + pass * width, width);
+        std::mem::swap(&mut items, &mut spare);
+    }
+    passes % 2 == 1
+}
+
+/// A stable sort by one digit. Returns where the items of each of its values end.
+#[inline(always)]
+fn deal(items: &[u64], sorted: &mut [u64], lowest: u32, width: u32) -> [u32; DIGITS] {
+    let digit = |item: u64| (item >> lowest) as usize % (1 << width) % DIGITS;
+    let mut places = [0; DIGITS];
+    items.iter().for_each(|&item| places[digit(item)] += 1);
+    let mut total = 0;
+    for place in &mut places[..1 << width] {
+        total += std::mem::replace(place, total);
+    }
+    for &item in items {
+        let place = &mut places[digit(item)];
+        sorted[*place as usize] = item;
+        *place += 1;
+    }
+    places
 }
 
 struct Tags {
@@ -147,7 +195,8 @@ mod tests {
     fn lists_agree_with_a_comparison_sort() {
         let mut rng = stream(1, 0);
         for case in 0..120 {
-            let values: Vec<f64> = (0..rng.random_range(1..3000))
+            let fewest = if case < 8 { FEWEST_PILED_ITEMS * 9 / 8 } else { 1 };
+            let values: Vec<f64> = (0..fewest + rng.random_range(0..3000))
                 .map(|_| match (case % 4, rng.random_range(0..40)) {
                     (_, 0) => f64::NAN,
                     (0, _) => rng.random::<f64>() - 0.5,

@@ -20,7 +20,7 @@ def grow(learner: str, settings: dict[str, Any], prepared: Prepared, n_jobs: int
     fit.facts["loose_weights"] = has_loose_weights
     reports_residuals = learner == "tree" and not schema.n_classes
     recollection = Recollection(
-        training.response.take(leaf_order) if reports_residuals else None,
+        training.response[leaf_order] if reports_residuals else None,
         np.array(prepared.given_weights) if has_loose_weights else None,
     )
     return Tree(engine, schema, fit, n_jobs, recollection)

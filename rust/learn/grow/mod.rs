@@ -6,13 +6,13 @@ mod sample;
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::sync::Mutex;
 
 use rayon::prelude::*;
 
 use crate::data::{Packing, Ranks, SortedColumns, Training, order_key};
 use crate::error::Result;
 use crate::job::Job;
+use crate::reuse::Reused;
 use crate::split::{self, Criterion, NLogN, Scorer, Scratch, Search};
 use crate::tree::{Node, Split, Tree};
 use sample::{Divider, Sample};
@@ -90,12 +90,7 @@ impl<'a> Grower<'a> {
         sorted: &mut SortedColumns,
         rules: &(impl Rules + Clone + Sync),
     ) -> Result<Tree> {
-        let idle = Mutex::new(Vec::new());
-        let take = || {
-            idle.lock().expect("no panic under the lock").pop().unwrap_or_else(|| self.workspace())
-        };
-        let give_back = |workspace| idle.lock().expect("no panic under the lock").push(workspace);
-
+        let workspaces = Reused::new(|| self.workspace());
         let root = Task::root(sorted);
         let least_large = FEWEST_SHARED_ENTRIES.max(root.entries() / SUBTREES);
         let mut tree = Tree::new(Node::default());
@@ -103,9 +98,8 @@ impl<'a> Grower<'a> {
         while !level.is_empty() {
             small.extend(level.extract_if(.., |(_, task)| task.entries() < least_large));
             let grow_large = |(index, task)| {
-                let mut workspace = take();
-                let grown = self.grow_node(task, &mut rules.clone(), &mut workspace, true);
-                give_back(workspace);
+                let grown =
+                    workspaces.with(|own| self.grow_node(task, &mut rules.clone(), own, true));
                 Ok((index, grown?))
             };
             let grown: Vec<_> = level.into_par_iter().map(grow_large).collect::<Result<_>>()?;
@@ -116,19 +110,18 @@ impl<'a> Grower<'a> {
                 .collect();
         }
         // Their buffers are the size of the root, and the subtrees' nodes can use that memory.
-        idle.lock().expect("no panic under the lock").clear();
+        drop(workspaces);
+        let workspaces = Reused::new(|| self.workspace());
         let grow_small = |(index, task)| {
-            let mut workspace = take();
-            let subtree = self.grow_subtree(task, &mut rules.clone(), &mut workspace);
-            give_back(workspace);
-            let mut subtree = subtree?;
+            let mut subtree =
+                workspaces.with(|own| self.grow_subtree(task, &mut rules.clone(), own))?;
             subtree.nodes.shrink_to_fit();
             Ok((index, subtree))
         };
         let subtrees: Vec<_> =
             small.into_par_iter().with_max_len(1).map(grow_small).collect::<Result<_>>()?;
         // Freed before the nodes are copied, to lower the peak.
-        drop((idle, std::mem::take(&mut sorted.lists)));
+        drop((workspaces, std::mem::take(&mut sorted.lists)));
         tree.nodes.reserve_exact(subtrees.iter().map(|(_, subtree)| subtree.nodes.len() - 1).sum());
         subtrees.into_iter().for_each(|(index, subtree)| tree.graft(index, subtree));
         Ok(tree)

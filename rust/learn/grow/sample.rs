@@ -4,6 +4,7 @@ use ndarray::{ArrayViewMut1, ArrayViewMut2, Axis};
 use rayon::prelude::*;
 
 use crate::data::{ByPosition, Lookup, a_move, partition};
+use crate::reuse::Reused;
 use crate::split::Side;
 
 /// Children own disjoint parts of their parent's memory, so subtrees share nothing.
@@ -57,7 +58,10 @@ impl Divider {
             if in_parallel {
                 let lists: Vec<_> = lists.outer_iter_mut().enumerate().collect();
                 let share = lists.len().div_ceil(4 * rayon::current_num_threads());
-                lists.into_par_iter().with_min_len(share).for_each_init(Vec::new, divide);
+                let spares = Reused::new(Vec::new);
+                spares.with(|spare| *spare = std::mem::take(&mut self.spare));
+                let lists = lists.into_par_iter().with_min_len(share);
+                lists.for_each(|list| spares.with(|spare| divide(spare, list)));
             } else {
                 lists.outer_iter_mut().enumerate().for_each(|list| divide(&mut self.spare, list));
             }
