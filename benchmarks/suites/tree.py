@@ -56,8 +56,8 @@ def run():
     for task in TASKS:
         for problem in (Problem("friedman", task, 200_000), Problem("flights", task)):
             contest("Full tree", problem, pair | {"YDF": ydf_cart, "rpart": rpart})
-        large = contest("Full tree", Problem("friedman", task, 1_000_000), pair)[US]
         small = contest("Full tree", Problem("friedman", task, 100_000), {US: ours})[US]
+        large = contest("Full tree", Problem("friedman", task, 1_000_000), pair)[US]
         print(
             f"\nTen times the rows take {large.fit_seconds / small.fit_seconds:.1f} times as long."
         )
