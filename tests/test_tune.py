@@ -4,6 +4,7 @@ from functools import partial
 from itertools import product
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 
@@ -51,8 +52,38 @@ def test_random_learners_share_one_seed():
 
 def test_settings_that_are_lists_can_be_fixed():
     priors, weights = [0.5, 0.25, 0.25], np.linspace(1, 2, 300)
+    expected = str(tw.cart("y ~ .", TRAIN, priors=priors, weights=weights))
     result = tw.tune(tw.cart, "y ~ .", TRAIN, QUIZ, priors=[priors], weights=weights)
-    assert str(result.best) == str(tw.cart("y ~ .", TRAIN, priors=priors, weights=weights))
+    assert str(result.best) == expected
+    columns = {"weights": pd.Series(weights), "cp": pd.Series([0.01, 1])}
+    result = tw.tune(tw.cart, "y ~ .", TRAIN, QUIZ, priors=priors, **columns)
+    assert (len(result.table), str(result.best)) == (2, expected)
+
+
+@pytest.mark.parametrize(
+    ("grid", "measure", "loss"),
+    [
+        ({"loss": "absolute"}, "mean absolute error", np.abs),
+        (
+            {"loss": ["quantile"], "quantile": 0.9},
+            "mean pinball loss",
+            lambda miss: np.maximum(0.9 * miss, -0.1 * miss),
+        ),
+        ({"loss": ["absolute", "quantile"]}, "mean squared error", np.square),
+    ],
+)
+def test_fits_that_share_a_loss_are_judged_by_it(grid, measure, loss):
+    result, quiz = tw.tune(tw.boost, "y ~ .", *NUMBERS, n_trees=[2, 9], **grid), NUMBERS[1]
+    assert result.measure == measure
+    assert result.choice.error == pytest.approx(loss(quiz.y - result.best.predict(quiz)).mean())
+
+
+def test_a_loss_matrix_judges_the_fits():
+    loss = np.array([[0, 1, 4], [2, 0, 1], [7, 3, 0]])
+    result = tw.tune(tw.cart, "y ~ .", TRAIN, QUIZ, loss=loss, cp=[0.1, 0.01])
+    confusion = tw.try_tree(result.best, QUIZ).confusion
+    assert (len(result.table), result.measure) == (2, "mean loss")
+    assert result.choice.error == pytest.approx((confusion * loss.T).sum() / len(QUIZ))
 
 
 def test_a_refused_combination_is_reported_and_the_rest_go_on():

@@ -3,6 +3,7 @@
 import json
 from typing import Any, NamedTuple
 
+from treewright._evaluation.measure import plain_measure
 from treewright._evaluation.trial import Trial, try_tree
 from treewright._evaluation.tune import Attempt, check_formula
 from treewright._learners.tree import tree, tree_settings
@@ -43,7 +44,7 @@ class History:
     def _grow(self, settings: dict[str, Any]) -> Grown:
         fit = tree(self.formula, self._train, **settings)
         trial = try_tree(fit, self._quiz)
-        attempt = Attempt.of(dict(fit.settings), fit, trial)
+        attempt = Attempt.of(dict(fit.settings), fit, plain_measure(fit).score(fit, self._quiz))
         if attempt not in self.attempts:
             self.attempts.append(attempt)
         return Grown(fit, trial, attempt)

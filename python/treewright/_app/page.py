@@ -11,7 +11,8 @@ from matplotlib.figure import Figure
 from shiny import App, Inputs, Outputs, Session, reactive, render, ui
 
 from treewright._app.history import Grown, History
-from treewright._evaluation.tune import Attempt, best_of, measure_of
+from treewright._evaluation.measure import plain_measure
+from treewright._evaluation.tune import Attempt, best_of
 from treewright._plots import errors
 from treewright._plots.tree_picture import draw_tree
 from treewright._text import numbers
@@ -82,7 +83,7 @@ def build_app(history: History, finish: Callable[[], None]) -> App:
                 errors.tuning,
                 attempts,
                 best_of(attempts),
-                measure_of(fit),
+                plain_measure(fit).name,
                 shown=attempt,
                 width=5.2,
             )

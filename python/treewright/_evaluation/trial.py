@@ -78,6 +78,13 @@ def try_tree(model: Model[Any], data: Any, truth: Any = None) -> Trial:
     """Scores any model on a table. `truth` is needed only if the table lacks the response."""
     if not isinstance(model, Model):
         raise TypeError(f"try_tree takes a fitted model first, not {type(model).__name__}")
+    table, response, n_dropped = rows_to_score(model, data, truth)
+    score = _score_classes if model._schema.n_classes else _score_numbers
+    return Trial(table.n_rows, n_dropped, **score(model, table, response))
+
+
+def rows_to_score(model: Model[Any], data: Any, truth: Any) -> tuple[Coded, Values, int]:
+    """The rows that have a response, that response, and the number of the others."""
     schema = model._schema
     source = schema.source(data)
     response, table = schema.read_response(source, truth), schema.code(source)
@@ -86,8 +93,7 @@ def try_tree(model: Model[Any], data: Any, truth: Any = None) -> Trial:
         raise ValueError(f"there is no row with a response ({model.response!r}) to score")
     if not is_known.all():
         response, table = response.take(is_known), table.take(is_known)
-    score = _score_classes if schema.n_classes else _score_numbers
-    return Trial(table.n_rows, source.n_rows - table.n_rows, **score(model, table, response))
+    return table, response, source.n_rows - table.n_rows
 
 
 def _score_numbers(model: Model[Any], table: Coded, response: Values) -> dict[str, Any]:

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from narwhals.dependencies import is_into_series
 
 from treewright import _checks
-from treewright._evaluation.trial import Trial, try_tree
+from treewright._evaluation.measure import own_measure, plain_measure
 from treewright._models.bart import Bart
 from treewright._models.base import Model, plots
 from treewright._progress import progress_bar
@@ -31,13 +32,11 @@ class Attempt:
     settings: dict[str, Any]
     # Leaves, summed over the trees of an ensemble.
     size: int
-    # The misclassification rate or the mean squared error on the quiz rows.
+    # On the quiz rows; see `Tuning.measure`.
     error: float
 
     @classmethod
-    def of(cls, settings: dict[str, Any], model: Model[Any], trial: Trial) -> "Attempt":
-        error = trial.mse if trial.error_rate is None else trial.error_rate
-        assert error is not None
+    def of(cls, settings: dict[str, Any], model: Model[Any], error: float) -> "Attempt":
         return cls(settings, _size(model), error)
 
 
@@ -49,16 +48,13 @@ class Tuning(Report):
     best: Any
     # The combinations that the learner would not fit, with its reasons.
     refused: list[tuple[dict[str, Any], str]]
+    # What the error is, in words.
+    measure: str
 
     @property
     def choice(self) -> Attempt:
         """The row of the table that `best` belongs to."""
         return best_of(self.table)
-
-    @property
-    def measure(self) -> str:
-        """What `error` is, in words."""
-        return measure_of(self.best)
 
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """Quiz error against size."""
@@ -98,9 +94,9 @@ def tune(
 ) -> Tuning:
     """Fits `learner` on `train` with every combination of settings, and scores each on `quiz`.
 
-    A list, tuple, range or array gives the values to try; anything else is passed to every fit. To
-    fix a setting that is itself a list, wrap it: `priors=[[0.3, 0.7]]`. A random learner gets the
-    same seed each time. Combinations that the learner refuses are listed, and the rest go on.
+    A list, tuple, range or array gives the values to try; anything else, and one set of weights or
+    priors or one loss matrix, is passed to every fit. A random learner gets the same seed each
+    time. Combinations that the learner refuses are listed, and the rest go on.
     """
     if not callable(learner):
         raise TypeError(f"learner must be a function such as treewright.tree, not {learner!r}")
@@ -116,6 +112,8 @@ def tune(
         fixed["progress"] = False
     total = math.prod(map(len, varied.values()))
     _checks.whole("the number of combinations", total, 1, MOST_COMBINATIONS)
+    has_one_loss = all(len(varied.get(name, ())) <= 1 for name in ("loss", "quantile"))
+    measure_of = own_measure if has_one_loss else plain_measure
 
     table: list[Attempt] = []
     refused: list[tuple[dict[str, Any], str]] = []
@@ -128,7 +126,7 @@ def tune(
             except ValueError as error:
                 refused.append((settings, str(error)))
             else:
-                table.append(Attempt.of(settings, model, try_tree(model, quiz)))
+                table.append(Attempt.of(settings, model, measure_of(model).score(model, quiz)))
                 # Only the best model is kept, as a grid of forests would fill the memory.
                 if best is None or _rank(table[-1]) < _rank(best[0]):
                     best = table[-1], model
@@ -136,7 +134,7 @@ def tune(
                 report(done)
     if best is None:
         raise ValueError(refused[0][1])
-    return Tuning(table, best[1], refused)
+    return Tuning(table, best[1], refused, measure_of(best[1]).name)
 
 
 def check_formula(formula: object) -> None:
@@ -148,20 +146,25 @@ def best_of(attempts: Iterable[Attempt]) -> Attempt:
     return min(attempts, key=_rank)
 
 
-def measure_of(model: Model[Any]) -> str:
-    return "misclassification rate" if model.task == "classification" else "mean squared error"
-
-
 def _rank(attempt: Attempt) -> tuple[float, int]:
     return attempt.error, attempt.size
 
 
 def _is_axis(name: str, given: Any) -> bool:
     is_x_and_y = isinstance(given, tuple) and name == "validation" and not np.isscalar(given[0])
-    if is_x_and_y or not isinstance(given, list | tuple | range | np.ndarray):
+    if is_x_and_y or not _is_run(given) or (name == "weights" and is_into_series(given)):
         return False
-    # A run of numbers is one set of weights.
-    return name != "weights" or not all(isinstance(each, int | float | np.number) for each in given)
+    if name == "loss":
+        return not all(map(_is_run_of_numbers, given))
+    return name not in ("weights", "priors") or not _is_run_of_numbers(given)
+
+
+def _is_run(given: Any) -> bool:
+    return isinstance(given, list | tuple | range | np.ndarray) or is_into_series(given)
+
+
+def _is_run_of_numbers(given: Any) -> bool:
+    return _is_run(given) and all(isinstance(each, int | float | np.number) for each in given)
 
 
 def _values(name: str, given: Any) -> list[Any]:
