@@ -1,6 +1,7 @@
 """Cross-validation against folds that are grown, pruned and scored one by one."""
 
 import math
+import pickle
 from itertools import pairwise
 
 import numpy as np
@@ -98,3 +99,20 @@ def test_mistakes_in_the_folds_or_the_data():
     assert fit.cross_validate(data[::-1]).n_folds == weighted.cross_validate(data).n_folds == 10
     with pytest.raises(ValueError, match="with their weights"):
         weighted.cross_validate(data[::-1])
+
+
+def test_a_cut_that_the_folds_cannot_repeat_is_refused():
+    data = mixed(300, 0, classes=3)
+    fit = tw.tree("y ~ .", data, mindev=0)
+    for cut in fit.snip(2), fit.prune(leaves=4, cost="misclass"):
+        with pytest.raises(ValueError, match="cross-validate the tree as it was grown"):
+            cut.cross_validate(data)
+    pruned = fit.prune(leaves=4)
+    assert pruned.cross_validate(data).table[-1].leaves == pruned.n_leaves
+
+
+def test_the_result_survives_pickling():
+    data = mixed(300, 0, classes=3)
+    result = tw.tree("y ~ .", data).cross_validate(data, seed=1, cost="misclass")
+    copy = pickle.loads(pickle.dumps(result))
+    assert (copy.table, str(copy.best())) == (result.table, str(result.best()))

@@ -13,7 +13,6 @@ from treewright import _checks, _core
 from treewright._data.reading import Source
 from treewright._data.training import Prepared, Training, prepare_again
 from treewright._models.base import plots
-from treewright._models.pruning import Pruning
 from treewright._text import numbers
 from treewright._text.report import Block, Grid, Report
 
@@ -46,7 +45,7 @@ class CrossValidation(Report):
     n_folds: int
     seed: int | None
     _tree: "Tree"
-    _pruning: Pruning
+    _cost: str | None
 
     def choice(self, rule: str = "1se") -> Candidate:
         """The row of the table that `best` picks."""
@@ -59,7 +58,7 @@ class CrossValidation(Report):
     def best(self, rule: str = "1se") -> "Tree":
         """The smallest tree within one standard error of the least error, or with the least."""
         position = len(self.table) - 1 - self.table.index(self.choice(rule))
-        return self._tree._subtree(self._pruning, position)
+        return self._tree._subtree(self._tree._pruning(self._cost), position)
 
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """Error by size, with the one-standard-error line."""
@@ -104,6 +103,13 @@ def cross_validate(
             "cross_validate prunes trees from tree() and cart(); tune() takes any model"
         )
     pruning = tree._pruning(cost)
+    # The folds repeat the growth and the pruning on this cost, and could repeat no other cut.
+    cuts = {name for name in tree._fit.facts if name.startswith(("snipped", "pruned_on_"))}
+    if cuts - {f"pruned_on_{pruning.cost.name}"}:
+        raise ValueError(
+            "this tree was snipped, or pruned on another cost, which the folds cannot repeat;"
+            " cross-validate the tree as it was grown"
+        )
     source = tree._schema.source(data)
     unusable: Any = "incomplete" if learner == "tree" else "empty"
     prepared = prepare_again(tree._schema, source, truth, _weights(tree, weights), unusable)
@@ -129,7 +135,7 @@ def cross_validate(
         measure = "mean loss" if pruning.cost.loss else "misclassification rate"
     else:
         measure = "mean deviance" if tree._schema.n_classes else "mean squared error"
-    return CrossValidation(table[::-1], measure, int(fold_of_row.max()) + 1, seed, tree, pruning)
+    return CrossValidation(table[::-1], measure, int(fold_of_row.max()) + 1, seed, tree, cost)
 
 
 def _was_grown_on(tree: "Tree", training: Training, threads: int) -> bool:

@@ -115,7 +115,8 @@ class Tree(Model[_core.Tree]):
 
     def snip(self, *nodes: int) -> "Tree":
         """The tree in which the nodes with these numbers are leaves."""
-        return self._derived(self._engine.cut({place.position for place in self._find(nodes)}))
+        positions = {place.position for place in self._find(nodes)}
+        return self._derived(self._engine.cut(positions), snipped=True)
 
     def cross_validate(
         self,
