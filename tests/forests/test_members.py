@@ -1,5 +1,7 @@
 """A forest against its own trees."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -114,3 +116,14 @@ def test_a_progress_bar_counts_trees(capsys):
     assert "5/5" in capsys.readouterr().err
     tw.forest("y ~ .", mixed(100, 4), n_trees=5)
     assert capsys.readouterr().err == ""
+
+
+@pytest.mark.parametrize("classes", [0, 3])
+def test_out_of_bag_answers_line_up_with_the_table(classes):
+    data, weights, unused = mixed(60, 2, classes), np.ones(60), [0, 1, 30, 59]
+    data.loc[[1, 59], "y"], weights[[0, 30]] = None, 0
+    fit = pickle.loads(pickle.dumps(tw.forest("y ~ .", data, weights=weights, seed=1)))
+    answers = data.assign(answer=fit.oob_prediction).answer
+    assert answers.index[answers.isna()].tolist() == unused
+    expected = tw.forest("y ~ .", data.drop(unused), seed=1).oob_prediction
+    assert answers.drop(unused).tolist() == expected.tolist()

@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from treewright import _checks, _core
 from treewright._data.schema import Schema
 from treewright._data.training import Prepared, Task, prepare
@@ -117,7 +119,14 @@ def _grow(
     threads = _checks.threads(n_jobs)
     with progress_bar(progress, n_trees, "tree") as report:
         engine = _core.Forest.grow(prepared.training, settings, threads, report)
-    return Forest(engine, prepared.schema, Fit.of(learner, settings, prepared), n_jobs)
+    return Forest(engine, prepared.schema, forest_fit(learner, settings, prepared), n_jobs)
+
+
+def forest_fit(learner: str, settings: dict[str, Any], prepared: Prepared) -> Fit:
+    fit = Fit.of(learner, settings, prepared)
+    if not prepared.kept.all():
+        fit.facts["unused_rows"] = np.flatnonzero(~prepared.kept).tolist()
+    return fit
 
 
 def _tree_bytes(settings: dict[str, Any], prepared: Prepared) -> int:

@@ -74,15 +74,17 @@ class Forest(Model[_core.Forest]):
 
     @property
     def oob_prediction(self) -> NDArray[Any]:
-        """Each training row's answer from the trees that never drew it.
+        """For each row of the training table, the answer of the trees that never drew it.
 
-        A row that every tree drew has NaN, or `None` among labels.
+        A row that every tree drew, or that the fit left out, has NaN, or `None` among labels.
         """
         predictions = self._engine.oob_prediction
         if not len(predictions):
             raise ValueError(
                 "a forest grown on a Dask frame keeps no answer for each row; see oob_error"
             )
+        unused = np.array(self._fit.facts.get("unused_rows", []), np.intp)
+        predictions = np.insert(predictions, unused - np.arange(len(unused)), np.nan)
         is_absent = np.isnan(predictions)
         if self._schema.n_classes and is_absent.any():
             labels = self._answers(np.nan_to_num(predictions)).astype(object)
@@ -133,3 +135,6 @@ class Forest(Model[_core.Forest]):
 
     def _check_settings(self) -> None:
         _checks.whole("max_features", self._fit.settings["max_features"], 1)
+        previous, n_used = -1, len(self._engine.oob_prediction)
+        for before, row in enumerate(self._fit.facts.get("unused_rows", [])):
+            previous = _checks.whole("an unused row", row, previous + 1, n_used + before)

@@ -57,7 +57,7 @@ def forest(
                 raise ValueError("n_shares is for a Dask frame; a local table is never divided")
             prepared = prepare(formula, data, task, weights)
             schema, settings = prepared.schema, _settings(prepared.schema, given)
-            fit = Fit.of("forest", settings, prepared)
+            fit = local.forest_fit("forest", settings, prepared)
             parts = _grow_on_copies(cluster, prepared.training, settings, progress)
             engine = _core.Forest.join_parts(prepared.training, settings, parts, threads)
     return Forest(engine, schema, fit, given["n_jobs"])
