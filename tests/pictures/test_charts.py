@@ -64,6 +64,15 @@ def test_partition_takes_the_predictors_that_the_tree_uses():
     assert (ax.get_xlabel(), ax.get_ylabel()) == ("Petal.Length", "Petal.Width")
 
 
+def test_partition_leaves_a_long_tail_beyond_the_axes_unless_it_is_cut():
+    x = np.array([*range(98), 1e4, 1e5])
+    ax = tw.cart({"x": x}, x > 50).plot_partition({"x": x}, truth=x > 50)
+    assert ax.get_xlim()[0] < 0 and 97 < ax.get_xlim()[1] < 150
+    assert any("2 beyond the axes" in text.get_text() for text in ax.texts)
+    fit = tw.tree({"x": x}, x > 2e4, mincut=1)
+    assert fit.plot_partition({"x": x}, truth=x > 2e4).get_xlim()[1] > 1e5
+
+
 def test_partition_leaves_out_what_has_no_place():
     x = np.array([-np.inf, np.nan, *range(36), np.inf, 5])
     y = np.array([*range(39), np.nan])

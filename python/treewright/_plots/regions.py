@@ -65,6 +65,9 @@ def partition(tree: "Tree", data: Any, *, ax: Axes | None, truth: Any) -> Axes:
     if len(rows) > MOST_POINTS:
         note += f"a sample of {MOST_POINTS:,} from "
     note += glance.counted(len(rows), "row", "rows")
+    is_beyond = [(s.points[rows] < s.edges[0]) | (s.points[rows] > s.edges[-1]) for s in sides]
+    if n_beyond := np.count_nonzero(np.any(is_beyond, axis=0)):
+        note += f", {n_beyond:,} beyond the axes"
     rows = np.random.default_rng(0).permutation(rows)[:MOST_POINTS]
 
     n_rows_named = min(len(up.variable.levels), style.MOST_TICKS)
@@ -121,13 +124,26 @@ def _side(variable: Variable, coded: NDArray[Any], thresholds: list[float]) -> _
         return _Side(
             variable, np.linspace(-0.5, n_levels - 0.5, n_levels + 1), points + shake, probes
         )
-    finite = coded[np.isfinite(coded)]
-    low, high = finite.min(), finite.max()
+    low, high = _reach(coded[np.isfinite(coded)], thresholds)
     margin = 0.04 * (high - low) or 0.001 * abs(low) or 0.5
     low, high = low - margin, high + margin
     edges = np.unique([low, high, *(cut for cut in thresholds if low < cut < high)])
     return _Side(
         variable, style.positions(variable, edges), points, edges[:-1] + np.diff(edges) / 2
+    )
+
+
+def _reach(values: Floats, thresholds: list[float]) -> tuple[float, float]:
+    """The range of the values, less any long tail that has no cut and would crush the regions."""
+    low, high = values.min(), values.max()
+    cuts = [cut for cut in thresholds if low < cut < high]
+    core = [*np.quantile(values, [0.05, 0.95]), *cuts]
+    start, end, width = min(core), max(core), np.ptp(core)
+    if not cuts or not width:
+        return low, high
+    return (
+        start - width / 4 if start - low > 1.5 * width else low,
+        end + width / 4 if high - end > 1.5 * width else high,
     )
 
 
