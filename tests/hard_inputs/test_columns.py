@@ -150,8 +150,23 @@ def test_a_series_in_another_order_than_the_table_is_refused():
     y, shuffled = x.pop("y"), x.sample(frac=1, random_state=0)
     with pytest.raises(ValueError, match="'y' has the table's index in another order"):
         tw.tree(shuffled, y)
+    with pytest.raises(ValueError, match="'y' has the table's index in another order"):
+        tw.tree("y ~ .", {**shuffled.to_dict("series"), "y": y})
     assert str(tw.tree(shuffled, y.loc[shuffled.index])) == str(tw.tree(x, y))
     assert str(tw.tree(x.set_index(x.index + 100), y)) == str(tw.tree(x, y))
+
+
+@pytest.mark.parametrize("column", [list, np.array, pd.Series, pd.Categorical, pl.Series, pa.array])
+def test_bytes_are_refused(column):
+    with pytest.raises(TypeError, match="column 'x' holds bytes; decode it"):
+        tw.cart("y ~ x", {"x": column([b"a", b"b"] * 20), "y": [0.0, 1.0] * 20})
+
+
+def test_tree_warns_when_it_drops_much_of_the_table():
+    data = {"x": range(60), "rare": [1.0, np.nan] * 30, "y": range(60)}
+    with pytest.warns(UserWarning, match="30 of 60 rows are dropped.*most often 'rare'") as caught:
+        assert tw.tree("y ~ .", data).n_dropped == 30
+    assert caught[0].filename == __file__
 
 
 def test_a_stored_index_is_no_predictor():

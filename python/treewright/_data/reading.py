@@ -21,6 +21,7 @@ from treewright._data.values import (
     from_objects,
     is_missing,
     recode,
+    refuse_bytes,
     unusable,
 )
 
@@ -40,6 +41,7 @@ class Source:
         elif isinstance(data, Mapping):
             self._table, keys = data, list(data)
             self.n_rows = _length(keys[0], data[keys[0]]) if keys else 0
+            self._index = next((c.index for c in data.values() if is_pandas_series(c)), None)
         elif (frame := as_frame(data)) is not None:
             self._table, keys, self.n_rows = frame, frame.columns, len(frame)
         else:
@@ -70,7 +72,8 @@ class Source:
 
     def read(self, name: str) -> Values:
         self.require([name])
-        return self._read(self._table[self._keys[name]], name)
+        read = self.read_beside if isinstance(self._table, Mapping) else self._read
+        return read(self._table[self._keys[name]], name)
 
     def read_beside(self, column: Any, name: str) -> Values:
         """Reads a column that must have one value for each of this table's rows, in order."""
@@ -97,7 +100,7 @@ def as_frame(data: Any) -> "nw.DataFrame[Any] | None":
         data = pyarrow.table(data)
     frame = nw.from_native(data, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
-        raise TypeError("the data is a lazy frame; collect it first")
+        raise TypeError("the data is a lazy frame; collect it first (in DuckDB, with .df())")
     return frame if isinstance(frame, nw.DataFrame) else None
 
 
@@ -144,8 +147,9 @@ def _length(key: object, column: Any) -> int:
     return len(column)
 
 
-def _declared(codes: Any, categories: Iterable[object], ordered: bool) -> Labels:
+def _declared(codes: Any, categories: Sequence[object], name: str, ordered: bool) -> Labels:
     """Arrow allows a null or a repeat among the categories."""
+    refuse_bytes(categories, name)
     labels = [
         each if type(each) is str else None if is_missing(each) else as_level(each)
         for each in categories
@@ -161,7 +165,7 @@ def _read_pandas(series: Any, name: str) -> Values:
     if isinstance(dtype, np.dtype) and dtype.kind != "O":
         return from_array(series.to_numpy(), name)
     if isinstance(dtype, pandas.CategoricalDtype):
-        return _declared(series.array.codes, dtype.categories.tolist(), bool(dtype.ordered))
+        return _declared(series.array.codes, dtype.categories.tolist(), name, bool(dtype.ordered))
     if isinstance(dtype, pandas.DatetimeTZDtype):
         return Numbers(series.dt.tz_convert(None).to_numpy(), scale="utc")
     if isinstance(dtype, pandas.PeriodDtype):
@@ -197,9 +201,9 @@ def _read_series(series: "nw.Series[Any]", name: str) -> Values:
     if dtype == nw.Categorical and series.implementation.is_pyarrow():
         array = series.to_native().unify_dictionaries().combine_chunks()
         codes = array.indices.cast("int32").fill_null(-1).to_numpy()
-        return _declared(codes, array.dictionary.to_pylist(), array.type.ordered)
+        return _declared(codes, array.dictionary.to_pylist(), name, array.type.ordered)
     if isinstance(dtype, nw.Enum):
-        return _declared(_positions(series, dtype.categories), dtype.categories, ordered=True)
+        return _declared(_positions(series, dtype.categories), dtype.categories, name, ordered=True)
     if dtype in (nw.String, nw.Categorical):
         # A polars Categorical declares no order of its own, so it is text.
         levels = sorted(series.drop_nulls().unique().to_list())

@@ -23,6 +23,7 @@ MOST_ROWS = 2**30
 # Squares of sums of weight × response must neither overflow nor vanish.
 RESPONSE_RANGE = 1e80
 WEIGHT_RANGE = 1e30
+_QUIETLY_DROPPED_SHARE = 1 / 3
 
 
 class Training(NamedTuple):
@@ -75,7 +76,12 @@ def prepare(
     variable = describe_response(response_term, response, task)
     schema = Schema(tuple(predictors), variable, is_named, weights_column)
     table = Coded(columns, schema.levels, len(response))
-    return _finish(schema, table, response, row_weights, kept, n_dropped, unusable)
+    prepared = _finish(schema, table, response, row_weights, kept, n_dropped, unusable)
+    n_lost = table.n_rows - prepared.training.table.n_rows
+    if unusable == "incomplete" and n_lost > _QUIETLY_DROPPED_SHARE * table.n_rows:
+        lost = f"{n_lost:,} of {table.n_rows:,} rows are dropped because they miss a predictor"
+        warnings.warn(f"{lost}, {_advice_on_gaps(schema, table)}", stacklevel=3)
+    return prepared
 
 
 def prepare_again(
@@ -254,14 +260,16 @@ def check_response_size(schema: Schema, size: float) -> None:
 def _no_usable_rows(schema: Schema, table: Coded, unusable: Unusable) -> ValueError:
     if unusable == "empty":
         return ValueError("every predictor is missing in every row")
+    return ValueError(f"every row misses a predictor, {_advice_on_gaps(schema, table)}")
+
+
+def _advice_on_gaps(schema: Schema, table: Coded) -> str:
     gaps = [
         np.count_nonzero(np.isnan(column) if levels is None else column < 0)
         for column, levels in zip(table.columns, table.levels, strict=True)
     ]
-    return ValueError(
-        f"every row misses a predictor, most often {schema.names[int(np.argmax(gaps))]!r}; leave it"
-        " out, or use cart, which keeps such rows"
-    )
+    worst = schema.names[int(np.argmax(gaps))]
+    return f"most often {worst!r}; leave it out, or use cart, which keeps such rows"
 
 
 def _warn_of_odd_text(name: str, values: Values) -> None:

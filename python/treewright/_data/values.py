@@ -166,6 +166,7 @@ def from_distinct(codes: NDArray[Any], distinct: Sequence[Any], name: str) -> Va
         )
     sort: _Sort = next(iter(examples), "text")
     if sort == "text":
+        refuse_bytes(distinct, name)
         present.sort(key=lambda code: str(distinct[code]))
     new_codes = np.full(len(distinct), -1)
     new_codes[present] = np.arange(len(present))
@@ -188,6 +189,12 @@ def from_distinct(codes: NDArray[Any], distinct: Sequence[Any], name: str) -> Va
             return Numbers(array[codes], codes < 0)
         case _:
             return Numbers(np.array([_numpy_time(v) for v in values])[codes], codes < 0, sort)
+
+
+def refuse_bytes(distinct: Sequence[object], name: str) -> None:
+    """Their text would be "b'a'", which matches nothing anywhere else."""
+    if any(issubclass(sort, bytes) for sort in set(map(type, distinct))):
+        raise TypeError(f"column {name!r} holds bytes; decode it, as with pandas' .str.decode")
 
 
 def too_close(name: str) -> ValueError:
