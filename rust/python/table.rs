@@ -52,7 +52,9 @@ impl SignatureArg {
 impl TableArg<'_> {
     pub fn table(&self) -> PyResult<Table<'_>> {
         let columns = self.columns.iter().zip(&self.levels).map(|pair| match pair {
-            (Array::Numbers(values), None) if values.len() == self.n_rows => {
+            (Array::Numbers(values), None)
+                if values.len() == self.n_rows && values.is_aligned() =>
+            {
                 // SAFETY: as for `slice`.
                 Ok(Column::Numeric(unsafe { values.as_array() }))
             }

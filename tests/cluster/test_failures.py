@@ -1,15 +1,18 @@
 """A worker's death gives the same model or a clear error, and a fit leaves nothing behind."""
 
 import os
+import pickle
 import time
 from contextlib import contextmanager
 
+import numpy as np
 import psutil
 import pytest
 
 import treewright as tw
 import treewright.dask as twd
 from tables import mixed
+from treewright._data.training import prepare
 from treewright.dask import _boost, _cluster, _forest
 from treewright.dask._holders import Holders
 
@@ -93,3 +96,13 @@ def test_workers_hold_only_bins_while_boosting_and_nothing_after(client, cut, mo
     monkeypatch.setattr(Holders, "__call__", exchange)
     twd.boost("y ~ .", cut(DATA, 1000), client=client, validation=0.1, n_trees=1)
     settles_at(set())
+
+
+def test_rows_that_move_between_workers_may_arrive_at_any_offset():
+    sent, buffers = prepare("y ~ .", DATA, None, np.arange(1.0, 2001)).training, []
+    message = pickle.dumps(sent, protocol=5, buffer_callback=buffers.append)
+    shifted = [memoryview(b"\0" + buffer.raw().tobytes())[1:] for buffer in buffers]
+    assert len(shifted) > 2
+    arrived = pickle.loads(message, buffers=shifted)
+    settings = dict(tw.forest("y ~ .", DATA, n_trees=2, seed=1).settings)
+    assert _forest._grow(arrived, settings, 0, 2) == _forest._grow(sent, settings, 0, 2)

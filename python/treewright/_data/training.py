@@ -1,6 +1,7 @@
 """From a learner's arguments to a schema and the coded rows that it may learn from."""
 
 import warnings
+from functools import partial
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -35,6 +36,27 @@ class Training(NamedTuple):
     def take(self, keep: Mask) -> "Training":
         weights = None if self.weights is None else self.weights[keep]
         return Training(self.table.take(keep), self.response[keep], self.n_classes, weights)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _aligned_training, (*self.table, self.response, self.n_classes, self.weights)
+
+
+def _aligned_training(
+    columns: list[NDArray[Any]],
+    levels: list[int | None],
+    n_rows: int,
+    response: NDArray[Any],
+    n_classes: int,
+    weights: Floats | None,
+) -> Training:
+    """Arrays from another process may be views at any offset of a message, unfit for the engine."""
+    aligned = partial(np.require, requirements="A")
+    return Training(
+        Coded(list(map(aligned, columns)), levels, n_rows),
+        aligned(response),
+        n_classes,
+        None if weights is None else aligned(weights),
+    )
 
 
 class Prepared(NamedTuple):

@@ -97,7 +97,7 @@ Values: TypeAlias = Numbers | Labels
 def recode(codes: NDArray[Any], new_codes: Sequence[int] | NDArray[Any]) -> NDArray[np.int32]:
     """Replaces each code by its entry in `new_codes`; -1 stays."""
     if np.array_equal(new_codes, np.arange(len(new_codes))):
-        return np.ascontiguousarray(codes, np.int32)
+        return np.require(codes, np.int32, ["C", "A"])
     recoded: NDArray[np.int32] = np.append(np.asarray(new_codes, np.int32), np.int32(-1)).take(
         codes
     )
