@@ -3,7 +3,6 @@
 import json
 from typing import Any, NamedTuple
 
-from treewright._evaluation.measure import plain_measure
 from treewright._evaluation.trial import Trial, try_tree
 from treewright._evaluation.tune import Attempt, check_formula
 from treewright._learners.tree import tree, tree_settings
@@ -44,7 +43,9 @@ class History:
     def _grow(self, settings: dict[str, Any]) -> Grown:
         fit = tree(self.formula, self._train, **settings)
         trial = try_tree(fit, self._quiz)
-        attempt = Attempt.of(dict(fit.settings), fit, plain_measure(fit).score(fit, self._quiz))
+        error = trial.mse if trial.error_rate is None else trial.error_rate
+        assert error is not None
+        attempt = Attempt.of(dict(fit.settings), fit, error)
         if attempt not in self.attempts:
             self.attempts.append(attempt)
         return Grown(fit, trial, attempt)
