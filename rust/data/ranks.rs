@@ -14,6 +14,14 @@ pub struct Ranks {
 impl Ranks {
     /// `None` if there are too many values. `rows` are all of the column's.
     pub fn new(column: &Column, rows: &[u32], sorter: &mut Sorter) -> Option<Self> {
+        // The first rows usually show that there are too many, which spares sorting the rest.
+        if rows.len() > 4 * MOST_RANKS {
+            Self::of_first(column, &rows[..2 * MOST_RANKS], sorter)?;
+        }
+        Self::of_first(column, rows, sorter)
+    }
+
+    fn of_first(column: &Column, rows: &[u32], sorter: &mut Sorter) -> Option<Self> {
         let (packing, mut entries) = (Packing::for_rows(rows.len()), vec![0; rows.len()]);
         let exact_tags = sorter.sort(column, rows, packing, &mut entries);
         let list = SortedList { entries: &entries, packing, exact_tags, column, rows };

@@ -12,6 +12,7 @@ use crate::error::Result;
 use crate::job::Job;
 use crate::learn::grow::{Grower, Limits, Rules};
 use crate::random::{Stream, stream};
+use crate::reuse::Reused;
 use crate::split::{Criterion, Demand, NLogN, Search, can_count_by_rank};
 use crate::tree::{Missing, Node, Split, Tree};
 
@@ -110,11 +111,12 @@ fn prepare_columns(
 ) -> Result<(SortedColumns, Vec<Option<Ranks>>)> {
     let (table, unsorted) = (&training.table, SortedColumns::unsorted(&training.table));
     let can_count = can_count_by_rank(training.response, settings.criterion);
-    let rank = |sorter: &mut Sorter, column| {
-        job.check().map(|()| can_count.then(|| Ranks::new(column, &unsorted.rows, sorter))?)
-    };
-    let ranks: Vec<_> =
-        table.columns.par_iter().map_init(Sorter::default, rank).collect::<Result<_>>()?;
+    let sorters = Reused::new(Sorter::default);
+    let rank = |column| sorters.with(|sorter| Ranks::new(column, &unsorted.rows, sorter));
+    let ranks: Vec<_> = (table.columns.par_iter())
+        .map(|column| job.check().map(|()| can_count.then(|| rank(column))?))
+        .collect::<Result<_>>()?;
+    drop(sorters);
     let cost = |ranks: &Option<Ranks>| match ranks {
         Some(ranks) => COUNT_COST + BUCKET_COST * ranks.values.len() as f64 / table.rows as f64,
         None => SORT_COST,
