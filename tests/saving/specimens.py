@@ -4,11 +4,15 @@ Every later version must open the fixtures, so a new format adds a folder and le
 """
 
 import json
+import pickle
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+from sklearn.base import is_classifier
 
 import treewright as tw
+import treewright.sklearn as tws
 from treewright._storage import FORMAT_VERSION
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -38,13 +42,47 @@ def specimens():
         "tree": tw.tree("y ~ log(size) + kind", x | {"y": y}, mindev=0.03),
         "cart": tw.cart(x, two, min_samples_split=10, priors=[0.4, 0.6], loss=[[0, 2], [1, 0]]),
         "c45": tw.c45(x, three),
+        "id3": tw.id3({name: x[name] for name in ("kind", "flag")}, three),
+        "pruned": tw.cart(x, y, cp=0, weights=np.arange(60) % 3).prune(leaves=3),
+        "bagging": tw.bagging(x, two, weights=1 + np.arange(60) % 3, **few),
         "forest_classes": tw.forest(x, three, max_depth=3, **few),
         "forest_numbers": tw.forest(x, y, max_depth=2, **few),
         "boost_classes": tw.boost(x, three, **boost),
         "boost_numbers": tw.boost(x, y, validation=0.3, patience=2, **boost),
+        "boost_absolute": tw.boost(x, y, loss="absolute", monotone={"size": 1}, **boost),
+        "boost_quantile": tw.boost(x, y, loss="quantile", quantile=0.8, **boost),
+        "boost_poisson": tw.boost(x, np.exp(y).round(), loss="poisson", **boost),
+        "boost_logistic": tw.boost(x, two, subsample=0.8, **boost),
         "bart_classes": tw.bart(x, two, **bart),
         "bart_numbers": tw.bart(x, y, **bart),
     }
+
+
+def estimators():
+    x, y = table(60, seed=1)
+    few = {"n_trees": 3, "random_state": 1}
+    boost = {"max_leaves": 4, "min_samples_leaf": 5, **few}
+    bart = {"n_draws": 6, "burn_in": 20, **few}
+    unfitted = [
+        tws.TreeClassifier(max_depth=3),
+        tws.TreeRegressor(max_depth=3),
+        tws.C45Classifier(),
+        tws.ForestClassifier(max_depth=2, **few),
+        tws.ForestRegressor(max_depth=2, **few),
+        tws.BoostingClassifier(**boost),
+        tws.BoostingRegressor(**boost),
+        tws.BartClassifier(**bart),
+        tws.BartRegressor(**bart),
+    ]
+    return {
+        type(each).__name__: each.fit(pd.DataFrame(x), y > 0.5 if is_classifier(each) else y)
+        for each in unfitted
+    }
+
+
+def estimator_answers(estimator, rows):
+    method = estimator.predict_proba if is_classifier(estimator) else estimator.predict
+    return method(pd.DataFrame(rows)).tolist()
 
 
 def answers(model, rows):
@@ -65,9 +103,14 @@ def record():
     rows, _ = table(20, seed=2)
     rows["kind"][0] = "unseen"
     (folder / "rows.json").write_text(json.dumps(rows) + "\n")
-    for name, model in specimens().items():
+    models, fitted = specimens(), estimators()
+    for name, model in models.items():
         model.save(folder / f"{name}.tw")
         (folder / f"{name}.json").write_text(json.dumps(answers(model, rows)) + "\n")
+    (folder / "models.pickle").write_bytes(pickle.dumps(models))
+    (folder / "estimators.pickle").write_bytes(pickle.dumps(fitted))
+    said = {name: estimator_answers(each, rows) for name, each in fitted.items()}
+    (folder / "estimators.json").write_text(json.dumps(said) + "\n")
 
 
 if __name__ == "__main__":

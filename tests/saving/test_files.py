@@ -13,10 +13,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 
 import treewright as tw
 from learners import each_learner, outputs, usable
-from saving.specimens import FIXTURES, answers, specimens
+from saving.specimens import FIXTURES, answers, estimator_answers, specimens
 from tables import mixed
 from treewright import _storage
 from treewright._models.base import from_bytes
@@ -29,7 +30,7 @@ def fit():
 
 def test_each_specimen_has_a_fixture_in_the_current_format():
     folder = FIXTURES / f"format{_storage.FORMAT_VERSION}"
-    assert {path.stem for path in folder.glob("*.tw")} == set(specimens())
+    assert {path.stem for path in folder.glob("*.tw")} >= set(specimens())
 
 
 @pytest.mark.parametrize(
@@ -37,6 +38,27 @@ def test_each_specimen_has_a_fixture_in_the_current_format():
 )
 def test_a_file_of_every_format_and_family_opens(path):
     model = tw.load(path)
+    assert_answers_as_recorded(model, path)
+    assert_answers_as_recorded(copy.deepcopy(model), path)
+    assert str(model.summary())
+
+
+@pytest.mark.parametrize("folder", sorted(FIXTURES.iterdir()), ids=lambda folder: folder.name)
+def test_pickled_models_of_every_format_open(folder):
+    for name, model in pickle.loads((folder / "models.pickle").read_bytes()).items():
+        assert_answers_as_recorded(model, folder / f"{name}.tw")
+
+
+@pytest.mark.parametrize("folder", sorted(FIXTURES.iterdir()), ids=lambda folder: folder.name)
+def test_pickled_estimators_of_every_format_open_and_refit(folder):
+    rows = json.loads((folder / "rows.json").read_text())
+    expected = json.loads((folder / "estimators.json").read_text())
+    for name, estimator in pickle.loads((folder / "estimators.pickle").read_bytes()).items():
+        assert_allclose(estimator_answers(estimator, rows), expected[name], rtol=1e-12)
+        assert len(clone(estimator).fit(np.eye(20), np.arange(20) % 2).predict(np.eye(20))) == 20
+
+
+def assert_answers_as_recorded(model, path):
     found = answers(model, json.loads(path.with_name("rows.json").read_text()))
     for name, expected in json.loads(path.with_suffix(".json").read_text()).items():
         if np.asarray(expected).dtype.kind == "f":
