@@ -1,6 +1,5 @@
 """The columns that a model reads, and the coded form in which the engine gets them."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -8,10 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from treewright import _checks, _core
+from treewright import _core
 from treewright._data.reading import Source
+from treewright._data.rows import RowAsList
 from treewright._data.values import Floats, Mask, Values
-from treewright._data.variable import Variable
+from treewright._data.variable import PicklesFieldsOnly, Variable
 
 
 class Coded(NamedTuple):
@@ -27,7 +27,7 @@ class Coded(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Schema:
+class Schema(PicklesFieldsOnly):
     predictors: tuple[Variable, ...]
     response: Variable
     # Whether a table's column of the response's name can be trusted to be the response.
@@ -81,8 +81,24 @@ class Schema:
 
     def code(self, data: Any) -> Coded:
         source = self.source(data)
-        columns = [variable.code(source.read(variable.column)) for variable in self.predictors]
+        if source is not data:
+            # Whoever made a source may read other columns from it, so theirs is the choice.
+            source.load(self.columns)
+        block = source.read_block(self._plain_numbers)
+        if block is not None and len(block) == len(self.predictors):
+            return Coded(list(block), self.levels, source.n_rows)
+        ready = iter(() if block is None else block)
+        columns = [
+            next(ready)
+            if block is not None and variable.is_plain_number
+            else variable.code(source.read(variable.column, all_levels=False))
+            for variable in self.predictors
+        ]
         return Coded(columns, self.levels, source.n_rows)
+
+    @cached_property
+    def _plain_numbers(self) -> list[str]:
+        return [variable.column for variable in self.predictors if variable.is_plain_number]
 
     def read_response(self, source: Source, truth: Any) -> Values:
         """`truth` is an array, a column's name, or `None` for the column that the fit used."""
@@ -111,41 +127,11 @@ class Schema:
         fields = [
             (
                 variable.column,
-                variable.kind == "number" and variable.transform is None,
+                variable.is_plain_number,
                 variable.positions if variable.has_levels else None,
                 variable.code_one,
             )
             for variable in self.predictors
         ]
-        return _core.RowReader(fields, _RowAsList(self.columns, self.predictors))
-
-
-@dataclass(frozen=True)
-class _RowAsList:
-    """Gives a row's value for each predictor. It holds no schema, which would make a cycle."""
-
-    columns: list[str]
-    predictors: tuple[Variable, ...]
-
-    def __call__(self, row: Any) -> list[Any]:
-        if hasattr(row, "_asdict"):
-            row = row._asdict()
-        if isinstance(row, Mapping) or (hasattr(row, "keys") and getattr(row, "ndim", 1) == 1):
-            by_name = {str(key): value for key, value in row.items()}
-            for name in self.columns:
-                if name not in by_name:
-                    raise ValueError(f"the row has no {name!r}{_checks.nearest(name, by_name)}")
-        else:
-            if isinstance(row, str) or not hasattr(row, "__len__") or hasattr(row, "columns"):
-                raise TypeError(f"a row is a mapping or a sequence, not {type(row).__name__}")
-            is_numeric = isinstance(row, np.ndarray) and row.dtype.kind in "fiu"
-            values: list[Any] = row.tolist() if is_numeric else list(row)
-            if len(values) != len(self.columns):
-                raise ValueError(
-                    f"the row has {len(values)} values, but the model reads {len(self.columns)}:"
-                    f" {self.columns[:8]}"
-                )
-            if len(values) == len(self.predictors):
-                return values
-            by_name = dict(zip(self.columns, values, strict=True))
-        return [by_name[variable.column] for variable in self.predictors]
+        wanted = [variable.column for variable in self.predictors]
+        return _core.RowReader(fields, RowAsList(self.columns, wanted))

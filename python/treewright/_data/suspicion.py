@@ -1,9 +1,12 @@
-"""Warnings for text columns that were probably not meant to be the factors that they make."""
+"""Signs that text, or a table's header, was not read or typed as it was meant."""
 
+import inspect
 import re
 import unicodedata
-from collections.abc import Sequence
+import warnings
+from collections.abc import Collection, Sequence
 
+from treewright import _checks
 from treewright._data.values import Level
 
 _NUMBER = re.compile(r"\s*[-+−(]?[$€£]?\d[\d.,' \u00a0]*+\)?\s?[%€]?\s*")
@@ -13,6 +16,8 @@ _DATE = re.compile(
 # Fewer than this may well be codes.
 _MANY_LEVELS = 20
 _LEVELS_READ = 1000
+# Spaces, with those of no width.
+_SPACING = re.compile(r"[\s\u00ad\u200b\u2060\ufeff]+")
 
 
 def odd_text(
@@ -24,6 +29,40 @@ def odd_text(
         problem = "differs in nearly every row, like an identifier, so a tree can only memorise it"
     problem = problem or _lookalikes(sample)
     return problem and f"column {name!r} {problem}"
+
+
+def gist(level: str) -> str:
+    """What is left of a level without its case, spacing and Unicode form."""
+    return _SPACING.sub("", unicodedata.normalize("NFKD", level).casefold())
+
+
+def warn_of_respelling(column: str, new: str, known: str) -> None:
+    look_alike = unicodedata.normalize("NFKC", new) == unicodedata.normalize("NFKC", known)
+    show = ascii if look_alike else repr
+    # The user's call lies at a different depth for each way of predicting.
+    frame, depth = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "treewright":
+        frame, depth = frame.f_back, depth + 1
+    warnings.warn(
+        f"column {column!r} holds {show(new)}, which counts as a level never seen, though the"
+        f" model knows {show(known)}; if they are one, spell them alike",
+        stacklevel=depth,
+    )
+
+
+def hint_for_absent(name: str, names: Collection[str]) -> str:
+    """The end of a message about a column that is not among `names`."""
+    # Beside other columns, a name with a comma or a space is most likely just a name.
+    for separator in ";\t|, " if len(names) == 1 else ";\t|":
+        for header in names:
+            parts = [part.strip("\"' \ufeff") for part in header.split(separator)]
+            if name in parts and sum(map(bool, parts)) > 1:
+                shown = header if len(header) <= 60 else f"{header[:57]}..."
+                return (
+                    f", but one named {shown!r}; if the file was read with the wrong separator,"
+                    f" read it again with {separator!r}"
+                )
+    return _checks.nearest(name, names)
 
 
 def _mistyped(levels: list[str], pattern: re.Pattern[str], sort: str) -> str | None:

@@ -3,7 +3,7 @@
 import datetime as dt
 import decimal
 import numbers
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
@@ -71,6 +71,8 @@ class Labels:
     levels: Sequence[Level]
     declared: bool = False
     ordered: bool = False
+    # Why the order is not to be trusted. Only a fit minds, since a prediction goes by labels.
+    order_problem: str | None = None
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -78,12 +80,16 @@ class Labels:
     def missing(self) -> Mask:
         return self.codes < 0
 
+    def is_used(self) -> Mask:
+        """Whether any row has each level."""
+        return np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:] > 0
+
     def take(self, keep: Mask) -> "Labels":
         """The rows kept; a level that was not declared goes with its last row."""
         codes = self.codes[keep]
         if self.declared:
             return replace(self, codes=codes)
-        is_used = np.bincount(codes + 1, minlength=len(self.levels) + 1)[1:] > 0
+        is_used = Labels(codes, self.levels).is_used()
         levels = [level for level, used in zip(self.levels, is_used, strict=True) if used]
         return Labels(recode(codes, np.cumsum(is_used) - 1), levels)
 
@@ -106,7 +112,7 @@ def recode(codes: NDArray[Any], new_codes: Sequence[int] | NDArray[Any]) -> NDAr
 
 def is_missing(value: object) -> bool:
     pandas = get_pandas()
-    if value is None or (pandas is not None and value is pandas.NA):
+    if value is None or value is np.ma.masked or (pandas is not None and value is pandas.NA):
         return True
     return isinstance(value, numbers.Number | dt.date | np.generic) and bool(value != value)
 
@@ -118,23 +124,26 @@ def as_level(value: object) -> Level:
         return Numbers(np.array([_numpy_time(value)]), scale=sort).as_labels().levels[0]
     if isinstance(value, np.number | np.bool_):
         value = value.item()
+    if isinstance(value, decimal.Decimal):
+        is_whole = value.is_finite() and abs(value) >= 2**53 and value == int(value)
+        return int(value) if is_whole else float(value)
     return value if isinstance(value, bool | int | float) else str(value)
 
 
 def from_array(array: NDArray[Any], name: str) -> Values:
-    if isinstance(array, np.ma.MaskedArray):
-        return from_objects(array.tolist(), name)
+    plain = np.asarray(array)
+    gaps = np.ma.getmaskarray(array) if isinstance(array, np.ma.MaskedArray) else None
     match array.dtype.kind:
         case "f" if array.itemsize > 8:
             return from_objects(list(array), name)
         case "f" | "i" | "u":
-            return Numbers(array)
+            return Numbers(plain, gaps)
         case "b":
-            return from_booleans(array, None)
+            return from_booleans(plain, gaps)
         case "M":
-            return Numbers(array, scale="datetime")
+            return Numbers(plain, gaps, "datetime")
         case "m":
-            return Numbers(array, scale="duration")
+            return Numbers(plain, gaps, "duration")
         case _:
             return from_objects(array.tolist(), name)
 
@@ -145,8 +154,11 @@ def from_booleans(array: NDArray[Any], gaps: Mask | None) -> Labels:
 
 
 def from_objects(objects: Sequence[object], name: str) -> Values:
-    if set(map(type, objects)) <= {float, np.float64}:
+    types = set(map(type, objects))
+    if types <= {float, np.float64}:
         return Numbers(np.array(objects, np.float64))
+    if type(np.ma.masked) in types:
+        objects = [None if value is np.ma.masked else value for value in objects]
     try:
         positions = {value: code for code, value in enumerate(dict.fromkeys(objects))}
     except TypeError:
@@ -157,7 +169,9 @@ def from_objects(objects: Sequence[object], name: str) -> Values:
 
 def from_distinct(codes: NDArray[Any], distinct: Sequence[Any], name: str) -> Values:
     """A column given as positions among its distinct Python values, which decide its type."""
-    present = [code for code, value in enumerate(distinct) if not is_missing(value)]
+    present = [
+        code for code, value in enumerate(distinct) if type(value) is str or not is_missing(value)
+    ]
     examples = {_sort_of(distinct[code]): distinct[code] for code in present}
     if len(examples) > 1:
         first, second, *_ = examples.values()
@@ -188,7 +202,39 @@ def from_distinct(codes: NDArray[Any], distinct: Sequence[Any], name: str) -> Va
                     raise too_close(name)
             return Numbers(array[codes], codes < 0)
         case _:
-            return Numbers(np.array([_numpy_time(v) for v in values])[codes], codes < 0, sort)
+            return Numbers(_numpy_times(values, name)[codes], codes < 0, sort)
+
+
+def from_decimals(floats: Floats, exact: Callable[[], Sequence[object]], name: str) -> Values:
+    """Decimals or wide integers. Their `exact` values are needed only where floats merge some."""
+    return from_objects(exact(), name) if (np.abs(floats) >= 2**53).any() else Numbers(floats)
+
+
+def from_categories(
+    codes: NDArray[Any], categories: Sequence[object], name: str, ordered: bool
+) -> Labels:
+    """Arrow allows a null or a repeat among the categories."""
+    refuse_bytes(categories, name)
+    labels = [
+        each if type(each) is str else None if is_missing(each) else as_level(each)
+        for each in categories
+    ]
+    levels = [level for level in dict.fromkeys(labels) if level is not None]
+    positions: dict[object, int] = {level: code for code, level in enumerate(levels)}
+    codes = recode(codes, [positions.get(label, -1) for label in labels])
+    return Labels(codes, levels, declared=True, ordered=ordered)
+
+
+def compact(codes: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Each code's position among the codes in use, and those codes; -1 stays."""
+    used = np.unique(codes[codes >= 0])
+    return np.where(codes < 0, -1, np.searchsorted(used, codes)), used
+
+
+def from_calendar_spans(months: Any, days: Any, nanoseconds: Any) -> NDArray[Any]:
+    """SQL's intervals as durations. A month is 30 days, as when DuckDB or PostgreSQL compare."""
+    whole_days = 30 * np.asarray(months, np.int64) + days
+    return np.asarray(whole_days * MICROSECONDS_PER_DAY + nanoseconds // 1000).astype("m8[us]")
 
 
 def refuse_bytes(distinct: Sequence[object], name: str) -> None:
@@ -231,14 +277,33 @@ def _sort_of(value: object) -> _Sort:
             return "time"
         case _ if hasattr(value, "start_time"):  # A pandas period.
             return "datetime"
+        case tuple() if hasattr(value, "months"):  # An Arrow interval.
+            return "duration"
         case _:
             return "text"
+
+
+def _numpy_times(values: Sequence[object], name: str) -> NDArray[Any]:
+    """numpy takes the finest unit, and wraps around a time that is too far off for that unit."""
+    times = [_numpy_time(value) for value in values]
+    finest = np.array(times)
+    if np.datetime_data(finest.dtype)[0] not in ("ns", "ps", "fs", "as"):
+        return finest
+    unit = f"{finest.dtype.char}8[us]"
+    coarse = np.array([time.astype(unit) for time in times])
+    if np.array_equal(finest.astype(unit), coarse):
+        return finest
+    if len(np.unique(coarse)) < len(np.unique(finest)):
+        raise too_close(name)
+    return coarse
 
 
 def _numpy_time(value: Any) -> Any:
     value = getattr(value, "start_time", value)
     if hasattr(value, "to_numpy"):  # A pandas scalar, which may hold nanoseconds.
         return value.to_numpy()
+    if isinstance(value, tuple):
+        return from_calendar_spans(*value)[()]
     if isinstance(value, dt.time):
         value = dt.datetime.combine(dt.date.min, value, None) - dt.datetime.min
     if isinstance(value, dt.timedelta | np.timedelta64):

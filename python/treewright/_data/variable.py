@@ -1,7 +1,8 @@
 """What a model remembers of one column, and how it codes that column's values."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, Literal, TypeAlias, get_args
 
@@ -9,11 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treewright._data.formula import Term
+from treewright._data.suspicion import gist, warn_of_respelling
 from treewright._data.values import (
     MICROSECONDS_PER_DAY,
     Floats,
     Labels,
     Level,
+    Mask,
     Numbers,
     Scale,
     Values,
@@ -43,17 +46,24 @@ _KINDS: dict[str | None, tuple[str, ...]] = {
 }
 
 
+class PicklesFieldsOnly:
+    """For a dataclass whose cached properties may be large, or may not pickle."""
+
+    def __getstate__(self: Any) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+
 @dataclass(frozen=True)
-class Variable:
+class Variable(PicklesFieldsOnly):
     column: str
     transform: str | None
     kind: Kind
     levels: tuple[Level, ...] = ()
 
     @classmethod
-    def restore(cls, levels: list[Any], **fields: Any) -> "Variable":
+    def restore(cls, levels: list[Any], **rest: Any) -> "Variable":
         """Undoes `asdict`, for a saved header that may hold anything."""
-        variable = cls(**fields, levels=tuple(levels))
+        variable = cls(**rest, levels=tuple(levels))
         is_valid = (
             isinstance(variable.column, str)
             and variable.kind in _KINDS[variable.transform]
@@ -73,9 +83,22 @@ class Variable:
     def has_levels(self) -> bool:
         return self.kind in ("factor", "ordered")
 
+    @property
+    def is_plain_number(self) -> bool:
+        """Whether a number is its own code."""
+        return self.kind == "number" and self.transform is None
+
     @cached_property
     def positions(self) -> dict[Level, int]:
         return {level: code for code, level in enumerate(self.levels)}
+
+    @cached_property
+    def _sorts(self) -> set[bool]:
+        return {isinstance(level, str) for level in self.levels}
+
+    @cached_property
+    def _by_gist(self) -> dict[str, str]:
+        return {gist(level): level for level in self.levels if isinstance(level, str)}
 
     def code(self, values: Values) -> Floats | NDArray[np.int32]:
         """Level codes for a factor and numbers for the rest. A level never seen is missing."""
@@ -87,9 +110,11 @@ class Variable:
     def code_one(self, value: object) -> float:
         if is_missing(value):
             return math.nan
-        if self.kind == "number" and self.transform is None and isinstance(value, np.number):
+        if self.is_plain_number and isinstance(value, np.number) and value.dtype.kind in "fiu":
             return float(value)
         if isinstance(value, str) and self.levels and isinstance(self.levels[0], str):
+            if value not in self.positions:
+                self._warn_if_respelt([value])
             return self.positions.get(value, math.nan)
         code = self.code(from_objects([value], self.column))[0]
         return math.nan if self.has_levels and code < 0 else float(code)
@@ -97,14 +122,25 @@ class Variable:
     def level_codes(self, values: Values) -> NDArray[np.int32]:
         labels = values.as_labels()
         new_codes = [self.positions.get(level, -1) for level in labels.levels]
-        known_sorts = {isinstance(level, str) for level in self.levels}
+        if -1 in new_codes:
+            self._check_unseen(labels, np.less(new_codes, 0))
+        return recode(labels.codes, new_codes)
+
+    def _check_unseen(self, labels: Labels, is_unseen: Mask) -> None:
         sorts = {isinstance(level, str) for level in labels.levels}
-        if known_sorts and known_sorts.isdisjoint(sorts) and not labels.missing().all():
+        if self._sorts and self._sorts.isdisjoint(sorts) and not labels.missing().all():
             raise TypeError(
                 f"column {self.column!r} had levels such as {self.levels[0]!r} when the model was"
                 f" fitted, but now holds {labels.levels[0]!r}; convert it"
             )
-        return recode(labels.codes, new_codes)
+        held = np.flatnonzero(is_unseen & labels.is_used())
+        self._warn_if_respelt(labels.levels[code] for code in held.tolist())
+
+    def _warn_if_respelt(self, unseen: Iterable[Level]) -> None:
+        for level in unseen:
+            if isinstance(level, str) and (known := self._by_gist.get(gist(level))) is not None:
+                warn_of_respelling(self.column, str(level), known)
+                return
 
     def _numbers(self, values: Values) -> Floats:
         if isinstance(values, Labels) and not any(isinstance(x, str) for x in values.levels):
@@ -132,6 +168,11 @@ def describe(term: Term, values: Values) -> Variable:
     if isinstance(values, Labels) or term.transform == "factor":
         labels = values.as_labels()
         is_ordered = labels.ordered and term.transform is None
+        if is_ordered and labels.order_problem:
+            raise ValueError(
+                f"the chunks of column {term.column!r} {labels.order_problem}; give every chunk"
+                " the same categories, or drop the order"
+            )
         return Variable(*term, "ordered" if is_ordered else "factor", tuple(labels.levels))
     if values.values.dtype.kind == "f":
         return Variable(*term, "number")

@@ -1,27 +1,63 @@
 """Dividing a table into training, quiz and test rows."""
 
 import math
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar, overload
 
-import narwhals as nw
 import numpy as np
-from narwhals.dependencies import is_pandas_dataframe, is_pandas_series
 from numpy.typing import NDArray
 
 from treewright import _checks, _core
-from treewright._data.reading import Source, as_frame
+from treewright._data.reading import Source
+from treewright._data.values import Labels
+
+Data = TypeVar("Data")
 
 
-class TrainTest(NamedTuple):
-    train: Any
-    test: Any
+class TrainTest(NamedTuple, Generic[Data]):
+    train: Data
+    test: Data
 
 
-class TrainQuizTest(NamedTuple):
-    train: Any
-    quiz: Any
-    test: Any
+class TrainQuizTest(NamedTuple, Generic[Data]):
+    train: Data
+    quiz: Data
+    test: Data
+
+
+@overload
+def divide_train_test(
+    data: Data,
+    prop_train: float = ...,
+    prop_quiz: None = ...,
+    seed: int | None = ...,
+    stratify: Any = ...,
+    *,
+    groups: Any = ...,
+) -> TrainTest[Data]: ...
+
+
+@overload
+def divide_train_test(
+    data: Data,
+    prop_train: float,
+    prop_quiz: float,
+    seed: int | None = ...,
+    stratify: Any = ...,
+    *,
+    groups: Any = ...,
+) -> TrainQuizTest[Data]: ...
+
+
+@overload
+def divide_train_test(
+    data: Data,
+    prop_train: float = ...,
+    *,
+    prop_quiz: float,
+    seed: int | None = ...,
+    stratify: Any = ...,
+    groups: Any = ...,
+) -> TrainQuizTest[Data]: ...
 
 
 def divide_train_test(
@@ -30,11 +66,16 @@ def divide_train_test(
     prop_quiz: float | None = None,
     seed: int | None = None,
     stratify: Any = None,
-) -> Any:
+    *,
+    groups: Any = None,
+) -> TrainTest[Any] | TrainQuizTest[Any]:
     """Divides a table at random into `(train, test)`, or `(train, quiz, test)` with `prop_quiz`.
 
     A seed gives the rows that it gives in R. The parts have the table's type and keep its order.
     `stratify`, a column's name or an array, gives each of its values its due share of each part.
+    `groups`, a column's name or an array, keeps the rows that share a value in one part. The shares
+    are then met as nearly as whole groups allow, and a group's stratum is its rarest value of
+    `stratify`. A row without a group is an error.
     """
     shares = [_checks.real("prop_train", prop_train, above=0, below=1)]
     if prop_quiz is not None:
@@ -45,17 +86,22 @@ def divide_train_test(
     source = Source(data)
     n_rows = _checks.whole("the number of rows", source.n_rows, 1, 2**32 - 1)
     sizes = [math.floor(n_rows * share) for share in shares]
-    tickets = _core.draw_tickets(n_rows, seed % 2**32)
-    if stratify is None:
-        part_of_row = np.searchsorted(np.cumsum(sizes), tickets, side="right")
+    seed %= 2**32
+    strata = None if stratify is None else _labels(source, stratify, "stratify").codes + 1
+    if groups is not None:
+        part_of_row = _grouped(_labels(source, groups, "groups"), strata, shares, seed)
+    elif strata is not None:
+        part_of_row = _stratified(strata, _core.draw_tickets(n_rows, seed), sizes)
     else:
-        is_name = isinstance(stratify, str)
-        values = source.read(stratify) if is_name else source.read_beside(stratify, "stratify")
-        part_of_row = _stratified(values.as_labels().codes + 1, tickets, sizes)
-    parts = [
-        _take(data, np.flatnonzero(part_of_row == part), n_rows) for part in range(len(sizes) + 1)
-    ]
+        tickets = _core.draw_tickets(n_rows, seed)
+        part_of_row = np.searchsorted(np.cumsum(sizes), tickets, side="right")
+    parts = [source.take(np.flatnonzero(part_of_row == part)) for part in range(len(sizes) + 1)]
     return TrainTest(*parts) if prop_quiz is None else TrainQuizTest(*parts)
+
+
+def _labels(source: Source, given: Any, argument: str) -> Labels:
+    is_name = isinstance(given, str)
+    return (source.read(given) if is_name else source.read_beside(given, argument)).as_labels()
 
 
 def _stratified(strata: NDArray[Any], tickets: NDArray[Any], sizes: list[int]) -> NDArray[Any]:
@@ -73,18 +119,40 @@ def _stratified(strata: NDArray[Any], tickets: NDArray[Any], sizes: list[int]) -
     return part_of_row
 
 
-def _take(data: Any, rows: NDArray[np.intp], n_rows: int) -> Any:
-    if isinstance(data, Mapping):
-        for name, column in data.items():
-            if len(column) != n_rows:
-                raise ValueError(f"{name!r} has {len(column)} values for {n_rows} rows")
-        return {name: _take(column, rows, n_rows) for name, column in data.items()}
-    if isinstance(data, list | tuple | range):
-        return [data[row] for row in rows.tolist()]
-    if is_pandas_dataframe(data) or is_pandas_series(data):
-        return data.take(rows)
-    if (frame := as_frame(data)) is not None:
-        return frame[rows] if isinstance(data, nw.DataFrame) else frame[rows].to_native()
-    return (
-        data[rows] if isinstance(data, np.ndarray) or not hasattr(data, "take") else data.take(rows)
-    )
+def _grouped(
+    groups: Labels, strata: NDArray[Any] | None, shares: list[float], seed: int
+) -> NDArray[Any]:
+    if n_missing := np.count_nonzero(groups.missing()):
+        raise ValueError(
+            f"groups is missing in {n_missing:,} of {len(groups):,} rows, which could belong to"
+            " any group; give them a group, or remove them"
+        )
+    _, group_of_row, sizes = np.unique(groups.codes, return_inverse=True, return_counts=True)
+    n_parts = len(shares) + 1
+    if len(sizes) < n_parts:
+        raise ValueError(f"groups needs {n_parts} values to fill the parts, and has {len(sizes)}")
+    stratum_of_group = np.zeros(len(sizes), np.intp)
+    if strata is not None:
+        # Each group goes by its rarest value, which is the one that a part is most likely to lack.
+        rarity = np.argsort(np.argsort(-np.bincount(strata), kind="stable"))
+        np.maximum.at(stratum_of_group, group_of_row, rarity[strata])
+    tickets = _core.draw_tickets(len(sizes), seed)
+    _, first, stratum_of_group = np.unique(stratum_of_group, return_index=True, return_inverse=True)
+    # The strata are shuffled too, or the seed would have no say over those of one group.
+    order = np.lexsort((tickets, tickets[first][stratum_of_group]))
+    part_of_group = np.empty(len(sizes), np.intp)
+    bounds, owed = np.cumsum(shares), np.zeros(len(shares))
+    for members in np.split(order, np.flatnonzero(np.diff(stratum_of_group[order])) + 1):
+        # Laid end to end, each group goes to the part that holds its middle. What that leaves a
+        # part short of is made up in the next stratum.
+        rows = sizes[members]
+        owed += bounds * rows.sum()
+        is_past = np.cumsum(rows) - rows / 2 > np.maximum.accumulate(owed)[:, None]
+        part_of_group[members] = is_past.sum(axis=0)
+        owed -= ~is_past @ rows
+    for part in range(n_parts):
+        counts = np.bincount(part_of_group, minlength=n_parts)
+        if not counts[part]:
+            spare = order[part_of_group[order] == counts.argmax()]
+            part_of_group[spare[sizes[spare].argmin()]] = part
+    return part_of_group[group_of_row]

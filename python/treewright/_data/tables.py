@@ -1,0 +1,261 @@
+"""Each library's table behind one interface, in which columns go by position."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from narwhals.dependencies import (
+    get_duckdb,
+    get_polars,
+    get_pyarrow,
+    is_pandas_dataframe,
+    is_pandas_series,
+    is_polars_dataframe,
+    is_polars_lazyframe,
+)
+from numpy.typing import NDArray
+
+from treewright._data.arrow import read_arrow, take_arrow
+from treewright._data.columns import read_column
+from treewright._data.rows import columns_of
+from treewright._data.values import Values
+
+
+class Table(ABC):
+    # The pandas index that a column from elsewhere must not contradict.
+    index: Any = None
+
+    def __init__(self, native: Any, keys: Sequence[Any], n_rows: int) -> None:
+        self.native, self.keys, self.n_rows = native, keys, n_rows
+
+    @abstractmethod
+    def column(self, position: int) -> Any: ...
+
+    def read(self, position: int, name: str, all_levels: bool) -> Values:
+        return read_column(self.column(position), name, all_levels)
+
+    def block(self, positions: list[int] | None) -> NDArray[Any] | None:
+        """Those columns, or all, as a matrix, provided that each holds plain integers or floats."""
+        return None
+
+    def stored_index(self) -> list[str]:
+        """The columns that are known to hold a pandas index."""
+        return []
+
+    def take(self, rows: NDArray[np.intp]) -> Any:
+        """The rows, which must ascend, in the table's own type."""
+        return _take(self.native, rows)
+
+
+class _Pandas(Table):
+    def __init__(self, frame: Any) -> None:
+        self.index = frame.index
+        super().__init__(frame, np.asarray(frame.columns, object).tolist(), len(self.index))
+
+    def column(self, position: int) -> Any:
+        return self.native[self.keys[position]]
+
+    def block(self, positions: list[int] | None) -> NDArray[Any] | None:
+        frame = self.native if positions is None else self.native.take(positions, axis=1)
+        dtypes = frame.dtypes.tolist()
+        one_of_each = dict(zip(map(type, dtypes), dtypes, strict=True)).values()
+        is_plain = all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in one_of_each)
+        return frame.to_numpy(np.float64) if is_plain else None
+
+
+class _Polars(Table):
+    def __init__(self, frame: Any) -> None:
+        super().__init__(frame, frame.columns, frame.height)
+
+    def column(self, position: int) -> Any:
+        return self.native.to_series(position)
+
+    def block(self, positions: list[int] | None) -> NDArray[Any] | None:
+        pl, frame = get_polars(), self.native
+        if positions is not None:
+            frame = pl.DataFrame([frame.to_series(position) for position in positions])
+        signed = (pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.Int16, pl.Int8)
+        is_plain = set(map(type, frame.dtypes)) <= {*signed, pl.UInt32, pl.UInt16, pl.UInt8}
+        return frame.to_numpy() if is_plain else None
+
+
+class _Arrow(Table):
+    """A table or a record batch."""
+
+    def __init__(self, table: Any) -> None:
+        super().__init__(table, table.schema.names, table.num_rows)
+
+    def column(self, position: int) -> Any:
+        return self.native.column(position)
+
+    def read(self, position: int, name: str, all_levels: bool) -> Values:
+        return read_arrow(self.column(position), name, all_levels, self.native.field(position))
+
+    def block(self, positions: list[int] | None) -> NDArray[Any] | None:
+        pa = get_pyarrow()
+        table = self.native if positions is None else self.native.select(positions)
+        batches = table.to_batches() if isinstance(table, pa.Table) else [table]
+        try:
+            return np.concatenate([batch.to_tensor(null_to_nan=True) for batch in batches])
+        except (pa.ArrowTypeError, pa.ArrowNotImplementedError):
+            return None
+
+    def stored_index(self) -> list[str]:
+        described = (self.native.schema.pandas_metadata or {}).get("index_columns", [])
+        # A range is described there, and not stored.
+        return [name for name in described if isinstance(name, str)]
+
+    def take(self, rows: NDArray[np.intp]) -> Any:
+        columns = [take_arrow(column, rows) for column in self.native.columns]
+        return type(self.native).from_arrays(columns, schema=self.native.schema)
+
+
+class _Narwhals(Table):
+    """Any other frame that narwhals knows, such as Modin's."""
+
+    def column(self, position: int) -> Any:
+        return self.native.get_column(self.keys[position])
+
+    def take(self, rows: NDArray[np.intp]) -> Any:
+        return self.native[rows].to_native()
+
+
+class _Columns(Table):
+    """Columns that nothing holds together, so that their lengths and indexes may differ."""
+
+    def __init__(self, native: Any, keys: Sequence[Any], columns: list[Any]) -> None:
+        super().__init__(native, keys, _length(keys[0], columns[0]) if keys else 0)
+        self.index = next((each.index for each in columns if is_pandas_series(each)), None)
+        self._columns = columns
+
+    def column(self, position: int) -> Any:
+        return self._columns[position]
+
+    def read(self, position: int, name: str, all_levels: bool) -> Values:
+        return read_beside(self, self.column(position), name, all_levels)
+
+    def take(self, rows: NDArray[np.intp]) -> Any:
+        if not isinstance(self.native, Mapping):
+            return super().take(rows)
+        for name, column in self.native.items():
+            if len(column) != self.n_rows:
+                raise ValueError(f"{name!r} has {len(column)} values for {self.n_rows} rows")
+        return {name: _take(column, rows) for name, column in self.native.items()}
+
+
+class _Matrix(Table):
+    def __init__(self, data: Any, names: Sequence[str] | None) -> None:
+        self._matrix = _as_matrix(data)
+        n_rows, width = self._matrix.shape
+        keys = names or [f"x{index}" for index in range(width)]
+        if len(keys) != width:
+            raise ValueError(
+                f"the array has {width} columns, but the model reads {len(keys)}: {keys[:8]}"
+            )
+        super().__init__(data, keys, n_rows)
+
+    def column(self, position: int) -> Any:
+        return self._matrix[:, position]
+
+    def block(self, positions: list[int] | None) -> NDArray[Any] | None:
+        if type(self._matrix) is not np.ndarray or self._matrix.dtype.kind not in "fiu":
+            return None
+        return self._matrix if positions is None else self._matrix[:, positions]
+
+
+class Query:
+    """A polars lazy frame or a DuckDB relation, whose rows may come in another order each time."""
+
+    def __init__(self, native: Any) -> None:
+        self._native = native
+        self.is_polars = is_polars_lazyframe(native)
+        self.keys: list[str] = native.collect_schema().names() if self.is_polars else native.columns
+
+    def collect(self, positions: list[int]) -> Table:
+        if self.is_polars:
+            return _Polars(self._native.select(get_polars().nth(positions)).collect())
+        # By number, so that no name needs quoting.
+        chosen = self._native.project(", ".join(f"#{position + 1}" for position in positions))
+        table = chosen.to_arrow_table().rename_columns([self.keys[at] for at in positions])
+        for at, kind in enumerate(chosen.types):
+            if kind.id == "enum":  # It has an order, which DuckDB tells pandas and not Arrow.
+                stored, pa = table.column(at), get_pyarrow()
+                ordered = pa.dictionary(stored.type.index_type, stored.type.value_type, True)
+                table = table.set_column(at, table.field(at).name, stored.cast(ordered))
+        return _Arrow(table)
+
+
+def open_frame(data: Any) -> Table | Query | None:
+    """`None` for what is no library's data frame."""
+    if is_pandas_dataframe(data):
+        return _Pandas(data)
+    if is_polars_dataframe(data):
+        return _Polars(data)
+    pyarrow, duckdb = get_pyarrow(), get_duckdb()
+    if pyarrow is not None and isinstance(data, pyarrow.Table | pyarrow.RecordBatch):
+        return _Arrow(data)
+    if is_polars_lazyframe(data) or (duckdb and isinstance(data, duckdb.DuckDBPyRelation)):
+        return Query(data)
+    frame = nw.from_native(data, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        raise TypeError("the data is a lazy frame; collect it first")
+    return _Narwhals(frame, frame.columns, len(frame)) if isinstance(frame, nw.DataFrame) else None
+
+
+def open_table(data: Any, matrix_names: Sequence[str] | None) -> Table | Query:
+    if isinstance(data, np.ndarray):
+        if (names := data.dtype.names) and data.ndim == 1:
+            return _Columns(data, names, [data[name] for name in names])
+    elif isinstance(data, Mapping):
+        return _Columns(data, list(data), list(data.values()))
+    elif isinstance(data, list | tuple):
+        if (found := columns_of(data)) is not None:
+            return _Columns(data, *found)
+    elif (frame := open_frame(data)) is not None:
+        return frame
+    return _Matrix(data, matrix_names)
+
+
+def read_beside(table: Table, column: Any, name: str, all_levels: bool = True) -> Values:
+    column = nw.to_native(column, pass_through=True)
+    if table.index is not None and is_pandas_series(column):
+        own, given = table.index, column.index
+        if len(own) == len(given) and not own.equals(given) and given.isin(own).all():
+            raise ValueError(
+                f"{name!r} has the table's index in another order; pass .loc[table.index] of it"
+                " to pair the rows by index, or .to_numpy() to pair them by position"
+            )
+    values = read_column(column, name, all_levels)
+    if len(values) != table.n_rows:
+        raise ValueError(f"{name!r} has {len(values)} values for {table.n_rows} rows")
+    return values
+
+
+def _as_matrix(data: Any) -> NDArray[Any]:
+    # As objects, or numpy would turn the numbers in a list of mixed rows into text.
+    matrix = np.array(data, object) if isinstance(data, list | tuple) else np.asanyarray(data)
+    if matrix.ndim != 2:
+        shape = f"{matrix.ndim}-D " * (matrix.ndim > 0)
+        hint = "; for a single row, a model has predict_one" * (matrix.ndim == 1)
+        raise TypeError(
+            "the data must be a pandas, polars or pyarrow table, a dict of columns, a list of rows"
+            f" or a dense 2-D array, not a {shape}{type(data).__name__}{hint}"
+        )
+    return np.asarray(matrix) if isinstance(matrix, np.matrix) else matrix
+
+
+def _length(key: object, column: Any) -> int:
+    if isinstance(column, str) or not hasattr(column, "__len__"):
+        raise TypeError(f"{key!r} must be a column of values; predict_one takes a single row")
+    return len(column)
+
+
+def _take(data: Any, rows: NDArray[np.intp]) -> Any:
+    if isinstance(data, list | tuple | range):
+        return [data[row] for row in rows.tolist()]
+    if (pyarrow := get_pyarrow()) and isinstance(data, pyarrow.Array | pyarrow.ChunkedArray):
+        return take_arrow(data, rows)
+    is_indexed = isinstance(data, np.ndarray) or not hasattr(data, "take")
+    return data[rows] if is_indexed else data.take(rows)
