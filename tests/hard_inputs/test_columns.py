@@ -182,6 +182,8 @@ def test_a_stored_index_is_no_predictor():
         ([f"{count},5" for count in range(20)], "looks like numbers"),
         ([f"2024-01-{day:02}" for day in range(1, 25)], "looks like dates"),
         ([f"{day}.1.2024" for day in range(1, 25)], "looks like dates"),
+        (["male", "male\0"], "spell them alike"),
+        (["male", "  "], "blank level '  '"),
         (["male", "male "], "levels 'male' and 'male '"),
         (["\u00e9", "e\u0301"], "spell them alike"),
     ],

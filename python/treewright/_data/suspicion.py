@@ -16,8 +16,8 @@ _DATE = re.compile(
 # Fewer than this may well be codes.
 _MANY_LEVELS = 20
 _LEVELS_READ = 1000
-# Spaces, with those of no width.
-_SPACING = re.compile(r"[\s\u00ad\u200b\u2060\ufeff]+")
+# Spaces, with those of no width and the NULs that pad fixed-width exports.
+_SPACING = re.compile(r"[\s\0\u00ad\u200b\u2060\ufeff]+")
 
 
 def odd_text(
@@ -78,7 +78,10 @@ def _mistyped(levels: list[str], pattern: re.Pattern[str], sort: str) -> str | N
 def _lookalikes(levels: list[str]) -> str | None:
     by_look: dict[str, str] = {}
     for level in levels:
-        first = by_look.setdefault(unicodedata.normalize("NFC", " ".join(level.split())), level)
+        look = unicodedata.normalize("NFC", _SPACING.sub(" ", level).strip())
+        first = by_look.setdefault(look, level)
         if first != level:
             return f"has the levels {first!a} and {level!a}; if they are one, spell them alike"
+    if blank := by_look.get(""):
+        return f"has the blank level {blank!a}; if it stands for a missing value, make it one"
     return None
