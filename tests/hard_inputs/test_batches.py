@@ -62,11 +62,13 @@ def test_a_duckdb_enum_is_ordered():
 @pytest.mark.parametrize("library", [pd.DataFrame, pl.from_pandas, pa.table, pa.record_batch])
 @pytest.mark.parametrize("other", ["f8", "f4", "f2", "i1", "i4", "i8", "u4", "u8", "Int32", bool])
 @pytest.mark.parametrize("rest", ["f4", "i2"])
-def test_a_block_of_numbers_equals_its_columns(library, other, rest):
+@pytest.mark.parametrize("copies", [1, 3])
+def test_a_block_of_numbers_equals_its_columns(library, other, rest, copies):
     small = np.arange(5).astype(rest)
     fit = tw.cart(dict.fromkeys("abcd", small), np.arange(5))
     odd = pd.Series([0, 1, 2**24 + 1, 5, 7] if other != "f2" else [0.1] * 5).astype(other)
     data = pd.DataFrame({"a": small, "b": odd, "c": small + 1, "d": small + 2})
+    data = pd.concat([data] * copies, ignore_index=True)
     expected = data.to_numpy(float).T
     if other == "Int32":
         data.loc[0, "b"], expected[1, 0] = None, np.nan

@@ -77,8 +77,10 @@ class _Polars(Table):
         if positions is not None:
             frame = pl.DataFrame([frame.to_series(position) for position in positions])
         signed = (pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.Int16, pl.Int8)
-        is_plain = set(map(type, frame.dtypes)) <= {*signed, pl.UInt32, pl.UInt16, pl.UInt8}
-        return frame.to_numpy() if is_plain else None
+        if not set(map(type, frame.dtypes)) <= {*signed, pl.UInt32, pl.UInt16, pl.UInt8}:
+            return None
+        # `to_numpy` has a fixed cost that is more than that of a few rows.
+        return np.array(frame.rows(), np.float64) if frame.height <= 5 else frame.to_numpy()
 
 
 class _Arrow(Table):
