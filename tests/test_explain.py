@@ -78,11 +78,11 @@ def worth(tree, node, row, known, n_classes):
 
 
 def test_values_are_shapley_values(model, new):
-    trees, explanation = model._engine, model.explain(new[:5])
+    trees, explanation = model._fitted.engine, model.explain(new[:5])
     terms = [trees.term(index) for index in range(trees.n_terms)]
     orders = list(itertools.permutations(range(4)))
     for record, values in zip(new.to_dict("records"), explanation.values, strict=False):
-        row, worths = model._schema.row_reader.read(record), {}
+        row, worths = model._fitted.schema.row_reader.read(record), {}
         for known in {frozenset(order[:size]) for order in orders for size in range(5)}:
             worths[known] = total = np.array(trees.base)
             for tree, scale, output in terms:
@@ -140,7 +140,7 @@ def test_a_very_deep_tree():
     assert model.explain(data[::101]).values[:, 0] == pytest.approx(data.y[::101] - 0.5, abs=1e-11)
 
 
-def test_ctrl_c():
+def test_ctrl_c(ctrl_c):
     x, y = friedman(500)
     model, many = tw.bart(x, y, seed=0), friedman(1_000_000)[0]
     threading.Timer(0.2, _thread.interrupt_main).start()
@@ -155,7 +155,7 @@ def test_the_shap_package_agrees_on_the_same_tree():
     x, y = friedman(500)
     x = x.astype(np.float32).astype(float)
     model = tw.cart(x, y, cp=0, min_samples_split=4, min_samples_leaf=2)
-    nodes = [model._engine.node(index) for index in range(model._engine.n_nodes)]
+    nodes = [model._fitted.engine.node(index) for index in range(model._fitted.engine.n_nodes)]
     tests = [node.split and node.split.test for node in nodes]
     sides = [
         node.children[:: -1 if test.flipped else 1] if test else [-1, -1]

@@ -46,6 +46,7 @@ def test_the_messages_name_the_projects_own_requirements():
 def test_a_missing_extra_gives_the_install_command(monkeypatch, extra, module, use):
     monkeypatch.setitem(sys.modules, module, None)
     monkeypatch.delitem(sys.modules, f"treewright.{extra}", raising=False)
+    monkeypatch.delitem(sys.modules, "treewright._plots", raising=False)
     iris = tw.datasets.iris()
     with pytest.raises(ImportError) as raised:
         exec(use, {"tw": tw, "iris": iris, "fit": tw.tree("Species ~ .", iris)})

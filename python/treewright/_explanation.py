@@ -8,7 +8,8 @@ import numpy as np
 from treewright import _core
 from treewright._data.schema import Coded, Schema
 from treewright._data.values import Floats
-from treewright._models.base import Link, Model
+from treewright._fitted.link import Link
+from treewright._fitted.record import Fitted
 from treewright._text import numbers
 from treewright._text.report import Block, Grid, Report
 
@@ -74,24 +75,24 @@ class Explanation(Report):
         ]
 
 
-def explain(model: Model[Any], data: Any, threads: int) -> Explanation:
-    table = model._schema.code(data)
-    trees = model._engine
+def explain(model: Fitted, data: Any, threads: int) -> Explanation:
+    table = model.schema.code(data)
+    trees = model.engine
     n_outputs = len(trees.base)
     values = np.zeros((table.n_rows, len(table.columns), n_outputs))
     # Two probabilities sum to one, so the first need not be worked out.
-    is_pair = n_outputs == 2 and model._link == "identity"
+    is_pair = n_outputs == 2 and model.link == "identity"
     bases = _core.shap.explain(trees, table, int(is_pair), values[:, :, int(is_pair) :], threads)
     if is_pair:
         values[:, :, 0] -= values[:, :, 1]
         bases.insert(0, 1 - bases[0])
-    by_class = n_outputs == model._schema.n_classes
+    by_class = n_outputs == model.schema.n_classes
     return Explanation(
         values if by_class else values[:, :, 0],
         np.array(bases) if by_class else bases[0],
-        model.predictors,
-        model._link,
-        _schema=model._schema,
+        list(model.schema.names),
+        model.link,
+        _schema=model.schema,
         _coded=_as_matrix(table),
     )
 

@@ -4,17 +4,28 @@ Data frames go to the learner as they are, with their text columns and missing v
 """
 
 import numbers
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-import treewright as tw
 from treewright import _checks
 from treewright._data.reading import as_frame
 from treewright._data.values import Floats
+from treewright._fitted.settings.bart import BartSettings
+from treewright._fitted.settings.base import Settings
+from treewright._fitted.settings.boost import BoostSettings
+from treewright._fitted.settings.cart import CartSettings
+from treewright._fitted.settings.forest import ForestSettings
+from treewright._fitted.settings.quinlan import C45Settings
+from treewright._learners.bart import bart
+from treewright._learners.boost import boost
+from treewright._learners.cart import cart
+from treewright._learners.forest import forest
+from treewright._learners.quinlan import c45
+from treewright._models.base import Model
 
 _checks.extra("sklearn", "sklearn")
 
@@ -35,7 +46,7 @@ __all__ = [
 
 
 class _Estimator(BaseEstimator):  # type: ignore[misc]
-    _learner: ClassVar[Callable[..., Any]]
+    _learner: Callable[..., Model]
     model_: Any
 
     def fit(self, X: Any, y: Any) -> Self:
@@ -61,7 +72,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         keywords |= self.get_params(deep=False) | self._note_response(y)
         if "random_state" in keywords:
             keywords |= {"seed": _seed(keywords.pop("random_state")), "progress": False}
-        self.model_ = type(self)._learner(X, y, **keywords)
+        self.model_ = self._learner(X, y, **keywords)
         return self
 
     def _note_response(self, y: NDArray[Any]) -> dict[str, str]:
@@ -82,6 +93,9 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         if (frame := as_frame(X)) is None:
             return X
         return frame.rename(dict(zip(frame.columns, self.model_.predictors, strict=True)))
+
+
+EstimatorT = TypeVar("EstimatorT", bound=_Estimator)
 
 
 class _Weighted(_Estimator):
@@ -129,117 +143,71 @@ def _seed(random_state: Any) -> int:
     return int(check_random_state(random_state).randint(2**31 - 1))
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
-class _Cart(_Weighted):
-    _learner = tw.cart
+def _wraps(
+    learner: Callable[..., Model], settings: type[Settings], **defaults: Any
+) -> Callable[[type[EstimatorT]], type[EstimatorT]]:
+    """Gives an estimator a parameter for each of the learner's settings that suits its task."""
 
-    criterion: str | None = None
-    cp: float = 0.01
-    # scikit-learn's own limits, under which alone a weight of 2 means the same as a repeated row.
-    min_samples_split: int = 2
-    min_samples_leaf: int = 1
-    max_depth: int | None = 30
-    max_leaves: int | None = None
-    min_impurity_decrease: float = 0
-    n_jobs: int | None = None
+    def decorate(estimator: type[EstimatorT]) -> type[EstimatorT]:
+        task = "classification" if issubclass(estimator, _Classifier) else "regression"
+        parameters: dict[str, tuple[Any, Any]] = {
+            each.name: (each.type, defaults.get(each.name, each.default))
+            for each in settings.saved_fields()
+            if each.metadata["only_for"] in (None, task)
+        }
+        if parameters.pop("seed", None):
+            parameters["random_state"] = Any, None
+        parameters["n_jobs"] = int | None, None
+        estimator.__annotations__ = {name: kind for name, (kind, _) in parameters.items()}
+        members = {name: default for name, (_, default) in parameters.items()}
+        for name, value in (members | {"_learner": staticmethod(learner)}).items():
+            setattr(estimator, name, value)
+        return dataclass(kw_only=True, repr=False, eq=False)(estimator)
+
+    return decorate
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
-class TreeClassifier(_Classifier, _Cart):
+# scikit-learn's own limits, under which alone a weight of 2 means the same as a repeated row.
+_ROW_LIMITS = {"min_samples_split": 2, "min_samples_leaf": 1}
+
+
+@_wraps(cart, CartSettings, **_ROW_LIMITS)
+class TreeClassifier(_Classifier, _Weighted):
     """`treewright.cart` for classes, with scikit-learn's default limits on a node's rows."""
 
-    priors: Any = None
-    loss: Any = None
 
-
-class TreeRegressor(_Regressor, _Cart):
+@_wraps(cart, CartSettings, **_ROW_LIMITS)
+class TreeRegressor(_Regressor, _Weighted):
     """`treewright.cart` for numbers, with scikit-learn's default limits on a node's rows."""
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@_wraps(c45, C45Settings)
 class C45Classifier(_Classifier):
     """`treewright.c45`. It takes no `sample_weight`: C4.5 does not count a weight as repeats."""
 
-    _learner = tw.c45
 
-    confidence: float = 0.25
-    min_samples_leaf: int = 2
-    prune: bool = True
-    n_jobs: int | None = None
-
-
-@dataclass(kw_only=True, repr=False, eq=False)
-class _Forest(_Weighted):
-    _learner = tw.forest
-
-    n_trees: int = 500
-    max_features: int | None = None
-    min_samples_leaf: int = 1
-    max_depth: int | None = None
-    criterion: str | None = None
-    sample_fraction: float = 1.0
-    replace: bool = True
-    random_state: Any = None
-    n_jobs: int | None = None
-
-
-class ForestClassifier(_Classifier, _Forest):
+@_wraps(forest, ForestSettings)
+class ForestClassifier(_Classifier, _Weighted):
     """`treewright.forest` for classes."""
 
 
-class ForestRegressor(_Regressor, _Forest):
+@_wraps(forest, ForestSettings)
+class ForestRegressor(_Regressor, _Weighted):
     """`treewright.forest` for numbers."""
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
-class _Boosting(_Weighted):
-    _learner = tw.boost
-
-    n_trees: int = 100
-    learning_rate: float = 0.1
-    max_leaves: int | None = 31
-    max_depth: int | None = None
-    min_samples_leaf: int = 20
-    l2: float = 0
-    subsample: float = 1.0
-    max_bins: int = 255
-    loss: str | None = None
-    monotone: Mapping[str, int] | None = None
-    validation: float | None = None
-    patience: int | None = None
-    random_state: Any = None
-    n_jobs: int | None = None
-
-
-class BoostingClassifier(_Classifier, _Boosting):
+@_wraps(boost, BoostSettings)
+class BoostingClassifier(_Classifier, _Weighted):
     """`treewright.boost` for classes."""
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
-class BoostingRegressor(_Regressor, _Boosting):
+@_wraps(boost, BoostSettings)
+class BoostingRegressor(_Regressor, _Weighted):
     """`treewright.boost` for numbers."""
 
-    quantile: float = 0.5
 
-
-@dataclass(kw_only=True, repr=False, eq=False)
-class _Bart(_Estimator):
-    _learner = tw.bart
-
-    n_trees: int = 200
-    n_draws: int = 1000
-    burn_in: int = 100
-    n_chains: int = 2
-    thin: int = 1
-    base: float = 0.95
-    power: float = 2.0
-    k: float = 2.0
-    max_bins: int = 255
-    random_state: Any = None
-    n_jobs: int | None = None
-
-
-class BartClassifier(_Classifier, _Bart):
+@_wraps(bart, BartSettings)
+class BartClassifier(_Classifier):
     """`treewright.bart` for two classes."""
 
     def __sklearn_tags__(self) -> Any:
@@ -257,10 +225,6 @@ class BartClassifier(_Classifier, _Bart):
         return keywords
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
-class BartRegressor(_Regressor, _Bart):
+@_wraps(bart, BartSettings)
+class BartRegressor(_Regressor):
     """`treewright.bart` for numbers."""
-
-    sigma_df: float = 3.0
-    sigma_quantile: float = 0.9
-    sigma_guess: float | None = None

@@ -6,8 +6,8 @@ from scipy import signal, stats
 
 import treewright as tw
 from tables import friedman, mixed
-from treewright._convergence import effective_size, r_hat
 from treewright._data.training import prepare
+from treewright._fitted.convergence import effective_size, r_hat
 from treewright._learners.noise_prior import chi_squared_quantile, sigma_scale
 
 

@@ -1,6 +1,7 @@
 """What a fitted model answers, against its own draws."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -30,10 +31,10 @@ def new():
 
 def latent_draws(model, data):
     """By the plain tree walker."""
-    table = model._schema.code(data)
-    sums = np.full((model.trace.size, len(data)), model._engine.base[0])
+    table = model._fitted.schema.code(data)
+    sums = np.full((model.trace.size, len(data)), model._fitted.engine.base[0])
     for tree in range(model.settings["n_trees"]):
-        for shape, first, values in model._engine.spells(tree):
+        for shape, first, values in model._fitted.engine.spells(tree):
             sums[first : first + len(values)] += values[:, shape.apply(table, 1)]
     return sums
 
@@ -53,7 +54,7 @@ def test_draws_and_means_follow_the_stored_trees(model, new):
 
 
 def test_the_sum_of_terms_is_the_latent_mean(model, new):
-    total, table = model._engine, model._schema.code(new)
+    total, table = model._fitted.engine, model._fitted.schema.code(new)
     terms = [total.term(index) for index in range(total.n_terms)]
     mean = total.base[0] + sum(scale * tree.predict(table, 1) for tree, scale, _ in terms)
     assert mean == pytest.approx(latent_draws(model, new).mean(axis=0), abs=1e-12)
@@ -64,8 +65,10 @@ def test_the_sum_of_terms_is_the_latent_mean(model, new):
 def test_leaves_hold_their_training_rows():
     data = mixed(300, 0, gaps=0.1)
     model = tw.bart("y ~ .", data, **SMALL)
-    for shape, _, _ in model._engine.spells(0):
-        nodes, counts = np.unique(shape.apply(model._schema.code(data), 1), return_counts=True)
+    for shape, _, _ in model._fitted.engine.spells(0):
+        nodes, counts = np.unique(
+            shape.apply(model._fitted.schema.code(data), 1), return_counts=True
+        )
         assert len(nodes) == shape.n_leaves
         assert [shape.node(node).rows for node in nodes] == list(counts)
 
@@ -126,16 +129,16 @@ def test_a_saved_model_answers_alike(model, new):
 def test_damaged_bytes_are_refused_or_harmless(classes, new):
     data = mixed(20, 0, classes, gaps=0.2)
     model = tw.bart("y ~ .", data, n_trees=3, n_draws=5, max_bins=4, seed=0)
-    saved, rng, refused = model._engine.to_bytes(), np.random.default_rng(0), 0
+    saved, rng, refused = model._fitted.engine.to_bytes(), np.random.default_rng(0), 0
     for position in range(len(saved)):
         damaged = bytearray(saved)
         damaged[position] = rng.choice([0, 1, 2, 127, 255, rng.integers(256)])
         try:
-            engine = model._engine_type.from_bytes(bytes(damaged), model._schema)
+            engine = model._fitted.engine_type.from_bytes(bytes(damaged), model._fitted.schema)
         except ValueError:
             refused += 1
             continue
-        loaded = tw.Bart(engine, model._schema, model._fit, 1)
+        loaded = tw.Bart(replace(model._fitted, engine=engine, n_jobs=1))
         loaded.predict(new[:5])
         loaded.predict_one([0, 0, "a", "p"])
         loaded.predict_interval(new[:5], kind="mean" if classes else "prediction")
@@ -172,7 +175,7 @@ def test_every_level_of_a_wide_factor_is_learnt():
     model = tw.bart("y ~ g", data, n_draws=50, burn_in=200, seed=0)
     assert np.abs(model.predict(data[:600]) - effects).max() < 0.6
     assert model.importance() == {"g": 1}
-    tree, _, _ = model._engine.term(500)
+    tree, _, _ = model._fitted.engine.term(500)
     assert tree.node(0).split.test.column == 0
 
 

@@ -69,7 +69,7 @@ def same_leaf(tree):
 
 
 def frequencies(model, x):
-    table = model._schema.code(x)
+    table = model._fitted.schema.code(x)
 
     def describe(shape, reached, index=0):
         node = shape.node(index)
@@ -79,7 +79,7 @@ def frequencies(model, x):
         return node.split.test.column, sides
 
     counts = Counter()
-    for shape, _, values in model._engine.spells(0):
+    for shape, _, values in model._fitted.engine.spells(0):
         counts[describe(shape, shape.apply(table, 1))] += len(values)
     return counts
 
@@ -167,7 +167,7 @@ def test_without_the_likelihood_the_defaults_give_the_papers_prior():
     model = tw.bart(x, y, n_trees=50, n_draws=400, thin=10, seed=0, **NO_LIKELIHOOD)
     sizes = Counter()
     for tree in range(50):
-        for shape, _, values in model._engine.spells(tree):
+        for shape, _, values in model._fitted.engine.spells(tree):
             sizes[min(shape.n_leaves, 5)] += len(values)
     shares = [sizes[size] / sizes.total() for size in range(1, 6)]
     assert shares == pytest.approx([0.05, 0.55, 0.28, 0.09, 0.03], abs=0.015)

@@ -52,13 +52,13 @@ def test_threads_make_no_difference(loss):
     data = table_for(loss, 30_000).assign(w=np.arange(30_000) % 7 + 0.1)
     settings = {"loss": loss, "n_trees": 3, "subsample": 0.7, "validation": 0.02, "weights": "w"}
     fits = [tw.boost("y ~ .", data, seed=5, n_jobs=n, **settings) for n in (1, 2, 7)]
-    assert len({fit._engine.to_bytes() for fit in fits}) == 1
+    assert len({fit._fitted.engine.to_bytes() for fit in fits}) == 1
 
 
 def test_the_order_of_rows_makes_no_difference():
     data = mixed(3000, 0, gaps=0.1)
     fits = [tw.boost("y ~ .", rows, n_trees=10) for rows in (data, data.sort_values("y"))]
-    assert fits[0]._engine.to_bytes() == fits[1]._engine.to_bytes()
+    assert fits[0]._fitted.engine.to_bytes() == fits[1]._fitted.engine.to_bytes()
 
 
 def test_leaves_that_lose_their_histograms_split_alike():
@@ -104,7 +104,7 @@ def test_a_whole_weight_repeats_a_row():
     weighted = tw.boost(x, y, weights=counts, **settings)
     repeated = tw.boost(x.loc[x.index.repeat(counts)], y.repeat(counts), **settings)
     np.testing.assert_allclose(weighted.predict(x), repeated.predict(x), rtol=1e-9)
-    root = weighted.trees[3]._engine.node(0)
+    root = weighted.trees[3]._fitted.engine.node(0)
     assert (root.rows, root.weight) == (40, 60)
 
 

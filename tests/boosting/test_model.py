@@ -23,7 +23,7 @@ def test_every_predictor_gives_the_sum_of_the_trees(classes, max_leaves, formula
     train, new = widened(mixed(2200, 0, classes, 0.1)), widened(mixed(515, 1, classes, 0.2))
     new.loc[:9, "many"], new.loc[10:11, "smooth"] = "unseen", [np.inf, -np.inf]
     model = tw.boost(formula, train, n_trees=6, max_leaves=max_leaves, min_samples_leaf=2)
-    base = model._engine.base
+    base = model._fitted.engine.base
     scores = np.zeros((len(new), len(base)))
     for index, tree in enumerate(model.trees):
         scores[:, index % len(base)] += tree.predict(new)
@@ -87,17 +87,17 @@ def test_a_validation_share_keeps_every_class_in_training():
     y = np.array(["a"] * 80 + ["b"] * 19 + ["c"])
     for seed in range(5):
         model = tw.boost({"x": np.arange(100)}, y, validation=0.5, n_trees=1, seed=seed)
-        counts = np.exp(model._engine.base) * model.n_rows
+        counts = np.exp(model._fitted.engine.base) * model.n_rows
         np.testing.assert_allclose(counts, [40, 10, 1])
 
 
 def test_nodes_describe_their_training_rows():
     data = mixed(400, 0, gaps=0.1)
     tree = tw.boost("y ~ .", data, n_trees=3, subsample=0.5, seed=0).trees[2]
-    root, values = tree._engine.node(0), tree.predict(data)
+    root, values = tree._fitted.engine.node(0), tree.predict(data)
     assert (root.rows, root.weight) == (400, 400) and root.value == pytest.approx(values.mean())
     assert root.deviance == pytest.approx(400 * values.var())
-    nodes = map(tree._engine.node, range(tree._engine.n_nodes))
+    nodes = map(tree._fitted.engine.node, range(tree._fitted.engine.n_nodes))
     leaves = {node.value: node.rows for node in nodes if not node.children}
     assert leaves == pd.Series(values).value_counts().to_dict()
 
@@ -106,14 +106,14 @@ def test_nodes_describe_their_training_rows():
 def test_a_damaged_payload_is_refused_or_harmless(classes):
     data = mixed(100, 0, classes, 0.1)
     model = tw.boost("y ~ .", data, n_trees=1, max_leaves=3, validation=0.2, seed=0)
-    payload, loaded = model._engine.to_bytes(), 0
-    table, row = model._schema.code(data[:2]), data.iloc[0].to_dict()
+    payload, loaded = model._fitted.engine.to_bytes(), 0
+    table, row = model._fitted.schema.code(data[:2]), data.iloc[0].to_dict()
     for at in range(len(payload)):
         for byte in (0, 3, 255, payload[at] ^ 1):
             altered = payload[:at] + bytes([byte]) + payload[at + 1 :]
             with contextlib.suppress(ValueError):
-                engine = model._engine_type.from_bytes(altered, model._schema)
-                one = engine.predict_one(model._schema.row_reader, row)
+                engine = model._fitted.engine_type.from_bytes(altered, model._fitted.schema)
+                one = engine.predict_one(model._fitted.schema.row_reader, row)
                 np.testing.assert_array_equal(engine.predict(table, 1)[0], one)
                 loaded += 1
     assert 0 < loaded < 4 * len(payload)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +9,6 @@ import treewright.dask as twd
 from tables import friedman, mixed
 from treewright import _core
 from treewright._data.training import prepare
-from treewright._learners.boost import make_plan
 
 LOSSES = ["squared", "absolute", "quantile", "poisson", "logistic", "multinomial"]
 
@@ -51,12 +52,12 @@ def test_many_values_get_bins_as_good_as_the_local_ones(client, cut):
     whole, here = prepare("y ~ .", data, None, None), tw.boost("y ~ .", data, n_trees=200)
 
     def with_those_bins(n_trees):
-        plan = make_plan(whole.schema, len(data), False, **{**here.settings, "n_trees": n_trees})
+        plan = replace(here._fitted.settings, n_trees=n_trees).for_engine(whole.schema)
         return _core.boost.fit(whole.training, None, plan, 2, None, bins)
 
     # The cluster grows the trees that those bins give here, where many are quick to grow.
     spread = twd.boost("y ~ .", cut(data, 9000, 25_000), client=client, n_trees=3)
-    assert spread._engine.to_bytes() == with_those_bins(3).to_bytes()
+    assert spread._fitted.engine.to_bytes() == with_those_bins(3).to_bytes()
     errors = with_those_bins(200).predict(whole.schema.code(new), 2) - new.y
     assert 0 < abs(np.sqrt(np.mean(errors**2)) / tw.try_tree(here, new).rmse - 1) < 0.005
 
@@ -95,7 +96,7 @@ def test_early_stopping_on_a_table(client, cut, is_spread):
 def test_a_validation_share_is_taken_from_every_partition(client, cut):
     data = pd.DataFrame({"x": np.arange(1000), "y": np.repeat(list("abcd"), 250)})
     model = twd.boost("y ~ x", cut(data, 250, 600), client=client, validation=0.2, n_trees=1)
-    np.testing.assert_allclose(np.exp(model._engine.base) * model.n_rows, [200] * 4)
+    np.testing.assert_allclose(np.exp(model._fitted.engine.base) * model.n_rows, [200] * 4)
     assert model.validation_curve[0] == pytest.approx(model.train_curve[0], rel=0.05)
 
 

@@ -73,7 +73,7 @@ def around(values):
 
 
 def thresholds(fit, column):
-    trees = fit._engine
+    trees = fit._fitted.engine
     engines = [trees.term(index)[0] for index in range(trees.n_terms)]
     splits = [tree.node(index).split for tree in engines for index in range(tree.n_nodes)]
     tests = [t for s in splits if s for t in (s.test, *(each[0] for each in s.surrogates))]

@@ -80,7 +80,7 @@ def endless_calls():
 
 
 @posix_only
-def test_ctrl_c_stops_long_calls():
+def test_ctrl_c_stops_long_calls(ctrl_c):
     for name, call in endless_calls().items():
         alarm = threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT))
         start = time.monotonic()

@@ -21,8 +21,8 @@ import numpy as np
 
 import treewright as tw
 from saving.specimens import specimens
-from treewright import _storage
 from treewright._data import formula
+from treewright._fitted import storage
 from treewright._models.base import from_bytes
 
 MOST_SECONDS = 30
@@ -93,7 +93,7 @@ def rows_for(model):
     """Whatever the header now says, rows that fit it."""
     numbers = np.array([0, 0.3, 1, 2, 5, 1e6, np.nan] * 3)
     rows = {}
-    for index, variable in enumerate(model._schema.predictors):
+    for index, variable in enumerate(model._fitted.schema.predictors):
         if variable.column in rows or variable.kind not in ("number", "factor", "ordered"):
             rows[variable.column] = [None] * len(numbers)
         elif variable.has_levels:
@@ -118,7 +118,7 @@ def use(model):
     match model:
         case tw.Tree():
             model.nodes(), str(model.rules()), str(model.trace(row)), model.apply(rows)
-            if model._is_binary:
+            if model._fitted.is_binary:
                 str(model.prune(leaves=1))
             try:
                 model.to_sql()
@@ -146,7 +146,7 @@ def try_file(saved, rng):
         case _:
             payload = altered_payload(payload, rng)
     try:
-        model = from_bytes(_storage.pack(header, payload))
+        model = from_bytes(storage.pack(header, payload))
     except ValueError as error:
         assert "damaged" in str(error)
         return "files refused"
@@ -172,7 +172,7 @@ def peak_memory():
 
 def main(first_seed, last_seed):
     warnings.simplefilter("ignore")
-    saved = [_storage.unpack(model._to_bytes()) for model in specimens().values()]
+    saved = [storage.unpack(model._to_bytes())[1:] for model in specimens().values()]
     with open("/proc/self/statm") as sizes:
         mapped = int(sizes.read().split()[0]) * resource.getpagesize()
     resource.setrlimit(resource.RLIMIT_AS, (mapped + MOST_ADDRESS_SPACE,) * 2)

@@ -13,7 +13,7 @@ from sklearn.base import is_classifier
 
 import treewright as tw
 import treewright.sklearn as tws
-from treewright._storage import FORMAT_VERSION
+from treewright._fitted.storage import FORMAT_VERSION
 
 FIXTURES = Path(__file__).parent / "fixtures"
 

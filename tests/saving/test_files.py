@@ -19,7 +19,7 @@ import treewright as tw
 from learners import each_learner, outputs, usable
 from saving.specimens import FIXTURES, answers, estimator_answers, specimens
 from tables import mixed
-from treewright import _storage
+from treewright._fitted import storage
 from treewright._models.base import from_bytes
 
 
@@ -29,7 +29,7 @@ def fit():
 
 
 def test_each_specimen_has_a_fixture_in_the_current_format():
-    folder = FIXTURES / f"format{_storage.FORMAT_VERSION}"
+    folder = FIXTURES / f"format{storage.FORMAT_VERSION}"
     assert {path.stem for path in folder.glob("*.tw")} >= set(specimens())
 
 
@@ -112,7 +112,7 @@ def test_a_file_altered_anywhere_is_refused(fit):
 
 
 def test_a_newer_format_says_to_upgrade(fit):
-    newer = _storage.MAGIC + struct.pack("<I", _storage.FORMAT_VERSION + 1) + bytes(100)
+    newer = storage.MAGIC + struct.pack("<I", storage.FORMAT_VERSION + 1) + bytes(100)
     with pytest.raises(ValueError, match=r"newer format.*upgrade treewright"):
         from_bytes(newer)
 
@@ -125,10 +125,10 @@ def test_other_files_are_told_apart(fit, tmp_path):
 
 
 def test_a_header_must_fit_its_payload(fit):
-    header, payload = _storage.unpack(fit._to_bytes())
+    header, payload = storage.unpack(fit._to_bytes())[1:]
     del header["schema"]["predictors"][2:]
     with pytest.raises(ValueError, match="damaged: a split does not fit its column"):
-        from_bytes(_storage.pack(header, payload))
+        from_bytes(storage.pack(header, payload))
 
 
 @pytest.mark.parametrize("error", [OSError("the disk is full"), KeyboardInterrupt()])

@@ -136,10 +136,13 @@ def test_id3_takes_the_greatest_gain_at_every_node():
     data = mixed(150, 1, 3).drop(columns="smooth").astype(str)
     fit = tw.id3("y ~ .", data)
     rows = {}
-    for place in fit._walk():
+    for place in fit._fitted.walk():
         part = data
         if place.parent:
-            variable, part = fit._schema.predictors[place.test.column], rows[place.parent.position]
+            variable, part = (
+                fit._fitted.schema.predictors[place.test.column],
+                rows[place.parent.position],
+            )
             part = part[part[variable.name] == variable.levels[place.branch]]
         rows[place.position] = part
         gains = [

@@ -4,8 +4,11 @@ import json
 from typing import Any, NamedTuple
 
 from treewright._evaluation.trial import Trial, try_tree
-from treewright._evaluation.tune import Attempt, check_formula
-from treewright._learners.tree import tree, tree_settings
+from treewright._evaluation.tune import check_formula
+from treewright._fitted.candidates import Attempt
+from treewright._fitted.record import record_of
+from treewright._fitted.settings.tree import TreeSettings
+from treewright._learners.tree import tree
 from treewright._models.tree import Tree
 
 
@@ -28,7 +31,7 @@ class History:
         for name, value in given.items():
             if value is None:
                 raise ValueError(f"{name} needs a number")
-        settings = tree_settings(**given)
+        settings = TreeSettings(**given).resolved(record_of(self.current.tree).schema).saved()
         if settings != self.current.attempt.settings:
             self.current = self._grow(settings)
         return self.current
@@ -45,7 +48,7 @@ class History:
         trial = try_tree(fit, self._quiz)
         error = trial.mse if trial.error_rate is None else trial.error_rate
         assert error is not None
-        attempt = Attempt.of(dict(fit.settings), fit, error)
+        attempt = Attempt(record_of(fit).settings.saved(), fit.n_leaves, error)
         if attempt not in self.attempts:
             self.attempts.append(attempt)
         return Grown(fit, trial, attempt)

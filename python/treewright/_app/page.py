@@ -12,7 +12,9 @@ from shiny import App, Inputs, Outputs, Session, reactive, render, ui
 
 from treewright._app.history import Grown, History
 from treewright._evaluation.measure import plain_measure
-from treewright._evaluation.tune import Attempt, best_of
+from treewright._evaluation.tune import best_of
+from treewright._fitted.candidates import Attempt
+from treewright._fitted.record import record_of
 from treewright._plots import errors
 from treewright._plots.tree_picture import draw_tree
 from treewright._text import numbers
@@ -65,7 +67,7 @@ def build_app(history: History, finish: Callable[[], None]) -> App:
 
         @render.ui
         def picture() -> Tag:
-            return _image(partial(draw_tree, shown().tree), "the tree")
+            return _image(partial(draw_tree, record_of(shown().tree)), "the tree")
 
         @render.ui
         def summary() -> HTML:
@@ -83,7 +85,7 @@ def build_app(history: History, finish: Callable[[], None]) -> App:
                 errors.tuning,
                 attempts,
                 best_of(attempts),
-                plain_measure(fit).name,
+                plain_measure(record_of(fit)).name,
                 shown=attempt,
                 width=5.2,
             )
@@ -91,7 +93,7 @@ def build_app(history: History, finish: Callable[[], None]) -> App:
 
         @render.ui
         def mistakes() -> Tag:
-            return _image(partial(errors.confusion, shown().trial), "the confusion matrix")
+            return _image(shown().trial.plot, "the confusion matrix")
 
         @render.ui
         def tried() -> Tag:

@@ -1,13 +1,9 @@
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, Self, final
+from typing import Any, Literal, Protocol, Self, final, type_check_only
 
 import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import disjoint_base
-
-from treewright._data.schema import Coded, Schema
-from treewright._data.training import Training
-from treewright._models.pruning import Cost
 
 from . import bart as bart
 from . import boost as boost
@@ -28,6 +24,40 @@ __all__ = [
     "draw_tickets",
     "usable_cores",
 ]
+
+@type_check_only
+class Coded(Protocol):
+    @property
+    def columns(self) -> list[NDArray[Any]]: ...
+    @property
+    def levels(self) -> list[int | None]: ...
+    @property
+    def n_rows(self) -> int: ...
+
+@type_check_only
+class Schema(Protocol):
+    @property
+    def levels(self) -> list[int | None]: ...
+    @property
+    def n_classes(self) -> int: ...
+
+@type_check_only
+class Training(Protocol):
+    @property
+    def table(self) -> Coded: ...
+    @property
+    def response(self) -> NDArray[Any]: ...
+    @property
+    def n_classes(self) -> int: ...
+    @property
+    def weights(self) -> NDArray[np.float64] | None: ...
+
+@type_check_only
+class Cost(Protocol):
+    @property
+    def name(self) -> str: ...
+    @property
+    def loss(self) -> list[list[float]] | None: ...
 
 @final
 class RowReader:

@@ -1,10 +1,10 @@
 from collections.abc import Callable
 from typing import Any, final
 
-from treewright._core import Engine, Tree
-from treewright._data.schema import Coded, Schema
-from treewright._data.training import Training
-from treewright._data.values import Floats
+import numpy as np
+from numpy.typing import NDArray
+
+from treewright._core import Coded, Engine, Schema, Training, Tree
 
 __all__ = ["Posterior", "fit"]
 
@@ -14,7 +14,7 @@ class Posterior(Engine):
 
     @property
     def n_trees(self) -> int: ...
-    def trace(self) -> Floats:
+    def trace(self) -> NDArray[np.float64]:
         """Chains × draws of sigma, or of a probit model's log-likelihood."""
 
     def acceptance(self) -> list[float]:
@@ -23,13 +23,13 @@ class Posterior(Engine):
     def splits(self) -> list[float]:
         """The mean number of splits on each predictor in a draw."""
 
-    def predict_draws(self, table: Coded, threads: int) -> Floats:
+    def predict_draws(self, table: Coded, threads: int) -> NDArray[np.float64]:
         """Rows × draws."""
 
     def predict_interval(
         self, table: Coded, level: float, with_noise: bool, threads: int
-    ) -> Floats: ...
-    def spells(self, tree: int) -> list[tuple[Tree, int, Floats]]:
+    ) -> NDArray[np.float64]: ...
+    def spells(self, tree: int) -> list[tuple[Tree, int, NDArray[np.float64]]]:
         """Every draw of one of the `n_trees` trees, as `(shape, first_draw, values)`.
 
         A shape lasts `len(values)` draws from `first_draw`, counted through the chains as in

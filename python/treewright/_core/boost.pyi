@@ -1,13 +1,11 @@
 from collections.abc import Callable, Sequence
+from types import SimpleNamespace
 from typing import Self, final
 
 import numpy as np
 from numpy.typing import NDArray
 
-from treewright._core import Engine
-from treewright._data.schema import Coded, Schema
-from treewright._data.training import Training
-from treewright._learners.boost import Plan
+from treewright._core import Coded, Engine, Schema, Training
 
 __all__ = [
     "Bins",
@@ -60,7 +58,7 @@ class Rows:
 def fit(
     training: Training,
     validation: Training | None,
-    plan: Plan,
+    plan: SimpleNamespace,
     threads: int,
     progress: Callable[[int], None] | None,
     bins: Bins | None = None,
@@ -74,6 +72,6 @@ def fit_remote(
     validation: Callable[[bytes], list[bytes]] | None,
     bins: Bins,
     schema: Schema,
-    plan: Plan,
+    plan: SimpleNamespace,
     progress: Callable[[int], None] | None,
 ) -> Booster: ...

@@ -1,5 +1,4 @@
-from treewright._core import Tree
-from treewright._data.training import Training
+from treewright._core import Training, Tree
 
 __all__ = ["c45", "id3"]
 

@@ -2,7 +2,7 @@
 
 import warnings
 from functools import partial
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,12 +11,12 @@ from treewright import _checks, _core
 from treewright._data import formula
 from treewright._data.formula import Term
 from treewright._data.reading import Source, as_frame
+from treewright._data.response import Task
 from treewright._data.schema import Coded, Schema
 from treewright._data.suspicion import odd_text
 from treewright._data.values import Floats, Labels, Mask, Numbers, Values
 from treewright._data.variable import Variable, describe
 
-Task: TypeAlias = Literal["classification", "regression"]
 # Which rows a learner cannot use: those that miss any predictor, or those that miss all.
 Unusable: TypeAlias = Literal["incomplete", "empty"] | None
 
@@ -68,12 +68,15 @@ class Prepared(NamedTuple):
     # The weight of every row of the data, kept or not.
     given_weights: Floats | None
 
+    @property
+    def n_rows(self) -> int:
+        return self.training.table.n_rows
+
 
 def prepare(
     formula_or_x: Any, data_or_y: Any, task: Task | None, weights: Any, unusable: Unusable = None
 ) -> Prepared:
-    if task is not None:
-        _checks.choice("task", task, ("classification", "regression"))
+    check_task(task)
     weights_column = weights if isinstance(weights, str) else None
     arrange = _from_formula if isinstance(formula_or_x, str) else _from_x_and_y
     source, terms, response_term, response, is_named = arrange(
@@ -98,11 +101,12 @@ def prepare(
     variable = describe_response(response_term, response, task)
     schema = Schema(tuple(predictors), variable, is_named, weights_column)
     table = Coded(columns, schema.levels, len(response))
-    prepared = _finish(schema, table, response, row_weights, kept, n_dropped, unusable)
+    training = _with_response(schema, table, response, row_weights, kept)
+    prepared = _finish(schema, training, row_weights, kept, n_dropped, unusable)
     n_lost = table.n_rows - prepared.training.table.n_rows
     if unusable == "incomplete" and n_lost > _QUIETLY_DROPPED_SHARE * table.n_rows:
         lost = f"{n_lost:,} of {table.n_rows:,} rows are dropped because they miss a predictor"
-        warnings.warn(f"{lost}, {_advice_on_gaps(schema, table)}", stacklevel=3)
+        warnings.warn(f"{lost}, {_advice_on_gaps(schema, table)}", stacklevel=4)
     return prepared
 
 
@@ -114,10 +118,30 @@ def prepare_again(
     response = schema.read_response(source, truth)
     row_weights = read_weights(source, weights)
     kept, n_dropped = _rows_to_learn_from(response, row_weights, schema.response.column)
+    training = code_rows(schema, source, response, row_weights, kept)
+    return _finish(schema, training, row_weights, kept, n_dropped, unusable)
+
+
+def check_task(task: Task | None) -> None:
+    if task is not None:
+        _checks.choice("task", task, get_args(Task))
+
+
+def code_rows(
+    schema: Schema, source: Source, response: Values, weights: Floats | None, kept: Mask
+) -> Training:
     table = schema.code(source)
     if not kept.all():
         table, response = table.take(kept), response.take(kept)
-    return _finish(schema, table, response, row_weights, kept, n_dropped, unusable)
+    return _with_response(schema, table, response, weights, kept)
+
+
+def _with_response(
+    schema: Schema, table: Coded, response: Values, weights: Floats | None, kept: Mask
+) -> Training:
+    """Of the arguments, only `weights` still has the rows that are not kept."""
+    coded = schema.code_response(response)
+    return Training(table, coded, schema.n_classes, None if weights is None else weights[kept])
 
 
 def require_predictors(terms: list[Term]) -> None:
@@ -240,18 +264,14 @@ def describe_response(term: Term, values: Values, task: Task | None) -> Variable
 
 def _finish(
     schema: Schema,
-    table: Coded,
-    values: Values,
+    training: Training,
     weights: Floats | None,
     kept: Mask,
     n_dropped: int,
     unusable: Unusable,
 ) -> Prepared:
-    response = schema.code_response(values)
-    check_response_size(schema, response_size(schema, response))
-    training = Training(
-        table, response, schema.n_classes, None if weights is None else weights[kept]
-    )
+    table = training.table
+    check_response_size(schema, response_size(schema, training.response))
     if unusable is not None:
         allowed = 0 if unusable == "incomplete" else len(table.columns) - 1
         is_usable = _core.count_missing(table) <= allowed
@@ -301,5 +321,5 @@ def _warn_of_odd_text(name: str, values: Values) -> None:
         present = values.codes[values.codes >= 0] if is_crowded else values.codes[:0]
         share = len(np.unique(present)) / max(1, len(present))
         if warning := odd_text(name, values.levels, values.declared, share):
-            # Past prepare and the learner, to the user's call.
-            warnings.warn(warning, stacklevel=4)
+            # Past prepare, the learner and its wrapper, to the user's call.
+            warnings.warn(warning, stacklevel=5)

@@ -4,47 +4,44 @@ import math
 import numbers as abstract_numbers
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Generic
 
 import numpy as np
 from numpy.typing import NDArray
 
-from treewright import _checks, _core
+from treewright import _checks
 from treewright._data.reading import Source
 from treewright._data.training import Prepared, Training, prepare_again
-from treewright._models.base import plots
+from treewright._fitted.candidates import Candidate
+from treewright._fitted.record import Facade, record_of
+from treewright._fitted.settings.single import BinaryTreeSettings
+from treewright._fitted.tree import FittedTree
 from treewright._text import numbers
 from treewright._text.report import Block, Grid, Report
 
+# As in `_fitted.record`, the default lets the class stand bare.
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from typing_extensions import TypeVar
 
-    from treewright._models.tree import Tree
+    TreeT = TypeVar("TreeT", bound=Facade[FittedTree], default=Any)
+else:
+    from typing import TypeVar
+
+    TreeT = TypeVar("TreeT")
 
 _MOST_ROWS_SHOWN = 40
 
 
-@dataclass(frozen=True)
-class Candidate:
-    leaves: int
-    alpha: float
-    cp: float
-    # The training cost over the root's.
-    rel_error: float
-    # The mean cost of a held-out row, and its standard error.
-    cv_error: float
-    cv_se: float
-
-
 @dataclass(frozen=True, repr=False)
-class CrossValidation(Report):
+class CrossValidation(Report, Generic[TreeT]):
     # Smallest tree first.
     table: list[Candidate]
     # What `cv_error` is, in words.
     measure: str
     n_folds: int
     seed: int | None
-    _tree: "Tree"
+    _tree: TreeT
     _cost: str | None
 
     def choice(self, rule: str = "1se") -> Candidate:
@@ -55,14 +52,25 @@ class CrossValidation(Report):
             return best
         return next(row for row in self.table if row.cv_error <= lowest + best.cv_se)
 
-    def best(self, rule: str = "1se") -> "Tree":
+    def best(self, rule: str = "1se") -> TreeT:
         """The smallest tree within one standard error of the least error, or with the least."""
         position = len(self.table) - 1 - self.table.index(self.choice(rule))
-        return self._tree._subtree(self._tree._pruning(self._cost), position)
+        tree = record_of(self._tree)
+        return type(self._tree)(tree.subtree(tree.pruning(self._cost), position))
 
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """Error by size, with the one-standard-error line."""
-        return plots().cross_validation(self, ax=ax)
+        from treewright._plots import errors
+
+        return errors.cross_validation(
+            self.table,
+            self.choice("min"),
+            self.choice("1se"),
+            measure=self.measure,
+            n_folds=self.n_folds,
+            response=record_of(self._tree).response,
+            ax=ax,
+        )
 
     def _blocks(self) -> list[Block]:
         chosen = {rule: self.choice(rule) for rule in ("1se", "min")}
@@ -88,7 +96,7 @@ class CrossValidation(Report):
 
 
 def cross_validate(
-    tree: "Tree",
+    model: TreeT,
     data: Any,
     folds: Any,
     seed: int | None,
@@ -96,23 +104,23 @@ def cross_validate(
     truth: Any,
     weights: Any,
     threads: int,
-) -> CrossValidation:
-    learner = tree._fit.learner
-    if learner not in ("tree", "cart"):
+) -> CrossValidation[TreeT]:
+    tree = record_of(model)
+    if not isinstance(tree.settings, BinaryTreeSettings):
         raise ValueError(
             "cross_validate prunes trees from tree() and cart(); tune() takes any model"
         )
-    pruning = tree._pruning(cost)
+    pruning = tree.pruning(cost)
     # The folds repeat the growth and the pruning on this cost, and could repeat no other cut.
-    cuts = {name for name in tree._fit.facts if name.startswith(("snipped", "pruned_on_"))}
+    cuts = {name for name in tree.facts if name.startswith(("snipped", "pruned_on_"))}
     if cuts - {f"pruned_on_{pruning.cost.name}"}:
         raise ValueError(
             "this tree was snipped, or pruned on another cost, which the folds cannot repeat;"
             " cross-validate the tree as it was grown"
         )
-    source = tree._schema.source(data)
-    unusable: Any = "incomplete" if learner == "tree" else "empty"
-    prepared = prepare_again(tree._schema, source, truth, _weights(tree, weights), unusable)
+    source = tree.schema.source(data)
+    unusable = tree.style.unusable
+    prepared = prepare_again(tree.schema, source, truth, _weights(tree, weights), unusable)
     if not _was_grown_on(tree, prepared.training, threads):
         raise ValueError(
             f"these are not the {tree.n_rows} rows that the tree was grown on, with their weights;"
@@ -122,9 +130,9 @@ def cross_validate(
     fold_of_row = _assign(folds, seed, source, prepared)
 
     # A subtree is the best from its own cp to the next; the geometric mean stands for that range.
-    cps = [max(subtree.cp, tree._least_cp(pruning.cost)) for subtree in pruning.subtrees]
+    cps = [max(subtree.cp, tree.least_cp(pruning.cost)) for subtree in pruning.subtrees]
     typical = [*(math.sqrt(low * high) for low, high in pairwise(cps)), math.inf]
-    estimates = _core.Learner(learner, tree._fit.settings).cross_validate(
+    estimates = tree.settings.for_engine().cross_validate(
         prepared.training, pruning.cost, fold_of_row, typical, threads
     )
     table = [
@@ -134,13 +142,13 @@ def cross_validate(
     if pruning.cost.name == "misclass":
         measure = "mean loss" if pruning.cost.loss else "misclassification rate"
     else:
-        measure = "mean deviance" if tree._schema.n_classes else "mean squared error"
-    return CrossValidation(table[::-1], measure, int(fold_of_row.max()) + 1, seed, tree, cost)
+        measure = "mean deviance" if tree.schema.n_classes else "mean squared error"
+    return CrossValidation(table[::-1], measure, int(fold_of_row.max()) + 1, seed, model, cost)
 
 
-def _was_grown_on(tree: "Tree", training: Training, threads: int) -> bool:
+def _was_grown_on(tree: FittedTree, training: Training, threads: int) -> bool:
     """Whether each leaf gets its own rows back, as far as its statistics tell."""
-    engine, response = tree._engine, training.response
+    engine, response = tree.engine, training.response
     rests = engine.apply(training.table, threads)
     weights = np.ones(len(rests)) if training.weights is None else training.weights
     nodes = [engine.node(index) for index in range(engine.n_nodes)]
@@ -151,7 +159,7 @@ def _was_grown_on(tree: "Tree", training: Training, threads: int) -> bool:
 
     if len(rests) != tree.n_rows or by_leaf(None).tolist() != [x.rows for x in leaves.values()]:
         return False
-    if tree._fit.settings.get("priors"):  # Which rescale the weights.
+    if tree.settings.rescales_weights:
         return True
     sums = [
         sum(code * weight for code, weight in leaf.class_weights)
@@ -163,14 +171,14 @@ def _was_grown_on(tree: "Tree", training: Training, threads: int) -> bool:
     return bool((np.abs(by_leaf(weights * response) - sums) <= slack).all())
 
 
-def _weights(tree: "Tree", given: Any) -> Any:
+def _weights(tree: FittedTree, given: Any) -> Any:
     if given is not None:
         return given
-    if not tree._fit.facts.get("loose_weights"):
-        return tree._schema.weights_column
-    if tree._recollection.weights is None:
+    if not tree.facts.get("loose_weights"):
+        return tree.schema.weights_column
+    if tree.recollection.weights is None:
         raise ValueError("a saved tree does not keep its rows' weights; pass them as weights=")
-    return tree._recollection.weights
+    return tree.recollection.weights
 
 
 def _assign(folds: Any, seed: int | None, source: Source, prepared: Prepared) -> NDArray[np.uint32]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from treewright._data.values import Floats
 from treewright._evaluation.trial import rows_to_score
-from treewright._models.base import Model
+from treewright._fitted.record import Fitted
 
 
 class Measure(NamedTuple):
@@ -15,21 +15,21 @@ class Measure(NamedTuple):
     # From the coded answers and truths to each row's loss. An unseen class is -1.
     losses: Callable[[Floats, Any], Any]
 
-    def score(self, model: Model[Any], data: Any) -> float:
+    def score(self, model: Fitted, data: Any) -> float:
         table, response, _ = rows_to_score(model, data, None)
-        answers = model._engine.predict(table, model._threads(None))
-        return float(np.mean(self.losses(answers, model._schema.code_response(response))))
+        answers = model.engine.predict(table, model.threads())
+        return float(np.mean(self.losses(answers, model.schema.code_response(response))))
 
 
-def plain_measure(model: Model[Any]) -> Measure:
+def plain_measure(model: Fitted) -> Measure:
     if model.task == "classification":
         return Measure("misclassification rate", np.not_equal)
     return Measure("mean squared error", lambda answers, truth: (answers - truth) ** 2)
 
 
-def own_measure(model: Model[Any]) -> Measure:
+def own_measure(model: Fitted) -> Measure:
     """The model's loss, if that aims at other answers than the mean or the likeliest class."""
-    match model.settings:
+    match model.settings.saved():
         case {"loss": "absolute"}:
             return Measure("mean absolute error", lambda answers, truth: abs(answers - truth))
         case {"loss": "quantile", "quantile": level}:

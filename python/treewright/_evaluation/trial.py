@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from treewright._data.response import ResponseKind
 from treewright._data.schema import Coded
 from treewright._data.values import Floats, Level, Values, recode
-from treewright._models.base import Model, plots
-from treewright._models.tree import Tree
+from treewright._fitted.record import Facade, Fitted, record_of
+from treewright._fitted.tree import FittedTree
 from treewright._text import numbers
 from treewright._text.report import Block, Fact, Report, confusion_blocks, dropped_rows, ratio
 
@@ -50,9 +51,11 @@ class Trial(Report):
 
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """The confusion matrix."""
-        if self.confusion is None:
+        if self.confusion is None or self.labels is None:
             raise ValueError("only a trial of a classifier has a confusion matrix to plot")
-        return plots().confusion(self, ax=ax)
+        from treewright._plots import errors
+
+        return errors.confusion(self.confusion, self.labels, ax=ax)
 
     def _blocks(self) -> list[Block]:
         blocks: list[Block] = []
@@ -74,18 +77,23 @@ class Trial(Report):
         return blocks + dropped_rows(self.n_dropped)
 
 
-def try_tree(model: Model[Any], data: Any, truth: Any = None) -> Trial:
+def try_tree(model: Facade, data: Any, truth: Any = None) -> Trial:
     """Scores any model on a table. `truth` is needed only if the table lacks the response."""
-    if not isinstance(model, Model):
+    if not isinstance(model, Facade):
         raise TypeError(f"try_tree takes a fitted model first, not {type(model).__name__}")
-    table, response, n_dropped = rows_to_score(model, data, truth)
-    score = _score_classes if model._schema.n_classes else _score_numbers
-    return Trial(table.n_rows, n_dropped, **score(model, table, response))
+    fitted = record_of(model)
+    table, response, n_dropped = rows_to_score(fitted, data, truth)
+    match fitted.response_kind:
+        case ResponseKind.CLASSES:
+            figures = _score_classes(fitted, table, response)
+        case ResponseKind.NUMBER:
+            figures = _score_numbers(fitted, table, response)
+    return Trial(table.n_rows, n_dropped, **figures)
 
 
-def rows_to_score(model: Model[Any], data: Any, truth: Any) -> tuple[Coded, Values, int]:
+def rows_to_score(model: Fitted, data: Any, truth: Any) -> tuple[Coded, Values, int]:
     """The rows that have a response, that response, and the number of the others."""
-    schema = model._schema
+    schema = model.schema
     source = schema.source(data)
     response, table = schema.read_response(source, truth), schema.code(source)
     is_known = ~response.missing()
@@ -96,29 +104,29 @@ def rows_to_score(model: Model[Any], data: Any, truth: Any) -> tuple[Coded, Valu
     return table, response, source.n_rows - table.n_rows
 
 
-def _score_numbers(model: Model[Any], table: Coded, response: Values) -> dict[str, Any]:
-    truth = model._schema.code_response(response)
-    mse = float(np.mean((model._engine.predict(table, model._threads(None)) - truth) ** 2))
+def _score_numbers(model: Fitted, table: Coded, response: Values) -> dict[str, Any]:
+    truth = model.schema.code_response(response)
+    mse = float(np.mean((model.engine.predict(table, model.threads()) - truth) ** 2))
     variance = float(np.var(truth))
     figures = {
         "mse": mse,
         "rmse": math.sqrt(mse),
         "r2": 1 - mse / variance if variance else math.nan,
     }
-    if isinstance(model, Tree):
+    if isinstance(model, FittedTree):
         figures |= {"deviance": mse * table.n_rows, "df": table.n_rows - model.n_leaves}
     return figures
 
 
-def _score_classes(model: Model[Any], table: Coded, response: Values) -> dict[str, Any]:
-    variable, threads = model._schema.response, model._threads(None)
+def _score_classes(model: Fitted, table: Coded, response: Values) -> dict[str, Any]:
+    variable, threads = model.schema.response, model.threads()
     given = response.as_labels()
     # A class that the model never saw is always a mistake, and gets a column of its own.
     unseen = np.unique(given.codes[variable.level_codes(given) < 0])
     labels = [*variable.levels, *(given.levels[code] for code in unseen.tolist())]
     positions = {label: code for code, label in enumerate(labels)}
     truth = recode(given.codes, [positions.get(level, -1) for level in given.levels])
-    predicted = model._engine.predict(table, threads).astype(np.intp)
+    predicted = model.engine.predict(table, threads).astype(np.intp)
     confusion = np.zeros((len(labels), len(labels)), np.int64)
     np.add.at(confusion, (predicted, truth), 1)
     misclassified = int(np.count_nonzero(predicted != truth))
@@ -130,8 +138,8 @@ def _score_classes(model: Model[Any], table: Coded, response: Values) -> dict[st
         "labels": labels,
         "log_loss": abs(float(np.log(chances).mean())),
     }
-    if isinstance(model, Tree):
-        nodes = model._engine.apply(table, threads).astype(np.int64)
+    if isinstance(model, FittedTree):
+        nodes = model.engine.apply(table, threads).astype(np.int64)
         sizes = np.unique_counts(nodes).counts
         cells = np.unique_counts(nodes * len(labels) + truth).counts
         deviance = 2 * (math.fsum(sizes * np.log(sizes)) - math.fsum(cells * np.log(cells)))
@@ -139,13 +147,13 @@ def _score_classes(model: Model[Any], table: Coded, response: Values) -> dict[st
     return figures
 
 
-def _chance_of_truth(model: Model[Any], table: Coded, truth: NDArray[np.int32]) -> Floats:
-    n_classes, chances = model._schema.n_classes, []
+def _chance_of_truth(model: Fitted, table: Coded, truth: NDArray[np.int32]) -> Floats:
+    n_classes, chances = model.schema.n_classes, []
     step = max(1, _BLOCK_CELLS // n_classes)
     for start in range(0, table.n_rows, step):
         codes = truth[start : start + step]
         block = Coded([c[start : start + step] for c in table.columns], table.levels, len(codes))
-        shares = model._engine.predict_proba(block, model._threads(None))
+        shares = model.engine.predict_proba(block, model.threads())
         found = shares[np.arange(len(codes)), np.minimum(codes, n_classes - 1)]
         chances.append(np.where(codes < n_classes, found, 0.0))
     return np.concatenate(chances)

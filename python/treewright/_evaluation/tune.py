@@ -5,15 +5,15 @@ import itertools
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 from narwhals.dependencies import is_into_series
 
 from treewright import _checks
 from treewright._evaluation.measure import own_measure, plain_measure
-from treewright._models.bart import Bart
-from treewright._models.base import Model, plots
+from treewright._fitted.candidates import Attempt
+from treewright._fitted.record import Facade, record_of
 from treewright._progress import progress_bar
 from treewright._text import numbers
 from treewright._text.report import Block, Grid, Report
@@ -21,31 +21,19 @@ from treewright._text.report import Block, Grid, Report
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+ModelT = TypeVar("ModelT", bound=Facade)
+
 MOST_COMBINATIONS = 100_000
 _MOST_ROWS_SHOWN = 40
 _MOST_REFUSALS_SHOWN = 3
 
 
-@dataclass(frozen=True)
-class Attempt:
-    # The keywords that the grid varies.
-    settings: dict[str, Any]
-    # Leaves, summed over the trees of an ensemble.
-    size: int
-    # On the quiz rows; see `Tuning.measure`.
-    error: float
-
-    @classmethod
-    def of(cls, settings: dict[str, Any], model: Model[Any], error: float) -> "Attempt":
-        return cls(settings, _size(model), error)
-
-
 @dataclass(frozen=True, repr=False)
-class Tuning(Report):
+class Tuning(Report, Generic[ModelT]):
     # In the order of the grid, in which the last keyword changes fastest.
     table: list[Attempt]
     # The model with the least quiz error; among equals, the smallest.
-    best: Any
+    best: ModelT
     # The combinations that the learner would not fit, with its reasons.
     refused: list[tuple[dict[str, Any], str]]
     # What the error is, in words.
@@ -58,7 +46,9 @@ class Tuning(Report):
 
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """Quiz error against size."""
-        return plots().tuning(self.table, self.choice, self.measure, ax=ax)
+        from treewright._plots import errors
+
+        return errors.tuning(self.table, self.choice, self.measure, ax=ax)
 
     def _blocks(self) -> list[Block]:
         choice, shown = self.choice, self.table
@@ -70,7 +60,7 @@ class Tuning(Report):
             for row, error in zip(shown, errors, strict=True)
         ]
         blocks: list[Block] = [
-            f"Tuning for {self.best.response}; quiz error is the {self.measure}",
+            f"Tuning for {record_of(self.best).response}; quiz error is the {self.measure}",
             Grid([*choice.settings, "leaves", "quiz error", "best"], rows),
         ]
         if len(shown) < len(self.table):
@@ -84,14 +74,14 @@ class Tuning(Report):
 
 
 def tune(
-    learner: Callable[..., Model[Any]],
+    learner: Callable[..., ModelT],
     formula: str,
     train: Any,
     quiz: Any,
     *,
     progress: bool | None = None,
     **grid: Any,
-) -> Tuning:
+) -> Tuning[ModelT]:
     """Fits `learner` on `train` with every combination of settings, and scores each on `quiz`.
 
     A list, tuple, range or array gives the values to try; anything else, and one set of weights or
@@ -117,7 +107,7 @@ def tune(
 
     table: list[Attempt] = []
     refused: list[tuple[dict[str, Any], str]] = []
-    best: tuple[Attempt, Model[Any]] | None = None
+    best: tuple[Attempt, ModelT] | None = None
     with progress_bar(progress, total, "fit") as report:
         for done, values in enumerate(itertools.product(*varied.values()), 1):
             settings = dict(zip(varied, values, strict=True))
@@ -126,7 +116,8 @@ def tune(
             except ValueError as error:
                 refused.append((settings, str(error)))
             else:
-                table.append(Attempt.of(settings, model, measure_of(model).score(model, quiz)))
+                fitted = record_of(model)
+                table.append(Attempt(settings, fitted.size, measure_of(fitted).score(fitted, quiz)))
                 # Only the best model is kept, as a grid of forests would fill the memory.
                 if best is None or _rank(table[-1]) < _rank(best[0]):
                     best = table[-1], model
@@ -134,7 +125,7 @@ def tune(
                 report(done)
     if best is None:
         raise ValueError(refused[0][1])
-    return Tuning(table, best[1], refused, measure_of(best[1]).name)
+    return Tuning(table, best[1], refused, measure_of(record_of(best[1])).name)
 
 
 def check_formula(formula: object) -> None:
@@ -170,15 +161,6 @@ def _is_run_of_numbers(given: Any) -> bool:
 def _values(name: str, given: Any) -> list[Any]:
     _checks.whole(f"the number of values for {name}", len(given), 1, MOST_COMBINATIONS)
     return [each.item() if isinstance(each, np.generic) else each for each in given]
-
-
-def _size(model: Model[Any]) -> int:
-    if isinstance(model, Bart):
-        # The trees of one draw, not of all.
-        summary = model.summary()
-        return round(summary.n_trees * summary.mean_leaves)
-    trees = model._engine
-    return sum(trees.term(index)[0].n_leaves for index in range(trees.n_terms))
 
 
 def _brief(value: Any) -> str:

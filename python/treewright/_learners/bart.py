@@ -5,10 +5,12 @@ from typing import Any
 import numpy as np
 
 from treewright import _checks, _core
-from treewright._data.training import Prepared, Task, prepare
+from treewright._data.training import Prepared, prepare
+from treewright._fitted.bart import FittedBart
+from treewright._fitted.settings.bart import BartSettings
 from treewright._learners.noise_prior import sigma_scale
+from treewright._learners.signature import learner
 from treewright._models.bart import Bart
-from treewright._models.base import Fit
 from treewright._progress import progress_bar
 
 # What a tree usually takes: in each kept draw, and beside its labels while a chain runs.
@@ -16,28 +18,8 @@ BYTES_PER_DRAW = 60
 BYTES_PER_TREE = 500
 
 
-def bart(
-    formula: Any,
-    data: Any,
-    /,
-    *,
-    n_trees: int = 200,
-    n_draws: int = 1000,
-    burn_in: int = 100,
-    n_chains: int = 2,
-    thin: int = 1,
-    base: float = 0.95,
-    power: float = 2.0,
-    k: float = 2.0,
-    sigma_df: float = 3.0,
-    sigma_quantile: float = 0.9,
-    sigma_guess: float | None = None,
-    max_bins: int = 255,
-    task: Task | None = None,
-    seed: int | None = None,
-    n_jobs: int | None = None,
-    progress: bool | None = None,
-) -> Bart:
+@learner(BartSettings)
+def bart(formula: Any, data: Any, given: BartSettings) -> Bart:
     """Samples a sum of small trees for a numeric response, or for two classes by the probit model.
 
     Call it as `bart("y ~ .", data)` or `bart(X, y)`. The priors and their defaults are those of
@@ -58,39 +40,29 @@ def bart(
         sigma_guess: By default, the residual standard deviation of a linear regression.
         max_bins: The most bins of a numeric predictor, between which a tree can cut.
     """
-    if sigma_guess is not None:
-        sigma_guess = _checks.real("sigma_guess", sigma_guess, above=0)
-    settings: dict[str, Any] = {
-        "n_trees": _checks.whole("n_trees", n_trees, 1),
-        "n_draws": _checks.whole("n_draws", n_draws, 1),
-        "burn_in": _checks.whole("burn_in", burn_in, 0, _checks.NO_LIMIT),
-        "n_chains": _checks.whole("n_chains", n_chains, 1),
-        "thin": _checks.whole("thin", thin, 1, _checks.NO_LIMIT),
-        "base": _checks.real("base", base, above=0, below=1),
-        "power": _checks.real("power", power, least=0),
-        "k": _checks.real("k", k, least=0.01, most=1e6),
-        "sigma_df": _checks.real("sigma_df", sigma_df, least=0.1, most=1e6),
-        "sigma_quantile": _checks.real("sigma_quantile", sigma_quantile, above=0, below=1),
-        "sigma_guess": sigma_guess,
-        "max_bins": _checks.whole("max_bins", max_bins, 2, 255),
-        "seed": _checks.seed(seed),
-    }
-    threads = _checks.threads(n_jobs)
-    prepared = prepare(formula, data, task, None)
-    training = prepared.training
-    n_trees, n_draws, n_chains = settings["n_trees"], settings["n_draws"], settings["n_chains"]
+    threads = given.threads
+    prepared = prepare(formula, data, given.task, None)
+    schema, training = prepared.schema, prepared.training
+    settings = given.resolved(schema)
+    n_trees, n_draws, n_chains = settings.n_trees, settings.n_draws, settings.n_chains
     kept = n_chains * n_trees * (n_draws * BYTES_PER_DRAW + BYTES_PER_TREE)
-    running = min(n_chains, threads) * n_trees * training.table.n_rows
+    running = min(n_chains, threads) * n_trees * prepared.n_rows
     _checks.memory(kept + running, f"n_trees={n_trees}, n_draws={n_draws} and n_chains={n_chains}")
     if training.n_classes:
         _require_two_classes(prepared)
         scale = 1.0
     else:
-        scale = sigma_scale(training, sigma_guess, settings["sigma_df"], settings["sigma_quantile"])
-    iterations = n_chains * (settings["burn_in"] + n_draws * settings["thin"])
-    with progress_bar(progress, iterations, "iteration") as report:
-        engine = _core.bart.fit(training, settings, scale, threads, report)
-    return Bart(engine, prepared.schema, Fit.of("bart", settings, prepared), n_jobs)
+        scale = sigma_scale(
+            training, settings.sigma_guess, settings.sigma_df, settings.sigma_quantile
+        )
+    iterations = n_chains * (settings.burn_in + n_draws * settings.thin)
+    with progress_bar(given.progress, iterations, "iteration") as report:
+        engine = _core.bart.fit(training, settings.for_engine(), scale, threads, report)
+    return Bart(
+        FittedBart(
+            engine, schema, settings, prepared.n_rows, prepared.n_dropped, n_jobs=given.n_jobs
+        )
+    )
 
 
 def _require_two_classes(prepared: Prepared) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from statistics import NormalDist
 from typing import Any
 
@@ -9,60 +10,37 @@ import numpy as np
 
 from treewright import _checks, _core
 from treewright._data.schema import Coded
-from treewright._data.training import Prepared, Task, prepare
-from treewright._models.base import Fit
+from treewright._data.training import Prepared, prepare
+from treewright._fitted.settings.quinlan import C45Settings, Id3Settings
+from treewright._fitted.settings.single import SingleTreeSettings
+from treewright._fitted.tree import FittedTree
+from treewright._learners.signature import learner
 from treewright._models.tree import Tree
 
 
-def c45(
-    formula: Any,
-    data: Any,
-    *,
-    confidence: float = 0.25,
-    min_samples_leaf: int = 2,
-    prune: bool = True,
-    task: Task | None = None,
-    weights: Any = None,
-    n_jobs: int | None = None,
-) -> Tree:
+@learner(C45Settings)
+def c45(formula: Any, data: Any, given: C45Settings) -> Tree:
     """Grows a classification tree by C4.5 (release 8) from `(formula, data)` or `(X, y)`.
 
     At least two branches of a split must have `min_samples_leaf` rows. A lower `confidence` prunes
     harder. A row that lacks a split's predictor goes down every branch as a fraction.
     """
-    level = _checks.real("confidence", confidence, above=0, most=0.5)
-    least_rows = _checks.limit("min_samples_leaf", min_samples_leaf, 1)
-    pruning = (level, -NormalDist().inv_cdf(level)) if _checks.flag("prune", prune) else None
-    settings = {"confidence": level, "min_samples_leaf": least_rows, "prune": bool(prune)}
-    prepared = prepare(formula, data, task, weights)
-
-    def grow(threads: int) -> _core.Tree:
-        return _core.quinlan.c45(prepared.training, least_rows, pruning, threads)
-
-    return _fit("c45", settings, prepared, grow, n_jobs)
+    pruning = (given.confidence, -NormalDist().inv_cdf(given.confidence)) if given.prune else None
+    prepared = prepare(formula, data, given.task, given.weights)
+    grow = partial(_core.quinlan.c45, prepared.training, given.min_samples_leaf, pruning)
+    return _fit(given, prepared, grow)
 
 
-def id3(
-    formula: Any,
-    data: Any,
-    *,
-    max_depth: int | None = None,
-    task: Task | None = None,
-    weights: Any = None,
-    n_jobs: int | None = None,
-) -> Tree:
+@learner(Id3Settings)
+def id3(formula: Any, data: Any, given: Id3Settings) -> Tree:
     """Grows a classification tree on factors by ID3 from `(formula, data)` or `(X, y)`.
 
     Each node splits on the factor that gains the most information, until none gains any. A row
     that lacks a split's predictor goes down every branch as a fraction.
     """
-    settings = {"max_depth": _checks.optional_limit("max_depth", max_depth)}
-    prepared = _as_factors(prepare(formula, data, task, weights))
-
-    def grow(threads: int) -> _core.Tree:
-        return _core.quinlan.id3(prepared.training, _checks.limit("max_depth", max_depth), threads)
-
-    return _fit("id3", settings, prepared, grow, n_jobs)
+    prepared = _as_factors(prepare(formula, data, given.task, given.weights))
+    max_depth = _checks.limit("max_depth", given.max_depth)
+    return _fit(given, prepared, partial(_core.quinlan.id3, prepared.training, max_depth))
 
 
 def _as_factors(prepared: Prepared) -> Prepared:
@@ -83,18 +61,12 @@ def _as_factors(prepared: Prepared) -> Prepared:
     return prepared._replace(schema=schema, training=training._replace(table=table))
 
 
-def _fit(
-    learner: str,
-    settings: dict[str, Any],
-    prepared: Prepared,
-    grow: Callable[[int], _core.Tree],
-    n_jobs: int | None,
-) -> Tree:
-    schema, training, threads = prepared.schema, prepared.training, _checks.threads(n_jobs)
+def _fit(given: SingleTreeSettings, prepared: Prepared, grow: Callable[[int], _core.Tree]) -> Tree:
+    schema, training, threads = prepared.schema, prepared.training, given.threads
     if not schema.n_classes:
         raise ValueError(
-            f"{learner} is for classification, but {schema.response.name!r} is taken as numeric;"
-            " pass task='classification' if its values are classes, or use cart"
+            f"{given.learner} is for classification, but {schema.response.name!r} is taken as"
+            " numeric; pass task='classification' if its values are classes, or use cart"
         )
     try:
         engine = grow(threads)
@@ -104,9 +76,13 @@ def _fit(
             f"{error}; {widest.name!r} has {len(widest.levels):,} levels, so leave it out, or use"
             " cart, which groups levels"
         ) from None
-    fit = Fit.of(learner, settings, prepared)
     # The leaves' own errors count fractions, but a row is predicted as a whole.
     is_wrong = engine.predict(training.table, threads) != training.response
     mistakes = is_wrong if training.weights is None else training.weights[is_wrong]
-    fit.facts["misclassified"] = float(mistakes.sum())
-    return Tree(engine, schema, fit, n_jobs)
+    facts = {"misclassified": float(mistakes.sum())}
+    settings = given.resolved(schema)
+    return Tree(
+        FittedTree(
+            engine, schema, settings, prepared.n_rows, prepared.n_dropped, facts, given.n_jobs
+        )
+    )

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from treewright import _checks
 from treewright._data.schema import Coded
 from treewright._data.values import Floats
-from treewright._models.base import Model
-from treewright._models.tree import Tree
+from treewright._fitted.record import Fitted
+from treewright._fitted.tree import FittedTree
 from treewright._plots import style
 from treewright._text import glance
 
@@ -20,7 +20,7 @@ MOST_VALUES = 60
 MOST_LEVELS = 30
 
 
-def importance(model: Model[Any], *, ax: Axes | None, top: int, **kind: Any) -> Axes:
+def importance(model: Fitted, *, ax: Axes | None, top: int, **kind: Any) -> Axes:
     top = _checks.whole("top", top, 1)
     scores = model.importance(**kind)
     names, values = list(scores)[:top], list(scores.values())[:top]
@@ -36,9 +36,7 @@ def importance(model: Model[Any], *, ax: Axes | None, top: int, **kind: Any) -> 
     if kind.get("kind") == "permutation":
         measure = "rise in out-of-bag error when the predictor is shuffled"
     else:
-        measure = {"bart": "share of splits", "boost": "total gain of splits"}.get(
-            model._fit.learner, "fall in impurity"
-        )
+        measure = model.importance_measure
     style.label_axis(ax, "x", measure)
     ax.xaxis.set_major_formatter("{x:,.10g}")
     note = f"the top {len(names):,} of {len(scores):,} predictors" * (len(names) < len(scores))
@@ -53,8 +51,8 @@ def _rows_canvas(ax: Axes | None, names: list[str]) -> Axes:
     return style.canvas(ax, 6.5 + 0.07 * min(longest, 36), min(max(height, 2.4), 160))
 
 
-def dependence(model: Model[Any], data: Any, name: str, *, ax: Axes | None) -> Axes:
-    schema = model._schema
+def dependence(model: Fitted, data: Any, name: str, *, ax: Axes | None) -> Axes:
+    schema = model.schema
     matches = [at for at, each in enumerate(schema.predictors) if name in (each.name, each.column)]
     if not matches:
         raise ValueError(
@@ -64,7 +62,7 @@ def dependence(model: Model[Any], data: Any, name: str, *, ax: Axes | None) -> A
     variable, table = schema.predictors[column], schema.code(data)
     values = style.positions(variable, table.columns[column])
     donors = _donors(
-        values, variable.has_levels, MOST_VALUES * (10 if isinstance(model, Tree) else 1)
+        values, variable.has_levels, MOST_VALUES * (10 if isinstance(model, FittedTree) else 1)
     )
     if not len(donors):
         raise ValueError(f"the data has no value of {name!r} to draw")
@@ -90,7 +88,7 @@ def dependence(model: Model[Any], data: Any, name: str, *, ax: Axes | None) -> A
     else:
         ax, answer_side = style.canvas(ax), "y"
         look: dict[str, Any] = {
-            "drawstyle": "steps-mid" if isinstance(model, Tree) else "default",
+            "drawstyle": "steps-mid" if isinstance(model, FittedTree) else "default",
             "marker": "o" if len(donors) <= 12 else "",
         }
         for _, colour, curve in series:
@@ -130,9 +128,9 @@ def _donors(values: Floats, has_levels: bool, most: int) -> NDArray[np.intp]:
     return known[first]
 
 
-def _mean_answers(model: Model[Any], table: Coded, name: str, donors: NDArray[np.intp]) -> Floats:
+def _mean_answers(model: Fitted, table: Coded, name: str, donors: NDArray[np.intp]) -> Floats:
     """Donors × classes. Every predictor that is made from the column changes with it."""
-    schema, engine = model._schema, model._engine
+    schema, engine = model.schema, model.engine
     rows = np.random.default_rng(0).permutation(table.n_rows)[:MOST_ROWS]
     columns = [column[rows] for column in table.columns]
     predict = engine.predict_proba if schema.n_classes else engine.predict
@@ -141,14 +139,14 @@ def _mean_answers(model: Model[Any], table: Coded, name: str, donors: NDArray[np
     for donor in donors:
         for at in changed:
             columns[at].fill(table.columns[at][donor])
-        answers = predict(Coded(columns, table.levels, len(rows)), model._threads(None))
+        answers = predict(Coded(columns, table.levels, len(rows)), model.threads())
         means.append(answers.mean(axis=0))
     return np.reshape(means, (len(donors), -1))
 
 
-def _series(model: Model[Any], means: Floats) -> list[tuple[str, str, Floats]]:
+def _series(model: Fitted, means: Floats) -> list[tuple[str, str, Floats]]:
     """The label, colour and values of each curve. Of two classes, the second says it all."""
-    labels = model._schema.response.levels or (model.response,)
+    labels = model.schema.response.levels or (model.response,)
     colours = glance.class_colours(means.mean(axis=0).tolist())
     series = zip(map(style.shown, labels), colours, means.T, strict=True)
     return [each for each in series if each[1] != glance.OTHER][len(labels) == 2 :]

@@ -1,7 +1,7 @@
 """The regions into which a tree divides one or two predictors, over the data."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib import patheffects
@@ -14,13 +14,11 @@ from numpy.typing import NDArray
 from treewright._data.schema import Coded
 from treewright._data.values import Floats
 from treewright._data.variable import Variable
+from treewright._fitted.tree import FittedTree
 from treewright._plots import style
 from treewright._plots.tree_layout import measure
 from treewright._text import glance
 from treewright._text.report import name_list
-
-if TYPE_CHECKING:
-    from treewright._models.tree import Tree
 
 MOST_CELLS = 1_000_000
 MOST_POINTS = 20_000
@@ -39,8 +37,8 @@ class _Side(NamedTuple):
     probes: NDArray[Any]
 
 
-def partition(tree: "Tree", data: Any, *, ax: Axes | None, truth: Any) -> Axes:
-    schema, cuts = tree._schema, _cuts(tree)
+def partition(tree: FittedTree, data: Any, *, ax: Axes | None, truth: Any) -> Axes:
+    schema, cuts = tree.schema, _cuts(tree)
     source = schema.source(data)
     sides = []
     for column, thresholds in cuts.items():
@@ -74,7 +72,7 @@ def partition(tree: "Tree", data: Any, *, ax: Axes | None, truth: Any) -> Axes:
     height = max(5.6 if len(cuts) == 2 else 4.6, 1.5 + 0.16 * n_rows_named)
     ax = style.canvas(ax, max(8.5, 1.4 * height), height)
     distinct, cells = np.unique(nodes, return_inverse=True)
-    answers = np.array([tree._engine.node(position).value for position in distinct.tolist()])
+    answers = np.array([tree.engine.node(position).value for position in distinct.tolist()])
     points = across.points[rows], up.points[rows], response[rows]
     if schema.n_classes:
         _draw_classes(ax, tree, across, up, answers[cells], points)
@@ -95,11 +93,11 @@ def partition(tree: "Tree", data: Any, *, ax: Axes | None, truth: Any) -> Axes:
     return ax
 
 
-def _cuts(tree: "Tree") -> dict[int, list[float]]:
+def _cuts(tree: FittedTree) -> dict[int, list[float]]:
     """The thresholds on each of the predictors to draw."""
-    names = tree._schema.names
+    names = tree.schema.names
     cuts: dict[int, list[float]] = {column: [] for column in range(len(names)) if len(names) <= 2}
-    for place in tree._walk():
+    for place in tree.walk():
         if split := place.node.split:
             thresholds = cuts.setdefault(split.test.column, [])
             if split.test.kind in ("below", "at_most"):
@@ -147,9 +145,9 @@ def _reach(values: Floats, thresholds: list[float]) -> tuple[float, float]:
     )
 
 
-def _resting_nodes(tree: "Tree", sides: dict[int, _Side]) -> NDArray[np.uint32]:
+def _resting_nodes(tree: FittedTree, sides: dict[int, _Side]) -> NDArray[np.uint32]:
     """Where the tree itself sends a row from each cell, as up × across."""
-    schema = tree._schema
+    schema = tree.schema
     n_cells = int(np.prod([len(side.probes) for side in sides.values()]))
     if n_cells > MOST_CELLS:
         raise ValueError(f"{tree.n_leaves:,} leaves make too many regions to draw; prune the tree")
@@ -158,7 +156,7 @@ def _resting_nodes(tree: "Tree", sides: dict[int, _Side]) -> NDArray[np.uint32]:
     columns: list[NDArray[Any]] = [no_number if n is None else no_level for n in schema.levels]
     for column, grid in zip(sides, grids, strict=True):
         columns[column] = grid.ravel()
-    nodes = tree._engine.apply(Coded(columns, schema.levels, n_cells), tree._threads(None))
+    nodes = tree.engine.apply(Coded(columns, schema.levels, n_cells), tree.threads())
     return nodes.reshape(-1, grids[0].shape[-1])
 
 
@@ -193,7 +191,12 @@ def _shade(ax: Axes, across: Floats, up: Floats, colours: Floats, strength: floa
 
 
 def _draw_classes(
-    ax: Axes, tree: "Tree", across: _Side, up: _Side, answers: Floats, points: tuple[Floats, ...]
+    ax: Axes,
+    tree: FittedTree,
+    across: _Side,
+    up: _Side,
+    answers: Floats,
+    points: tuple[Floats, ...],
 ) -> None:
     colours = glance.tree_colours(tree)
     _shade(ax, across.edges, up.edges, to_rgba_array(colours)[answers.astype(int)], 0.18)
@@ -208,13 +211,18 @@ def _draw_classes(
             look["s"] *= {"o": 1, "s": 0.85, "D": 0.75}.get(marker, 1.35)
             ax.scatter(x[own], y[own], color=colour, marker=marker, **look)
             handles.append(Line2D([], [], color=colour, marker=marker, linestyle=""))
-            label = tree._schema.response.levels[colours.index(colour)]
+            label = tree.schema.response.levels[colours.index(colour)]
             labels.append("others" if colour == glance.OTHER else label)
     style.legend(ax, handles, labels)
 
 
 def _draw_means(
-    ax: Axes, tree: "Tree", across: _Side, up: _Side, answers: Floats, points: tuple[Floats, ...]
+    ax: Axes,
+    tree: FittedTree,
+    across: _Side,
+    up: _Side,
+    answers: Floats,
+    points: tuple[Floats, ...],
 ) -> None:
     x, y, values = points
     # A few extreme rows would otherwise leave every region the same colour.
@@ -246,7 +254,7 @@ def _draw_borders(ax: Axes, across: Floats, up: Floats, cells: NDArray[np.intp])
 
 def _name_regions(
     ax: Axes,
-    tree: "Tree",
+    tree: FittedTree,
     across: Floats,
     up: Floats,
     cells: NDArray[np.intp],
@@ -256,7 +264,7 @@ def _name_regions(
     """Writes each answer in the emptiest corner of its region, if it fits there."""
     # Axis units to a typographic point, allowing for what the legend will take.
     unit = np.array([np.ptp(across), np.ptp(up)]) / (0.85 * style.size_of(ax))
-    labels, dots = tree._schema.response.levels, np.column_stack(points[:2])
+    labels, dots = tree.schema.response.levels, np.column_stack(points[:2])
     for region, first in enumerate(np.unique(cells, return_index=True)[1]):
         row, column = divmod(int(first), cells.shape[1])
         wide = np.cumprod(cells[row, column:] == region).sum()

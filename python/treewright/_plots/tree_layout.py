@@ -6,21 +6,19 @@ Lengths are in points at full size, and y runs downwards.
 import re
 from dataclasses import dataclass, field
 from itertools import groupby
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
 from treewright._data.values import Floats
-from treewright._models.outline import Place
+from treewright._fitted.outline import Place
+from treewright._fitted.tree import FittedTree
 from treewright._plots.style import GLUE, shown, wrapped
 from treewright._text import glance
 from treewright._text.conditions import branch_condition
 from treewright._text.nodes import shares
-
-if TYPE_CHECKING:
-    from treewright._models.tree import Tree
 
 MOST_CARDS = 2000
 # Unless a depth is asked for, a node shows only this many of its largest branches.
@@ -99,7 +97,7 @@ class Layout(NamedTuple):
         return bool(self.width <= room[0] and self.height <= room[1])
 
 
-def lay_out(tree: "Tree", top: Place, max_depth: int | None, room: Floats) -> Layout:
+def lay_out(tree: FittedTree, top: Place, max_depth: int | None, room: Floats) -> Layout:
     """To `max_depth` below `top`; without one, all of it if it fits the room, or else its top."""
     writer = _Writer(tree, top, MOST_BRANCHES if max_depth is None else None)
     if max_depth is not None:
@@ -122,7 +120,7 @@ def lay_out(tree: "Tree", top: Place, max_depth: int | None, room: Floats) -> La
 class _Writer:
     """Chooses the nodes to show, and words their cards."""
 
-    def __init__(self, tree: "Tree", top: Place, most_branches: int | None) -> None:
+    def __init__(self, tree: FittedTree, top: Place, most_branches: int | None) -> None:
         self._tree, self._top, self._most_branches = tree, top, most_branches
         self._leaves = glance.leaf_counts(tree)
 
@@ -167,13 +165,13 @@ class _Writer:
         label = self._label(place) if place.parent else ""
         amount = glance.amount(tree, place)
         detail = f"n = {amount}"
-        if n_classes := tree._schema.n_classes:
-            answer = shown(tree._answer(node))
+        if n_classes := tree.schema.n_classes:
+            answer = shown(tree.answer(node))
         else:
             answer = glance.figure(node.value, spread)
         kind: Kind
         if node.split and is_open:
-            kind, title = "split", shown(tree._schema.names[node.split.test.column])
+            kind, title = "split", shown(tree.schema.names[node.split.test.column])
             detail = detail if n_classes else f"mean {answer}\n{detail}"
         else:
             kind, title = "folded" if node.split else "leaf", answer

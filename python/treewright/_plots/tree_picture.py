@@ -1,7 +1,7 @@
 """Draws a tree: a card for each node, joined by streams as wide as the rows that they carry."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -15,6 +15,7 @@ from matplotlib.transforms import Bbox
 
 from treewright import _checks
 from treewright._data.values import Floats
+from treewright._fitted.tree import FittedTree
 from treewright._plots import style
 from treewright._plots.tree_layout import (
     BAR_HEIGHT,
@@ -29,9 +30,6 @@ from treewright._plots.tree_layout import (
 )
 from treewright._text import glance
 
-if TYPE_CHECKING:
-    from treewright._models.tree import Tree
-
 # The largest tree that is drawn unasked, in points. On a slide, its text can still be read.
 _ROOM = np.array([1600.0, 1000.0])
 # In axes that are given, how far a tree may shrink before it loses a level, and how far it grows.
@@ -43,10 +41,10 @@ _RAMP_WIDTH = 110.0
 
 
 def draw_tree(
-    tree: "Tree", *, ax: Axes | Figure | None, max_depth: int | None = None, node: int = 1
+    tree: FittedTree, *, ax: Axes | Figure | None, max_depth: int | None = None, node: int = 1
 ) -> Axes:
     max_depth = _checks.optional_limit("max_depth", max_depth)
-    top = tree._find([node])[0]
+    top = tree.find([node])[0]
     room = style.size_of(ax) / _LEAST_SCALE if isinstance(ax, Axes) else _ROOM
     layout = lay_out(tree, top, max_depth, room)
     picture = _Picture(tree, layout)
@@ -93,7 +91,7 @@ class _ScaledText(Text):
 class _Picture:
     _ax: Axes
 
-    def __init__(self, tree: "Tree", layout: Layout) -> None:
+    def __init__(self, tree: FittedTree, layout: Layout) -> None:
         self._tree, self._layout = tree, layout
         self._colours = glance.tree_colours(tree)
         means = [card.place.node.value for card in layout.cards if card.kind != "rest"]
@@ -123,7 +121,7 @@ class _Picture:
         """The legend's entries, in lines. An entry without a colour follows the ramp of means."""
         entries: list[tuple[str | None, str]]
         if self._colours:
-            labels = zip(self._colours, self._tree._schema.response.levels, strict=True)
+            labels = zip(self._colours, self._tree.schema.response.levels, strict=True)
             entries = [(c, style.shown(label)) for c, label in labels if c != glance.OTHER]
             if n_others := len(self._colours) - len(entries):
                 entries.append((glance.OTHER, glance.counted(n_others, "other", "others")))

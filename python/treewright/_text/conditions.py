@@ -2,17 +2,15 @@
 
 import datetime as dt
 import math
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from treewright import _core
 from treewright._data.values import MICROSECONDS_PER_DAY, Level
 from treewright._data.variable import Variable
-from treewright._models.outline import Place
-
-if TYPE_CHECKING:
-    from treewright._models.tree import Tree
+from treewright._fitted.outline import Place
+from treewright._fitted.tree import FittedTree
 
 Operator = Literal["<", "<=", ">", ">=", "in", "is present", "is missing"]
 
@@ -37,14 +35,13 @@ class Condition(NamedTuple):
         return f"{name} in {{{', '.join(map(quoted, self.levels))}}}"
 
 
-def branch_condition(tree: "Tree", place: Place) -> Condition:
+def branch_condition(tree: FittedTree, place: Place) -> Condition:
     """What leads to a node other than the root."""
     split = place.parent and place.parent.node.split
     assert split
-    variable, learner = tree._schema.predictors[split.test.column], tree._fit.learner
-    found = condition(variable, split.test, place.branch, 6 if learner == "tree" else 7)
-    # Only an ensemble's member sends every missing value one way.
-    takes_missing = learner == "member" and split.missing == ("right" if place.branch else "left")
+    variable, style = tree.schema.predictors[split.test.column], tree.style
+    found = condition(variable, split.test, place.branch, style.digits)
+    takes_missing = style.routes_missing and split.missing == ("right" if place.branch else "left")
     return found._replace(or_missing=takes_missing and found.operator != "is missing")
 
 

@@ -2,14 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
-from treewright._models.outline import Place
+from treewright._fitted.outline import Place
+from treewright._fitted.tree import FittedTree
 from treewright._text.conditions import Condition, quoted
 from treewright._text.nodes import shares
-
-if TYPE_CHECKING:
-    from treewright._models.tree import Tree
 
 # Okabe and Ito's colours and three of Paul Tol's, which colour-blind readers can tell apart.
 PALETTE = (
@@ -27,8 +24,8 @@ def class_colours(sizes: Sequence[float]) -> list[str]:
     return [colours.get(code, OTHER) for code in range(len(sizes))]
 
 
-def tree_colours(tree: "Tree") -> list[str]:
-    return class_colours(shares(next(tree._walk()), tree._schema.n_classes))
+def tree_colours(tree: FittedTree) -> list[str]:
+    return class_colours(shares(next(tree.walk()), tree.schema.n_classes))
 
 
 def mix(place: Place, colours: Sequence[str]) -> dict[str, float]:
@@ -39,20 +36,20 @@ def mix(place: Place, colours: Sequence[str]) -> dict[str, float]:
     return {colour: share for colour, share in found.items() if share > 0}
 
 
-def children(tree: "Tree", place: Place) -> list[Place]:
+def children(tree: FittedTree, place: Place) -> list[Place]:
     found = []
     for branch, position in enumerate(place.node.children):
-        number = 2 * place.number + branch if tree._is_binary else int(tree._numbers[position])
-        node = tree._engine.node(position)
+        number = 2 * place.number + branch if tree.is_binary else int(tree.numbers[position])
+        node = tree.engine.node(position)
         found.append(Place(node, position, number, place.depth + 1, place, branch))
     return found
 
 
-def leaf_counts(tree: "Tree") -> list[int]:
+def leaf_counts(tree: FittedTree) -> list[int]:
     """The leaves below each node, by position. Children are stored after their parent."""
-    counts = [1] * tree._engine.n_nodes
+    counts = [1] * tree.engine.n_nodes
     for position in reversed(range(len(counts))):
-        counts[position] = sum(counts[child] for child in tree._engine.node(position).children) or 1
+        counts[position] = sum(counts[child] for child in tree.engine.node(position).children) or 1
     return counts
 
 
@@ -78,9 +75,9 @@ def _levels(condition: Condition, room: int) -> str:
     return f"{', '.join(names[:shown])} and {len(names) - shown:,} more"
 
 
-def amount(tree: "Tree", *places: Place) -> str:
+def amount(tree: FittedTree, *places: Place) -> str:
     """The rows in nodes. Quinlan's trees divide a row among branches, so they give the weight."""
-    divides = tree._fit.learner in ("c45", "id3")
+    divides = tree.style.divides_rows
     size = sum(place.node.weight if divides else place.node.rows for place in places)
     return f"{size:,.1f}".removesuffix(".0") if size >= 1 else f"{size:.2g}"
 

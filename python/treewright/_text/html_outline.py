@@ -2,15 +2,12 @@
 
 from collections import deque
 from html import escape
-from typing import TYPE_CHECKING
 
-from treewright._models.outline import Place
+from treewright._fitted.outline import Place
+from treewright._fitted.tree import FittedTree
 from treewright._text import glance
 from treewright._text.conditions import branch_condition
 from treewright._text.nodes import shares
-
-if TYPE_CHECKING:
-    from treewright._models.tree import Tree
 
 MOST_NODES = 600
 MOST_DEPTH = 20
@@ -39,15 +36,15 @@ margin:0 .35em 0 1em}
 </style>"""
 
 
-def outline(tree: "Tree") -> str:
+def outline(tree: FittedTree) -> str:
     return _Outline(tree).html()
 
 
 class _Outline:
-    def __init__(self, tree: "Tree") -> None:
+    def __init__(self, tree: FittedTree) -> None:
         self.tree = tree
         self.colours = glance.tree_colours(tree)
-        self.places = [next(tree._walk())]
+        self.places = [next(tree.walk())]
         # The children that are shown, by their parent's position.
         self.below: dict[int, list[Place]] = {}
         pending = deque(self.places)
@@ -66,13 +63,13 @@ class _Outline:
         size = f"{glance.counted(tree.n_leaves, 'leaf', 'leaves')}, depth {tree.depth}"
         keys = {
             colour: "others" if colour == glance.OTHER else str(label)
-            for colour, label in zip(self.colours, tree._schema.response.levels, strict=True)
+            for colour, label in zip(self.colours, tree.schema.response.levels, strict=True)
         }
         legend = "".join(
             f'<span class="tw-key" style="background:{colour}"></span>{escape(keys[colour])}'
             for colour in sorted(keys, key=lambda colour: colour == glance.OTHER)
         )
-        hidden = tree._engine.n_nodes - len(self.places)
+        hidden = tree.engine.n_nodes - len(self.places)
         note = f"<small>{hidden:,} more nodes are not shown; nodes() has them all.</small>"
         return (
             f'<div class="tw-tree tex2jax_ignore mathjax_ignore">{_STYLE}'
@@ -99,7 +96,7 @@ class _Outline:
         node = place.node
         if self.colours:
             parts = glance.mix(place, self.colours)
-            answer = str(self.tree._answer(node))
+            answer = str(self.tree.answer(node))
             aside = glance.percent(shares(place, len(self.colours))[int(node.value)])
         else:
             length = (node.value - self.low) / (self.spread or 1)

@@ -2,38 +2,35 @@
 
 from decimal import Context
 from itertools import islice
-from typing import TYPE_CHECKING
 
-from treewright._models.outline import Place
+from treewright._fitted.outline import Place
+from treewright._fitted.tree import FittedTree
 from treewright._text import numbers
 from treewright._text.conditions import Condition, branch_condition, quoted
 from treewright._text.nodes import shares
+from treewright._text.quinlan import quinlan_lines
 from treewright._text.report import MOST_CLASSES_SHOWN
-
-if TYPE_CHECKING:
-    from treewright._models.tree import Tree
 
 MOST_LEVELS_SHOWN = 200
 
 
-def listing(tree: "Tree", max_depth: int | None, max_nodes: int | None) -> str:
-    places = list(islice(tree._walk(max_depth), max_nodes))
-    if tree._fit.learner in ("c45", "id3"):
-        from treewright._text.quinlan import quinlan_lines
-
-        lines = quinlan_lines(tree, places)
-    elif tree._fit.learner == "tree":
-        lines = _as_tree(tree, places)
-    else:
-        lines = _as_rpart(tree, places)
-    if hidden := tree._engine.n_nodes - len(places):
+def listing(tree: FittedTree, max_depth: int | None, max_nodes: int | None) -> str:
+    places = list(islice(tree.walk(max_depth), max_nodes))
+    match tree.style.listing:
+        case "c45" | "id3":
+            lines = quinlan_lines(tree, places)
+        case "tree":
+            lines = _as_tree(tree, places)
+        case "rpart":
+            lines = _as_rpart(tree, places)
+    if hidden := tree.engine.n_nodes - len(places):
         lines.append(
             f"... and {hidden:,} more nodes; listing(max_depth=None, max_nodes=None) shows all"
         )
     return "\n".join(lines)
 
 
-def _as_tree(tree: "Tree", places: list[Place]) -> list[str]:
+def _as_tree(tree: FittedTree, places: list[Place]) -> list[str]:
     def words(condition: Condition) -> str:
         if condition.operator == "in":
             return f"{condition.variable.name}: {_levels(condition)}"
@@ -48,7 +45,7 @@ def _as_tree(tree: "Tree", places: list[Place]) -> list[str]:
     return _lines("deviance", bool(mixes), places, splits, deviances, answers)
 
 
-def _as_rpart(tree: "Tree", places: list[Place]) -> list[str]:
+def _as_rpart(tree: FittedTree, places: list[Place]) -> list[str]:
     def words(condition: Condition) -> str:
         name, gaps = condition.variable.name, " or missing" * condition.or_missing
         if condition.operator == "in":
@@ -59,10 +56,10 @@ def _as_rpart(tree: "Tree", places: list[Place]) -> list[str]:
 
     costs = _costs(tree, places, 7)
     answers = _answers(tree, places, 7)
-    if mixes := _share_rows(tree, places, 7 if tree._schema.n_classes < 5 else None):
+    if mixes := _share_rows(tree, places, 7 if tree.schema.n_classes < 5 else None):
         answers = [f"{answer} ({mix})" for answer, mix in zip(answers, mixes, strict=True)]
     splits = [words(branch_condition(tree, place)) if place.parent else "root" for place in places]
-    cost_name = "loss" if tree._schema.n_classes else "deviance"
+    cost_name = "loss" if tree.schema.n_classes else "deviance"
     return [
         f"n= {tree.n_rows}",
         "",
@@ -100,21 +97,21 @@ def _levels(condition: Condition) -> str:
     return f"{shown} and {hidden:,} more" if hidden > 0 else shown
 
 
-def _costs(tree: "Tree", places: list[Place], digits: int) -> list[str]:
+def _costs(tree: FittedTree, places: list[Place], digits: int) -> list[str]:
     # Without the noise of summation, which would decide at random how a half is rounded.
-    costs = (f"{tree._cost(None).of(place.node):.12e}" for place in places)
+    costs = (f"{tree.cost(None).of(place.node):.12e}" for place in places)
     return numbers.column((float(Context(digits).create_decimal(cost)) for cost in costs), digits)
 
 
-def _answers(tree: "Tree", places: list[Place], digits: int) -> list[str]:
-    if tree._schema.n_classes:
-        return [str(tree._answer(place.node)) for place in places]
+def _answers(tree: FittedTree, places: list[Place], digits: int) -> list[str]:
+    if tree.schema.n_classes:
+        return [str(tree.answer(place.node)) for place in places]
     return numbers.rounded_column((place.node.value for place in places), digits)
 
 
-def _share_rows(tree: "Tree", places: list[Place], digits: int | None) -> list[str]:
+def _share_rows(tree: FittedTree, places: list[Place], digits: int | None) -> list[str]:
     """Class shares with common decimals, or each to two digits if `digits` is `None`."""
-    n_classes = tree._schema.n_classes
+    n_classes = tree.schema.n_classes
     if not 0 < n_classes <= MOST_CLASSES_SHOWN:
         return []
     cells = [share for place in places for share in shares(place, n_classes)]

@@ -1,14 +1,12 @@
 """Nodes as plain records, with the user's names and labels."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from treewright import _core
-from treewright._models.outline import Place
+from treewright._fitted.outline import Place
+from treewright._fitted.tree import FittedTree
 from treewright._text.conditions import branch_condition, condition
-
-if TYPE_CHECKING:
-    from treewright._models.tree import Tree
 
 
 @dataclass(frozen=True)
@@ -43,9 +41,9 @@ class Node:
     surrogates: list[Surrogate]
 
 
-def record(tree: "Tree", place: Place) -> Node:
+def record(tree: FittedTree, place: Place) -> Node:
     node, split = place.node, place.node.split
-    variable = split and tree._schema.predictors[split.test.column]
+    variable = split and tree.schema.predictors[split.test.column]
     has_threshold = split and split.test.kind in ("below", "at_most")
     return Node(
         number=place.number,
@@ -56,8 +54,8 @@ def record(tree: "Tree", place: Place) -> Node:
         n=node.rows,
         weight=node.weight,
         deviance=node.deviance,
-        prediction=tree._answer(node),
-        probabilities=shares(place, tree._schema.n_classes),
+        prediction=tree.answer(node),
+        probabilities=shares(place, tree.schema.n_classes),
         predictor=variable.name if variable else None,
         threshold=(
             split.test.threshold
@@ -69,10 +67,10 @@ def record(tree: "Tree", place: Place) -> Node:
     )
 
 
-def surrogates(tree: "Tree", node: _core.Node) -> list[Surrogate]:
+def surrogates(tree: FittedTree, node: _core.Node) -> list[Surrogate]:
     found = []
     for test, agreement, adjusted in node.split.surrogates if node.split else []:
-        variable = tree._schema.predictors[test.column]
+        variable = tree.schema.predictors[test.column]
         words = str(condition(variable, test, 0, digits=7))
         found.append(Surrogate(variable.name, words, agreement, adjusted))
     return found

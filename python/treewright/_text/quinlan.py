@@ -1,19 +1,16 @@
 """Quinlan's indented listing: one line for each branch."""
 
 import math
-from typing import TYPE_CHECKING
 
-from treewright._models.outline import Place
+from treewright._fitted.outline import Place
+from treewright._fitted.tree import FittedTree
 from treewright._text import numbers
 from treewright._text.conditions import branch_condition
 
-if TYPE_CHECKING:
-    from treewright._models.tree import Tree
 
-
-def quinlan_lines(tree: "Tree", places: list[Place]) -> list[str]:
+def quinlan_lines(tree: FittedTree, places: list[Place]) -> list[str]:
     """A leaf of C4.5 shows the weight that reached it, and after a slash that of other classes."""
-    is_c45 = tree._fit.learner == "c45"
+    is_c45 = tree.style.listing == "c45"
     indent = "|   " if is_c45 else "|  "
     # Weights so small that two decimals would hide them get significant digits.
     is_tiny = places[0].node.weight < tree.n_rows / 2
@@ -24,7 +21,7 @@ def quinlan_lines(tree: "Tree", places: list[Place]) -> list[str]:
             f"{indent * (place.depth - 1)}{branch_condition(tree, place)}" if place.parent else ""
         )
         if node.split is None:
-            line += f": {tree._answer(node)}"
+            line += f": {tree.answer(node)}"
             if is_c45:
                 wrong = sum(weight for code, weight in node.class_weights if code != node.value)
                 amounts = [node.weight, wrong] if wrong else [node.weight]

@@ -3,14 +3,12 @@
 import math
 from dataclasses import dataclass
 from itertools import zip_longest
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from treewright import _core
+from treewright._fitted.tree import FittedTree
 from treewright._text import numbers
 from treewright._text.conditions import Condition, branch_condition, condition
-
-if TYPE_CHECKING:
-    from treewright._models.tree import Tree
 
 
 @dataclass(frozen=True, repr=False)
@@ -58,22 +56,22 @@ class Trace(list[Step]):
         return "\n".join([*map(str, self), f"Prediction: {words}"])
 
 
-def rules(tree: "Tree") -> Rules:
+def rules(tree: FittedTree) -> Rules:
     found = Rules()
     # By depth: the tightest condition of each sort on each predictor, so that depth adds no length.
     premises: list[dict[tuple[str, str], Condition]] = [{}]
-    for place in tree._walk():
+    for place in tree.walk():
         if place.parent:
             del premises[place.depth :]
             premises.append(_tightened(premises[-1], branch_condition(tree, place)))
         node = place.node
         if node.split is None:
             weight = dict(node.class_weights).get(int(node.value), 0.0)
-            share = weight / (node.weight or 1) if tree._schema.n_classes else None
+            share = weight / (node.weight or 1) if tree.schema.n_classes else None
             words = [
                 f"({each})" if each.or_missing else str(each) for each in premises[-1].values()
             ]
-            found.append(Rule(place.number, tuple(words), tree._answer(node), node.rows, share))
+            found.append(Rule(place.number, tuple(words), tree.answer(node), node.rows, share))
     return found
 
 
@@ -89,22 +87,22 @@ def _tightened(
     return {**premise, key: new}
 
 
-def trace(tree: "Tree", row: Any) -> Trace:
-    reader = tree._schema.row_reader
-    values, path = reader.read(row), tree._engine.path(reader, row)
+def trace(tree: FittedTree, row: Any) -> Trace:
+    reader = tree.schema.row_reader
+    values, path = reader.read(row), tree.engine.path(reader, row)
     steps = Trace([Step(1, "root")])
     steps.prediction = tree.predict_one(row)
     for parent, child in zip_longest(path, path[1:]):
-        node = tree._engine.node(parent)
+        node = tree.engine.node(parent)
         if node.split is not None:
             branch = None if child is None else node.children.index(child)
-            number = tree._numbers.item(parent if child is None else child)
+            number = tree.numbers.item(parent if child is None else child)
             steps.append(Step(number, _reason(tree, node.split, branch, values)))
     return steps
 
 
-def _reason(tree: "Tree", split: _core.Split, branch: int | None, values: list[float]) -> str:
-    variable = tree._schema.predictors[split.test.column]
+def _reason(tree: FittedTree, split: _core.Split, branch: int | None, values: list[float]) -> str:
+    variable = tree.schema.predictors[split.test.column]
     if branch is not None and _places(split.test, values):
         return str(condition(variable, split.test, branch))
     lack = f"{variable.name} is missing{' or new to this node' * variable.has_levels}"
@@ -112,7 +110,7 @@ def _reason(tree: "Tree", split: _core.Split, branch: int | None, values: list[f
         return f"{lack}, so {'all branches vote' if split.missing == 'spread' else 'the row stops'}"
     for test, _, _ in split.surrogates:
         if _places(test, values):
-            stand_in = condition(tree._schema.predictors[test.column], test, branch)
+            stand_in = condition(tree.schema.predictors[test.column], test, branch)
             return f"{lack}, and {stand_in}"
     return f"{lack}, so the row takes the default branch"
 

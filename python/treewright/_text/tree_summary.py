@@ -2,19 +2,13 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
-
-import numpy as np
 
 from treewright import _core
-from treewright._models.pruning import Subtree
+from treewright._fitted.pruning import Subtree
+from treewright._fitted.tree import FittedTree
 from treewright._text import numbers
 from treewright._text.report import Block, Fact, Grid, Report, dropped_rows, name_list, ratio
 
-if TYPE_CHECKING:
-    from treewright._models.tree import Tree
-
-_QUARTILES = {"Min.": 0, "1st Qu.": 0.25, "Median": 0.5, "Mean": None, "3rd Qu.": 0.75, "Max.": 1}
 _MOST_CP_ROWS = 40
 
 
@@ -80,21 +74,21 @@ def _cp_blocks(table: list[Subtree]) -> list[Block]:
     return [grid, f"... and {hidden:,} larger trees; see cp_table"] if hidden else [grid]
 
 
-def summarise(tree: "Tree") -> TreeSummary:
+def summarise(tree: FittedTree) -> TreeSummary:
     used: dict[str, None] = {}
     deviance = mistakes = 0.0
-    for place in tree._walk():
+    for place in tree.walk():
         node = place.node
         if node.split is None:
             deviance += node.deviance
         else:
-            used[tree._schema.names[node.split.test.column]] = None
-        mistakes += _resting_mistakes(tree._engine, node)
-    mistakes = tree._fit.facts.get("misclassified", mistakes)
-    weight, df = tree._engine.node(0).weight, tree.n_rows - tree.n_leaves
-    is_classifier = tree._schema.n_classes > 0
+            used[tree.schema.names[node.split.test.column]] = None
+        mistakes += _resting_mistakes(tree.engine, node)
+    mistakes = tree.facts.get("misclassified", mistakes)
+    weight, df = tree.engine.node(0).weight, tree.n_rows - tree.n_leaves
+    is_classifier = tree.schema.n_classes > 0
     return TreeSummary(
-        learner=tree._fit.learner,
+        learner=tree.settings.learner,
         response=tree.response,
         n_rows=tree.n_rows,
         n_dropped=tree.n_dropped,
@@ -106,27 +100,10 @@ def summarise(tree: "Tree") -> TreeSummary:
         misclassified=(int(mistakes) if mistakes % 1 == 0 else mistakes) if is_classifier else None,
         weight=weight,
         error_rate=mistakes / (weight or math.nan) if is_classifier else None,
-        residuals=residual_spread(tree),
-        cp_table=_cp_table(tree) if tree._fit.learner == "cart" else None,
+        residuals=tree.residual_spread(),
+        cp_table=_cp_table(tree) if tree.style.reports_cp_table else None,
         importance=tree.importance(),
     )
-
-
-def residual_spread(tree: "Tree") -> dict[str, float] | None:
-    responses = tree._recollection.responses
-    if responses is None:
-        return tree._fit.facts.get("residuals")
-    leaves = [place.node for place in tree._walk() if place.node.split is None]
-    residuals = responses - np.repeat([x.value for x in leaves], [x.rows for x in leaves])
-    # As in R, what is only rounding shows as zero.
-    noise = 1e-9 * np.abs(residuals).max()
-    figures = (
-        residuals.mean() if q is None else np.quantile(residuals, q) for q in _QUARTILES.values()
-    )
-    return {
-        name: float(x) if abs(x) > noise else 0.0
-        for name, x in zip(_QUARTILES, figures, strict=True)
-    }
 
 
 def _resting_mistakes(engine: _core.Tree, node: _core.Node) -> float:
@@ -143,8 +120,8 @@ def _resting_mistakes(engine: _core.Tree, node: _core.Node) -> float:
     return wrong(node) - sum(map(wrong, children))
 
 
-def _cp_table(tree: "Tree") -> list[Subtree]:
-    pruning = tree._pruning(None)
+def _cp_table(tree: FittedTree) -> list[Subtree]:
+    pruning = tree.pruning(None)
     whole, *smaller = pruning.subtrees
-    cp = tree._least_cp(pruning.cost)
+    cp = tree.least_cp(pruning.cost)
     return [*reversed(smaller), replace(whole, cp=cp, alpha=cp * pruning.root_cost)]

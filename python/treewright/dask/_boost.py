@@ -1,52 +1,58 @@
 """Gradient boosting of rows that no one machine holds."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from operator import getitem
 from typing import Any
 
 from distributed import Client, Future
 
-from treewright import _checks, _core
+from treewright import _core
 from treewright._data.schema import Schema
 from treewright._data.training import Training
+from treewright._fitted.boost import FittedBoosting
+from treewright._fitted.settings.boost import BoostSettings
 from treewright._learners import boost as local
-from treewright._models.base import Fit
+from treewright._learners.signature import learner
 from treewright._models.boosting import Boosting
 from treewright._progress import progress_bar
-from treewright.dask._cluster import Cluster, connect, keywords_of
+from treewright.dask._cluster import Cluster, connect
 from treewright.dask._holders import Holders
 from treewright.dask._partitions import Partitions, is_frame, prepare_frame, prepare_frame_again
 
 Exchange = Callable[[bytes], list[bytes]]
 
 
-def boost(
-    formula: str, frame: Any, /, *, client: Client | None = None, **keywords: Any
-) -> Boosting:
+@dataclass(frozen=True, kw_only=True)
+class DaskBoostSettings(BoostSettings):
+    client: Client | None = None
+
+
+@learner(DaskBoostSettings)
+def boost(formula: Any, data: Any, given: DaskBoostSettings) -> Boosting:
     """Fits gradient-boosted trees to a Dask frame, whose rows stay on the workers.
 
     The keywords are those of `treewright.boost`. `weights` names a column, and `validation` is a
     share of the rows, a Dask frame or a local table. `client` is by default the current one.
     """
-    given = keywords_of(local.boost, keywords)
-    validation, n_jobs = given["validation"], given["n_jobs"]
-    threads, share = _checks.threads(n_jobs), local.validation_share(validation)
-    task = local.task_for(given["loss"], given["task"])
-    with connect(client) as cluster:
-        schema, rows, n_dropped = prepare_frame(cluster, formula, frame, task, given["weights"])
-        plan = local.make_plan(schema, rows.n_rows, validation is not None, **given)
-        if share is not None:
-            rows, validation = _hold_out(cluster, rows, share, plan.seed)
-        fit = Fit("boost", plan.settings(schema, share), rows.n_rows, n_dropped)
-        shared_bins = choose_bins(cluster, rows, plan.max_bins)
+    validation, threads, task = given.validation, given.threads, given.implied_task
+    with connect(given.client) as cluster:
+        schema, rows, n_dropped = prepare_frame(cluster, formula, data, task, given.weights)
+        settings = local.settings_for(given, schema, rows.n_rows)
+        if (fraction := given.validation_fraction) is not None:
+            rows, validation = _hold_out(cluster, rows, fraction, settings.drawn_seed)
+        n_rows, plan = rows.n_rows, settings.for_engine(schema)
+        shared_bins = choose_bins(cluster, rows, settings.max_bins)
         [bins] = cluster.gather([shared_bins])
         held_out = _validation_rows(cluster, schema, validation, shared_bins, threads)
         training = Holders(cluster, rows, shared_bins)
         # The workers now drop all but the bins.
         del rows, validation, shared_bins
-        with progress_bar(given["progress"], plan.n_trees, "tree") as report:
+        with progress_bar(given.progress, settings.n_trees, "tree") as report:
             engine = _core.boost.fit_remote(training, held_out, bins, schema, plan, report)
-    return Boosting(engine, schema, fit, n_jobs)
+    return Boosting(
+        FittedBoosting(engine, schema, settings, n_rows, n_dropped, n_jobs=given.n_jobs)
+    )
 
 
 def choose_bins(cluster: Cluster, rows: Partitions, max_bins: int) -> Future:
@@ -55,10 +61,10 @@ def choose_bins(cluster: Cluster, rows: Partitions, max_bins: int) -> Future:
 
 
 def _hold_out(
-    cluster: Cluster, rows: Partitions, share: float, seed: int
+    cluster: Cluster, rows: Partitions, fraction: float, seed: int
 ) -> tuple[Partitions, Partitions]:
     pairs = [
-        cluster.submit(local.hold_out, part, share, [seed, first_row])
+        cluster.submit(local.hold_out, part, fraction, [seed, first_row])
         for part, first_row in rows.numbered()
     ]
 
@@ -67,7 +73,7 @@ def _hold_out(
         return Partitions.of(parts, cluster.gather([cluster.submit(_size, part) for part in parts]))
 
     training, held_out = side(0), side(1)
-    local.require_held_out(held_out.n_rows, rows.n_rows, share)
+    local.require_held_out(held_out.n_rows, rows.n_rows, fraction)
     return training, held_out
 
 

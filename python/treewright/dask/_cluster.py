@@ -1,6 +1,5 @@
 """Runs tasks on a cluster, and waits for them in ways that cannot hang."""
 
-import inspect
 import time
 import weakref
 from collections.abc import Callable, Iterator, Sequence
@@ -88,10 +87,3 @@ def connect(client: Client | None) -> Iterator[Cluster]:
             yield cluster
         finally:
             cluster.cancel()
-
-
-def keywords_of(learner: Callable[..., Any], given: dict[str, Any]) -> dict[str, Any]:
-    """The keywords given, with the local learner's defaults for the rest."""
-    bound = inspect.signature(learner).bind(None, None, **given)
-    bound.apply_defaults()
-    return bound.kwargs

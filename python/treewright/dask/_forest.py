@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from dataclasses import dataclass, replace
 from operator import getitem
 from typing import Any
 
@@ -11,62 +12,63 @@ from distributed import Client, Future
 from treewright import _checks, _core
 from treewright._data.schema import Coded, Schema
 from treewright._data.training import MOST_ROWS, Training, prepare
+from treewright._fitted.forest import FittedForest
+from treewright._fitted.settings.forest import ForestSettings, ShardedForestSettings
 from treewright._learners import forest as local
-from treewright._models.base import Fit
+from treewright._learners.signature import learner
 from treewright._models.forest import Forest
 from treewright._progress import progress_bar
-from treewright.dask._cluster import Cluster, connect, keywords_of
+from treewright.dask._cluster import Cluster, connect
 from treewright.dask._partitions import Partitions, is_frame, prepare_frame
 
 # Each task sorts the table anew, which costs about as much as one tree.
 _MOST_TASK_TREES = 25
-_LEAST_TREE_BYTES = 300
-Settings = dict[str, Any]
+# What `ForestSettings.for_engine` gives.
+Plan = dict[str, Any]
 
 
-def forest(
-    formula: Any,
-    data: Any,
-    /,
-    *,
-    client: Client | None = None,
-    n_shares: int | None = None,
-    **keywords: Any,
-) -> Forest:
+@dataclass(frozen=True, kw_only=True)
+class DaskForestSettings(ShardedForestSettings):
+    client: Client | None = None
+
+
+@learner(DaskForestSettings)
+def forest(formula: Any, data: Any, given: DaskForestSettings) -> Forest:
     """Grows a random forest on a cluster. The other keywords are those of `treewright.forest`.
 
     A local table goes whole to every worker, and gives the local forest for the same seed. A Dask
     frame is dealt at random into `n_shares` equal shares, by default one for each worker, and each
     tree learns from one share. `client` is by default the current one.
     """
-    given = keywords_of(local.forest, keywords)
-    task, weights, progress = given["task"], given["weights"], given["progress"]
-    threads = _checks.threads(given["n_jobs"])
-    with connect(client) as cluster:
+    threads = given.threads
+    with connect(given.client) as cluster:
         if is_frame(data) or is_frame(formula):
-            schema, rows, n_dropped = prepare_frame(cluster, formula, data, task, weights)
-            settings = _settings(schema, given)
-            n_shares = _count_shares(cluster, n_shares, rows.n_rows, settings["n_trees"])
-            fit = Fit("forest", {**settings, "n_shares": n_shares}, rows.n_rows, n_dropped)
-            shares = _deal(cluster, rows, n_shares, settings["seed"])
+            schema, rows, n_dropped = prepare_frame(
+                cluster, formula, data, given.task, given.weights
+            )
+            n_rows = rows.n_rows
+            n_shards = _count_shares(cluster, given.n_shares, n_rows, given.n_trees)
+            settings = _resolved(replace(given, n_shares=n_shards), schema)
+            shards = _deal(cluster, rows, n_shards, settings.drawn_seed)
             del rows
-            first, *others = _grow_on_shares(cluster, shares, schema, settings, progress)
+            first, *others = _grow_on_shares(cluster, shards, schema, settings, given.progress)
             engine = first.pooled_with(others, threads)
-        else:
-            if n_shares is not None:
-                raise ValueError("n_shares is for a Dask frame; a local table is never divided")
-            prepared = prepare(formula, data, task, weights)
-            schema, settings = prepared.schema, _settings(prepared.schema, given)
-            fit = local.forest_fit("forest", settings, prepared)
-            parts = _grow_on_copies(cluster, prepared.training, settings, progress)
-            engine = _core.Forest.join_parts(prepared.training, settings, parts, threads)
-    return Forest(engine, schema, fit, given["n_jobs"])
+            return Forest(
+                FittedForest(engine, schema, settings, n_rows, n_dropped, n_jobs=given.n_jobs)
+            )
+        if given.n_shares is not None:
+            raise ValueError("n_shares is for a Dask frame; a local table is never divided")
+        prepared = prepare(formula, data, given.task, given.weights)
+        settings = _resolved(given, prepared.schema)
+        plan = settings.for_engine(prepared.schema)
+        parts = _grow_on_copies(cluster, prepared.training, plan, given.n_trees, given.progress)
+        engine = _core.Forest.join_parts(prepared.training, plan, parts, threads)
+    return local.as_model(engine, settings, prepared, given.n_jobs)
 
 
-def _settings(schema: Schema, given: dict[str, Any]) -> Settings:
-    settings = local.forest_settings(schema, **given)
-    _checks.memory(settings["n_trees"] * _LEAST_TREE_BYTES, f"n_trees={settings['n_trees']}")
-    return settings
+def _resolved(given: ForestSettings, schema: Schema) -> ForestSettings:
+    _checks.memory(given.n_trees * local.BYTES_PER_TREE, f"n_trees={given.n_trees}")
+    return given.resolved(schema)
 
 
 def _count_shares(cluster: Cluster, wanted: int | None, n_rows: int, n_trees: int) -> int:
@@ -77,11 +79,11 @@ def _count_shares(cluster: Cluster, wanted: int | None, n_rows: int, n_trees: in
 
 
 def _grow_on_copies(
-    cluster: Cluster, training: Training, settings: Settings, progress: bool | None
+    cluster: Cluster, training: Training, plan: Plan, n_trees: int, progress: bool | None
 ) -> list[bytes]:
     n_threads = sum(cluster.threads().values())
     [table] = cluster.client.scatter([training], broadcast=True, hash=False)
-    batches = _submit_batches(cluster, table, settings, n_threads)
+    batches = _submit_batches(cluster, table, plan, n_trees, n_threads)
     _await_trees(cluster, batches, progress)
     return cluster.gather(list(batches))
 
@@ -90,17 +92,17 @@ def _grow_on_shares(
     cluster: Cluster,
     shares: list[tuple[Future, str]],
     schema: Schema,
-    settings: Settings,
+    settings: ForestSettings,
     progress: bool | None,
 ) -> list[_core.Forest]:
     threads, forests = cluster.threads(), []
     batches: dict[Future, int] = {}
     for index, (share, place) in enumerate(shares):
-        n_trees = len(range(index, settings["n_trees"], len(shares)))
+        n_trees = len(range(index, settings.n_trees, len(shares)))
         # Far apart, so that the shares of neighbouring seeds have no streams in common.
-        seed = (settings["seed"] + index * 0x9E3779B97F4A7C15) % 2**64
-        own = settings | {"n_trees": n_trees, "seed": seed}
-        parts = _submit_batches(cluster, share, own, threads.get(place, 1), place)
+        seed = (settings.drawn_seed + index * 0x9E3779B97F4A7C15) % 2**64
+        own = replace(settings, n_trees=n_trees, seed=seed).for_engine(schema)
+        parts = _submit_batches(cluster, share, own, n_trees, threads.get(place, 1), place)
         forests.append(cluster.submit(_join, share, own, list(parts), on=place))
         batches |= parts
     _await_trees(cluster, batches, progress)
@@ -108,14 +110,18 @@ def _grow_on_shares(
 
 
 def _submit_batches(
-    cluster: Cluster, table: Future, settings: Settings, n_threads: int, place: str | None = None
+    cluster: Cluster,
+    table: Future,
+    plan: Plan,
+    n_trees: int,
+    n_threads: int,
+    place: str | None = None,
 ) -> dict[Future, int]:
     """Tasks that keep `n_threads` equally busy, each with its number of trees."""
-    n_trees = settings["n_trees"]
     count = min(n_trees, n_threads * math.ceil(n_trees / (n_threads * _MOST_TASK_TREES)))
     edges = [n_trees * index // count for index in range(count + 1)]
     return {
-        cluster.submit(_grow, table, settings, start, stop, on=place): stop - start
+        cluster.submit(_grow, table, plan, start, stop, on=place): stop - start
         for start, stop in itertools.pairwise(edges)
     }
 
@@ -164,9 +170,9 @@ def _concatenate(pieces: list[Training]) -> Training:
     )
 
 
-def _grow(table: Training, settings: Settings, start: int, stop: int) -> bytes:
-    return _core.Forest.grow_part(table, settings, start, stop, 1)
+def _grow(table: Training, plan: Plan, start: int, stop: int) -> bytes:
+    return _core.Forest.grow_part(table, plan, start, stop, 1)
 
 
-def _join(table: Training, settings: Settings, parts: list[bytes]) -> bytes:
-    return _core.Forest.join_parts(table, settings, parts, 1).to_bytes()
+def _join(table: Training, plan: Plan, parts: list[bytes]) -> bytes:
+    return _core.Forest.join_parts(table, plan, parts, 1).to_bytes()

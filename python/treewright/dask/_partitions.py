@@ -10,12 +10,12 @@ import dask.dataframe as dd
 from dask.dataframe.utils import make_meta
 from distributed import Future
 
-from treewright import _checks
 from treewright._data import training as rules
 from treewright._data.formula import parse
 from treewright._data.reading import Source
+from treewright._data.response import Task
 from treewright._data.schema import Schema
-from treewright._data.training import Task, Training
+from treewright._data.training import Training
 from treewright.dask._cluster import Cluster
 from treewright.dask._survey import merge_surveys, survey
 
@@ -59,8 +59,7 @@ def prepare_frame(
         raise TypeError("give a formula and then a Dask data frame, as in ('y ~ .', frame)")
     if not isinstance(weights, str | None):
         raise TypeError("the weights of a Dask frame must be the name of one of its columns")
-    if task is not None:
-        _checks.choice("task", task, ("classification", "regression"))
+    rules.check_task(task)
     parsed = parse(formula)
     terms = rules.terms_in(Source(make_meta(frame)), parsed, weights)
     rules.require_predictors(terms)
@@ -71,8 +70,8 @@ def prepare_frame(
         raise ValueError(f"the data has no rows whose weight ({weights!r}) is positive")
     rules.require_rows(len(whole.sketches), whole.n_dropped, parsed.response.column)
     for warning in filter(None, (sketch.warning() for sketch in whole.sketches)):
-        # Past the learner, to the user's call.
-        warnings.warn(warning, stacklevel=3)
+        # Past the learner and its wrapper, to the user's call.
+        warnings.warn(warning, stacklevel=4)
     response, *predictors = (sketch.variable for sketch in whole.sketches)
     schema = Schema(tuple(predictors), response, True, weights)
     return schema, _code_all(cluster, raw, schema, weights), whole.n_dropped
@@ -115,15 +114,7 @@ def _code(partition: object, schema: Schema, weights: str | None) -> Training | 
     response = source.read(schema.response.column)
     row_weights = rules.weights_of_part(source, weights)
     kept, _ = rules.usable_rows(response, row_weights)
-    if not kept.any():
-        return None
-    table = schema.code(source)
-    return Training(
-        table if kept.all() else table.take(kept),
-        schema.code_response(response.take(kept)),
-        schema.n_classes,
-        None if row_weights is None else row_weights[kept],
-    )
+    return rules.code_rows(schema, source, response, row_weights, kept) if kept.any() else None
 
 
 def _extent(part: Training | None, schema: Schema) -> tuple[int, float, float]:

@@ -7,34 +7,35 @@ import dask
 import pandas as pd
 from dask.dataframe.utils import make_meta
 
+from treewright._fitted.record import record_of
 from treewright._models.base import Model
 from treewright.dask._partitions import is_frame, select
 
 
-def predict(model: Model[Any], frame: Any) -> Any:
+def predict(model: Model, frame: Any) -> Any:
     """A lazy Dask series of any model's values or labels, with the frame's index."""
     return _map(_answers, model, frame)
 
 
-def predict_proba(model: Model[Any], frame: Any) -> Any:
+def predict_proba(model: Model, frame: Any) -> Any:
     """A lazy Dask frame of probabilities, with a column for each entry of `model.classes`."""
     return _map(_probabilities, model, frame)
 
 
-def _map(answer: Callable[[Any, Model[Any]], Any], model: Model[Any], frame: Any) -> Any:
+def _map(answer: Callable[[Any, Model], Any], model: Model, frame: Any) -> Any:
     if not isinstance(model, Model) or not is_frame(frame):
         raise TypeError("give a fitted model and then a Dask data frame")
-    needed = select(frame, model._schema.columns)
+    needed = select(frame, record_of(model).schema.columns)
     # One task holds the model, so that each worker gets it once.
     shared = dask.delayed(model, traverse=False)
     return needed.map_partitions(answer, shared, meta=answer(make_meta(needed), model))
 
 
 # One thread each, since Dask runs as many partitions at once as a worker has threads.
-def _answers(partition: Any, model: Model[Any]) -> Any:
+def _answers(partition: Any, model: Model) -> Any:
     dtype = None if model.classes is None else pd.Series(model.classes).dtype
     return pd.Series(model.predict(partition, n_jobs=1), partition.index, dtype, model.response)
 
 
-def _probabilities(partition: Any, model: Model[Any]) -> Any:
+def _probabilities(partition: Any, model: Model) -> Any:
     return pd.DataFrame(model.predict_proba(partition, n_jobs=1), partition.index, model.classes)

@@ -7,9 +7,9 @@ import numpy as np
 
 from treewright._data.formula import Term
 from treewright._data.reading import Source
+from treewright._data.response import Task
 from treewright._data.suspicion import odd_text
 from treewright._data.training import (
-    Task,
     describe_response,
     usable_rows,
     weights_of_part,

@@ -2,17 +2,23 @@
 
 import csv
 from importlib.resources import files
-from typing import Any, Literal
+from typing import Any, Literal, overload
 
 import narwhals as nw
 import numpy as np
+from numpy.typing import NDArray
 
 __all__ = ["iris", "penguins"]
 
-Backend = Literal["pandas", "polars", "pyarrow"] | None
+Backend = Literal["pandas", "polars", "pyarrow"]
+Columns = dict[str, NDArray[Any]]
 
 
-def iris(backend: Backend = None) -> Any:
+@overload
+def iris(backend: None = None) -> Columns: ...
+@overload
+def iris(backend: Backend) -> Any: ...
+def iris(backend: Backend | None = None) -> Any:
     """150 irises of three species, measured by Edgar Anderson (1935) and used by Fisher (1936).
 
     A dict of numpy columns, or a table of the `backend` library.
@@ -20,7 +26,11 @@ def iris(backend: Backend = None) -> Any:
     return _read("iris.csv", {"Species"}, backend)
 
 
-def penguins(backend: Backend = None) -> Any:
+@overload
+def penguins(backend: None = None) -> Columns: ...
+@overload
+def penguins(backend: Backend) -> Any: ...
+def penguins(backend: Backend | None = None) -> Any:
     """344 penguins of the Palmer Archipelago, with some values missing.
 
     Collected by Kristen Gorman and the Palmer Station LTER (Gorman, Williams and Fraser 2014), and
@@ -30,7 +40,7 @@ def penguins(backend: Backend = None) -> Any:
     return _read("penguins.csv", {"species", "island", "sex"}, backend)
 
 
-def _read(name: str, text_columns: set[str], backend: Backend) -> Any:
+def _read(name: str, text_columns: set[str], backend: Backend | None) -> Any:
     rows = csv.reader(files(__name__).joinpath(name).read_text("utf-8").splitlines())
     columns: dict[str, list[Any]] = {
         header: [

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,8 +13,9 @@ from treewright._export.onnx.ensemble import Term, add_up
 from treewright._export.onnx.features import Features
 from treewright._export.onnx.graph import Graph
 from treewright._export.onnx.walker import walk
-from treewright._models.base import Model
-from treewright._models.tree import Tree
+from treewright._fitted.bart import FittedBart
+from treewright._fitted.record import Fitted
+from treewright._fitted.tree import FittedTree
 from treewright._text.nodes import shares
 
 
@@ -24,13 +25,13 @@ class Answers(NamedTuple):
     probabilities: str | None = None
 
 
-def answers(features: Features, model: Model[Any]) -> Answers:
-    graph, link = features.graph, model._link
-    if isinstance(model, Tree):
+def answers(features: Features, model: Fitted) -> Answers:
+    graph, link = features.graph, model.link
+    if isinstance(model, FittedTree):
         return _of_tree(features, model)
-    if link == "probit":
-        return _of_second_class(graph, probit.probability(features, model._engine))
-    trees = model._engine
+    if isinstance(model, FittedBart) and link == "probit":
+        return _of_second_class(graph, probit.probability(features, model.engine))
+    trees = model.engine
     if link == "identity" and model.task == "classification":
         return _of_votes(features, trees)
     # The base comes last, so that a large one does not round each tree's value.
@@ -56,14 +57,14 @@ def _scaled_value(scale: float, _: int, leaf: _core.Node) -> float:
     return scale * leaf.value
 
 
-def _of_tree(features: Features, tree: Tree) -> Answers:
-    graph, engine, n_classes = features.graph, tree._engine, tree._schema.n_classes
+def _of_tree(features: Features, tree: FittedTree) -> Answers:
+    graph, engine, n_classes = features.graph, tree.engine, tree.schema.n_classes
     rests = walk(features, engine)
     values = np.array([engine.node(index).value for index in range(engine.n_nodes)])
     if not n_classes:
         return Answers(graph("Gather", values, rests.nodes))
     table = np.zeros((engine.n_nodes, n_classes))
-    for place in tree._walk():
+    for place in tree.walk():
         table[place.position] = shares(place, n_classes)
     classes = graph("Gather", values.astype(np.int64), rests.nodes)
     parts = graph("Gather", table, rests.nodes)

@@ -19,14 +19,14 @@ class Graph:
     def __init__(self, taken: Collection[str], outer: "Graph | None" = None) -> None:
         """No value is given a name in `taken`. The body of a loop has an `outer` graph."""
         numbered = (f"v{number}" for number in itertools.count())
-        self._names: Iterator[str] = (
-            outer._names if outer else (name for name in numbered if name not in taken)
+        self.names: Iterator[str] = (
+            outer.names if outer else (name for name in numbered if name not in taken)
         )
         self._nodes: list[NodeProto] = []
         self._constants: list[TensorProto] = []
 
     def new_name(self) -> str:
-        return next(self._names)
+        return next(self.names)
 
     def constant(self, value: Operand) -> str:
         if isinstance(value, str):

@@ -1,7 +1,5 @@
 """Any model as an ONNX model."""
 
-from typing import Any
-
 import numpy as np
 from onnx import ModelProto, helper
 
@@ -9,13 +7,13 @@ from treewright._export.onnx.answers import answers
 from treewright._export.onnx.features import Features
 from treewright._export.onnx.graph import OPSETS, Graph, declare
 from treewright._export.onnx.inputs import OUTPUTS, inputs, texts
-from treewright._models.base import Model
+from treewright._fitted.record import Fitted
 
 _IR_VERSION = 10
 
 
-def to_onnx(model: Model[Any]) -> ModelProto:
-    schema, (prediction, probabilities) = model._schema, OUTPUTS
+def to_onnx(model: Fitted) -> ModelProto:
+    schema, (prediction, probabilities) = model.schema, OUTPUTS
     sources = inputs(schema)
     declared = {each.name: declare(each.name, each.dtype, ["rows"]) for each in sources}
     graph = Graph(declared)
@@ -32,7 +30,7 @@ def to_onnx(model: Model[Any]) -> ModelProto:
             declare(probabilities, np.float64, ["rows", schema.n_classes]),
         ]
     return helper.make_model(
-        graph.finish(model._fit.learner, list(declared.values()), outputs),
+        graph.finish(model.settings.learner, list(declared.values()), outputs),
         ir_version=_IR_VERSION,
         opset_imports=[helper.make_opsetid(*each) for each in OPSETS.items()],
         producer_name="treewright",

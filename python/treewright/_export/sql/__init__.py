@@ -1,21 +1,19 @@
 """A tree as one SQL expression."""
 
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
 
 from treewright._export.fractions import spreads
 from treewright._export.sql.conditions import exits
+from treewright._export.sql.dialect import dialect_named
 from treewright._export.sql.spread import vote
 from treewright._export.sql.words import Words
-
-if TYPE_CHECKING:
-    from treewright._models.tree import Tree
+from treewright._fitted.tree import FittedTree
 
 
-def to_sql(tree: "Tree", dialect: str) -> str:
-    words = Words(dialect, tree._schema.columns)
+def to_sql(tree: FittedTree, dialect: str) -> str:
+    words = Words(dialect_named(dialect), tree.schema.columns)
     lines = list(_Cases(tree, words).lines(0, ""))
-    if spreads(tree._engine.node(0)):
+    if spreads(tree.engine.node(0)):
         lines = ["COALESCE(", *_indented(lines), ", (", *_indented(vote(tree, words)), "))"]
     return "\n".join(lines)
 
@@ -27,9 +25,9 @@ class _Cases:
     The nesting is then the tree's Strahler number, at most log₂ of its leaves, whatever its depth.
     """
 
-    def __init__(self, tree: "Tree", words: Words) -> None:
+    def __init__(self, tree: FittedTree, words: Words) -> None:
         self._tree, self._words = tree, words
-        self._nodes = [tree._engine.node(index) for index in range(tree._engine.n_nodes)]
+        self._nodes = [tree.engine.node(index) for index in range(tree.engine.n_nodes)]
         self._nesting = [0] * len(self._nodes)
         # Children are stored after their parent.
         for index, node in reversed(list(enumerate(self._nodes))):
@@ -43,7 +41,7 @@ class _Cases:
             return
         yield start + "CASE"
         while children := (node := self._nodes[index]).children:
-            stays, conditions = exits(self._tree._schema, node, self._words)
+            stays, conditions = exits(self._tree.schema, node, self._words)
             if stays is not None:
                 yield f"  WHEN {stays} THEN {'NULL' if spreads(node) else self._answer(index)}"
             index = max(reversed(children), key=self._nesting.__getitem__)
@@ -54,7 +52,7 @@ class _Cases:
         yield "END"
 
     def _answer(self, index: int) -> str:
-        return self._words.value(self._tree._answer(self._nodes[index]))
+        return self._words.value(self._tree.answer(self._nodes[index]))
 
 
 def _indented(lines: Iterable[str]) -> Iterator[str]:

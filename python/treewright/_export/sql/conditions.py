@@ -68,7 +68,7 @@ def _question(variable: Variable, test: _core.Test, words: Words) -> _Question:
         text, bound = times.comparison(variable, greatest_low, words)
         branches = [f"{text} < {bound}", f"{text} >= {bound}"]
     branches = branches[::-1] if test.flipped else branches
-    if variable.kind != "number" or words.is_sqlite:
+    if variable.kind != "number" or not words.dialect.has_nan:
         return _Question(f"{column} IS NOT NULL", f"{column} IS NULL", branches)
     is_unknown = f"{column} IS NULL OR {column} > {INFINITY}"
     return _Question(f"{column} <= {INFINITY}", is_unknown, branches)

@@ -4,24 +4,21 @@ A recursive query follows the fractions, so that the tree's depth causes no nest
 """
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from treewright._export.fractions import TIE_MARGIN, branch_shares
 from treewright._export.sql.conditions import exits
 from treewright._export.sql.words import Words, double
+from treewright._fitted.tree import FittedTree
 from treewright._text.nodes import shares
 
-if TYPE_CHECKING:
-    from treewright._models.tree import Tree
 
-
-def vote(tree: "Tree", words: Words) -> list[str]:
+def vote(tree: FittedTree, words: Words) -> list[str]:
     """The lines of a subquery that gives the elected label."""
-    schema, p = tree._schema, words.unused_prefix()
+    schema, p = tree.schema, words.unused_prefix()
     branches, votes, choices = [], [], []
-    for place in tree._walk():
+    for place in tree.walk():
         node, position = place.node, place.position
-        if fractions := branch_shares(tree._engine, node):
+        if fractions := branch_shares(tree.engine, node):
             branches += [
                 (position, side, child, double(fraction))
                 for side, (child, fraction) in enumerate(zip(node.children, fractions, strict=True))

@@ -17,10 +17,10 @@ _DAYS = re.compile(rf"-?\d+ days?, {_CLOCK.pattern}")
 def comparison(variable: Variable, edge: float, words: Words) -> tuple[str, str]:
     """The column and a bound, such that `column < bound` holds for the values up to `edge`."""
     column = words.column(variable.column)
-    if variable.kind == "duration" and words.is_sqlite:
+    if variable.kind == "duration" and not words.dialect.has_intervals:
         raise ValueError(
-            f"SQLite has no type for durations such as {variable.column!r}; fit on a number of"
-            " seconds instead"
+            f"{words.dialect.title} has no type for durations such as {variable.column!r}; fit on"
+            " a number of seconds instead"
         )
     try:
         nanoseconds = _first_nanosecond_above(edge)
@@ -28,7 +28,7 @@ def comparison(variable: Variable, edge: float, words: Words) -> tuple[str, str]
         microseconds = -(-nanoseconds // 1000)
         if variable.kind == "duration":
             return column, f"INTERVAL '{microseconds} microseconds'"
-        if variable.kind == "utc" and not words.is_sqlite:
+        if variable.kind == "utc" and words.dialect.has_time_zones:
             return column, f"TIMESTAMP WITH TIME ZONE '{_text(microseconds * 1000)}+00'"
         # As text, which is how SQLite keeps them. With no zeros at its end, the bound sorts
         # before every other spelling of itself.

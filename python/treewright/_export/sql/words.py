@@ -4,10 +4,9 @@ import math
 from collections import Counter
 from fractions import Fraction
 
-from treewright import _checks
 from treewright._data.values import Level
+from treewright._export.sql.dialect import Dialect
 
-DIALECTS = ("duckdb", "sqlite")
 # Both databases read this as infinity. DuckDB puts NaN above it, and SQLite stores NaN as NULL.
 INFINITY = "9e999"
 # SQLite 3.40 misreads decimals below about 1e-290.
@@ -15,8 +14,8 @@ _SMALLEST_DECIMAL = 1e-280
 
 
 class Words:
-    def __init__(self, dialect: str, columns: list[str]) -> None:
-        self.is_sqlite = _checks.choice("dialect", dialect, DIALECTS) == "sqlite"
+    def __init__(self, dialect: Dialect, columns: list[str]) -> None:
+        self.dialect = dialect
         self._names = Counter(map(_folded, columns))
 
     def column(self, name: str) -> str:
@@ -27,8 +26,7 @@ class Words:
                 f"SQL ignores case in names, so it cannot tell {name!r} from another column;"
                 " rename one and fit again"
             )
-        # SQLite takes a misspelt name in double quotes for a text, but not one in backticks.
-        quote = "`" if self.is_sqlite else '"'
+        quote = self.dialect.name_quote
         return quote + name.replace(quote, quote * 2) + quote
 
     def unused_prefix(self) -> str:
@@ -50,7 +48,7 @@ class Words:
             case float():
                 return double(value)
             case _:
-                nul = "char(0)" if self.is_sqlite else "chr(0)"
+                nul = self.dialect.nul_character
                 quoted = "'" + value.replace("'", "''") + "'"
                 return quoted.replace("\0", f"' || {nul} || '")
 

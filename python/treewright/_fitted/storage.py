@@ -25,7 +25,8 @@ def pack(header: dict[str, Any], payload: bytes) -> bytes:
     return b"".join([*parts, checksum.digest()])
 
 
-def unpack(saved: bytes) -> tuple[Any, bytes]:
+def unpack(saved: bytes) -> tuple[int, Any, bytes]:
+    """The format's version, the header and the payload."""
     if not saved or not MAGIC.startswith(saved[: len(MAGIC)]):
         raise ValueError("this is not a saved treewright model")
     if len(saved) < _PREFIX.size:
@@ -43,7 +44,7 @@ def unpack(saved: bytes) -> tuple[Any, bytes]:
     if hashlib.sha256(memoryview(saved)[:end]).digest() != saved[end:]:
         raise damaged("its checksum does not match")
     try:
-        return json.loads(saved[_PREFIX.size : payload_start]), saved[payload_start:end]
+        return version, json.loads(saved[_PREFIX.size : payload_start]), saved[payload_start:end]
     except (ValueError, RecursionError):
         raise damaged("its header is not JSON") from None
 

@@ -1,0 +1,39 @@
+"""The record of a BART model."""
+
+import numpy as np
+
+from treewright import _core
+from treewright._data.response import ResponseKind
+from treewright._fitted.link import Link
+from treewright._fitted.record import Fitted
+from treewright._fitted.settings.bart import BartSettings
+
+
+class FittedBart(Fitted[_core.bart.Posterior, BartSettings]):
+    family = "Bart"
+    engine_type = _core.bart.Posterior
+    importance_measure = "share of splits"
+
+    @property
+    def link(self) -> Link:
+        match self.response_kind:
+            case ResponseKind.NUMBER:
+                return "identity"
+            case ResponseKind.CLASSES:
+                return "probit"
+
+    @property
+    def mean_leaves(self) -> float:
+        return 1 + sum(self.engine.splits()) / self.engine.n_trees
+
+    @property
+    def size(self) -> int:
+        """The trees of one draw, not of all."""
+        return round(self.engine.n_trees * self.mean_leaves)
+
+    def importance(self) -> dict[str, float]:
+        splits = np.array(self.engine.splits())
+        return self.ranked(splits / (splits.sum() or 1))
+
+    def check_loaded(self) -> None:
+        """The engine holds all that its methods read."""

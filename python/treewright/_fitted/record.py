@@ -1,0 +1,133 @@
+"""The record of a fit, which text, plots, exports and evaluation read."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, Generic
+
+import numpy as np
+from numpy.typing import NDArray
+
+from treewright import _checks, _core
+from treewright._data.response import ResponseKind, Task
+from treewright._data.schema import Schema
+from treewright._data.values import Floats
+from treewright._fitted.link import Link
+from treewright._fitted.settings.base import Settings
+
+# The defaults let `Fitted` and `Model` stand bare. Before Python 3.13, only checkers know of them.
+if TYPE_CHECKING:
+    from typing_extensions import TypeVar
+
+    EngineT = TypeVar("EngineT", bound=_core.Engine, default=_core.Engine, covariant=True)
+    SettingsT = TypeVar("SettingsT", bound=Settings, default=Settings, covariant=True)
+    FittedT = TypeVar("FittedT", bound="Fitted", default="Fitted", covariant=True)
+else:
+    from typing import TypeVar
+
+    EngineT, SettingsT, FittedT = TypeVar("EngineT"), TypeVar("SettingsT"), TypeVar("FittedT")
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted(ABC, Generic[EngineT, SettingsT]):
+    # The name under which it is saved.
+    family: ClassVar[str]
+    # The class in `_core` whose `from_bytes` undoes `engine.to_bytes`.
+    engine_type: ClassVar[Any]
+    # What `importance` measures, in words.
+    importance_measure: ClassVar[str] = "fall in impurity"
+
+    engine: EngineT
+    schema: Schema
+    settings: SettingsT
+    n_rows: int
+    n_dropped: int
+    # What reports need and the engine does not hold, as JSON values.
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    # For prediction. It is not saved.
+    n_jobs: int | None = None
+
+    @property
+    def response(self) -> str:
+        return self.schema.response.name
+
+    @property
+    def response_kind(self) -> ResponseKind:
+        return ResponseKind.of(self.schema)
+
+    @property
+    def task(self) -> Task:
+        return self.response_kind.task
+
+    @property
+    def link(self) -> Link:
+        return "identity"
+
+    @property
+    def size(self) -> int:
+        """The leaves, summed over the trees."""
+        return sum(self.engine.term(index)[0].n_leaves for index in range(self.engine.n_terms))
+
+    @abstractmethod
+    def importance(self) -> dict[str, float]:
+        """A score for each predictor, largest first."""
+
+    @abstractmethod
+    def check_loaded(self) -> None:
+        """Raises if the settings or facts from a file do not suit the engine."""
+
+    def saved_facts(self) -> dict[str, Any]:
+        return dict(self.facts)
+
+    def keywords(self) -> dict[str, Any]:
+        """What repeats the fit, given the same formula and data."""
+        keywords, response = self.settings.saved(), self.schema.response
+        are_numbers = {type(level) for level in response.levels} <= {int, float}
+        if response.levels and are_numbers and response.transform is None:
+            keywords["task"] = self.task
+        if self.schema.weights_column is not None:
+            keywords["weights"] = self.schema.weights_column
+        return keywords
+
+    def threads(self, n_jobs: int | None = None) -> int:
+        return _checks.threads(self.n_jobs if n_jobs is None else n_jobs)
+
+    def predict_one(self, row: Any) -> Any:
+        schema = self.schema
+        answer = self.engine.predict_one(schema.row_reader, row)
+        labels = schema.response.levels
+        return labels[int(answer)] if labels else answer
+
+    def answers(self, predictions: Floats) -> NDArray[Any]:
+        """The engine's predictions as the user's values or labels."""
+        match self.response_kind:
+            case ResponseKind.CLASSES:
+                return np.asarray(self.schema.classes.take(predictions.astype(np.intp)))
+            case ResponseKind.NUMBER:
+                return predictions
+
+    def ranked(self, scores: Iterable[float]) -> dict[str, float]:
+        pairs = zip(self.schema.names, map(float, scores), strict=True)
+        return dict(sorted(pairs, key=lambda pair: -pair[1]))
+
+    def require_task(self, task: Task, member: str) -> None:
+        if self.task != task:
+            raise ValueError(
+                f"{member} is for {task}, but {self.response!r} was fitted by {self.task};"
+                f" fit with task={task!r}"
+            )
+
+
+class Facade(Generic[FittedT]):
+    """A public model, as the layers below `_models` know it: something that holds a record."""
+
+    def __init__(self, fitted: FittedT) -> None:
+        self._fitted = fitted
+
+    def __fitted__(self) -> FittedT:
+        """For `record_of`. A plain name would become part of every model's public interface."""
+        return self._fitted
+
+
+def record_of(model: Facade[FittedT]) -> FittedT:
+    return model.__fitted__()

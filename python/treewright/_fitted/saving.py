@@ -1,0 +1,74 @@
+"""A record as bytes, and back."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+
+from treewright._data.schema import Schema
+from treewright._fitted import storage
+from treewright._fitted.bart import FittedBart
+from treewright._fitted.boost import FittedBoosting
+from treewright._fitted.forest import FittedForest
+from treewright._fitted.header import READERS, Header
+from treewright._fitted.record import Fitted
+from treewright._fitted.settings.bart import BartSettings
+from treewright._fitted.settings.base import Settings
+from treewright._fitted.settings.boost import BoostSettings
+from treewright._fitted.settings.cart import CartSettings
+from treewright._fitted.settings.forest import BaggingSettings, ShardedForestSettings
+from treewright._fitted.settings.quinlan import C45Settings, Id3Settings
+from treewright._fitted.settings.single import MemberSettings
+from treewright._fitted.settings.tree import TreeSettings
+from treewright._fitted.tree import FittedTree
+
+# Each learner's settings, and the record that it makes.
+LEARNERS: dict[type[Settings], type[Fitted]] = {
+    TreeSettings: FittedTree,
+    CartSettings: FittedTree,
+    C45Settings: FittedTree,
+    Id3Settings: FittedTree,
+    MemberSettings: FittedTree,
+    BaggingSettings: FittedForest,
+    ShardedForestSettings: FittedForest,
+    BoostSettings: FittedBoosting,
+    BartSettings: FittedBart,
+}
+_BY_NAMES = {(record.family, each.learner): (record, each) for each, record in LEARNERS.items()}
+
+
+def to_bytes(fitted: Fitted) -> bytes:
+    header = Header(
+        family=fitted.family,
+        schema=asdict(fitted.schema),
+        learner=fitted.settings.learner,
+        settings=fitted.settings.saved(),
+        n_rows=fitted.n_rows,
+        n_dropped=fitted.n_dropped,
+        facts=fitted.saved_facts(),
+    )
+    return storage.pack(header.to_json(), fitted.engine.to_bytes())
+
+
+def from_bytes(saved: bytes) -> Fitted:
+    version, text, payload = storage.unpack(saved)
+    with _or_damaged("its header is not valid"):
+        header = READERS[version](text)
+        record_type, settings_type = _BY_NAMES[header.family, header.learner]
+        schema = Schema.restore(**header.schema)
+    engine = record_type.engine_type.from_bytes(payload, schema)
+    with _or_damaged("its settings are not valid"):
+        settings = settings_type.restore(header.settings, schema)
+        fitted = record_type(
+            engine, schema, settings, header.n_rows, header.n_dropped, header.facts
+        )
+        fitted.check_loaded()
+    return fitted
+
+
+@contextmanager
+def _or_damaged(fault: str) -> Iterator[None]:
+    """Catches what reading JSON of the wrong shape can raise."""
+    try:
+        yield
+    except (KeyError, OverflowError, TypeError, ValueError) as error:
+        raise storage.damaged(f"{fault} ({error})") from None

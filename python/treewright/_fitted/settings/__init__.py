@@ -1,0 +1,1 @@
+"""Each learner's keywords, as a frozen dataclass in a file of its own."""

@@ -1,0 +1,111 @@
+"""How a keyword is declared. Its check, its saved form and every signature follow from that."""
+
+import copy
+from collections.abc import Callable, Mapping
+from dataclasses import MISSING, Field, dataclass, field, fields, replace
+from functools import partial
+from typing import Any, ClassVar, Self, TypeAlias, TypeVar
+
+from treewright import _checks
+from treewright._data.response import Task
+from treewright._data.schema import Schema
+
+T = TypeVar("T")
+# From a keyword's name and the value given, to the value to keep. It must accept its own result.
+Check: TypeAlias = Callable[..., Any]
+
+
+def setting(
+    default: T,
+    check: Check | None = None,
+    *,
+    only_for: Task | None = None,
+    in_older_files: Any = MISSING,
+    **bounds: Any,
+) -> T:
+    """A keyword that shapes the model, and is saved with it as a JSON value.
+
+    Args:
+        check: Called with the name, the value and `bounds`. What needs the data is in `resolved`.
+        only_for: The task whose scikit-learn estimator alone takes the keyword.
+        in_older_files: What a file saved before the keyword existed was in effect fitted with.
+            Every keyword newer than format 1 needs one.
+    """
+    metadata = {
+        "is_saved": True,
+        "check": check and partial(check, **bounds),
+        "only_for": only_for,
+        "in_older_files": in_older_files,
+    }
+    return field(default=default, metadata=metadata)
+
+
+def optional(check: Check) -> Check:
+    return lambda name, value, **bounds: None if value is None else check(name, value, **bounds)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """A learner's keywords, checked. A field that is not a `setting` belongs to the call alone."""
+
+    learner: ClassVar[str]
+
+    task: Task | None = None
+    n_jobs: int | None = None
+
+    def __post_init__(self) -> None:
+        for each in self.saved_fields():
+            if check := each.metadata["check"]:
+                object.__setattr__(self, each.name, check(each.name, getattr(self, each.name)))
+
+    @classmethod
+    def saved_fields(cls) -> list[Field[Any]]:
+        return [each for each in fields(cls) if each.metadata.get("is_saved")]
+
+    @classmethod
+    def restore(cls, saved: Mapping[str, Any], schema: Schema) -> Self:
+        """Undoes `saved`, for a header that may hold anything."""
+        older = {each.name: each.metadata["in_older_files"] for each in cls.saved_fields()}
+        if unknown := saved.keys() - older.keys():
+            raise ValueError(f"{cls.learner} has no keyword {min(unknown)!r}")
+        values = older | dict(saved)
+        if absent := [name for name, value in values.items() if value is MISSING]:
+            raise ValueError(f"{absent[0]!r} is missing")
+        return cls(**values).resolved(schema)
+
+    @property
+    def threads(self) -> int:
+        return _checks.threads(self.n_jobs)
+
+    def resolved(self, schema: Schema) -> Self:
+        """What a model keeps: checked against the data, complete, and with nothing of the call."""
+        of_call: dict[str, Any] = {
+            each.name: each.default for each in fields(self) if not each.metadata
+        }
+        return replace(self, **(of_call | self._for_data(schema)))
+
+    def saved(self) -> dict[str, Any]:
+        """A fresh copy of the keywords that shape the model."""
+        return {each.name: copy.deepcopy(getattr(self, each.name)) for each in self.saved_fields()}
+
+    def _for_data(self, schema: Schema) -> dict[str, Any]:
+        """Makes the checks that need the columns, and gives the values that they settle."""
+        return {}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Weighted(Settings):
+    weights: Any = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Seeded(Settings):
+    """For the learners that draw at random, which are also those that may take long."""
+
+    seed: int | None = setting(None, lambda _, value: _checks.seed(value))
+    progress: bool | None = None
+
+    @property
+    def drawn_seed(self) -> int:
+        assert self.seed is not None
+        return self.seed

@@ -1,0 +1,146 @@
+"""The record of one tree, whichever learner grew it."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from treewright import _checks, _core
+from treewright._data.values import Floats
+from treewright._data.variable import Variable
+from treewright._fitted.outline import Place, walk
+from treewright._fitted.pruning import Cost, Pruning
+from treewright._fitted.record import Fitted
+from treewright._fitted.settings.single import MemberSettings, SingleTreeSettings, TreeStyle
+
+_QUARTILES = {"Min.": 0, "1st Qu.": 0.25, "Median": 0.5, "Mean": None, "3rd Qu.": 0.75, "Max.": 1}
+
+
+class Recollection(NamedTuple):
+    """What a tree keeps of its training rows while in memory. None of it is saved."""
+
+    # In the order of the leaves, which pruning does not disturb.
+    responses: NDArray[Any] | None = None
+    # By row of the data, if they came as an array.
+    weights: Floats | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class FittedTree(Fitted[_core.Tree, SingleTreeSettings]):
+    family = "Tree"
+    engine_type = _core.Tree
+
+    recollection: Recollection = field(default_factory=Recollection)
+
+    @classmethod
+    def member_of(cls, ensemble: Fitted, index: int) -> "FittedTree":
+        engine, _, output = ensemble.engine.term(index)
+        schema = ensemble.schema
+        if output is not None and schema.n_classes:
+            # The member adds to a score; it does not name a class.
+            score = Variable(f"score for {schema.response.name}", None, "number")
+            schema = replace(schema, response=score, response_is_named=False)
+        n_rows = max(1, engine.node(0).rows)
+        return cls(
+            engine, schema, MemberSettings(), n_rows, ensemble.n_dropped, {}, ensemble.n_jobs
+        )
+
+    @property
+    def style(self) -> TreeStyle:
+        return self.settings.style
+
+    @property
+    def n_leaves(self) -> int:
+        return self.engine.n_leaves
+
+    @property
+    def depth(self) -> int:
+        return self.engine.depth
+
+    @cached_property
+    def is_binary(self) -> bool:
+        return self.engine.is_binary
+
+    @cached_property
+    def numbers(self) -> NDArray[Any]:
+        """The nodes' numbers, by position in the engine. Past depth 62 they outgrow int64."""
+        numbers = np.empty(self.engine.n_nodes, np.int64 if self.depth < 63 else object)
+        for place in self.walk():
+            numbers[place.position] = place.number
+        return numbers
+
+    def importance(self) -> dict[str, float]:
+        return self.ranked(self.engine.gains())
+
+    def walk(self, max_depth: int | None = None) -> Iterator[Place]:
+        return walk(self.engine, self.is_binary, max_depth)
+
+    def find(self, numbers: Iterable[int]) -> list[Place]:
+        wanted = dict.fromkeys(_checks.whole("a node", number, 1) for number in numbers)
+        found = {place.number: place for place in self.walk() if place.number in wanted}
+        for number in wanted:
+            if number not in found:
+                raise ValueError(f"the tree has no node {number}; print it to see the numbers")
+        return [found[number] for number in wanted]
+
+    def answer(self, node: _core.Node) -> Any:
+        labels = self.schema.response.levels
+        return labels[int(node.value)] if labels else node.value
+
+    def cost(self, name: str | None) -> Cost:
+        if name is None:
+            name = self.style.class_cost if self.schema.n_classes else "deviance"
+        if _checks.choice("cost", name, ("deviance", "misclass")) == "deviance":
+            return Cost(name)
+        self.require_task("classification", "cost='misclass'")
+        return Cost(name, self.settings.loss_matrix)
+
+    def pruning(self, cost: str | None) -> Pruning:
+        return Pruning(self.engine, self.cost(cost))
+
+    def least_cp(self, cost: Cost) -> float:
+        """The price per leaf at which this tree has already been pruned, on that cost."""
+        grown = self.settings.grown_cp if cost == self.cost(None) else 0.0
+        return float(max(grown, self.facts.get(f"pruned_on_{cost.name}", 0.0)))
+
+    def subtree(self, pruning: Pruning, index: int) -> "FittedTree":
+        cp = max(pruning.subtrees[index].cp, self.least_cp(pruning.cost))
+        return self._derived(pruning.path.subtree(index), **{f"pruned_on_{pruning.cost.name}": cp})
+
+    def snipped(self, numbers: Iterable[int]) -> "FittedTree":
+        positions = {place.position for place in self.find(numbers)}
+        return self._derived(self.engine.cut(positions), snipped=True)
+
+    def residual_spread(self) -> dict[str, float] | None:
+        responses = self.recollection.responses
+        if responses is None:
+            return dict(self.facts["residuals"]) if "residuals" in self.facts else None
+        leaves = [place.node for place in self.walk() if place.node.split is None]
+        residuals = responses - np.repeat([x.value for x in leaves], [x.rows for x in leaves])
+        # As in R, what is only rounding shows as zero.
+        noise = 1e-9 * np.abs(residuals).max()
+        figures = (
+            residuals.mean() if q is None else np.quantile(residuals, q)
+            for q in _QUARTILES.values()
+        )
+        return {
+            name: float(x) if abs(x) > noise else 0.0
+            for name, x in zip(_QUARTILES, figures, strict=True)
+        }
+
+    def saved_facts(self) -> dict[str, Any]:
+        residuals = self.residual_spread()
+        return dict(self.facts) | ({"residuals": residuals} if residuals else {})
+
+    def check_loaded(self) -> None:
+        for name, fact in self.facts.items():
+            for figure in dict(fact).values() if name == "residuals" else [fact + 0]:
+                _checks.real(name, figure)
+
+    def _derived(self, engine: _core.Tree, **new_facts: float) -> "FittedTree":
+        # These two describe the old leaves.
+        facts = {k: v for k, v in self.facts.items() if k not in ("residuals", "misclassified")}
+        return replace(self, engine=engine, facts=facts | new_facts)

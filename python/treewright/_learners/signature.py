@@ -1,0 +1,49 @@
+"""Gives a learner the fields of its settings as keywords, for Python and for type checkers."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any, ParamSpec, Protocol, TypeVar
+
+from treewright._fitted.settings.base import Settings
+
+P = ParamSpec("P")
+SettingsT = TypeVar("SettingsT", bound=Settings)
+ModelT = TypeVar("ModelT", covariant=True)
+
+# Every learner lists these last, whichever base class declares them.
+_LAST = {name: at for at, name in enumerate(("task", "weights", "seed", "n_jobs", "progress"))}
+
+
+class Learner(Protocol[P, ModelT]):
+    __name__: str
+
+    def __call__(self, formula: Any, data: Any, *args: P.args, **kwargs: P.kwargs) -> ModelT: ...
+
+
+def learner(
+    settings_type: Callable[P, SettingsT],
+) -> Callable[[Callable[[Any, Any, SettingsT], ModelT]], Learner[P, ModelT]]:
+    """Turns `fit(formula, data, settings)` into `fit(formula, data, **keywords)`."""
+    keywords = inspect.signature(settings_type).parameters
+
+    def decorate(fit: Callable[[Any, Any, SettingsT], ModelT]) -> Any:
+        build: Callable[..., SettingsT] = settings_type
+
+        @functools.wraps(fit)
+        def call(formula: Any, data: Any, **given: Any) -> ModelT:
+            if unknown := given.keys() - keywords.keys():
+                raise TypeError(
+                    f"{fit.__name__}() got an unexpected keyword argument {min(unknown)!r}"
+                )
+            return fit(formula, data, build(**given))
+
+        own = inspect.signature(fit)
+        ordered = sorted(keywords.values(), key=lambda each: _LAST.get(each.name, -1))
+        parameters = [*list(own.parameters.values())[:2], *ordered]
+        vars(call)["__signature__"] = own.replace(parameters=parameters)
+        call.__annotations__ = {each.name: each.annotation for each in parameters}
+        call.__annotations__["return"] = own.return_annotation
+        return call
+
+    return decorate

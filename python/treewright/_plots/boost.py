@@ -1,0 +1,27 @@
+"""A boosted model's loss, round by round."""
+
+from matplotlib.axes import Axes
+
+from treewright._fitted.boost import FittedBoosting
+from treewright._plots import marks, style
+from treewright._text import numbers
+
+
+def losses(model: FittedBoosting, *, ax: Axes | None) -> Axes:
+    ax = style.canvas(ax)
+    marks.curve(ax, model.engine.train_curve, style.BLUE, "training")
+    if (curve := model.engine.validation_curve) is not None:
+        best = model.engine.best_round
+        marks.curve(ax, curve, style.ORANGE, "validation")
+        marks.mark(
+            ax,
+            best,
+            curve[best - 1],
+            f"best: {numbers.number(curve[best - 1])} with {marks.trees(best)}",
+        )
+    style.step_axis(ax, "trees")
+    style.label_axis(ax, "y", model.loss.measure)
+    note = f"learning rate {model.settings.learning_rate:g}"
+    style.dress(ax, f"Boosting error for {model.response}", note)
+    marks.inner_legend(ax)
+    return ax

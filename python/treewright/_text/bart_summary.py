@@ -1,0 +1,90 @@
+"""The summary of a BART model."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from treewright._data.response import Task
+from treewright._fitted import convergence
+from treewright._fitted.bart import FittedBart
+from treewright._text.numbers import number
+from treewright._text.report import Block, Fact, Report
+
+MOVES = ("grow", "prune", "change", "nudge")
+# Gelman and Rubin's bound.
+HIGHEST_AGREEING_R_HAT = 1.1
+
+
+@dataclass(frozen=True, repr=False)
+class BartSummary(Report):
+    task: Task
+    response: str
+    n_rows: int
+    n_dropped: int
+    n_trees: int
+    n_chains: int
+    n_draws: int
+    mean_leaves: float
+    # The posterior mean and the central 95% interval; `None` for classes.
+    sigma: float | None
+    sigma_interval: tuple[float, float] | None
+    # The accepted share of each kind of proposal that was made.
+    acceptance: dict[str, float]
+    # Both are of `Bart.trace`, and NaN if that is too short or never varies.
+    r_hat: float
+    effective_size: float
+
+    @property
+    def chains_disagree(self) -> bool:
+        return self.r_hat > HIGHEST_AGREEING_R_HAT
+
+    def _blocks(self) -> list[Block]:
+        model = "regression" if self.task == "regression" else "probit classification"
+        dropped = f" ({self.n_dropped} without a response left out)" * bool(self.n_dropped)
+        chains = f"{self.n_chains} chain{'s' * (self.n_chains > 1)}"
+        blocks: list[Block] = [
+            f"BART {model} of {self.response}",
+            Fact("Rows", f"{self.n_rows}{dropped}"),
+            Fact("Trees", f"{self.n_trees}, with {self.mean_leaves:.2f} leaves on average"),
+            Fact("Draws", f"{self.n_draws} from {'each of ' * (self.n_chains > 1)}{chains}"),
+        ]
+        if self.sigma is not None and self.sigma_interval is not None:
+            low, high = map(number, self.sigma_interval)
+            blocks.append(Fact("Sigma", f"{number(self.sigma)} (95% interval {low} to {high})"))
+        rates = ", ".join(f"{move} {share:.0%}" for move, share in self.acceptance.items())
+        blocks.append(Fact("Proposals accepted", rates))
+        traced = "sigma" if self.task == "regression" else "the log-likelihood"
+        if math.isnan(self.r_hat):
+            return [*blocks, f"Too few distinct draws of {traced} to judge convergence."]
+        blocks.append(Fact(f"R-hat of {traced}", f"{self.r_hat:.2f}"))
+        blocks.append(Fact("Effective sample size", f"{self.effective_size:.0f}"))
+        if self.chains_disagree:
+            parts = "chains" if self.n_chains > 1 else "two halves of the chain"
+            blocks.append(
+                f"The {parts} disagree (R-hat is above {HIGHEST_AGREEING_R_HAT}), so intervals may"
+                " be too narrow; raise burn_in and thin."
+            )
+        return blocks
+
+
+def summarise(model: FittedBart) -> BartSummary:
+    trace = model.engine.trace()
+    low, high = np.quantile(trace, [0.025, 0.975]).tolist()
+    has_sigma = model.task == "regression"
+    rates = zip(MOVES, model.engine.acceptance(), strict=True)
+    return BartSummary(
+        task=model.task,
+        response=model.response,
+        n_rows=model.n_rows,
+        n_dropped=model.n_dropped,
+        n_trees=model.engine.n_trees,
+        n_chains=trace.shape[0],
+        n_draws=trace.shape[1],
+        mean_leaves=model.mean_leaves,
+        sigma=float(trace.mean()) if has_sigma else None,
+        sigma_interval=(low, high) if has_sigma else None,
+        acceptance={move: share for move, share in rates if not math.isnan(share)},
+        r_hat=convergence.r_hat(trace),
+        effective_size=convergence.effective_size(trace),
+    )
