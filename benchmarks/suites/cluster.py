@@ -56,12 +56,14 @@ def frame_on_cluster(problem: Spread) -> Iterator[Any]:
 
 def ours(problem: Spread) -> Result:
     import treewright.dask
-    from treewright.dask._holders import Holders
+    from treewright.dask._shard_actors import ShardActors
 
     sizes: list[int] = []
 
-    def counted(holders: Holders, request: bytes, exchange: Any = Holders.__call__) -> list[bytes]:
-        replies = exchange(holders, request)
+    def counted(
+        actors: ShardActors, request: bytes, exchange: Any = ShardActors.__call__
+    ) -> list[bytes]:
+        replies = exchange(actors, request)
         sizes.append(sum(len(request) + len(reply) for reply in replies))
         return replies
 
@@ -69,7 +71,7 @@ def ours(problem: Spread) -> Result:
         sizes.clear()
         return treewright.dask.boost("y ~ .", frame, n_trees=TREES, progress=False)
 
-    with frame_on_cluster(problem) as frame, mock.patch.object(Holders, "__call__", counted):
+    with frame_on_cluster(problem) as frame, mock.patch.object(ShardActors, "__call__", counted):
         result = measure(partial(_entry, partial(fit, frame)), problem)
     result.figures["MB moved per tree"] = sum(sizes) / TREES / 1e6
     result.figures["round trips per tree"] = len(sizes) / TREES

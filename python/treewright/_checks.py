@@ -14,7 +14,7 @@ from treewright import _core
 
 # More rows, leaves or levels than any fit can have, so a larger limit means the same.
 NO_LIMIT = 2**32 - 1
-MOST_THREADS = 1024
+MAX_THREADS = 1024
 # As in pyproject.toml. Messages name these, since "treewright[...]" on PyPI would not be ours.
 EXTRAS = {
     "plot": ["matplotlib>=3.9"],
@@ -85,7 +85,7 @@ def threads(n_jobs: int | None) -> int:
     """`None` and -1 mean every usable core."""
     if n_jobs is None or n_jobs == -1:
         return _core.usable_cores()
-    return whole("n_jobs", n_jobs, 1, MOST_THREADS)
+    return whole("n_jobs", n_jobs, 1, MAX_THREADS)
 
 
 def seed(value: int | None) -> int:

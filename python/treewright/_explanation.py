@@ -13,7 +13,7 @@ from treewright._fitted.record import Fitted
 from treewright._text import numbers
 from treewright._text.report import Block, Grid, Report
 
-MOST_PREDICTORS_SHOWN = 20
+MAX_PREDICTORS_SHOWN = 20
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -63,7 +63,7 @@ class Explanation(Report):
         )
 
     def _blocks(self) -> list[Block]:
-        sizes = list(self.importance().items())[:MOST_PREDICTORS_SHOWN]
+        sizes = list(self.importance().items())[:MAX_PREDICTORS_SHOWN]
         figures = numbers.column((size for _, size in sizes), 3)
         rows = [(name, figure) for (name, _), figure in zip(sizes, figures, strict=True)]
         scale = "" if self.link == "identity" else f", on the {self.link} scale"

@@ -125,10 +125,10 @@ class _Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
 
     def predict_proba(self, X: Any) -> Floats:
         rows = self._new_rows(X)
-        shares = self.model_.predict_proba(rows, n_jobs=self.n_jobs)
+        probabilities = self.model_.predict_proba(rows, n_jobs=self.n_jobs)
         # The model lacks a class whose rows all have weight zero.
-        by_label = dict(zip(self.model_.classes.tolist(), shares.T, strict=True))
-        absent = np.zeros(len(shares))
+        by_label = dict(zip(self.model_.classes.tolist(), probabilities.T, strict=True))
+        absent = np.zeros(len(probabilities))
         return np.column_stack([by_label.get(label, absent) for label in self.classes_.tolist()])
 
     def _note_response(self, y: NDArray[Any]) -> dict[str, str]:

@@ -14,7 +14,7 @@ import treewright.dask as twd
 from tables import mixed
 from treewright._data.training import prepare
 from treewright.dask import _boost, _cluster, _forest
-from treewright.dask._holders import Holders
+from treewright.dask._shard_actors import ShardActors
 
 DATA = mixed(2000, 0, gaps=0.1)
 BOOST = {"n_trees": 2, "seed": 1}
@@ -61,7 +61,10 @@ def test_a_death_before_binning_gives_the_same_model(client, cut, kill_after):
 
 def test_a_death_while_boosting_is_an_error(client, cut, kill_after):
     frame = cut(DATA, 500, 1000, 1500)
-    with kill_after(Holders, "__call__", 7), pytest.raises(twd.WorkerLostError, match="no model"):
+    with (
+        kill_after(ShardActors, "__call__", 7),
+        pytest.raises(twd.WorkerLostError, match="no model"),
+    ):
         twd.boost("y ~ .", frame, client=client, **BOOST)
     spread = twd.boost("y ~ .", frame, client=client, **BOOST)
     assert spread._to_bytes() == tw.boost("y ~ .", DATA, **BOOST)._to_bytes()
@@ -89,11 +92,11 @@ def test_workers_hold_only_bins_while_boosting_and_nothing_after(client, cut, mo
 
         wait_until(lambda: client.run_on_scheduler(kinds) == expected)
 
-    def exchange(holders, request, original=Holders.__call__):
-        settles_at({"Holder"})
-        return original(holders, request)
+    def exchange(actors, request, original=ShardActors.__call__):
+        settles_at({"ShardActor"})
+        return original(actors, request)
 
-    monkeypatch.setattr(Holders, "__call__", exchange)
+    monkeypatch.setattr(ShardActors, "__call__", exchange)
     twd.boost("y ~ .", cut(DATA, 1000), client=client, validation=0.1, n_trees=1)
     settles_at(set())
 

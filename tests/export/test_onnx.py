@@ -13,7 +13,7 @@ import treewright as tw
 from export.systems import around, onnx_outputs, thresholds, trying_rows
 from learners import each_learner, usable
 from tables import mixed
-from treewright._export.onnx.ensemble import MOST_DEPTH
+from treewright._export.onnx.ensemble import MAX_DEPTH
 from treewright._export.onnx.graph import OPSETS, Graph, declare
 from treewright._export.onnx.probit import normal_cdf
 
@@ -84,9 +84,9 @@ def test_many_levels_transforms_dates_and_a_telling_gap(learner):
 
 @pytest.mark.parametrize("task", ["regression", "classification"])
 def test_members_too_deep_for_a_tree_ensemble(task):
-    x = np.arange(2.0 * MOST_DEPTH)
+    x = np.arange(2.0 * MAX_DEPTH)
     fit = tw.forest({"x": x}, x % 2, n_trees=2, replace=False, task=task, seed=1)
-    assert fit.trees[0].depth > MOST_DEPTH
+    assert fit.trees[0].depth > MAX_DEPTH
     assert_close(fit, {"x": [*x, np.nan]})
 
 

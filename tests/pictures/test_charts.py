@@ -14,7 +14,7 @@ from matplotlib.colors import to_rgba_array
 
 import treewright as tw
 from tables import mixed
-from treewright._text.glance import PALETTE
+from treewright._text.node_display import PALETTE
 
 CLASSES, NUMBERS = mixed(300, 0, classes=3), mixed(300, 0)
 

@@ -62,7 +62,7 @@ def overlaps(boxes):
     return np.triu((low < high).all(axis=2), 1).sum()
 
 
-def holders(inner, outer):
+def actors(inner, outer):
     """How many of the outer boxes hold each inner one."""
     holds = (outer[:, :2] <= inner[:, None, :2]) & (inner[:, None, 2:] <= outer[:, 2:])
     return holds.all(axis=2).sum(axis=1)
@@ -75,8 +75,8 @@ def assert_tidy(ax):
     texts[:, [1, 3]] += np.outer(texts[:, 3] - texts[:, 1], [0.15, -0.15])
     assert overlaps(boxes) == 0
     assert overlaps(texts) == 0
-    assert holders(np.vstack([boxes, texts]), extents([ax.figure])).all()
-    is_in_card = holders(texts, boxes) > 0
+    assert actors(np.vstack([boxes, texts]), extents([ax.figure])).all()
+    is_in_card = actors(texts, boxes) > 0
     assert is_in_card.sum() >= 2 * len(boxes)
     assert overlaps(np.vstack([boxes, texts[~is_in_card]])) == 0
 

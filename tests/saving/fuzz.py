@@ -25,9 +25,9 @@ from treewright._data import formula
 from treewright._fitted import storage
 from treewright._models.base import from_bytes
 
-MOST_SECONDS = 30
-MOST_ADDRESS_SPACE = 8 << 30
-MOST_MEMORY = 300 << 20
+MAX_SECONDS = 30
+MAX_ADDRESS_SPACE = 8 << 30
+MAX_MEMORY = 300 << 20
 
 DOUBLES = [0.0, -0.0, -1.0, 0.5, 1.0, 5e-324, 1e-300, 1e140, 1e308, math.inf, -math.inf, math.nan]
 VARINTS = [b"\x80\x01", b"\xff\xff\x03", b"\xff\xff\xff\xff\x07", b"\xff\xff\xff\xff\x0f"]
@@ -175,10 +175,10 @@ def main(first_seed, last_seed):
     saved = [storage.unpack(model._to_bytes())[1:] for model in specimens().values()]
     with open("/proc/self/statm") as sizes:
         mapped = int(sizes.read().split()[0]) * resource.getpagesize()
-    resource.setrlimit(resource.RLIMIT_AS, (mapped + MOST_ADDRESS_SPACE,) * 2)
-    counts, faults, most_memory = Counter(), {}, peak_memory() + MOST_MEMORY
+    resource.setrlimit(resource.RLIMIT_AS, (mapped + MAX_ADDRESS_SPACE,) * 2)
+    counts, faults, most_memory = Counter(), {}, peak_memory() + MAX_MEMORY
     for seed in range(first_seed, last_seed + 1):
-        faulthandler.dump_traceback_later(MOST_SECONDS, exit=True)
+        faulthandler.dump_traceback_later(MAX_SECONDS, exit=True)
         rng = random.Random(seed)
         try:
             counts.update([try_file(saved, rng), try_formula(rng)])

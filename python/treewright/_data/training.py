@@ -20,11 +20,11 @@ from treewright._data.variable import Variable, describe
 # Which rows a learner cannot use: those that miss any predictor, or those that miss all.
 Unusable: TypeAlias = Literal["incomplete", "empty"] | None
 
-MOST_ROWS = 2**30
+MAX_ROWS = 2**30
 # Squares of sums of weight × response must neither overflow nor vanish.
 RESPONSE_RANGE = 1e80
 WEIGHT_RANGE = 1e30
-_QUIETLY_DROPPED_SHARE = 1 / 3
+_QUIETLY_DROPPED_FRACTION = 1 / 3
 
 
 class Training(NamedTuple):
@@ -83,8 +83,8 @@ def prepare(
         formula_or_x, data_or_y, weights_column
     )
     require_predictors(terms)
-    if source.n_rows > MOST_ROWS:
-        raise ValueError(f"the data has {source.n_rows:,} rows; the most is {MOST_ROWS:,}")
+    if source.n_rows > MAX_ROWS:
+        raise ValueError(f"the data has {source.n_rows:,} rows; the most is {MAX_ROWS:,}")
     row_weights = read_weights(source, weights)
     kept, n_dropped = _rows_to_learn_from(response, row_weights, response_term.column)
     is_whole = bool(kept.all())
@@ -104,7 +104,7 @@ def prepare(
     training = _with_response(schema, table, response, row_weights, kept)
     prepared = _finish(schema, training, row_weights, kept, n_dropped, unusable)
     n_lost = table.n_rows - prepared.training.table.n_rows
-    if unusable == "incomplete" and n_lost > _QUIETLY_DROPPED_SHARE * table.n_rows:
+    if unusable == "incomplete" and n_lost > _QUIETLY_DROPPED_FRACTION * table.n_rows:
         lost = f"{n_lost:,} of {table.n_rows:,} rows are dropped because they miss a predictor"
         warnings.warn(f"{lost}, {_advice_on_gaps(schema, table)}", stacklevel=4)
     return prepared

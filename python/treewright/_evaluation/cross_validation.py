@@ -30,7 +30,7 @@ else:
 
     TreeT = TypeVar("TreeT")
 
-_MOST_ROWS_SHOWN = 40
+_MAX_ROWS_SHOWN = 40
 
 
 @dataclass(frozen=True, repr=False)
@@ -74,7 +74,7 @@ class CrossValidation(Report, Generic[TreeT]):
 
     def _blocks(self) -> list[Block]:
         chosen = {rule: self.choice(rule) for rule in ("1se", "min")}
-        step = math.ceil(len(self.table) / _MOST_ROWS_SHOWN)
+        step = math.ceil(len(self.table) / _MAX_ROWS_SHOWN)
         shown = [
             row for at, row in enumerate(self.table) if at % step == 0 or row in chosen.values()
         ]
@@ -130,7 +130,7 @@ def cross_validate(
     fold_of_row = _assign(folds, seed, source, prepared)
 
     # A subtree is the best from its own cp to the next; the geometric mean stands for that range.
-    cps = [max(subtree.cp, tree.least_cp(pruning.cost)) for subtree in pruning.subtrees]
+    cps = [max(subtree.cp, tree.min_cp(pruning.cost)) for subtree in pruning.subtrees]
     typical = [*(math.sqrt(low * high) for low, high in pairwise(cps)), math.inf]
     estimates = tree.settings.for_engine().cross_validate(
         prepared.training, pruning.cost, fold_of_row, typical, threads
@@ -176,9 +176,9 @@ def _weights(tree: FittedTree, given: Any) -> Any:
         return given
     if not tree.facts.get("loose_weights"):
         return tree.schema.weights_column
-    if tree.recollection.weights is None:
+    if tree.training_cache.weights is None:
         raise ValueError("a saved tree does not keep its rows' weights; pass them as weights=")
-    return tree.recollection.weights
+    return tree.training_cache.weights
 
 
 def _assign(folds: Any, seed: int | None, source: Source, prepared: Prepared) -> NDArray[np.uint32]:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 # Keeps the log loss finite where a model rules the true class out.
-LEAST_PROBABILITY = 1e-15
+MIN_PROBABILITY = 1e-15
 # Probabilities are asked for in blocks of this many cells, as there may be thousands of classes.
 _BLOCK_CELLS = 1 << 24
 
@@ -130,7 +130,7 @@ def _score_classes(model: Fitted, table: Coded, response: Values) -> dict[str, A
     confusion = np.zeros((len(labels), len(labels)), np.int64)
     np.add.at(confusion, (predicted, truth), 1)
     misclassified = int(np.count_nonzero(predicted != truth))
-    chances = np.maximum(_chance_of_truth(model, table, truth), LEAST_PROBABILITY)
+    chances = np.maximum(_chance_of_truth(model, table, truth), MIN_PROBABILITY)
     figures = {
         "misclassified": misclassified,
         "error_rate": misclassified / table.n_rows,
@@ -153,7 +153,7 @@ def _chance_of_truth(model: Fitted, table: Coded, truth: NDArray[np.int32]) -> F
     for start in range(0, table.n_rows, step):
         codes = truth[start : start + step]
         block = Coded([c[start : start + step] for c in table.columns], table.levels, len(codes))
-        shares = model.engine.predict_proba(block, model.threads())
-        found = shares[np.arange(len(codes)), np.minimum(codes, n_classes - 1)]
+        probabilities = model.engine.predict_proba(block, model.threads())
+        found = probabilities[np.arange(len(codes)), np.minimum(codes, n_classes - 1)]
         chances.append(np.where(codes < n_classes, found, 0.0))
     return np.concatenate(chances)

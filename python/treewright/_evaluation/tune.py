@@ -23,9 +23,9 @@ if TYPE_CHECKING:
 
 ModelT = TypeVar("ModelT", bound=Facade)
 
-MOST_COMBINATIONS = 100_000
-_MOST_ROWS_SHOWN = 40
-_MOST_REFUSALS_SHOWN = 3
+MAX_COMBINATIONS = 100_000
+_MAX_ROWS_SHOWN = 40
+_MAX_REFUSALS_SHOWN = 3
 
 
 @dataclass(frozen=True, repr=False)
@@ -52,8 +52,8 @@ class Tuning(Report, Generic[ModelT]):
 
     def _blocks(self) -> list[Block]:
         choice, shown = self.choice, self.table
-        if len(shown) > _MOST_ROWS_SHOWN:
-            shown = sorted(shown, key=_rank)[:_MOST_ROWS_SHOWN]
+        if len(shown) > _MAX_ROWS_SHOWN:
+            shown = sorted(shown, key=_rank)[:_MAX_ROWS_SHOWN]
         errors = numbers.column((row.error for row in shown), 4)
         rows = [
             [*map(_brief, row.settings.values()), str(row.size), error, "*" * (row is choice)]
@@ -65,10 +65,10 @@ class Tuning(Report, Generic[ModelT]):
         ]
         if len(shown) < len(self.table):
             blocks.append(f"The best {len(shown)} of {len(self.table):,} combinations; see table")
-        for settings, reason in self.refused[:_MOST_REFUSALS_SHOWN]:
+        for settings, reason in self.refused[:_MAX_REFUSALS_SHOWN]:
             words = ", ".join(f"{name}={_brief(value)}" for name, value in settings.items())
             blocks.append(f"Not fitted ({words}): {reason}")
-        if (hidden := len(self.refused) - _MOST_REFUSALS_SHOWN) > 0:
+        if (hidden := len(self.refused) - _MAX_REFUSALS_SHOWN) > 0:
             blocks.append(f"... and {hidden:,} more not fitted; see refused")
         return blocks
 
@@ -101,7 +101,7 @@ def tune(
     if "progress" in accepted:
         fixed["progress"] = False
     total = math.prod(map(len, varied.values()))
-    _checks.whole("the number of combinations", total, 1, MOST_COMBINATIONS)
+    _checks.whole("the number of combinations", total, 1, MAX_COMBINATIONS)
     has_one_loss = all(len(varied.get(name, ())) <= 1 for name in ("loss", "quantile"))
     measure_of = own_measure if has_one_loss else plain_measure
 
@@ -159,7 +159,7 @@ def _is_run_of_numbers(given: Any) -> bool:
 
 
 def _values(name: str, given: Any) -> list[Any]:
-    _checks.whole(f"the number of values for {name}", len(given), 1, MOST_COMBINATIONS)
+    _checks.whole(f"the number of values for {name}", len(given), 1, MAX_COMBINATIONS)
     return [each.item() if isinstance(each, np.generic) else each for each in given]
 
 

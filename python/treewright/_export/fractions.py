@@ -10,7 +10,7 @@ def spreads(node: _core.Node) -> bool:
     return node.split is not None and node.split.missing == "spread"
 
 
-def branch_shares(tree: _core.Tree, node: _core.Node) -> list[float]:
+def branch_fractions(tree: _core.Tree, node: _core.Node) -> list[float]:
     """The fraction of a spread row that each child takes; none where the fractions come to rest."""
     if not spreads(node):
         return []

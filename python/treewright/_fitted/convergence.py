@@ -11,7 +11,7 @@ import numpy as np
 
 from treewright._data.values import Floats
 
-FEWEST_DRAWS = 4
+MIN_DRAWS = 4
 
 
 def r_hat(trace: Floats) -> float:
@@ -40,7 +40,7 @@ def effective_size(trace: Floats) -> float:
 
 
 def _is_informative(trace: Floats) -> bool:
-    return trace.shape[1] >= FEWEST_DRAWS and bool(np.ptp(_halves(trace)) > 0)
+    return trace.shape[1] >= MIN_DRAWS and bool(np.ptp(_halves(trace)) > 0)
 
 
 def _halves(trace: Floats) -> Floats:
@@ -53,8 +53,8 @@ def _scores(draws: Floats) -> Floats:
     """The normal scores of the ranks, with ties at their mean rank."""
     _, groups, counts = np.unique(draws, return_inverse=True, return_counts=True)
     ranks = counts.cumsum() - (counts - 1) / 2
-    shares = (ranks - 3 / 8) / (draws.size + 1 / 4)
-    scores: Floats = np.fromiter(map(NormalDist().inv_cdf, shares.tolist()), np.float64)[groups]
+    levels = (ranks - 3 / 8) / (draws.size + 1 / 4)
+    scores: Floats = np.fromiter(map(NormalDist().inv_cdf, levels.tolist()), np.float64)[groups]
     return scores
 
 

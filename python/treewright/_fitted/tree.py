@@ -19,7 +19,7 @@ from treewright._fitted.settings.single import MemberSettings, SingleTreeSetting
 _QUARTILES = {"Min.": 0, "1st Qu.": 0.25, "Median": 0.5, "Mean": None, "3rd Qu.": 0.75, "Max.": 1}
 
 
-class Recollection(NamedTuple):
+class TrainingCache(NamedTuple):
     """What a tree keeps of its training rows while in memory. None of it is saved."""
 
     # In the order of the leaves, which pruning does not disturb.
@@ -33,7 +33,7 @@ class FittedTree(Fitted[_core.Tree, SingleTreeSettings]):
     family = "Tree"
     engine_type = _core.Tree
 
-    recollection: Recollection = field(default_factory=Recollection)
+    training_cache: TrainingCache = field(default_factory=TrainingCache)
 
     @classmethod
     def member_of(cls, ensemble: Fitted, index: int) -> "FittedTree":
@@ -101,13 +101,13 @@ class FittedTree(Fitted[_core.Tree, SingleTreeSettings]):
     def pruning(self, cost: str | None) -> Pruning:
         return Pruning(self.engine, self.cost(cost))
 
-    def least_cp(self, cost: Cost) -> float:
+    def min_cp(self, cost: Cost) -> float:
         """The price per leaf at which this tree has already been pruned, on that cost."""
         grown = self.settings.grown_cp if cost == self.cost(None) else 0.0
         return float(max(grown, self.facts.get(f"pruned_on_{cost.name}", 0.0)))
 
     def subtree(self, pruning: Pruning, index: int) -> "FittedTree":
-        cp = max(pruning.subtrees[index].cp, self.least_cp(pruning.cost))
+        cp = max(pruning.subtrees[index].cp, self.min_cp(pruning.cost))
         return self._derived(pruning.path.subtree(index), **{f"pruned_on_{pruning.cost.name}": cp})
 
     def snipped(self, numbers: Iterable[int]) -> "FittedTree":
@@ -115,7 +115,7 @@ class FittedTree(Fitted[_core.Tree, SingleTreeSettings]):
         return self._derived(self.engine.cut(positions), snipped=True)
 
     def residual_spread(self) -> dict[str, float] | None:
-        responses = self.recollection.responses
+        responses = self.training_cache.responses
         if responses is None:
             return dict(self.facts["residuals"]) if "residuals" in self.facts else None
         leaves = [place.node for place in self.walk() if place.node.split is None]

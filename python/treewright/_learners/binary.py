@@ -4,7 +4,7 @@ import numpy as np
 
 from treewright._data.training import Prepared
 from treewright._fitted.settings.single import BinaryTreeSettings
-from treewright._fitted.tree import FittedTree, Recollection
+from treewright._fitted.tree import FittedTree, TrainingCache
 from treewright._models.tree import Tree
 
 
@@ -14,7 +14,7 @@ def grow(given: BinaryTreeSettings, prepared: Prepared) -> Tree:
     engine, leaf_order = settings.for_engine().grow(training, given.threads)
     has_loose_weights = training.weights is not None and schema.weights_column is None
     reports_residuals = settings.style.reports_residuals and not schema.n_classes
-    recollection = Recollection(
+    training_cache = TrainingCache(
         training.response[leaf_order] if reports_residuals else None,
         np.array(prepared.given_weights) if has_loose_weights else None,
     )
@@ -28,6 +28,6 @@ def grow(given: BinaryTreeSettings, prepared: Prepared) -> Tree:
             prepared.n_dropped,
             facts,
             given.n_jobs,
-            recollection,
+            training_cache,
         )
     )

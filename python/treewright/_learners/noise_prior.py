@@ -8,8 +8,8 @@ from treewright._data.training import Training
 from treewright._data.values import Floats
 
 # The guess need only be rough, so its regression is kept to a few hundredths of a second.
-MOST_ROWS = 10_000
-MOST_TERMS = 250
+MAX_ROWS = 10_000
+MAX_TERMS = 250
 
 
 def sigma_scale(training: Training, guess: float | None, df: float, quantile: float) -> float:
@@ -32,10 +32,10 @@ def sigma_scale(training: Training, guess: float | None, df: float, quantile: fl
 def _linear_sigma(training: Training, response: Floats) -> float:
     """The residual standard deviation of least squares, or with too many terms the response's."""
     table = training.table
-    rows = slice(None, None, math.ceil(table.n_rows / MOST_ROWS))
+    rows = slice(None, None, math.ceil(table.n_rows / MAX_ROWS))
     sample = response[rows]
     n_terms = sum(1 if levels is None else levels for levels in table.levels)
-    if n_terms >= min(len(sample) - 1, MOST_TERMS) or np.ptp(sample) == 0:
+    if n_terms >= min(len(sample) - 1, MAX_TERMS) or np.ptp(sample) == 0:
         return float(response.std(ddof=1))
     terms = [
         _standardised(column[rows]) if levels is None else column[rows, None] == np.arange(levels)

@@ -15,7 +15,7 @@ ModelT = TypeVar("ModelT", covariant=True)
 _LAST = {name: at for at, name in enumerate(("task", "weights", "seed", "n_jobs", "progress"))}
 
 
-class Learner(Protocol[P, ModelT]):
+class LearnerFunction(Protocol[P, ModelT]):
     __name__: str
 
     def __call__(self, formula: Any, data: Any, *args: P.args, **kwargs: P.kwargs) -> ModelT: ...
@@ -23,7 +23,7 @@ class Learner(Protocol[P, ModelT]):
 
 def learner(
     settings_type: Callable[P, SettingsT],
-) -> Callable[[Callable[[Any, Any, SettingsT], ModelT]], Learner[P, ModelT]]:
+) -> Callable[[Callable[[Any, Any, SettingsT], ModelT]], LearnerFunction[P, ModelT]]:
     """Turns `fit(formula, data, settings)` into `fit(formula, data, **keywords)`."""
     keywords = inspect.signature(settings_type).parameters
 

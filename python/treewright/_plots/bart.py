@@ -7,14 +7,14 @@ from matplotlib.axes import Axes
 
 from treewright._fitted.bart import FittedBart
 from treewright._plots import style
-from treewright._text import glance
+from treewright._text import node_display
 from treewright._text.bart_summary import summarise
 
 
 def trace(model: FittedBart, *, ax: Axes | None) -> Axes:
     ax = style.canvas(ax)
     lines = []
-    for chain, colour in zip(model.engine.trace(), cycle(glance.PALETTE)):
+    for chain, colour in zip(model.engine.trace(), cycle(node_display.PALETTE)):
         lines += ax.plot(
             np.arange(1, len(chain) + 1),
             chain,
@@ -23,7 +23,7 @@ def trace(model: FittedBart, *, ax: Axes | None) -> Axes:
             alpha=0.8,
             marker="." if len(chain) < 30 else "",
         )
-    if 1 < len(lines) <= len(glance.PALETTE):
+    if 1 < len(lines) <= len(node_display.PALETTE):
         style.legend(ax, lines, [f"chain {index + 1}" for index in range(len(lines))])
     style.step_axis(ax, "draw after burn-in")
     style.label_axis(ax, "y", "sigma" if model.task == "regression" else "log-likelihood")

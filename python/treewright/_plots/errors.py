@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from treewright._data.values import Floats, Level
 from treewright._fitted.candidates import Attempt, Candidate
 from treewright._plots import marks, style
-from treewright._text import glance
+from treewright._text import node_display
 
-MOST_CLASSES = 30
+MAX_CLASSES = 30
 
 
 def cross_validation(
@@ -86,7 +86,7 @@ def confusion(
     matrix: NDArray[np.int64], classes: Sequence[Level], *, ax: Axes | Figure | None
 ) -> Axes:
     totals = matrix.sum(axis=0)
-    kept = np.sort(np.argsort(-totals, kind="stable")[:MOST_CLASSES])
+    kept = np.sort(np.argsort(-totals, kind="stable")[:MAX_CLASSES])
     counts, labels = matrix[np.ix_(kept, kept)], [classes[at] for at in kept]
     cell = max(0.08 * len(f"{counts.max():,}") + 0.08, min(0.8, 4.5 / len(kept)), 0.3)
     names = 0.075 * min(36, max(len(str(label)) for label in labels))
@@ -100,7 +100,7 @@ def confusion(
     ax.pcolormesh(edges, edges, fills, edgecolors="white", linewidth=1.5)
     for (row, column), count in np.ndenumerate(counts):
         if count or len(kept) <= 10:
-            colour = style.ink_on(fills[row, column]) if count else glance.OTHER
+            colour = style.ink_on(fills[row, column]) if count else node_display.OTHER
             size = 11 if len(kept) <= 10 else 8.5
             ax.text(column, row, f"{count:,}", ha="center", va="center", color=colour, size=size)
     ax.set_ylim(edges[-1], edges[0])
@@ -118,7 +118,7 @@ def confusion(
 
 
 def _leaves(count: int) -> str:
-    return glance.counted(count, "leaf", "leaves")
+    return node_display.counted(count, "leaf", "leaves")
 
 
 def _error_axis(ax: Axes, measure: str, highs: Floats, lows: Floats) -> None:

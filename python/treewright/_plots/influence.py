@@ -12,12 +12,12 @@ from treewright._data.values import Floats
 from treewright._fitted.record import Fitted
 from treewright._fitted.tree import FittedTree
 from treewright._plots import style
-from treewright._text import glance
+from treewright._text import node_display
 
-MOST_ROWS = 1000
+MAX_ROWS = 1000
 # One tree is quick to ask and has sharp steps, so it gets ten times as many.
-MOST_VALUES = 60
-MOST_LEVELS = 30
+MAX_VALUES = 60
+MAX_LEVELS = 30
 
 
 def importance(model: Fitted, *, ax: Axes | None, top: int, **kind: Any) -> Axes:
@@ -26,7 +26,7 @@ def importance(model: Fitted, *, ax: Axes | None, top: int, **kind: Any) -> Axes
     names, values = list(scores)[:top], list(scores.values())[:top]
     ax = _rows_canvas(ax, names)
     bars = ax.barh(range(len(names)), values, 0.66, color=style.BLUE)
-    texts = [glance.figure(value) for value in values]
+    texts = [node_display.figure(value) for value in values]
     ax.bar_label(bars, texts, padding=4, fontsize=9, color=style.MUTED)
     ax.set_yticks(range(len(names)), [style.wrapped(name, 36, 2) for name in names], **style.PLAIN)
     low, high = min(values[-1], 0), max(values[0], 0)
@@ -62,14 +62,14 @@ def dependence(model: Fitted, data: Any, name: str, *, ax: Axes | None) -> Axes:
     variable, table = schema.predictors[column], schema.code(data)
     values = style.positions(variable, table.columns[column])
     donors = _donors(
-        values, variable.has_levels, MOST_VALUES * (10 if isinstance(model, FittedTree) else 1)
+        values, variable.has_levels, MAX_VALUES * (10 if isinstance(model, FittedTree) else 1)
     )
     if not len(donors):
         raise ValueError(f"the data has no value of {name!r} to draw")
     means = _mean_answers(model, table, variable.column, donors)
     series = _series(model, means)
-    sample = f"a sample of {MOST_ROWS:,} from " * (table.n_rows > MOST_ROWS)
-    note = f"averaged over {sample}{glance.counted(table.n_rows, 'row', 'rows')}"
+    sample = f"a sample of {MAX_ROWS:,} from " * (table.n_rows > MAX_ROWS)
+    note = f"averaged over {sample}{node_display.counted(table.n_rows, 'row', 'rows')}"
 
     lines = []
     if variable.has_levels:
@@ -83,8 +83,8 @@ def dependence(model: Fitted, data: Any, name: str, *, ax: Axes | None) -> Axes:
         style.name_ticks(ax, "y", levels)
         style.label_axis(ax, "y", variable.name)
         ax.set_ylim(len(levels) - 0.4, -0.6)
-        if len(levels) == MOST_LEVELS < len(variable.levels):
-            note += f"; the {MOST_LEVELS} commonest of {len(variable.levels):,} levels"
+        if len(levels) == MAX_LEVELS < len(variable.levels):
+            note += f"; the {MAX_LEVELS} commonest of {len(variable.levels):,} levels"
     else:
         ax, answer_side = style.canvas(ax), "y"
         look: dict[str, Any] = {
@@ -104,7 +104,7 @@ def dependence(model: Fitted, data: Any, name: str, *, ax: Axes | None) -> Axes:
     if schema.n_classes:
         style.percent_axis(ax, answer_side)
         answer = f"probability of {series[0][0]}" if len(series) == 1 else "probability"
-        if len(series) == len(glance.PALETTE) < schema.n_classes:
+        if len(series) == len(node_display.PALETTE) < schema.n_classes:
             note += f"; the {len(series)} likeliest of {schema.n_classes:,} classes"
     else:
         answer = f"mean predicted {model.response}"
@@ -118,7 +118,7 @@ def _donors(values: Floats, has_levels: bool, most: int) -> NDArray[np.intp]:
     known = np.flatnonzero(~np.isnan(values))
     distinct, first, counts = np.unique(values[known], return_index=True, return_counts=True)
     if has_levels:
-        first = first[np.sort(np.argsort(-counts, kind="stable")[:MOST_LEVELS])]
+        first = first[np.sort(np.argsort(-counts, kind="stable")[:MAX_LEVELS])]
     elif len(distinct) > most:
         # Half follow the data, and half cover the stretches where it is thin.
         steps = np.linspace(0, 1, most // 2)
@@ -131,7 +131,7 @@ def _donors(values: Floats, has_levels: bool, most: int) -> NDArray[np.intp]:
 def _mean_answers(model: Fitted, table: Coded, name: str, donors: NDArray[np.intp]) -> Floats:
     """Donors × classes. Every predictor that is made from the column changes with it."""
     schema, engine = model.schema, model.engine
-    rows = np.random.default_rng(0).permutation(table.n_rows)[:MOST_ROWS]
+    rows = np.random.default_rng(0).permutation(table.n_rows)[:MAX_ROWS]
     columns = [column[rows] for column in table.columns]
     predict = engine.predict_proba if schema.n_classes else engine.predict
     changed = [at for at, variable in enumerate(schema.predictors) if variable.column == name]
@@ -147,6 +147,6 @@ def _mean_answers(model: Fitted, table: Coded, name: str, donors: NDArray[np.int
 def _series(model: Fitted, means: Floats) -> list[tuple[str, str, Floats]]:
     """The label, colour and values of each curve. Of two classes, the second says it all."""
     labels = model.schema.response.levels or (model.response,)
-    colours = glance.class_colours(means.mean(axis=0).tolist())
+    colours = node_display.class_colours(means.mean(axis=0).tolist())
     series = zip(map(style.shown, labels), colours, means.T, strict=True)
-    return [each for each in series if each[1] != glance.OTHER][len(labels) == 2 :]
+    return [each for each in series if each[1] != node_display.OTHER][len(labels) == 2 :]

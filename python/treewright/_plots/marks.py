@@ -5,11 +5,11 @@ from matplotlib.axes import Axes
 
 from treewright._data.values import Floats
 from treewright._plots import style
-from treewright._text import glance
+from treewright._text import node_display
 
 
 def trees(count: int) -> str:
-    return glance.counted(count, "tree", "trees")
+    return node_display.counted(count, "tree", "trees")
 
 
 def curve(ax: Axes, values: Floats, colour: str, label: str) -> None:

@@ -17,11 +17,11 @@ from treewright._data.variable import Variable
 from treewright._fitted.tree import FittedTree
 from treewright._plots import style
 from treewright._plots.tree_layout import measure
-from treewright._text import glance
+from treewright._text import node_display
 from treewright._text.report import name_list
 
-MOST_CELLS = 1_000_000
-MOST_POINTS = 20_000
+MAX_CELLS = 1_000_000
+MAX_POINTS = 20_000
 # Shapes repeat what colours say, for print in black and white.
 _MARKERS = "o^sDvP<X>p"
 
@@ -59,16 +59,16 @@ def partition(tree: FittedTree, data: Any, *, ax: Axes | None, truth: Any) -> Ax
     across, up = sides
     response = style.positions(schema.response, response)
     rows = np.flatnonzero(~np.isnan(across.points + up.points + response))
-    note = f"{glance.counted(tree.n_leaves, 'leaf', 'leaves')}; "
-    if len(rows) > MOST_POINTS:
-        note += f"a sample of {MOST_POINTS:,} from "
-    note += glance.counted(len(rows), "row", "rows")
+    note = f"{node_display.counted(tree.n_leaves, 'leaf', 'leaves')}; "
+    if len(rows) > MAX_POINTS:
+        note += f"a sample of {MAX_POINTS:,} from "
+    note += node_display.counted(len(rows), "row", "rows")
     is_beyond = [(s.points[rows] < s.edges[0]) | (s.points[rows] > s.edges[-1]) for s in sides]
     if n_beyond := np.count_nonzero(np.any(is_beyond, axis=0)):
         note += f", {n_beyond:,} beyond the axes"
-    rows = np.random.default_rng(0).permutation(rows)[:MOST_POINTS]
+    rows = np.random.default_rng(0).permutation(rows)[:MAX_POINTS]
 
-    n_rows_named = min(len(up.variable.levels), style.MOST_TICKS)
+    n_rows_named = min(len(up.variable.levels), style.MAX_TICKS)
     height = max(5.6 if len(cuts) == 2 else 4.6, 1.5 + 0.16 * n_rows_named)
     ax = style.canvas(ax, max(8.5, 1.4 * height), height)
     distinct, cells = np.unique(nodes, return_inverse=True)
@@ -149,7 +149,7 @@ def _resting_nodes(tree: FittedTree, sides: dict[int, _Side]) -> NDArray[np.uint
     """Where the tree itself sends a row from each cell, as up × across."""
     schema = tree.schema
     n_cells = int(np.prod([len(side.probes) for side in sides.values()]))
-    if n_cells > MOST_CELLS:
+    if n_cells > MAX_CELLS:
         raise ValueError(f"{tree.n_leaves:,} leaves make too many regions to draw; prune the tree")
     grids = np.meshgrid(*(side.probes for side in sides.values()))
     no_number, no_level = np.full(n_cells, np.nan), np.full(n_cells, -1, np.int32)
@@ -198,12 +198,14 @@ def _draw_classes(
     answers: Floats,
     points: tuple[Floats, ...],
 ) -> None:
-    colours = glance.tree_colours(tree)
+    colours = node_display.tree_colours(tree)
     _shade(ax, across.edges, up.edges, to_rgba_array(colours)[answers.astype(int)], 0.18)
     x, y, codes = points
     colour_of_row = np.array(colours)[codes.astype(int)]
     handles, labels = [], []
-    for colour, marker in zip((*glance.PALETTE, glance.OTHER), _MARKERS + "o", strict=True):
+    for colour, marker in zip(
+        (*node_display.PALETTE, node_display.OTHER), _MARKERS + "o", strict=True
+    ):
         if colour in colours:
             own = colour_of_row == colour
             look = _dots(len(x))
@@ -212,7 +214,7 @@ def _draw_classes(
             ax.scatter(x[own], y[own], color=colour, marker=marker, **look)
             handles.append(Line2D([], [], color=colour, marker=marker, linestyle=""))
             label = tree.schema.response.levels[colours.index(colour)]
-            labels.append("others" if colour == glance.OTHER else label)
+            labels.append("others" if colour == node_display.OTHER else label)
     style.legend(ax, handles, labels)
 
 
@@ -276,7 +278,9 @@ def _name_regions(
             continue
         answer = answers[region]
         text = (
-            style.shown(labels[int(answer)]) if labels else glance.figure(answer, np.ptp(answers))
+            style.shown(labels[int(answer)])
+            if labels
+            else node_display.figure(answer, np.ptp(answers))
         )
         words = measure(style.wrapped(text, 24, 3), 9, "bold")
         size = np.array([words.width + 8, words.height + 5])

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from treewright._data.values import MICROSECONDS_PER_DAY, Floats
 from treewright._data.variable import Variable
-from treewright._text.glance import PALETTE
+from treewright._text.node_display import PALETTE
 
 BLUE, ORANGE, RED = PALETTE[0], PALETTE[1], PALETTE[5]
 INK, MUTED, RULE = "#1d2733", "#66717e", "#c5ccd4"
@@ -24,7 +24,7 @@ INK, MUTED, RULE = "#1d2733", "#66717e", "#c5ccd4"
 MEANS = ListedColormap(colormaps["plasma_r"](np.linspace(0.11, 0.96, 256)))
 # Keywords that keep matplotlib from reading a name such as $5$ as mathematics.
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
-MOST_TICKS = 60
+MAX_TICKS = 60
 # A space at which `wrapped` does not break a line.
 GLUE = "\0"
 
@@ -89,7 +89,7 @@ def legend(ax: Axes, handles: Sequence[Artist], labels: Sequence[object]) -> Non
 
 def name_ticks(ax: Axes, side: str, names: Sequence[object]) -> None:
     """Names at 0, 1, 2 and so on; of very many, only some."""
-    most = min(MOST_TICKS, max(2, int(size_of(ax)[int(side == "y")] / 9)))
+    most = min(MAX_TICKS, max(2, int(size_of(ax)[int(side == "y")] / 9)))
     at = range(0, len(names), math.ceil(len(names) / most))
     texts = [shown(names[index]) for index in at]
     if side == "y":
@@ -182,7 +182,7 @@ def shown(label: object) -> str:
     return str(label) if str(label).strip() else f'"{label}"'
 
 
-def wrapped(text: str, width: int, most_lines: int) -> str:
+def wrapped(text: str, width: int, max_lines: int) -> str:
     """Lines broken after spaces, underscores and slashes. Too long a text loses its middle."""
     lines = [""]
     for word in _WORD.findall(text.replace("\n", " ")):
@@ -192,8 +192,8 @@ def wrapped(text: str, width: int, most_lines: int) -> str:
         while len(word) > max(width * 3 // 2, 24):
             lines[-1:], word = [word[:width], ""], word[width:]
         lines[-1] += word
-    if len(lines) > most_lines:
+    if len(lines) > max_lines:
         # Names that start alike tend to differ at the end.
-        start = text[: width // 2] if most_lines == 1 else ""
-        lines[most_lines - 1 :] = [f"{start}…{text[len(start) - width + 1 :]}"]
+        start = text[: width // 2] if max_lines == 1 else ""
+        lines[max_lines - 1 :] = [f"{start}…{text[len(start) - width + 1 :]}"]
     return "\n".join(line.rstrip() for line in lines).replace(GLUE, " ")

@@ -16,32 +16,32 @@ from treewright._data.values import Floats
 from treewright._fitted.outline import Place
 from treewright._fitted.tree import FittedTree
 from treewright._plots.style import GLUE, shown, wrapped
-from treewright._text import glance
+from treewright._text import node_display
 from treewright._text.conditions import branch_condition
-from treewright._text.nodes import shares
+from treewright._text.nodes import probabilities
 
-MOST_CARDS = 2000
+MAX_CARDS = 2000
 # Unless a depth is asked for, a node shows only this many of its largest branches.
-MOST_BRANCHES = 12
+MAX_BRANCHES = 12
 LINE_HEIGHT = 1.22
 PADDING = 4.0
 BAR_HEIGHT = 5.0
 # Between a card and the label of the branch that leads to it.
 STEM = 5.0
 _GAP = 5.0
-_LEAST_WIDTH = 38.0
-_MOST_CARDS_UNASKED = 150
+_MIN_WIDTH = 38.0
+_MAX_CARDS_UNASKED = 150
 _WINDOW = (1250.0, 720.0)
 # With more cards than this, leaves give up width for height.
-_MOST_WIDE_CARDS = 45
+_MAX_WIDE_CARDS = 45
 # Small trees are spread out towards the shape of a slide.
-_SHAPE, _MOST_SPREAD = 2.0, 2.3
+_SHAPE, _MAX_SPREAD = 2.0, 2.3
 
 # "folded" is a split whose branches are not drawn, and "rest" stands for left-out branches.
 Kind = Literal["split", "leaf", "folded", "rest"]
 
 
-class Words(NamedTuple):
+class TextBox(NamedTuple):
     text: str
     size: float
     weight: str
@@ -49,10 +49,10 @@ class Words(NamedTuple):
     height: float
 
 
-def measure(text: str, size: float, weight: Literal["normal", "bold"] = "normal") -> Words:
+def measure(text: str, size: float, weight: Literal["normal", "bold"] = "normal") -> TextBox:
     font, lines = FontProperties(size=size, weight=weight), text.splitlines()
     widths = (text_to_path.get_text_width_height_descent(line, font, False)[0] for line in lines)
-    return Words(text, size, weight, max(widths, default=0.0), len(lines) * size * LINE_HEIGHT)
+    return TextBox(text, size, weight, max(widths, default=0.0), len(lines) * size * LINE_HEIGHT)
 
 
 @dataclass(eq=False)
@@ -60,9 +60,9 @@ class Card:
     kind: Kind
     place: Place
     weight: float
-    label: Words
-    title: Words
-    detail: Words
+    label: TextBox
+    title: TextBox
+    detail: TextBox
     children: list["Card"] = field(default_factory=list)
     # The middle of the top edge.
     x: float = 0.0
@@ -70,7 +70,7 @@ class Card:
 
     @property
     def width(self) -> float:
-        return max(_LEAST_WIDTH, 1.04 * max(self.title.width, self.detail.width) + 2 * PADDING)
+        return max(_MIN_WIDTH, 1.04 * max(self.title.width, self.detail.width) + 2 * PADDING)
 
     @property
     def height(self) -> float:
@@ -99,16 +99,16 @@ class Layout(NamedTuple):
 
 def lay_out(tree: FittedTree, top: Place, max_depth: int | None, room: Floats) -> Layout:
     """To `max_depth` below `top`; without one, all of it if it fits the room, or else its top."""
-    writer = _Writer(tree, top, MOST_BRANCHES if max_depth is None else None)
+    writer = _Writer(tree, top, MAX_BRANCHES if max_depth is None else None)
     if max_depth is not None:
         return _arrange(writer.cards(max_depth))
-    if len(writer.places(tree.depth)) <= _MOST_CARDS_UNASKED:
+    if len(writer.places(tree.depth)) <= _MAX_CARDS_UNASKED:
         whole = _arrange(writer.cards(tree.depth))
         if whole.fits(room):
             return whole
     layout = _arrange(writer.cards(1))
     for depth in range(2, tree.depth - top.depth + 1):
-        if len(writer.places(depth)) > _MOST_CARDS_UNASKED:
+        if len(writer.places(depth)) > _MAX_CARDS_UNASKED:
             break
         # If some of the tree is hidden anyway, larger text is worth more than another level.
         if not (deeper := _arrange(writer.cards(depth))).fits(np.minimum(room, _WINDOW)):
@@ -120,31 +120,31 @@ def lay_out(tree: FittedTree, top: Place, max_depth: int | None, room: Floats) -
 class _Writer:
     """Chooses the nodes to show, and words their cards."""
 
-    def __init__(self, tree: FittedTree, top: Place, most_branches: int | None) -> None:
-        self._tree, self._top, self._most_branches = tree, top, most_branches
-        self._leaves = glance.leaf_counts(tree)
+    def __init__(self, tree: FittedTree, top: Place, max_branches: int | None) -> None:
+        self._tree, self._top, self._max_branches = tree, top, max_branches
+        self._leaves = node_display.leaf_counts(tree)
 
     def places(self, max_depth: int) -> list[Place]:
         """Level by level."""
         places = [self._top]
         for place in places:
-            if place.depth - self._top.depth < max_depth and len(places) <= MOST_CARDS:
-                below = glance.children(self._tree, place)
-                if self._most_branches and len(below) > self._most_branches:
+            if place.depth - self._top.depth < max_depth and len(places) <= MAX_CARDS:
+                below = node_display.children(self._tree, place)
+                if self._max_branches and len(below) > self._max_branches:
                     below.sort(key=lambda child: -child.node.weight)
-                    below = sorted(below[: self._most_branches - 1], key=lambda c: c.branch)
+                    below = sorted(below[: self._max_branches - 1], key=lambda c: c.branch)
                 places += below
         return places
 
     def cards(self, max_depth: int) -> list[Card]:
         places = self.places(max_depth)
-        if len(places) > MOST_CARDS:
+        if len(places) > MAX_CARDS:
             raise ValueError(
-                f"max_depth={max_depth} would draw more than {MOST_CARDS:,} nodes; lower it or"
+                f"max_depth={max_depth} would draw more than {MAX_CARDS:,} nodes; lower it or"
                 " leave it out, and pass node= to see one branch"
             )
         spread = float(np.ptp([place.node.value for place in places]))
-        space = " " if len(places) <= _MOST_WIDE_CARDS else "\n"
+        space = " " if len(places) <= _MAX_WIDE_CARDS else "\n"
         last_depth = self._top.depth + max_depth
         cards = {
             place.position: self._card(place, place.depth < last_depth, spread, space)
@@ -163,12 +163,12 @@ class _Writer:
     def _card(self, place: Place, is_open: bool, spread: float, space: str) -> Card:
         tree, node = self._tree, place.node
         label = self._label(place) if place.parent else ""
-        amount = glance.amount(tree, place)
+        amount = node_display.amount(tree, place)
         detail = f"n = {amount}"
         if n_classes := tree.schema.n_classes:
             answer = shown(tree.answer(node))
         else:
-            answer = glance.figure(node.value, spread)
+            answer = node_display.figure(node.value, spread)
         kind: Kind
         if node.split and is_open:
             kind, title = "split", shown(tree.schema.names[node.split.test.column])
@@ -176,8 +176,8 @@ class _Writer:
         else:
             kind, title = "folded" if node.split else "leaf", answer
             if n_classes and node.rows:
-                share = shares(place, n_classes)[int(node.value)]
-                detail = f"{glance.percent(share)}{space}of {amount}"
+                share = probabilities(place, n_classes)[int(node.value)]
+                detail = f"{node_display.percent(share)}{space}of {amount}"
             if node.split:
                 leaves = self._leaves[place.position]
                 number = str(place.number)
@@ -186,7 +186,7 @@ class _Writer:
 
     def _label(self, place: Place) -> str:
         condition = branch_condition(self._tree, place)
-        words = glance.outcome(condition, 48)
+        words = node_display.outcome(condition, 48)
         # Lines break between levels and phrases, and inside only those that are long.
         phrases = re.split(r"(?<=,) | (?=and [\d,]+ more$|or missing$)", words)
         glued = (each.replace(" ", GLUE) if len(each) <= 26 else each for each in phrases)
@@ -197,9 +197,9 @@ class _Writer:
 
     def _add_rest(self, card: Card) -> Card:
         drawn = {child.place.position for child in card.children}
-        rest = [p for p in glance.children(self._tree, card.place) if p.position not in drawn]
+        rest = [p for p in node_display.children(self._tree, card.place) if p.position not in drawn]
         weight = sum(place.node.weight for place in rest)
-        title, detail = f"{len(rest):,} more", f"n = {glance.amount(self._tree, *rest)}"
+        title, detail = f"{len(rest):,} more", f"n = {node_display.amount(self._tree, *rest)}"
         card.children.append(self._worded("rest", rest[0], weight, "others", title, detail))
         return card.children[-1]
 
@@ -237,7 +237,7 @@ def _arrange(cards: list[Card]) -> Layout:
     rows = [list(row) for _, row in groupby(cards, lambda card: card.place.depth)]
     width = np.ptp(outlines[cards[0]])
     height = sum(max(card.height + card.label.height for card in row) + 30 for row in rows)
-    spread = np.clip(_SHAPE * height / width, 1, _MOST_SPREAD)
+    spread = np.clip(_SHAPE * height / width, 1, _MAX_SPREAD)
     tops, y = [], 0.0
     for row in rows:
         tops.append(y)

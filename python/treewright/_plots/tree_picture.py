@@ -24,17 +24,17 @@ from treewright._plots.tree_layout import (
     STEM,
     Card,
     Layout,
-    Words,
+    TextBox,
     lay_out,
     measure,
 )
-from treewright._text import glance
+from treewright._text import node_display
 
 # The largest tree that is drawn unasked, in points. On a slide, its text can still be read.
 _ROOM = np.array([1600.0, 1000.0])
 # In axes that are given, how far a tree may shrink before it loses a level, and how far it grows.
-_LEAST_SCALE, _MOST_SCALE = 0.6, 1.3
-_MOST_INCHES = 160
+_MIN_SCALE, _MAX_SCALE = 0.6, 1.3
+_MAX_INCHES = 160
 _MARGIN = 12.0
 _WIDEST_STREAM, _THINNEST_STREAM = 30.0, 1.3
 _RAMP_WIDTH = 110.0
@@ -45,18 +45,18 @@ def draw_tree(
 ) -> Axes:
     max_depth = _checks.optional_limit("max_depth", max_depth)
     top = tree.find([node])[0]
-    room = style.size_of(ax) / _LEAST_SCALE if isinstance(ax, Axes) else _ROOM
+    room = style.size_of(ax) / _MIN_SCALE if isinstance(ax, Axes) else _ROOM
     layout = lay_out(tree, top, max_depth, room)
     picture = _Picture(tree, layout)
     size = np.array([picture.width, picture.header_height + layout.height]) + 2 * _MARGIN
     if not isinstance(ax, Axes):
-        scale = min(max(1.0, min(_MOST_SCALE, 800 / size.max())), 72 * _MOST_INCHES / size.max())
+        scale = min(max(1.0, min(_MAX_SCALE, 800 / size.max())), 72 * _MAX_INCHES / size.max())
         ax = style.canvas(ax, *size * scale / 72)
         ax.set_position((0, 0, 1, 1))
         # That takes the axes out of the layout, and so out of the box that notebooks crop to.
         ax.set_in_layout(True)
         cast(Figure, ax.figure).set_layout_engine("none")
-    spare = np.maximum(style.size_of(ax) / _MOST_SCALE - size, 0) / 2 + _MARGIN
+    spare = np.maximum(style.size_of(ax) / _MAX_SCALE - size, 0) / 2 + _MARGIN
     ax.set_xlim(-spare[0], picture.width + spare[0])
     ax.set_ylim(layout.height + spare[1], -picture.header_height - spare[1])
     ax.set_aspect("equal")
@@ -93,7 +93,7 @@ class _Picture:
 
     def __init__(self, tree: FittedTree, layout: Layout) -> None:
         self._tree, self._layout = tree, layout
-        self._colours = glance.tree_colours(tree)
+        self._colours = node_display.tree_colours(tree)
         means = [card.place.node.value for card in layout.cards if card.kind != "rest"]
         self._low, self._high = min(means), max(means)
         self._title = measure(style.wrapped(style.shown(tree.response), 48, 3), 13, "bold")
@@ -110,24 +110,26 @@ class _Picture:
 
     def _extent(self) -> str:
         tree, rows = self._tree, self._layout.rows
-        rows_used = glance.counted(tree.n_rows, "row", "rows")
-        words = f"{rows_used}, {glance.counted(tree.n_leaves, 'leaf', 'leaves')}"
+        rows_used = node_display.counted(tree.n_rows, "row", "rows")
+        words = f"{rows_used}, {node_display.counted(tree.n_leaves, 'leaf', 'leaves')}"
         first, last = rows[0][0].place, rows[-1][0].place
         if first.parent or last.depth < tree.depth:
             words += f"; showing depths {first.depth} to {last.depth} of {tree.depth}"
         return words
 
-    def _flow_keys(self) -> list[tuple[float, float, str | None, Words]]:
+    def _flow_keys(self) -> list[tuple[float, float, str | None, TextBox]]:
         """The legend's entries, in lines. An entry without a colour follows the ramp of means."""
         entries: list[tuple[str | None, str]]
         if self._colours:
             labels = zip(self._colours, self._tree.schema.response.levels, strict=True)
-            entries = [(c, style.shown(label)) for c, label in labels if c != glance.OTHER]
+            entries = [(c, style.shown(label)) for c, label in labels if c != node_display.OTHER]
             if n_others := len(self._colours) - len(entries):
-                entries.append((glance.OTHER, glance.counted(n_others, "other", "others")))
+                entries.append(
+                    (node_display.OTHER, node_display.counted(n_others, "other", "others"))
+                )
         elif self._low < self._high:
             ends = self._low, self._high
-            low, high = (glance.figure(end, self._high - self._low) for end in ends)
+            low, high = (node_display.figure(end, self._high - self._low) for end in ends)
             entries = [("none", f"mean  {low}"), (None, high)]
         else:
             entries = []
@@ -174,9 +176,9 @@ class _Picture:
 
     def _mix(self, card: Card) -> Mapping[str, float]:
         if card.kind == "rest":
-            return {glance.OTHER: 1}
+            return {node_display.OTHER: 1}
         if self._colours:
-            return glance.mix(card.place, self._colours)
+            return node_display.mix(card.place, self._colours)
         return {to_hex(style.MEANS(self._height_of_mean(card))): 1}
 
     def _height_of_mean(self, card: Card) -> float:
@@ -249,7 +251,7 @@ class _Picture:
         return box
 
     def _write(
-        self, words: Words, x: float, top: float, colour: str | None, align: str = "center"
+        self, words: TextBox, x: float, top: float, colour: str | None, align: str = "center"
     ) -> None:
         look = {"color": colour, "weight": words.weight, "ha": align, "zorder": 5}
         for index, line in enumerate(words.text.splitlines()):

@@ -13,7 +13,7 @@ from treewright._text.report import Block, Fact, Report
 
 MOVES = ("grow", "prune", "change", "nudge")
 # Gelman and Rubin's bound.
-HIGHEST_AGREEING_R_HAT = 1.1
+MAX_AGREEING_R_HAT = 1.1
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,7 +37,7 @@ class BartSummary(Report):
 
     @property
     def chains_disagree(self) -> bool:
-        return self.r_hat > HIGHEST_AGREEING_R_HAT
+        return self.r_hat > MAX_AGREEING_R_HAT
 
     def _blocks(self) -> list[Block]:
         model = "regression" if self.task == "regression" else "probit classification"
@@ -52,7 +52,7 @@ class BartSummary(Report):
         if self.sigma is not None and self.sigma_interval is not None:
             low, high = map(number, self.sigma_interval)
             blocks.append(Fact("Sigma", f"{number(self.sigma)} (95% interval {low} to {high})"))
-        rates = ", ".join(f"{move} {share:.0%}" for move, share in self.acceptance.items())
+        rates = ", ".join(f"{move} {rate:.0%}" for move, rate in self.acceptance.items())
         blocks.append(Fact("Proposals accepted", rates))
         traced = "sigma" if self.task == "regression" else "the log-likelihood"
         if math.isnan(self.r_hat):
@@ -62,7 +62,7 @@ class BartSummary(Report):
         if self.chains_disagree:
             parts = "chains" if self.n_chains > 1 else "two halves of the chain"
             blocks.append(
-                f"The {parts} disagree (R-hat is above {HIGHEST_AGREEING_R_HAT}), so intervals may"
+                f"The {parts} disagree (R-hat is above {MAX_AGREEING_R_HAT}), so intervals may"
                 " be too narrow; raise burn_in and thin."
             )
         return blocks
@@ -84,7 +84,7 @@ def summarise(model: FittedBart) -> BartSummary:
         mean_leaves=model.mean_leaves,
         sigma=float(trace.mean()) if has_sigma else None,
         sigma_interval=(low, high) if has_sigma else None,
-        acceptance={move: share for move, share in rates if not math.isnan(share)},
+        acceptance={move: rate for move, rate in rates if not math.isnan(rate)},
         r_hat=convergence.r_hat(trace),
         effective_size=convergence.effective_size(trace),
     )

@@ -5,16 +5,16 @@ from html import escape
 
 from treewright._fitted.outline import Place
 from treewright._fitted.tree import FittedTree
-from treewright._text import glance
+from treewright._text import node_display
 from treewright._text.conditions import branch_condition
-from treewright._text.nodes import shares
+from treewright._text.nodes import probabilities
 
-MOST_NODES = 600
-MOST_DEPTH = 20
-MOST_BRANCHES = 50
+MAX_NODES = 600
+MAX_DEPTH = 20
+MAX_BRANCHES = 50
 # Levels start open as long as no more than this many nodes show.
-_MOST_OPEN = 32
-_MOST_LEVEL_CHARACTERS = 120
+_MAX_OPEN = 32
+_MAX_LEVEL_CHARACTERS = 120
 
 _STYLE = """<style>
 .tw-tree{font:13px/1.5 system-ui,sans-serif;max-width:54em;overflow-x:auto}
@@ -43,31 +43,31 @@ def outline(tree: FittedTree) -> str:
 class _Outline:
     def __init__(self, tree: FittedTree) -> None:
         self.tree = tree
-        self.colours = glance.tree_colours(tree)
+        self.colours = node_display.tree_colours(tree)
         self.places = [next(tree.walk())]
         # The children that are shown, by their parent's position.
         self.below: dict[int, list[Place]] = {}
         pending = deque(self.places)
-        while pending and pending[0].depth < MOST_DEPTH and len(self.places) < MOST_NODES:
+        while pending and pending[0].depth < MAX_DEPTH and len(self.places) < MAX_NODES:
             place = pending.popleft()
-            self.below[place.position] = glance.children(tree, place)[:MOST_BRANCHES]
+            self.below[place.position] = node_display.children(tree, place)[:MAX_BRANCHES]
             self.places += self.below[place.position]
             pending += self.below[place.position]
-        is_small = len(self.places) <= _MOST_OPEN
-        self.open_depth = MOST_DEPTH if is_small else max(1, self.places[_MOST_OPEN].depth - 1)
+        is_small = len(self.places) <= _MAX_OPEN
+        self.open_depth = MAX_DEPTH if is_small else max(1, self.places[_MAX_OPEN].depth - 1)
         means = [place.node.value for place in self.places]
         self.low, self.spread = min(means), max(means) - min(means)
 
     def html(self) -> str:
         tree = self.tree
-        size = f"{glance.counted(tree.n_leaves, 'leaf', 'leaves')}, depth {tree.depth}"
+        size = f"{node_display.counted(tree.n_leaves, 'leaf', 'leaves')}, depth {tree.depth}"
         keys = {
-            colour: "others" if colour == glance.OTHER else str(label)
+            colour: "others" if colour == node_display.OTHER else str(label)
             for colour, label in zip(self.colours, tree.schema.response.levels, strict=True)
         }
         legend = "".join(
             f'<span class="tw-key" style="background:{colour}"></span>{escape(keys[colour])}'
-            for colour in sorted(keys, key=lambda colour: colour == glance.OTHER)
+            for colour in sorted(keys, key=lambda colour: colour == node_display.OTHER)
         )
         hidden = tree.engine.n_nodes - len(self.places)
         note = f"<small>{hidden:,} more nodes are not shown; nodes() has them all.</small>"
@@ -95,13 +95,13 @@ class _Outline:
     def _cells(self, place: Place, n_hidden: int) -> str:
         node = place.node
         if self.colours:
-            parts = glance.mix(place, self.colours)
+            parts = node_display.mix(place, self.colours)
             answer = str(self.tree.answer(node))
-            aside = glance.percent(shares(place, len(self.colours))[int(node.value)])
+            aside = node_display.percent(probabilities(place, len(self.colours))[int(node.value)])
         else:
             length = (node.value - self.low) / (self.spread or 1)
-            parts = {glance.PALETTE[0]: 0.03 + 0.97 * length}
-            answer, aside = glance.figure(node.value, self.spread), ""
+            parts = {node_display.PALETTE[0]: 0.03 + 0.97 * length}
+            answer, aside = node_display.figure(node.value, self.spread), ""
         bar = "".join(
             f'<span style="width:{share:.1%};background:{colour}"></span>'
             for colour, share in parts.items()
@@ -111,7 +111,7 @@ class _Outline:
         return (
             f'<span class="tw-ask"><small>{place.number}</small> '
             f"{escape(self._condition(place))}{more}</span>"
-            f'<span class="tw-n">{glance.amount(self.tree, place)}</span>'
+            f'<span class="tw-n">{node_display.amount(self.tree, place)}</span>'
             f'<span class="tw-mix">{bar}</span>'
             f'<span class="tw-say">{answer} <small>{aside}</small></span>'
         )
@@ -121,4 +121,6 @@ class _Outline:
             return "all rows"
         condition = branch_condition(self.tree, place)
         link = ": " if condition.operator == "in" else " " if condition.threshold else " is "
-        return condition.variable.name + link + glance.outcome(condition, _MOST_LEVEL_CHARACTERS)
+        return (
+            condition.variable.name + link + node_display.outcome(condition, _MAX_LEVEL_CHARACTERS)
+        )

@@ -7,11 +7,11 @@ from treewright._fitted.outline import Place
 from treewright._fitted.tree import FittedTree
 from treewright._text import numbers
 from treewright._text.conditions import Condition, branch_condition, quoted
-from treewright._text.nodes import shares
+from treewright._text.nodes import probabilities
 from treewright._text.quinlan import quinlan_lines
-from treewright._text.report import MOST_CLASSES_SHOWN
+from treewright._text.report import MAX_CLASSES_SHOWN
 
-MOST_LEVELS_SHOWN = 200
+MAX_LEVELS_SHOWN = 200
 
 
 def listing(tree: FittedTree, max_depth: int | None, max_nodes: int | None) -> str:
@@ -39,7 +39,7 @@ def _as_tree(tree: FittedTree, places: list[Place]) -> list[str]:
 
     deviances = _costs(tree, places, 4)
     answers = _answers(tree, places, 4)
-    if mixes := _share_rows(tree, places, 4):
+    if mixes := _probability_rows(tree, places, 4):
         answers = [f"{answer} ( {mix} )" for answer, mix in zip(answers, mixes, strict=True)]
     splits = [words(branch_condition(tree, place)) if place.parent else "root" for place in places]
     return _lines("deviance", bool(mixes), places, splits, deviances, answers)
@@ -56,7 +56,7 @@ def _as_rpart(tree: FittedTree, places: list[Place]) -> list[str]:
 
     costs = _costs(tree, places, 7)
     answers = _answers(tree, places, 7)
-    if mixes := _share_rows(tree, places, 7 if tree.schema.n_classes < 5 else None):
+    if mixes := _probability_rows(tree, places, 7 if tree.schema.n_classes < 5 else None):
         answers = [f"{answer} ({mix})" for answer, mix in zip(answers, mixes, strict=True)]
     splits = [words(branch_condition(tree, place)) if place.parent else "root" for place in places]
     cost_name = "loss" if tree.schema.n_classes else "deviance"
@@ -69,7 +69,7 @@ def _as_rpart(tree: FittedTree, places: list[Place]) -> list[str]:
 
 def _lines(
     cost_name: str,
-    has_shares: bool,
+    has_probabilities: bool,
     places: list[Place],
     splits: list[str],
     costs: list[str],
@@ -78,7 +78,7 @@ def _lines(
     labels = [str(place.number) for place in places]
     width = max(map(len, labels))
     return [
-        f"node), split, n, {cost_name}, yval{', (yprob)' * has_shares}",
+        f"node), split, n, {cost_name}, yval{', (yprob)' * has_probabilities}",
         "      * denotes terminal node",
         "",
         *(
@@ -92,8 +92,8 @@ def _lines(
 
 
 def _levels(condition: Condition) -> str:
-    hidden = len(condition.levels) - MOST_LEVELS_SHOWN
-    shown = ",".join(map(quoted, condition.levels[:MOST_LEVELS_SHOWN]))
+    hidden = len(condition.levels) - MAX_LEVELS_SHOWN
+    shown = ",".join(map(quoted, condition.levels[:MAX_LEVELS_SHOWN]))
     return f"{shown} and {hidden:,} more" if hidden > 0 else shown
 
 
@@ -109,11 +109,11 @@ def _answers(tree: FittedTree, places: list[Place], digits: int) -> list[str]:
     return numbers.rounded_column((place.node.value for place in places), digits)
 
 
-def _share_rows(tree: FittedTree, places: list[Place], digits: int | None) -> list[str]:
-    """Class shares with common decimals, or each to two digits if `digits` is `None`."""
+def _probability_rows(tree: FittedTree, places: list[Place], digits: int | None) -> list[str]:
+    """Class probabilities with common decimals, or each to two digits if `digits` is `None`."""
     n_classes = tree.schema.n_classes
-    if not 0 < n_classes <= MOST_CLASSES_SHOWN:
+    if not 0 < n_classes <= MAX_CLASSES_SHOWN:
         return []
-    cells = [share for place in places for share in shares(place, n_classes)]
-    texts = numbers.column(cells, digits) if digits else [f"{share:.2g}" for share in cells]
+    cells = [each for place in places for each in probabilities(place, n_classes)]
+    texts = numbers.column(cells, digits) if digits else [f"{each:.2g}" for each in cells]
     return [" ".join(texts[at : at + n_classes]) for at in range(0, len(texts), n_classes)]

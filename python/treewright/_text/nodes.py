@@ -55,7 +55,7 @@ def record(tree: FittedTree, place: Place) -> Node:
         weight=node.weight,
         deviance=node.deviance,
         prediction=tree.answer(node),
-        probabilities=shares(place, tree.schema.n_classes),
+        probabilities=probabilities(place, tree.schema.n_classes),
         predictor=variable.name if variable else None,
         threshold=(
             split.test.threshold
@@ -76,7 +76,7 @@ def surrogates(tree: FittedTree, node: _core.Node) -> list[Surrogate]:
     return found
 
 
-def shares(place: Place, n_classes: int) -> list[float]:
+def probabilities(place: Place, n_classes: int) -> list[float]:
     """Each class's share of a node. A branch that no row took has its parent's."""
     node = place.parent.node if place.parent and not place.node.weight else place.node
     found = [0.0] * n_classes

@@ -12,7 +12,7 @@ from treewright._data.values import Level
 from treewright._text import numbers
 from treewright._text.conditions import quoted
 
-MOST_CLASSES_SHOWN = 30
+MAX_CLASSES_SHOWN = 30
 
 
 class Fact(NamedTuple):
@@ -99,7 +99,7 @@ def dropped_rows(n_dropped: int, advice: str = "") -> list[Block]:
 
 
 def confusion_blocks(title: str, counts: NDArray[Any], labels: Sequence[Level]) -> list[Block]:
-    if len(labels) > MOST_CLASSES_SHOWN:
+    if len(labels) > MAX_CLASSES_SHOWN:
         return [Fact(title, f"too large to show, at {len(labels):,} classes")]
     width = len(str(counts.max()))
     rows = [

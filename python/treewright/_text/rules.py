@@ -67,11 +67,13 @@ def rules(tree: FittedTree) -> Rules:
         node = place.node
         if node.split is None:
             weight = dict(node.class_weights).get(int(node.value), 0.0)
-            share = weight / (node.weight or 1) if tree.schema.n_classes else None
+            probability = weight / (node.weight or 1) if tree.schema.n_classes else None
             words = [
                 f"({each})" if each.or_missing else str(each) for each in premises[-1].values()
             ]
-            found.append(Rule(place.number, tuple(words), tree.answer(node), node.rows, share))
+            found.append(
+                Rule(place.number, tuple(words), tree.answer(node), node.rows, probability)
+            )
     return found
 
 

@@ -9,7 +9,7 @@ from treewright._fitted.tree import FittedTree
 from treewright._text import numbers
 from treewright._text.report import Block, Fact, Grid, Report, dropped_rows, name_list, ratio
 
-_MOST_CP_ROWS = 40
+_MAX_CP_ROWS = 40
 
 
 @dataclass(frozen=True, repr=False)
@@ -63,7 +63,7 @@ class TreeSummary(Report):
 
 
 def _cp_blocks(table: list[Subtree]) -> list[Block]:
-    shown = table[:_MOST_CP_ROWS]
+    shown = table[:_MAX_CP_ROWS]
     columns = (
         numbers.column((row.cp for row in shown), 4),
         [str(row.leaves) for row in shown],
@@ -123,5 +123,5 @@ def _resting_mistakes(engine: _core.Tree, node: _core.Node) -> float:
 def _cp_table(tree: FittedTree) -> list[Subtree]:
     pruning = tree.pruning(None)
     whole, *smaller = pruning.subtrees
-    cp = tree.least_cp(pruning.cost)
+    cp = tree.min_cp(pruning.cost)
     return [*reversed(smaller), replace(whole, cp=cp, alpha=cp * pruning.root_cost)]

@@ -17,8 +17,8 @@ from treewright._learners.signature import learner
 from treewright._models.boosting import Boosting
 from treewright._progress import progress_bar
 from treewright.dask._cluster import Cluster, connect
-from treewright.dask._holders import Holders
 from treewright.dask._partitions import Partitions, is_frame, prepare_frame, prepare_frame_again
+from treewright.dask._shard_actors import ShardActors
 
 Exchange = Callable[[bytes], list[bytes]]
 
@@ -45,7 +45,7 @@ def boost(formula: Any, data: Any, given: DaskBoostSettings) -> Boosting:
         shared_bins = choose_bins(cluster, rows, settings.max_bins)
         [bins] = cluster.gather([shared_bins])
         held_out = _validation_rows(cluster, schema, validation, shared_bins, threads)
-        training = Holders(cluster, rows, shared_bins)
+        training = ShardActors(cluster, rows, shared_bins)
         # The workers now drop all but the bins.
         del rows, validation, shared_bins
         with progress_bar(given.progress, settings.n_trees, "tree") as report:
@@ -86,7 +86,7 @@ def _validation_rows(
         with local.in_validation():
             validation = prepare_frame_again(cluster, schema, validation)
     if isinstance(validation, Partitions):
-        return Holders(cluster, validation, shared_bins)
+        return ShardActors(cluster, validation, shared_bins)
     bins = shared_bins.result()
     binned = _core.boost.bin_part(local.read_validation(schema, validation), 0, bins)
     here = _core.boost.Rows([binned], bins, threads)

@@ -11,7 +11,7 @@ from distributed import Client, Future
 
 from treewright import _checks, _core
 from treewright._data.schema import Coded, Schema
-from treewright._data.training import MOST_ROWS, Training, prepare
+from treewright._data.training import MAX_ROWS, Training, prepare
 from treewright._fitted.forest import FittedForest
 from treewright._fitted.settings.forest import ForestSettings, ShardedForestSettings
 from treewright._learners import forest as local
@@ -22,7 +22,7 @@ from treewright.dask._cluster import Cluster, connect
 from treewright.dask._partitions import Partitions, is_frame, prepare_frame
 
 # Each task sorts the table anew, which costs about as much as one tree.
-_MOST_TASK_TREES = 25
+_MAX_TASK_TREES = 25
 # What `ForestSettings.for_engine` gives.
 Plan = dict[str, Any]
 
@@ -37,8 +37,8 @@ def forest(formula: Any, data: Any, given: DaskForestSettings) -> Forest:
     """Grows a random forest on a cluster. The other keywords are those of `treewright.forest`.
 
     A local table goes whole to every worker, and gives the local forest for the same seed. A Dask
-    frame is dealt at random into `n_shares` equal shares, by default one for each worker, and each
-    tree learns from one share. `client` is by default the current one.
+    frame is dealt at random into `n_shares` equal shards, by default one for each worker, and each
+    tree learns from one shard. `client` is by default the current one.
     """
     threads = given.threads
     with connect(given.client) as cluster:
@@ -47,11 +47,11 @@ def forest(formula: Any, data: Any, given: DaskForestSettings) -> Forest:
                 cluster, formula, data, given.task, given.weights
             )
             n_rows = rows.n_rows
-            n_shards = _count_shares(cluster, given.n_shares, n_rows, given.n_trees)
+            n_shards = _count_shards(cluster, given.n_shares, n_rows, given.n_trees)
             settings = _resolved(replace(given, n_shares=n_shards), schema)
             shards = _deal(cluster, rows, n_shards, settings.drawn_seed)
             del rows
-            first, *others = _grow_on_shares(cluster, shards, schema, settings, given.progress)
+            first, *others = _grow_on_shards(cluster, shards, schema, settings, given.progress)
             engine = first.pooled_with(others, threads)
             return Forest(
                 FittedForest(engine, schema, settings, n_rows, n_dropped, n_jobs=given.n_jobs)
@@ -71,11 +71,11 @@ def _resolved(given: ForestSettings, schema: Schema) -> ForestSettings:
     return given.resolved(schema)
 
 
-def _count_shares(cluster: Cluster, wanted: int | None, n_rows: int, n_trees: int) -> int:
+def _count_shards(cluster: Cluster, wanted: int | None, n_rows: int, n_trees: int) -> int:
     most = min(n_rows, n_trees)
     if wanted is None:
         wanted = min(len(cluster.threads()), most)
-    return _checks.whole("n_shares", wanted, math.ceil(n_rows / MOST_ROWS), most)
+    return _checks.whole("n_shares", wanted, math.ceil(n_rows / MAX_ROWS), most)
 
 
 def _grow_on_copies(
@@ -88,22 +88,22 @@ def _grow_on_copies(
     return cluster.gather(list(batches))
 
 
-def _grow_on_shares(
+def _grow_on_shards(
     cluster: Cluster,
-    shares: list[tuple[Future, str]],
+    shards: list[tuple[Future, str]],
     schema: Schema,
     settings: ForestSettings,
     progress: bool | None,
 ) -> list[_core.Forest]:
     threads, forests = cluster.threads(), []
     batches: dict[Future, int] = {}
-    for index, (share, place) in enumerate(shares):
-        n_trees = len(range(index, settings.n_trees, len(shares)))
-        # Far apart, so that the shares of neighbouring seeds have no streams in common.
+    for index, (shard, place) in enumerate(shards):
+        n_trees = len(range(index, settings.n_trees, len(shards)))
+        # Far apart, so that the shards of neighbouring seeds have no streams in common.
         seed = (settings.drawn_seed + index * 0x9E3779B97F4A7C15) % 2**64
         own = replace(settings, n_trees=n_trees, seed=seed).for_engine(schema)
-        parts = _submit_batches(cluster, share, own, n_trees, threads.get(place, 1), place)
-        forests.append(cluster.submit(_join, share, own, list(parts), on=place))
+        parts = _submit_batches(cluster, shard, own, n_trees, threads.get(place, 1), place)
+        forests.append(cluster.submit(_join, shard, own, list(parts), on=place))
         batches |= parts
     _await_trees(cluster, batches, progress)
     return [_core.Forest.from_bytes(saved, schema) for saved in cluster.gather(forests)]
@@ -118,7 +118,7 @@ def _submit_batches(
     place: str | None = None,
 ) -> dict[Future, int]:
     """Tasks that keep `n_threads` equally busy, each with its number of trees."""
-    count = min(n_trees, n_threads * math.ceil(n_trees / (n_threads * _MOST_TASK_TREES)))
+    count = min(n_trees, n_threads * math.ceil(n_trees / (n_threads * _MAX_TASK_TREES)))
     edges = [n_trees * index // count for index in range(count + 1)]
     return {
         cluster.submit(_grow, table, plan, start, stop, on=place): stop - start
@@ -136,27 +136,27 @@ def _await_trees(cluster: Cluster, batches: dict[Future, int], progress: bool | 
         cluster.wait(list(batches), poll)
 
 
-def _deal(cluster: Cluster, rows: Partitions, n_shares: int, seed: int) -> list[tuple[Future, str]]:
-    """Each share, with the worker that should hold it."""
-    hands = [cluster.submit(_hands, part, first, n_shares, seed) for part, first in rows.numbered()]
-    shares = []
-    for index, place in zip(range(n_shares), itertools.cycle(cluster.threads())):
+def _deal(cluster: Cluster, rows: Partitions, n_shards: int, seed: int) -> list[tuple[Future, str]]:
+    """Each shard, with the worker that should hold it."""
+    hands = [cluster.submit(_hands, part, first, n_shards, seed) for part, first in rows.numbered()]
+    shards = []
+    for index, place in zip(range(n_shards), itertools.cycle(cluster.threads())):
         pieces = [cluster.submit(getitem, hand, index) for hand in hands]
-        shares.append((cluster.submit(_concatenate, pieces, on=place), place))
-    return shares
+        shards.append((cluster.submit(_concatenate, pieces, on=place), place))
+    return shards
 
 
-def _hands(part: Training, first_row: int, n_shares: int, seed: int) -> list[Training]:
-    """Deals each run of `n_shares` rows one to a share, starting from a random share.
+def _hands(part: Training, first_row: int, n_shards: int, seed: int) -> list[Training]:
+    """Deals each run of `n_shards` rows one to a shard, starting from a random shard.
 
-    So every share gets its part of any sorted range, and no periodic pattern can fall on one. A
-    row's share follows from its number alone, whatever the partitions are.
+    So every shard gets its part of any sorted range, and no periodic pattern can fall on one. A
+    row's shard follows from its number alone, whatever the partitions are.
     """
     numbers = np.arange(first_row, first_row + part.table.n_rows)
-    runs = numbers // n_shares - first_row // n_shares
-    draws = np.random.PCG64(seed).advance(first_row // n_shares).random_raw(runs[-1] + 1)
-    shares = (numbers + (draws % n_shares).astype(np.int64)[runs]) % n_shares
-    return [part.take(shares == share) for share in range(n_shares)]
+    runs = numbers // n_shards - first_row // n_shards
+    draws = np.random.PCG64(seed).advance(first_row // n_shards).random_raw(runs[-1] + 1)
+    shards = (numbers + (draws % n_shards).astype(np.int64)[runs]) % n_shards
+    return [part.take(shards == shard) for shard in range(n_shards)]
 
 
 def _concatenate(pieces: list[Training]) -> Training:

@@ -66,13 +66,13 @@ def prepare_frame(
     raw = _compute(cluster, frame, [term.column for term in (parsed.response, *terms)], weights)
     surveys = [cluster.submit(survey, part, parsed.response, terms, weights, task) for part in raw]
     [whole] = cluster.gather([cluster.reduce(merge_surveys, surveys)])
-    if weights is not None and not whole.sketches and not whole.n_dropped:
+    if weights is not None and not whole.profiles and not whole.n_dropped:
         raise ValueError(f"the data has no rows whose weight ({weights!r}) is positive")
-    rules.require_rows(len(whole.sketches), whole.n_dropped, parsed.response.column)
-    for warning in filter(None, (sketch.warning() for sketch in whole.sketches)):
+    rules.require_rows(len(whole.profiles), whole.n_dropped, parsed.response.column)
+    for warning in filter(None, (profile.warning() for profile in whole.profiles)):
         # Past the learner and its wrapper, to the user's call.
         warnings.warn(warning, stacklevel=4)
-    response, *predictors = (sketch.variable for sketch in whole.sketches)
+    response, *predictors = (profile.variable for profile in whole.profiles)
     schema = Schema(tuple(predictors), response, True, weights)
     return schema, _code_all(cluster, raw, schema, weights), whole.n_dropped
 

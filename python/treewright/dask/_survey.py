@@ -19,7 +19,7 @@ from treewright._data.variable import Variable, describe
 
 
 @dataclass(frozen=True)
-class Sketch:
+class ColumnProfile:
     """One column, as some partitions hold it."""
 
     variable: Variable
@@ -28,7 +28,7 @@ class Sketch:
     is_declared: bool | None
 
     @classmethod
-    def of(cls, variable: Variable, values: Values) -> "Sketch":
+    def of(cls, variable: Variable, values: Values) -> "ColumnProfile":
         is_declared = values.declared if isinstance(values, Labels) else None
         return cls(variable, int(np.count_nonzero(~values.missing())), is_declared)
 
@@ -43,7 +43,7 @@ class Sketch:
 @dataclass(frozen=True)
 class Survey:
     # The response, then the predictors. Empty if no row can be learned from.
-    sketches: list[Sketch]
+    profiles: list[ColumnProfile]
     n_dropped: int
 
 
@@ -56,25 +56,25 @@ def survey(
     if not kept.any():
         return Survey([], n_dropped)
     answers = answers.take(kept)
-    sketches = [Sketch.of(describe_response(response, answers, task), answers)]
+    profiles = [ColumnProfile.of(describe_response(response, answers, task), answers)]
     for term in terms:
         values = source.read(term.column).take(kept)
-        sketches.append(Sketch.of(describe(term, values), values))
-    return Survey(sketches, n_dropped)
+        profiles.append(ColumnProfile.of(describe(term, values), values))
+    return Survey(profiles, n_dropped)
 
 
 def merge_surveys(surveys: list[Survey]) -> Survey:
-    columns = zip(*(each.sketches for each in surveys if each.sketches), strict=True)
+    columns = zip(*(each.profiles for each in surveys if each.profiles), strict=True)
     return Survey([_merge(column) for column in columns], sum(each.n_dropped for each in surveys))
 
 
-def _merge(sketches: Sequence[Sketch]) -> Sketch:
+def _merge(profiles: Sequence[ColumnProfile]) -> ColumnProfile:
     # A column that is all gaps has no type to speak of.
-    sketches = [sketch for sketch in sketches if sketch.n_present] or sketches[:1]
-    variables = list(dict.fromkeys(sketch.variable for sketch in sketches))
+    profiles = [profile for profile in profiles if profile.n_present] or profiles[:1]
+    variables = list(dict.fromkeys(profile.variable for profile in profiles))
     merged = variables[0] if len(variables) == 1 else _unite(variables)
-    n_present = sum(sketch.n_present for sketch in sketches)
-    return replace(sketches[0], variable=merged, n_present=n_present)
+    n_present = sum(profile.n_present for profile in profiles)
+    return replace(profiles[0], variable=merged, n_present=n_present)
 
 
 def _unite(variables: list[Variable]) -> Variable:

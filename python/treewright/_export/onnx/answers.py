@@ -9,14 +9,14 @@ import numpy as np
 from treewright import _core
 from treewright._export.fractions import TIE_MARGIN, spreads
 from treewright._export.onnx import probit
-from treewright._export.onnx.ensemble import Term, add_up
+from treewright._export.onnx.ensemble import Summand, add_up
 from treewright._export.onnx.features import Features
 from treewright._export.onnx.graph import Graph
 from treewright._export.onnx.walker import walk
 from treewright._fitted.bart import FittedBart
 from treewright._fitted.record import Fitted
 from treewright._fitted.tree import FittedTree
-from treewright._text.nodes import shares
+from treewright._text.nodes import probabilities
 
 
 class Answers(NamedTuple):
@@ -47,10 +47,10 @@ def answers(features: Features, model: Fitted) -> Answers:
     return Answers(_first_largest(graph, scores), graph("Softmax", scores, axis=1))
 
 
-def _terms(trees: _core.Engine) -> Iterator[Term]:
+def _terms(trees: _core.Engine) -> Iterator[Summand]:
     for index in range(trees.n_terms):
         tree, scale, output = trees.term(index)
-        yield Term(tree, output or 0, partial(_scaled_value, scale))
+        yield Summand(tree, output or 0, partial(_scaled_value, scale))
 
 
 def _scaled_value(scale: float, _: int, leaf: _core.Node) -> float:
@@ -65,7 +65,7 @@ def _of_tree(features: Features, tree: FittedTree) -> Answers:
         return Answers(graph("Gather", values, rests.nodes))
     table = np.zeros((engine.n_nodes, n_classes))
     for place in tree.walk():
-        table[place.position] = shares(place, n_classes)
+        table[place.position] = probabilities(place, n_classes)
     classes = graph("Gather", values.astype(np.int64), rests.nodes)
     parts = graph("Gather", table, rests.nodes)
     if not spreads(engine.node(0)):
@@ -95,12 +95,12 @@ def _of_votes(features: Features, trees: _core.Engine) -> Answers:
         mix = tuple((code, weight / leaf.weight) for code, weight in leaf.class_weights)
         return mixes.setdefault(mix, len(mixes))
 
-    members = (Term(trees.term(index)[0], 0, number) for index in range(trees.n_terms))
+    members = (Summand(trees.term(index)[0], 0, number) for index in range(trees.n_terms))
     reached = [graph.cast(add_up(features, [member], 1), np.int64) for member in members]
     table = np.zeros((len(mixes), n_classes))
     for mix, row in mixes.items():
-        for code, share in mix:
-            table[row, code] = share
+        for code, probability in mix:
+            table[row, code] = probability
     votes = graph.constant(table[:, 1:] if n_classes == 2 else table)
     total = graph.add_in_order(graph("GatherND", votes, each) for each in reached)
     mean = graph("Div", total, float(trees.n_terms))
@@ -109,9 +109,9 @@ def _of_votes(features: Features, trees: _core.Engine) -> Answers:
     return Answers(_first_largest(graph, total), mean)
 
 
-def _of_second_class(graph: Graph, share: str) -> Answers:
-    prediction = graph.cast(graph("Greater", graph.flat(share), 0.5), np.int64)
-    return Answers(prediction, graph("Concat", graph("Sub", 1.0, share), share, axis=1))
+def _of_second_class(graph: Graph, probability: str) -> Answers:
+    prediction = graph.cast(graph("Greater", graph.flat(probability), 0.5), np.int64)
+    return Answers(prediction, graph("Concat", graph("Sub", 1.0, probability), probability, axis=1))
 
 
 def _first_largest(graph: Graph, scores: str) -> str:

@@ -13,10 +13,10 @@ from treewright._export.onnx.walker import walk
 
 _AT_MOST, _MEMBER = 0, 6
 # onnxruntime reads a `TreeEnsemble` by recursion, and a very deep tree overflows its stack.
-MOST_DEPTH = 200
+MAX_DEPTH = 200
 
 
-class Term(NamedTuple):
+class Summand(NamedTuple):
     tree: _core.Tree
     target: int
     # What a leaf adds to the target, given its rank in `leaves` and the leaf itself.
@@ -34,11 +34,11 @@ class _Branch(NamedTuple):
     false_id: int
 
 
-def add_up(features: Features, terms: Iterable[Term], n_targets: int) -> str:
+def add_up(features: Features, terms: Iterable[Summand], n_targets: int) -> str:
     """Rows × targets."""
     graph, ensemble, parts = features.graph, _Ensemble(), []
     for term in terms:
-        if term.tree.depth <= MOST_DEPTH:
+        if term.tree.depth <= MAX_DEPTH:
             ensemble.add(term)
             continue
         weights = np.zeros((term.tree.n_nodes, n_targets))
@@ -62,7 +62,7 @@ class _Ensemble:
         self._targets: list[int] = []
         self._weights: list[float] = []
 
-    def add(self, term: Term) -> None:
+    def add(self, term: Summand) -> None:
         nodes = [term.tree.node(index) for index in range(term.tree.n_nodes)]
         self.roots.append(next_branch := len(self._branches))
         # Leaves and branches are numbered apart.

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from treewright import _core
-from treewright._export.onnx.ensemble import Term, add_up, leaves
+from treewright._export.onnx.ensemble import Summand, add_up, leaves
 from treewright._export.onnx.features import Features
 from treewright._export.onnx.graph import Graph
 
@@ -28,7 +28,7 @@ def _draws(features: Features, posterior: _core.bart.Posterior, tree: int) -> st
     graph, spells = features.graph, posterior.spells(tree)
     terms, shape_of_draw, tables = [], [], []
     for target, (shape, _, values) in enumerate(spells):
-        terms.append(Term(shape, target, lambda rank, _: rank))
+        terms.append(Summand(shape, target, lambda rank, _: rank))
         shape_of_draw += [target] * len(values)
         tables += list(values[:, leaves(shape)])
     leaf = graph.cast(add_up(features, terms, len(spells)), np.int32)

@@ -11,7 +11,7 @@ from onnx import ValueInfoProto
 
 from treewright import _core
 from treewright._export.edges import edge
-from treewright._export.fractions import branch_shares, spreads
+from treewright._export.fractions import branch_fractions, spreads
 from treewright._export.onnx.features import Features
 from treewright._export.onnx.graph import Graph, declare
 
@@ -32,8 +32,8 @@ class _State(NamedTuple):
     column: int = 0
     edge: float = 0.0
     by_level: bool = False
-    # A fork passes on this share of the row, and hands the whole to the fork for the next branch.
-    share: float = 1.0
+    # A fork passes on this portion of the row, and hands the whole to the fork for the next branch.
+    portion: float = 1.0
     next_fork: int = _NO_STATE
 
 
@@ -58,7 +58,7 @@ def walk(features: Features, tree: _core.Tree) -> Rests:
     carried = [
         body("Gather", moves, body("Add", first_move, outcome)),
         body("Identity", row),
-        body("Mul", fraction, look_up([each.share for each in states])),
+        body("Mul", fraction, look_up([each.portion for each in states])),
     ]
     if spreads(tree.node(0)):
         fork = look_up([each.next_fork for each in states])
@@ -102,9 +102,9 @@ def _states(features: Features, tree: _core.Tree) -> tuple[list[_State], int]:
         children = [entries[child] for child in node.children]
         otherwise = {"left": children[0], "right": children[-1]}.get(split.missing, index)
         fork = _NO_STATE
-        for child, share in zip(children, branch_shares(tree, node), strict=False):
-            if share:
-                otherwise = fork = add(_State([child] * 3, share=share, next_fork=fork))
+        for child, portion in zip(children, branch_fractions(tree, node), strict=False):
+            if portion:
+                otherwise = fork = add(_State([child] * 3, portion=portion, next_fork=fork))
         for test in reversed([split.test, *(each for each, _, _ in split.surrogates)]):
             otherwise = add(_question(features, test, children, otherwise))
         entries[index] = otherwise

@@ -6,15 +6,15 @@ from treewright._export.fractions import spreads
 from treewright._export.sql.conditions import exits
 from treewright._export.sql.dialect import dialect_named
 from treewright._export.sql.spread import vote
-from treewright._export.sql.words import Words
+from treewright._export.sql.syntax import Syntax
 from treewright._fitted.tree import FittedTree
 
 
 def to_sql(tree: FittedTree, dialect: str) -> str:
-    words = Words(dialect_named(dialect), tree.schema.columns)
-    lines = list(_Cases(tree, words).lines(0, ""))
+    syntax = Syntax(dialect_named(dialect), tree.schema.columns)
+    lines = list(_Cases(tree, syntax).lines(0, ""))
     if spreads(tree.engine.node(0)):
-        lines = ["COALESCE(", *_indented(lines), ", (", *_indented(vote(tree, words)), "))"]
+        lines = ["COALESCE(", *_indented(lines), ", (", *_indented(vote(tree, syntax)), "))"]
     return "\n".join(lines)
 
 
@@ -25,8 +25,8 @@ class _Cases:
     The nesting is then the tree's Strahler number, at most log₂ of its leaves, whatever its depth.
     """
 
-    def __init__(self, tree: FittedTree, words: Words) -> None:
-        self._tree, self._words = tree, words
+    def __init__(self, tree: FittedTree, syntax: Syntax) -> None:
+        self._tree, self._syntax = tree, syntax
         self._nodes = [tree.engine.node(index) for index in range(tree.engine.n_nodes)]
         self._nesting = [0] * len(self._nodes)
         # Children are stored after their parent.
@@ -41,7 +41,7 @@ class _Cases:
             return
         yield start + "CASE"
         while children := (node := self._nodes[index]).children:
-            stays, conditions = exits(self._tree.schema, node, self._words)
+            stays, conditions = exits(self._tree.schema, node, self._syntax)
             if stays is not None:
                 yield f"  WHEN {stays} THEN {'NULL' if spreads(node) else self._answer(index)}"
             index = max(reversed(children), key=self._nesting.__getitem__)
@@ -52,7 +52,7 @@ class _Cases:
         yield "END"
 
     def _answer(self, index: int) -> str:
-        return self._words.value(self._tree.answer(self._nodes[index]))
+        return self._syntax.value(self._tree.answer(self._nodes[index]))
 
 
 def _indented(lines: Iterable[str]) -> Iterator[str]:

@@ -5,32 +5,32 @@ A recursive query follows the fractions, so that the tree's depth causes no nest
 
 from collections.abc import Iterable
 
-from treewright._export.fractions import TIE_MARGIN, branch_shares
+from treewright._export.fractions import TIE_MARGIN, branch_fractions
 from treewright._export.sql.conditions import exits
-from treewright._export.sql.words import Words, double
+from treewright._export.sql.syntax import Syntax, double
 from treewright._fitted.tree import FittedTree
-from treewright._text.nodes import shares
+from treewright._text.nodes import probabilities
 
 
-def vote(tree: FittedTree, words: Words) -> list[str]:
+def vote(tree: FittedTree, syntax: Syntax) -> list[str]:
     """The lines of a subquery that gives the elected label."""
-    schema, p = tree.schema, words.unused_prefix()
+    schema, p = tree.schema, syntax.unused_prefix()
     branches, votes, choices = [], [], []
     for place in tree.walk():
         node, position = place.node, place.position
-        if fractions := branch_shares(tree.engine, node):
+        if fractions := branch_fractions(tree.engine, node):
             branches += [
                 (position, side, child, double(fraction))
                 for side, (child, fraction) in enumerate(zip(node.children, fractions, strict=True))
             ]
-            stays, conditions = exits(schema, node, words)
+            stays, conditions = exits(schema, node, syntax)
             sides = " ".join(f"WHEN {each} THEN {side}" for side, each in enumerate(conditions))
             choices.append(f"      WHEN {position} THEN CASE WHEN {stays} THEN NULL {sides} END")
         else:
             votes += [
-                (position, code, words.value(schema.response.levels[code]), double(share))
-                for code, share in enumerate(shares(place, schema.n_classes))
-                if share
+                (position, code, syntax.value(schema.response.levels[code]), double(probability))
+                for code, probability in enumerate(probabilities(place, schema.n_classes))
+                if probability
             ]
     return [
         "WITH RECURSIVE",

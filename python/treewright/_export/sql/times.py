@@ -6,7 +6,7 @@ import re
 
 from treewright._data.values import Level
 from treewright._data.variable import Variable
-from treewright._export.sql.words import Words
+from treewright._export.sql.syntax import Syntax
 
 _EPOCH = dt.datetime(1970, 1, 1)
 _MOMENT = re.compile(r"(\d{4}-\d\d-\d\d)(?:T(\d\d:\d\d)(:\d\d)?(\.\d+)?)?")
@@ -14,12 +14,12 @@ _CLOCK = re.compile(r"(\d\d?:\d\d:\d\d)(\.\d{6})?")
 _DAYS = re.compile(rf"-?\d+ days?, {_CLOCK.pattern}")
 
 
-def comparison(variable: Variable, edge: float, words: Words) -> tuple[str, str]:
+def comparison(variable: Variable, edge: float, syntax: Syntax) -> tuple[str, str]:
     """The column and a bound, such that `column < bound` holds for the values up to `edge`."""
-    column = words.column(variable.column)
-    if variable.kind == "duration" and not words.dialect.has_intervals:
+    column = syntax.column(variable.column)
+    if variable.kind == "duration" and not syntax.dialect.has_intervals:
         raise ValueError(
-            f"{words.dialect.title} has no type for durations such as {variable.column!r}; fit on"
+            f"{syntax.dialect.title} has no type for durations such as {variable.column!r}; fit on"
             " a number of seconds instead"
         )
     try:
@@ -28,7 +28,7 @@ def comparison(variable: Variable, edge: float, words: Words) -> tuple[str, str]
         microseconds = -(-nanoseconds // 1000)
         if variable.kind == "duration":
             return column, f"INTERVAL '{microseconds} microseconds'"
-        if variable.kind == "utc" and words.dialect.has_time_zones:
+        if variable.kind == "utc" and syntax.dialect.has_time_zones:
             return column, f"TIMESTAMP WITH TIME ZONE '{_text(microseconds * 1000)}+00'"
         # As text, which is how SQLite keeps them. With no zeros at its end, the bound sorts
         # before every other spelling of itself.

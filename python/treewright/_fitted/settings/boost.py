@@ -13,7 +13,7 @@ from treewright._fitted.settings.base import Seeded, Weighted, optional, setting
 from treewright._fitted.settings.losses import LOSSES, LossName
 
 # Each round grows a tree for every class, over every row.
-MOST_CLASSES = 1000
+MAX_CLASSES = 1000
 
 
 def _row_count(name: str, value: object) -> int:
@@ -77,10 +77,10 @@ def _loss(schema: Schema, loss: str | None) -> str:
     name, classes = schema.response.name, schema.n_classes
     if classes == 1:
         raise ValueError(f"the response {name!r} has only one class; boosting needs two or more")
-    if classes > MOST_CLASSES:
+    if classes > MAX_CLASSES:
         raise ValueError(
             f"the response {name!r} has {classes:,} classes, and boosting takes at most"
-            f" {MOST_CLASSES:,}; merge some, or use forest"
+            f" {MAX_CLASSES:,}; merge some, or use forest"
         )
     if loss == "logistic" and classes != 2:
         raise ValueError(

@@ -14,7 +14,7 @@ from treewright._fitted.settings.criterion import criterion_for
 from treewright._fitted.settings.single import BinaryTreeSettings, TreeStyle
 
 # Beyond this, one class's rows would vanish in the rounding of another's.
-MOST_IMBALANCE = 1e12
+MAX_IMBALANCE = 1e12
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,10 +62,10 @@ class CartSettings(BinaryTreeSettings):
 
 
 def _check_priors(priors: Any, schema: Schema) -> list[float]:
-    shares = _as_array("priors", _by_class("priors", priors, schema), schema, 1)
-    if not (shares >= 1 / MOST_IMBALANCE).all() or abs(shares.sum() - 1) > 1e-6:
-        raise ValueError(f"priors must be positive and sum to 1, not {shares.tolist()}")
-    return [float(share) for share in shares / shares.sum()]
+    values = _as_array("priors", _by_class("priors", priors, schema), schema, 1)
+    if not (values >= 1 / MAX_IMBALANCE).all() or abs(values.sum() - 1) > 1e-6:
+        raise ValueError(f"priors must be positive and sum to 1, not {values.tolist()}")
+    return [float(value) for value in values / values.sum()]
 
 
 def _check_loss(loss: Any, schema: Schema) -> list[list[float]]:
@@ -78,7 +78,7 @@ def _check_loss(loss: Any, schema: Schema) -> list[list[float]]:
         ]
     costs = _as_array("loss", rows, schema, 2)
     stakes = costs.sum(axis=1)
-    in_range = (stakes >= 1 / MOST_IMBALANCE) & (stakes <= MOST_IMBALANCE)
+    in_range = (stakes >= 1 / MAX_IMBALANCE) & (stakes <= MAX_IMBALANCE)
     if (costs < 0).any() or costs.diagonal().any() or not in_range.all():
         raise ValueError(
             "loss must have zeros on its diagonal, no negative entry, and in each row a total from"

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from treewright._fitted.outline import Place
 from treewright._fitted.tree import FittedTree
 from treewright._text.conditions import Condition, quoted
-from treewright._text.nodes import shares
+from treewright._text.nodes import probabilities
 
 # Okabe and Ito's colours and three of Paul Tol's, which colour-blind readers can tell apart.
 PALETTE = (
@@ -25,13 +25,13 @@ def class_colours(sizes: Sequence[float]) -> list[str]:
 
 
 def tree_colours(tree: FittedTree) -> list[str]:
-    return class_colours(shares(next(tree.walk()), tree.schema.n_classes))
+    return class_colours(probabilities(next(tree.walk()), tree.schema.n_classes))
 
 
 def mix(place: Place, colours: Sequence[str]) -> dict[str, float]:
     """Each colour's share of a node, with the uncoloured classes last."""
     found = dict.fromkeys((*PALETTE, OTHER), 0.0)
-    for colour, share in zip(colours, shares(place, len(colours)), strict=True):
+    for colour, share in zip(colours, probabilities(place, len(colours)), strict=True):
         found[colour] += share
     return {colour: share for colour, share in found.items() if share > 0}
 
@@ -53,10 +53,10 @@ def leaf_counts(tree: FittedTree) -> list[int]:
     return counts
 
 
-def outcome(condition: Condition, most_characters: int) -> str:
+def outcome(condition: Condition, max_characters: int) -> str:
     """A condition without its predictor's name, with as many levels as there is room for."""
     if condition.operator == "in":
-        words = _levels(condition, most_characters)
+        words = _levels(condition, max_characters)
     else:
         sign = _SIGNS.get(condition.operator, condition.operator.removeprefix("is "))
         words = f"{sign} {condition.threshold}".rstrip()

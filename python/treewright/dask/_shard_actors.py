@@ -11,7 +11,7 @@ from treewright.dask._cluster import POLL_SECONDS, Cluster, WorkerLostError
 from treewright.dask._partitions import Partitions
 
 
-class Holder:
+class ShardActor:
     """The Dask actor that holds one worker's rows."""
 
     def __init__(self, parts: list[bytes], bins: _core.boost.Bins) -> None:
@@ -21,7 +21,7 @@ class Holder:
         return self._rows.serve(request)
 
 
-class Holders:
+class ShardActors:
     """One actor for each worker. Dask never rebuilds an actor, so none can silently start anew."""
 
     def __init__(self, cluster: Cluster, partitions: Partitions, bins: Future) -> None:
@@ -30,7 +30,8 @@ class Holders:
         for place, (part, first_row) in zip(places, partitions.numbered(), strict=True):
             parts[place].append(cluster.submit(_bin, part, first_row, bins))
         self._futures = [
-            cluster.submit(Holder, own, bins, on=place, actor=True) for place, own in parts.items()
+            cluster.submit(ShardActor, own, bins, on=place, actor=True)
+            for place, own in parts.items()
         ]
         self._actors = cluster.gather(self._futures)
 

@@ -13,7 +13,7 @@ INFINITY = "9e999"
 _SMALLEST_DECIMAL = 1e-280
 
 
-class Words:
+class Syntax:
     def __init__(self, dialect: Dialect, columns: list[str]) -> None:
         self.dialect = dialect
         self._names = Counter(map(_folded, columns))
