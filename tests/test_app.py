@@ -15,6 +15,8 @@ from playwright.sync_api import expect, sync_playwright
 import treewright as tw
 from tables import mixed, pitches
 
+pytestmark = pytest.mark.slow
+
 expect.set_options(timeout=60_000)
 SCRIPT = """
 import signal, treewright as tw

@@ -20,6 +20,7 @@ INNER_BLANK = re.compile(r"^(?=\n+(?!>>>|\n|\Z))", re.MULTILINE)
 each_page = pytest.mark.parametrize("page", PAGES, ids=[page.stem for page in PAGES])
 
 
+@pytest.mark.slow
 @each_page
 def test_examples_print_what_the_page_shows(page, tmp_path, monkeypatch):
     matplotlib.use("Agg")

@@ -140,6 +140,7 @@ def test_a_very_deep_tree():
     assert model.explain(data[::101]).values[:, 0] == pytest.approx(data.y[::101] - 0.5, abs=1e-11)
 
 
+@pytest.mark.slow
 def test_ctrl_c(ctrl_c):
     x, y = friedman(500)
     model, many = tw.bart(x, y, seed=0), friedman(1_000_000)[0]
@@ -149,6 +150,7 @@ def test_ctrl_c(ctrl_c):
     assert model.explain(x[:1]).values.any()
 
 
+@pytest.mark.slow
 def test_the_shap_package_agrees_on_the_same_tree():
     import shap
 
@@ -175,6 +177,7 @@ def test_the_shap_package_agrees_on_the_same_tree():
     assert model.explain(x[:50]).values == pytest.approx(expected, abs=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("classes", [0, 3])
 def test_the_shap_package_plots_it(classes, new):
     import matplotlib
@@ -213,6 +216,7 @@ def test_the_report_has_no_false_digits():
     assert report.split()[-4:] == ["a", "392.30", "b", "1.25"]
 
 
+@pytest.mark.slow
 def test_explaining_does_not_import_shap():
     script = """if True:
         import sys, treewright as tw

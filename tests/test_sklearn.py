@@ -45,6 +45,7 @@ def rows_for(estimator, rows=300):
     return data.drop(columns="y"), data.y
 
 
+@pytest.mark.slow
 @each(ESTIMATORS)
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 def test_scikit_learns_checks(estimator):
@@ -55,6 +56,7 @@ def test_scikit_learns_checks(estimator):
     check_dataframe_column_names_consistency(type(estimator).__name__, estimator)
 
 
+@pytest.mark.slow
 @each(ESTIMATORS)
 def test_the_model_is_the_learners_own(estimator):
     X, y = rows_for(estimator)
@@ -84,6 +86,7 @@ def test_the_defaults_are_the_learners(estimator):
     assert differing == ({"min_samples_split", "min_samples_leaf"} if is_cart else set())
 
 
+@pytest.mark.slow
 @each(ESTIMATORS)
 def test_a_parallel_search_over_a_pipeline(estimator):
     X, y = rows_for(estimator)

@@ -6,6 +6,8 @@ import pytest
 import treewright as tw
 from tables import boston, friedman, table
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(("rows", "most_rmse"), [(1_000, 1.25), (20_000, 1.07)])
 def test_friedman_is_fitted_well_and_covered(rows, most_rmse):

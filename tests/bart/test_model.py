@@ -39,6 +39,7 @@ def latent_draws(model, data):
     return sums
 
 
+@pytest.mark.slow
 def test_draws_and_means_follow_the_stored_trees(model, new):
     latent = latent_draws(model, new)
     draws = model.predict_draws(new)
@@ -125,6 +126,7 @@ def test_a_saved_model_answers_alike(model, new):
     assert str(again) == str(model)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("classes", [0, 2])
 def test_damaged_bytes_are_refused_or_harmless(classes, new):
     data = mixed(20, 0, classes, gaps=0.2)

@@ -121,6 +121,7 @@ def regression_posterior(x, n_trees):
     return masses, 2 * sigma_sum / total, 1 + 2 * fit_sum / total
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("x", "n_trees"),
     [(UNEQUAL, 1), (FACTOR, 1), (GAPS, 1), (UNEQUAL.clip(0, 2), 2)],
@@ -134,6 +135,7 @@ def test_regression_matches_the_enumerated_posterior(x, n_trees):
     assert model.predict(x) == pytest.approx(fitted, abs=0.02)
 
 
+@pytest.mark.slow
 def test_probit_matches_the_enumerated_posterior():
     y = Y > 0.8
     values = np.linspace(-9, 9, 601)
@@ -157,11 +159,13 @@ def test_probit_matches_the_enumerated_posterior():
 NO_LIKELIHOOD = {"sigma_guess": 1e9, "sigma_df": 1e6}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("x", [UNEQUAL, FACTOR, GAPS], ids=["unequal cuts", "factor", "gaps"])
 def test_without_the_likelihood_trees_follow_the_prior(x):
     assert_same_distribution(frequencies(sample(x, Y, **NO_LIKELIHOOD), x), prior(x))
 
 
+@pytest.mark.slow
 def test_without_the_likelihood_the_defaults_give_the_papers_prior():
     x, y = friedman(3000, 50)
     model = tw.bart(x, y, n_trees=50, n_draws=400, thin=10, seed=0, **NO_LIKELIHOOD)

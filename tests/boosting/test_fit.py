@@ -19,6 +19,7 @@ def answers(model, data):
     return model.predict(data) if model.classes is None else model.predict_proba(data)[:, -1]
 
 
+@pytest.mark.slow
 def test_the_textbook_boston_figure():
     train, test = boston()
     settings = {"max_depth": 3, "learning_rate": 0.001, "min_samples_leaf": 1}
@@ -27,6 +28,7 @@ def test_the_textbook_boston_figure():
     assert set(list(model.importance())[:2]) == {"lstat", "rm"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loss", LOSSES)
 @pytest.mark.parametrize("direction", [1, -1])
 def test_monotone_constraints_hold(loss, direction):
@@ -47,6 +49,7 @@ def test_monotone_constraints_hold(loss, direction):
     assert max(steps(bound, name).max() for name in grids) > 0.01
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loss", LOSSES)
 def test_threads_make_no_difference(loss):
     data = table_for(loss, 30_000).assign(w=np.arange(30_000) % 7 + 0.1)
@@ -61,6 +64,7 @@ def test_the_order_of_rows_makes_no_difference():
     assert fits[0]._fitted.engine.to_bytes() == fits[1]._fitted.engine.to_bytes()
 
 
+@pytest.mark.slow
 def test_leaves_that_lose_their_histograms_split_alike():
     """Copies of columns change nothing but the memory that a histogram needs."""
     x, y = friedman(400, 5)

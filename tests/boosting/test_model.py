@@ -16,6 +16,7 @@ def widened(data):
     return data.assign(wide=wide, full=full)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("classes", [0, 2, 3])
 @pytest.mark.parametrize("max_leaves", [2, 31, 256, 257])
 @pytest.mark.parametrize("formula", ["y ~ .", "y ~ . - wide"])

@@ -99,6 +99,7 @@ def naive_boost(x, y, w, loss, n_trees, learning_rate, **limits):
     return terms(loss, scores, y)[3], curve
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loss", LOSSES)
 @pytest.mark.parametrize(
     ("seed", "is_weighted", "gaps", "max_leaves", "max_depth", "min_samples_leaf", "l2", "rate"),

@@ -10,6 +10,8 @@ from tables import friedman, mixed
 from treewright import _core
 from treewright._data.training import prepare
 
+pytestmark = pytest.mark.slow
+
 LOSSES = ["squared", "absolute", "quantile", "poisson", "logistic", "multinomial"]
 
 

@@ -16,6 +16,8 @@ from treewright._data.training import prepare
 from treewright.dask import _boost, _cluster, _forest
 from treewright.dask._shard_actors import ShardActors
 
+pytestmark = pytest.mark.slow
+
 DATA = mixed(2000, 0, gaps=0.1)
 BOOST = {"n_trees": 2, "seed": 1}
 

@@ -8,6 +8,8 @@ import treewright as tw
 import treewright.dask as twd
 from tables import friedman, mixed
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("classes", [0, 3])
 def test_a_shared_table_gives_the_local_forest(client, classes):

@@ -6,6 +6,8 @@ import treewright.dask as twd
 from learners import each_learner, usable
 from tables import mixed
 
+pytestmark = pytest.mark.slow
+
 
 @each_learner()
 def test_every_model_predicts_partition_by_partition(client, cut, learner):

@@ -27,6 +27,7 @@ def assert_close(fit, data):
         assert_allclose(found[1], fit.predict_proba(data), rtol=0, atol=1e-13, strict=True)
 
 
+@pytest.mark.slow
 @each_learner()
 @pytest.mark.parametrize("gaps", [0, 0.15])
 def test_values_labels_and_probabilities(learner, gaps):

@@ -32,6 +32,7 @@ def staircase(values, formula="y ~ x"):
     return full_tree(formula, {"x": values, "y": np.arange(len(values), dtype=float)})
 
 
+@pytest.mark.slow
 @each_system()
 @each_learner("single")
 def test_gaps_unseen_levels_infinities_and_thresholds(system, learner):
@@ -40,6 +41,7 @@ def test_gaps_unseen_levels_infinities_and_thresholds(system, learner):
         assert_same(system, fit, trying_rows(fit, classes))
 
 
+@pytest.mark.slow
 @each_system()
 def test_a_tied_mixture_goes_to_the_first_class(system):
     rng = np.random.default_rng(0)
@@ -83,6 +85,7 @@ def test_integers_and_single_precision(system):
     assert_same(system, fit, {"x": np.arange(20, dtype=np.float32) / 10})
 
 
+@pytest.mark.slow
 @each_system()
 @pytest.mark.parametrize(("term", "undo"), [("log", np.exp), ("sqrt", np.square)])
 def test_transformed_numbers(system, term, undo):
@@ -129,6 +132,7 @@ def test_an_ordered_factor(system):
         assert_same(system, fit, {"x": column})
 
 
+@pytest.mark.slow
 @each_system()
 @pytest.mark.parametrize("labels", [[False, True], [2, 10], [0.1, 1e300], ["it's", "a\n'); --"]])
 def test_labels_keep_their_type(system, labels):
@@ -141,6 +145,7 @@ AWKWARD = ["dose (mg)", "0", "x, y", "R&D", "<b>", "it's", "$5$", "é", 'a"b', "
 AWKWARD += ["select", "v1", "tw_node", "prediction", "prediction_", "?"]
 
 
+@pytest.mark.slow
 @each_system()
 @each_learner("single")
 def test_awkward_names_and_levels(system, learner):
@@ -161,6 +166,7 @@ def moments(start, step):
     return [start + step * count for count in range(13)]
 
 
+@pytest.mark.slow
 @each_system()
 @pytest.mark.parametrize(
     "values",
@@ -209,6 +215,7 @@ def test_durations(system):
     assert_same(system, staircase(pl.Series(hours[::2]), "y ~ factor(x)"), {"x": hours})
 
 
+@pytest.mark.slow
 @each_system()
 def test_deep_trees(system):
     x = np.arange(1200.0)

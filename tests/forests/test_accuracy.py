@@ -6,6 +6,8 @@ import pytest
 import treewright as tw
 from tables import boston, friedman, table
 
+pytestmark = pytest.mark.slow
+
 SEEDS = range(3)
 
 

@@ -22,6 +22,7 @@ def test_a_forest_is_the_mean_of_its_trees(classes):
     assert min(node.n for tree in fit.trees for node in tree.nodes()) == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize(
     ("criterion", "classes"), [("squared_error", 0), ("gini", 2), ("gini", 3), ("entropy", 2)]
@@ -42,6 +43,7 @@ def test_a_member_takes_the_best_split_and_side_for_gaps(criterion, classes, see
             assert node.gain == pytest.approx(best, rel=1e-6, abs=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_weighted", [False, True])
 @pytest.mark.parametrize(("criterion", "classes"), [("squared_error", 0), ("gini", 2), ("gini", 3)])
 def test_a_member_without_sorted_lists_takes_a_column_at_its_best(criterion, classes, is_weighted):

@@ -73,7 +73,7 @@ def test_a_block_of_numbers_equals_its_columns(library, other, rest, copies):
     if other == "Int32":
         data.loc[0, "b"], expected[1, 0] = None, np.nan
     for form in (data, data[list("dcba")].assign(extra="text")):
-        assert_array_equal(fit._schema.code(library(form)).columns, expected)
+        assert_array_equal(fit._fitted.schema.code(library(form)).columns, expected)
 
 
 @pytest.mark.parametrize("library", [pd.DataFrame, pl.from_pandas, pa.table])

@@ -278,10 +278,10 @@ def test_levels_that_are_known_new_or_unused_pass_in_silence():
 
 def test_a_schema_pickles_alike_whatever_was_called():
     fit = memorise(TEXT)
-    before = pickle.dumps(fit._schema)
+    before = pickle.dumps(fit._fitted.schema)
     fit.predict_one(["new"])
-    assert pickle.dumps(fit._schema) == before
-    assert pickle.loads(before) == fit._schema
+    assert pickle.dumps(fit._fitted.schema) == before
+    assert pickle.loads(before) == fit._fitted.schema
     explained = fit.explain({"x": TEXT})
     assert_array_equal(pickle.loads(pickle.dumps(explained)).values, explained.values)
 

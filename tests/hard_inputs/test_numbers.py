@@ -120,6 +120,7 @@ def splits(model):
     return [[(node.condition, node.n) for node in tree.nodes()] for tree in trees]
 
 
+@pytest.mark.slow
 @each_learner("regression")
 @pytest.mark.parametrize(("scale", "shift"), [(2.0**-40, 0), (2.0**40, 0), (1, 1e9)])
 def test_the_scale_of_the_response_does_not_matter(learner, scale, shift):

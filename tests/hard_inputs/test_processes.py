@@ -28,6 +28,7 @@ def large_fit(learner, classes=2, **keywords):
     return learner.fit_tiny("y ~ .", data, **few_trees | keywords), data
 
 
+@pytest.mark.slow
 @each_learner()
 def test_the_number_of_threads_changes_no_bit(learner):
     for classes in (2, 0) if learner.has("regression") else (2,):
@@ -36,6 +37,7 @@ def test_the_number_of_threads_changes_no_bit(learner):
         assert len({outputs(fit, data).tobytes() for fit, data in fits}) == 1
 
 
+@pytest.mark.slow
 @posix_only
 @pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
 @each_learner()
@@ -50,6 +52,7 @@ def test_a_forked_child_can_fit(learner):
     assert child.exitcode == 0
 
 
+@pytest.mark.slow
 @each_learner()
 def test_threads_share_a_model(learner):
     data = usable(learner, mixed(2000, 4, classes=2, gaps=0.05))
@@ -79,6 +82,7 @@ def endless_calls():
     }
 
 
+@pytest.mark.slow
 @posix_only
 def test_ctrl_c_stops_long_calls(ctrl_c):
     for name, call in endless_calls().items():
@@ -92,6 +96,7 @@ def test_ctrl_c_stops_long_calls(ctrl_c):
         assert tw.tree("Species ~ .", tw.datasets.iris()).n_leaves == 6
 
 
+@pytest.mark.slow
 def test_models_predict_the_same_in_a_new_process(tmp_path):
     data = mixed(400, 6, classes=2, gaps=0.05)
     fits = {each.name: each.fit("y ~ .", usable(each, data)) for each in LEARNERS}

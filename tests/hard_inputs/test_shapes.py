@@ -23,6 +23,7 @@ def test_an_identifier_among_the_predictors_is_pointed_out(learner):
     assert len(str(fit)) < 200_000
 
 
+@pytest.mark.slow
 @each_learner("multiclass")
 def test_an_identifier_as_the_response_is_pointed_out(learner):
     data = usable(learner, mixed(1500, 0)).assign(y=[f"row {row}" for row in range(1500)])
@@ -36,6 +37,7 @@ def test_an_identifier_as_the_response_is_pointed_out(learner):
     assert len(str(fit)) + len(str(fit.summary())) + len(str(tw.try_tree(fit, data))) < 200_000
 
 
+@pytest.mark.slow
 @each_learner("numbers")
 def test_fifty_thousand_columns(learner):
     x = np.random.default_rng(0).random((50_000, 10))
@@ -52,6 +54,7 @@ def test_sixty_levels_and_three_classes(learner):
     assert learner.fit(x, y).predict(x).tolist() == y.tolist()
 
 
+@pytest.mark.slow
 @each_learner("single", "numbers")
 def test_a_tree_as_deep_as_its_rows(learner):
     x, y = {"x": np.arange(20_000)}, np.arange(20_000) % 2 == 0

@@ -179,6 +179,7 @@ def written(ax):
     return " ".join(text.text or "" for text in texts)
 
 
+@pytest.mark.slow
 def test_names_appear_as_typed():
     labels = ["$5$", "<b>", r"_$\x$"]
     data = pd.DataFrame({"$x$": ["$a$", "R&D", "é"] * 20, "$y$": labels * 20})
@@ -197,6 +198,7 @@ def test_names_appear_as_typed():
         assert [name for name in names if name not in text] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("y", [[3.0], ["a"], [""]])
 def test_a_single_row_plots(y):
     data = {"x": [1.0], "y": y}
@@ -209,6 +211,7 @@ def test_a_single_row_plots(y):
 
 def test_a_missing_extra_gives_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
+    monkeypatch.delitem(sys.modules, "treewright._plots", raising=False)
     with pytest.raises(ImportError, match='pip install "matplotlib'):
         tw.tree("y ~ .", NUMBERS).plot()
 

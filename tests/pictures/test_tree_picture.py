@@ -85,6 +85,7 @@ def words(ax):
     return [text.get_text() for text in ax.texts]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", TREES)
 def test_nothing_overlaps_and_the_picture_suits_a_slide(name):
     ax = TREES[name]().plot()
@@ -93,6 +94,7 @@ def test_nothing_overlaps_and_the_picture_suits_a_slide(name):
     assert min(text.get_fontsize() for text in ax.texts) > 8
 
 
+@pytest.mark.slow
 def test_the_whole_of_a_large_tree_can_be_asked_for():
     fit = TREES["261 leaves"]()
     boxes = extents(cards(fit.plot(max_depth=fit.depth)))
@@ -100,6 +102,7 @@ def test_the_whole_of_a_large_tree_can_be_asked_for():
     assert overlaps(boxes) == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [(4, 3), (14, 3), (5, 9)])
 def test_given_axes_are_filled_tidily_even_after_a_resize(size):
     figure, (ax, other) = pyplot.subplots(1, 2, figsize=(2 * size[0], size[1]))
@@ -139,6 +142,7 @@ def test_rounding_noise_in_a_mean_is_not_shown():
     assert "mean 0" in words(fit.plot())
 
 
+@pytest.mark.slow
 def test_41_leaves_show_whole():
     assert len(cards(TREES["41 leaves"]().plot())) == 81
 

@@ -67,6 +67,7 @@ def assert_answers_as_recorded(model, path):
             assert found[name] == expected
 
 
+@pytest.mark.slow
 @each_learner()
 def test_a_round_trip_changes_nothing(learner, tmp_path):
     for seed in range(6):
@@ -161,6 +162,7 @@ def test_a_save_keeps_the_mode_and_follows_a_link(fit, tmp_path):
     assert (path.stat().st_mode & 0o777, tw.load(path).n_leaves) == (0o600, 6)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="limits memory as Linux does")
 def test_altered_files_and_random_formulas_do_no_harm():
     run = [sys.executable, "-m", "saving.fuzz", "0", "2500"]

@@ -24,6 +24,7 @@ def row_costs(fit, rows, cost, loss):
     return np.array(loss or 1 - np.eye(len(fit.classes)))[truth, answers]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_weighted", [False, True])
 @pytest.mark.parametrize(
     ("learner", "classes", "cost", "settings"),

@@ -21,6 +21,7 @@ def leaf_numbers(fit):
     return tuple(node.number for node in fit.nodes() if node.is_leaf)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(6))
 @pytest.mark.parametrize(("classes", "cost"), [(0, "deviance"), (3, "deviance"), (3, "misclass")])
 def test_pruning_finds_the_smallest_cheapest_subtree(classes, cost, seed):

@@ -108,6 +108,7 @@ def test_an_empty_branch_answers_as_its_parent():
     assert fit.predict_proba({"colour": ["green"]}).tolist() == [[3 / 8, 5 / 8]]
 
 
+@pytest.mark.slow
 def test_a_deep_tree():
     # Each split peels off the shortest run that it may.
     x = np.arange(30_000)
@@ -128,6 +129,7 @@ def test_dates_infinities_and_ordered_factors():
     assert str(tw.id3(pd.DataFrame({"x": size}), y)) == "x = s: a\nx = m: a\nx = l: b"
 
 
+@pytest.mark.slow
 def test_id3_takes_the_greatest_gain_at_every_node():
     def entropy(labels):
         counts = labels.value_counts()

@@ -41,6 +41,7 @@ def test_a_rule_selects_the_rows_of_its_leaf(learner):
         assert chosen.tolist() == (fit.apply(data) == rule.node).tolist()
 
 
+@pytest.mark.slow
 @each_learner()
 def test_the_batch_predictor_equals_the_one_for_a_row(learner):
     """With factors of few and of very many levels, gaps, and levels that no node saw."""

@@ -10,6 +10,7 @@ from tables import recorded, rpart_tables
 CASES = recorded("rpart")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", CASES, ids=[f"{c['table']}{list(c['controls'])}" for c in CASES])
 def test_cart_agrees_with_rpart(case):
     both = rpart_tables(**case["table"])

@@ -34,6 +34,7 @@ def check_tree(fit, data, weights, criterion, min_leaf, may_stop):
         assert node.predictor == next(name for name in x if gains[name] >= best - noise)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("classes", [0, 2, 4])
 def test_tree_is_greedy_on_deviance(classes, seed):
@@ -45,6 +46,7 @@ def test_tree_is_greedy_on_deviance(classes, seed):
     check_tree(fit, data, weights, criterion, 1, lambda _, best: best <= least_gain)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("classes", [0, 2, 4])
 def test_size_limits_count_rows(classes, seed):
@@ -56,6 +58,7 @@ def test_size_limits_count_rows(classes, seed):
     check_tree(fit, data, weights, criterion, 25, lambda node, best: node.n < 70 or best <= 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize(
     ("criterion", "classes"),

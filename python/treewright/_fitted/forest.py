@@ -45,5 +45,7 @@ class FittedForest(Fitted[_core.Forest, BaggingSettings]):
 
     def check_loaded(self) -> None:
         previous, n_used = -1, len(self.engine.oob_prediction)
+        if not n_used and "n_shares" not in self.settings.saved():
+            raise ValueError("only a forest grown on shards lacks out-of-bag answers")
         for before, row in enumerate(self.facts.get("unused_rows", [])):
             previous = _checks.whole("an unused row", row, previous + 1, n_used + before)
