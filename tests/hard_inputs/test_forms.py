@@ -188,7 +188,7 @@ def test_an_order_in_doubt_stops_a_fit_and_no_prediction(second, words):
     ],
 )
 def test_a_far_time_beside_nanoseconds_stays_far(near, far):
-    variable = memorise([near, far])._schema.predictors[0]
+    variable = memorise([near, far])._fitted.schema.predictors[0]
     together = variable.code(Source({"x": [near, far]}).read("x"))
     assert together[0] < together[1] == variable.code_one(far)
 
