@@ -7,7 +7,7 @@ use super::Lookup;
 
 /// Bit 0 is the side. The rest, XORed into an entry, give it its new position.
 #[inline]
-pub fn a_move(position: usize, new_position: usize, goes_right: bool) -> u32 {
+pub fn encode_move(position: usize, new_position: usize, goes_right: bool) -> u32 {
     ((position ^ new_position) << 1) as u32 | u32::from(goes_right)
 }
 

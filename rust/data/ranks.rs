@@ -3,7 +3,7 @@
 use super::{Column, Packing, SortedList, Sorter};
 
 /// Ranks stay below this, so that a bucket for each fits the cache.
-pub const MOST_RANKS: usize = 4096;
+pub const MAX_RANKS: usize = 4096;
 
 pub struct Ranks {
     pub of_row: Vec<u16>,
@@ -15,8 +15,8 @@ impl Ranks {
     /// `None` if there are too many values. `rows` are all of the column's.
     pub fn new(column: &Column, rows: &[u32], sorter: &mut Sorter) -> Option<Self> {
         // The first rows usually show that there are too many, which spares sorting the rest.
-        if rows.len() > 4 * MOST_RANKS {
-            Self::of_first(column, &rows[..2 * MOST_RANKS], sorter)?;
+        if rows.len() > 4 * MAX_RANKS {
+            Self::of_first(column, &rows[..2 * MAX_RANKS], sorter)?;
         }
         Self::of_first(column, rows, sorter)
     }
@@ -28,7 +28,7 @@ impl Ranks {
         let (mut of_row, mut values) = (vec![0; rows.len()], Vec::new());
         // In a whole list, neighbours that differ have different tags even if tags wrap.
         for tied in entries.chunk_by(|&a, &b| packing.common_tag(&[a, b]).is_some()) {
-            if values.len() == MOST_RANKS {
+            if values.len() == MAX_RANKS {
                 return None;
             }
             tied.iter().for_each(|&entry| of_row[packing.position(entry)] = values.len() as u16);

@@ -7,10 +7,10 @@
 use ndarray::Array2;
 use rayon::prelude::*;
 
-use super::{ByPosition, Column, Sorter, Table, a_move, partition};
+use super::{ByPosition, Column, Sorter, Table, encode_move, partition};
+use crate::buffer_pool::BufferPool;
 use crate::error::Result;
 use crate::job::Job;
-use crate::reuse::Reused;
 
 #[derive(Clone, Copy)]
 pub struct Packing {
@@ -111,7 +111,7 @@ impl SortedColumns {
         let mut sorted = Self::unsorted(table);
         let (rows, packing) = (&sorted.rows, sorted.packing);
         let mut entries = vec![0; table.columns.len() * table.rows];
-        let sorters = Reused::new(Sorter::default);
+        let sorters = BufferPool::new(Sorter::default);
         sorted.exact_tags = (entries.par_chunks_mut(table.rows).zip(&table.columns))
             .with_min_len(4096 / table.rows)
             .map(|(list, column)| {
@@ -139,7 +139,7 @@ impl SortedColumns {
         let (mut moves, mut rows, mut kept) = (ByPosition::default(), self.rows.clone(), 0);
         for (position, change) in moves.reset(rows.len()).iter_mut().enumerate() {
             let is_kept = is_kept(rows[position] as usize);
-            *change = a_move(position, kept, !is_kept);
+            *change = encode_move(position, kept, !is_kept);
             rows[kept] = rows[position];
             kept += usize::from(is_kept);
         }

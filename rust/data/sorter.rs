@@ -3,12 +3,12 @@
 use super::{Column, Packing, order_key};
 
 const MISSING: u64 = u64::MAX;
-const MOST_DIGIT_BITS: u32 = 11;
-const DIGITS: usize = 1 << MOST_DIGIT_BITS;
+const MAX_DIGIT_BITS: u32 = 11;
+const DIGITS: usize = 1 << MAX_DIGIT_BITS;
 /// Below this, clearing the counts costs more than comparing.
-const FEWEST_RADIX_ITEMS: usize = 192;
-/// From this many on, items are first dealt by their leading digit into piles that fit the cache.
-const FEWEST_PILED_ITEMS: usize = 1 << 18;
+const MIN_RADIX_ITEMS: usize = 192;
+/// From this many on, items are first dealt by their leading digit into buckets that fit the cache.
+const MIN_BUCKETED_ITEMS: usize = 1 << 18;
 
 /// Buffers that outlast one sort. An item is the leading bits of a key, above a position.
 #[derive(Default)]
@@ -109,20 +109,20 @@ impl Sorter {
     fn sort_items(&mut self, bits: u32) {
         let Sorter { items, spare } = self;
         spare.truncate(items.len());
-        let (lowest, pile_bits) = (u64::BITS - bits, bits.saturating_sub(MOST_DIGIT_BITS));
-        if items.len() < FEWEST_PILED_ITEMS || pile_bits == 0 {
+        let (lowest, bucket_bits) = (u64::BITS - bits, bits.saturating_sub(MAX_DIGIT_BITS));
+        if items.len() < MIN_BUCKETED_ITEMS || bucket_bits == 0 {
             if sort_digits(items, spare, lowest, bits) {
                 std::mem::swap(items, spare);
             }
             return;
         }
-        let ends = deal(items, spare, lowest + pile_bits, MOST_DIGIT_BITS);
+        let ends = counting_sort(items, spare, lowest + bucket_bits, MAX_DIGIT_BITS);
         std::mem::swap(items, spare);
         let mut start = 0;
         for end in ends.map(|end| end as usize) {
-            let (pile, spare) = (&mut items[start..end], &mut spare[..end - start]);
-            if sort_digits(pile, spare, lowest, pile_bits) {
-                pile.copy_from_slice(spare);
+            let (bucket, spare) = (&mut items[start..end], &mut spare[..end - start]);
+            if sort_digits(bucket, spare, lowest, bucket_bits) {
+                bucket.copy_from_slice(spare);
             }
             start = end;
         }
@@ -136,14 +136,14 @@ fn sort_digits<'a>(
     lowest: u32,
     bits: u32,
 ) -> bool {
-    if items.len() < FEWEST_RADIX_ITEMS {
+    if items.len() < MIN_RADIX_ITEMS {
         items.sort_unstable();
         return false;
     }
-    let passes = bits.div_ceil(MOST_DIGIT_BITS.min(items.len().ilog2() + 1));
+    let passes = bits.div_ceil(MAX_DIGIT_BITS.min(items.len().ilog2() + 1));
     let width = bits.div_ceil(passes);
     for pass in 0..passes {
-        deal(items, spare, lowest + pass * width, width);
+        counting_sort(items, spare, lowest + pass * width, width);
         std::mem::swap(&mut items, &mut spare);
     }
     passes % 2 == 1
@@ -151,7 +151,7 @@ fn sort_digits<'a>(
 
 /// A stable sort by one digit. Returns where the items of each of its values end.
 #[inline(always)]
-fn deal(items: &[u64], sorted: &mut [u64], lowest: u32, width: u32) -> [u32; DIGITS] {
+fn counting_sort(items: &[u64], sorted: &mut [u64], lowest: u32, width: u32) -> [u32; DIGITS] {
     let digit = |item: u64| (item >> lowest) as usize % (1 << width) % DIGITS;
     let mut places = [0; DIGITS];
     items.iter().for_each(|&item| places[digit(item)] += 1);
@@ -195,7 +195,7 @@ mod tests {
     fn lists_agree_with_a_comparison_sort() {
         let mut rng = stream(1, 0);
         for case in 0..120 {
-            let fewest = if case < 8 { FEWEST_PILED_ITEMS * 9 / 8 } else { 1 };
+            let fewest = if case < 8 { MIN_BUCKETED_ITEMS * 9 / 8 } else { 1 };
             let values: Vec<f64> = (0..fewest + rng.random_range(0..3000))
                 .map(|_| match (case % 4, rng.random_range(0..40)) {
                     (_, 0) => f64::NAN,

@@ -1,12 +1,12 @@
 //! CART (Breiman, Friedman, Olshen and Stone 1984), by the rules of R's `rpart`.
 
 use super::Learner;
-use super::grow::{Grower, Limits, Rules};
+use super::grow::{GrowthRules, Limits, TreeGrower};
 use crate::data::{SortedColumns, Training};
 use crate::error::Result;
 use crate::job::Job;
-use crate::split::{self, Criterion, Demand, NLogN, Search, Side, n_log_n};
-use crate::tree::{Cost, Loss, Missing, Node, PrunePath, ROUNDING, Split, Tree};
+use crate::split::{self, Criterion, NLogN, NodeSearch, Side, SplitConstraints, n_log_n};
+use crate::tree::{Cost, LossMatrix, Missing, Node, PrunePath, ROUNDING, Split, Tree};
 
 pub struct Settings {
     pub criterion: Criterion,
@@ -19,7 +19,7 @@ pub struct Settings {
     pub min_impurity_decrease: f64,
     /// Positive, and summing to one.
     pub priors: Option<Vec<f64>>,
-    pub loss: Option<Loss>,
+    pub loss: Option<LossMatrix>,
 }
 
 #[derive(Clone)]
@@ -31,10 +31,10 @@ struct CartRules<'a> {
     altered: &'a Training<'a>,
     /// By class, from an altered weight to one that carries the priors alone. Empty if they agree.
     to_prior_weight: &'a [f64],
-    gapless: &'a [bool],
+    complete: &'a [bool],
     risk: &'a Cost,
     alpha: f64,
-    least_gain: f64,
+    min_gain: f64,
 }
 
 impl Learner for Settings {
@@ -42,7 +42,7 @@ impl Learner for Settings {
         &self,
         training: &Training,
         sorted: &mut SortedColumns,
-        gapless: &[bool],
+        complete: &[bool],
         job: &Job,
     ) -> Result<Tree> {
         let (altered_weights, to_prior_weight) = self.alter_weights(training, &sorted.rows).unzip();
@@ -61,17 +61,17 @@ impl Learner for Settings {
             given: training,
             altered,
             to_prior_weight: to_prior_weight.as_deref().unwrap_or_default(),
-            gapless,
+            complete,
             risk,
             alpha: 0.0,
-            least_gain: self.min_impurity_decrease * unit * root.weight,
+            min_gain: self.min_impurity_decrease * unit * root.weight,
         };
         rules.describe(&mut root);
         rules.alpha = self.cp * risk.of(&root);
 
         let min_split_rows = self.min_split_rows.max(self.min_leaf_rows.saturating_mul(2));
         let limits = Limits { min_split_rows, max_depth: self.max_depth };
-        let grower = Grower { training: altered, criterion, n_log_n, ranks: &[], limits, job };
+        let grower = TreeGrower { training: altered, criterion, n_log_n, ranks: &[], limits, job };
         let tree = match self.max_leaves {
             None => grower.grow(sorted, &rules)?,
             Some(leaves) => grower.grow_best_first(sorted, &mut rules, leaves)?,
@@ -121,7 +121,7 @@ fn factors_for(shares: &[f64], totals: &[f64]) -> Vec<f64> {
     classes().map(|(share, &total)| if total > 0.0 { share * scale / total } else { 1.0 }).collect()
 }
 
-impl Rules for CartRules<'_> {
+impl GrowthRules for CartRules<'_> {
     fn describe(&self, node: &mut Node) {
         if self.to_prior_weight.is_empty() {
             return;
@@ -133,28 +133,28 @@ impl Rules for CartRules<'_> {
         node.value = f64::from(self.risk.cheapest_class(node));
     }
 
-    fn split(&mut self, node: &Node, search: &mut Search) -> Option<Split> {
+    fn split(&mut self, node: &Node, search: &mut NodeSearch) -> Option<Split> {
         // No subtree can save more than the node's whole risk, so pruning would undo this split.
         if self.risk.of(node) <= self.alpha {
             return None;
         }
-        let (min_leaf_rows, bar) = (self.settings.min_leaf_rows, search.scorer.tolerance());
-        let demand = Demand { min_leaf_rows, bar, places_missing: false };
-        let mut split = search.adopt(search.best(demand)?, demand);
+        let (min_leaf_rows, min_gain) = (self.settings.min_leaf_rows, search.scorer.tolerance());
+        let constraints = SplitConstraints { min_leaf_rows, min_gain, places_missing: false };
+        let mut split = search.apply(search.best(constraints)?, constraints);
 
         let [left, right] = side_sums(self.altered, search, node.value);
         if self.settings.criterion == Criterion::GainRatio {
             let both = n_log_n(left.weight + right.weight);
             split.gain *= both - n_log_n(left.weight) - n_log_n(right.weight);
         }
-        if split.gain < self.least_gain * (1.0 - ROUNDING) {
+        if split.gain < self.min_gain * (1.0 - ROUNDING) {
             return None;
         }
         if left.sum / left.weight >= right.sum / right.weight {
             search.flip(&mut split);
         }
         let column = split.column as usize;
-        if self.gapless.get(column) != Some(&true) {
+        if self.complete.get(column) != Some(&true) {
             split.surrogates = search.surrogates(column, |row| self.given.weight(row));
             self.place_the_rest(&mut split, search);
         }
@@ -164,8 +164,8 @@ impl Rules for CartRules<'_> {
 
 impl CartRules<'_> {
     /// Sends rows without the primary predictor by the surrogates, and then to the larger side.
-    fn place_the_rest(&self, split: &mut Split, search: &mut Search) {
-        let send_unplaced = |split: &Split, search: &mut Search| {
+    fn place_the_rest(&self, split: &mut Split, search: &mut NodeSearch) {
+        let send_unplaced = |split: &Split, search: &mut NodeSearch| {
             let rows = search.scratch.sides.iter_mut().zip(search.rows);
             for (side, &row) in rows.filter(|(side, _)| **side == Side::Neither) {
                 let branch = split.branch(search.table.row(row as usize));
@@ -187,7 +187,7 @@ struct SideSum {
     sum: f64,
 }
 
-fn side_sums(training: &Training, search: &Search, origin: f64) -> [SideSum; 2] {
+fn side_sums(training: &Training, search: &NodeSearch, origin: f64) -> [SideSum; 2] {
     let mut sums = [SideSum::default(); 2];
     for (&row, &side) in search.rows.iter().zip(&search.scratch.sides) {
         let distance = training.response.value(row as usize) - origin;

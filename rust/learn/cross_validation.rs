@@ -15,7 +15,7 @@ pub struct Estimate {
 }
 
 /// With weight w and cost c: the sums of w c, w² c and w² c².
-type Sums = [f64; 3];
+type CostMoments = [f64; 3];
 
 pub struct CrossValidation<'a> {
     pub learner: &'a dyn Learner,
@@ -36,16 +36,16 @@ impl CrossValidation<'_> {
             self.training.weight(row) * factors.as_ref().map_or(1.0, |factors| factors[class])
         };
         // A factor counts as having gaps, since a level that a node never saw is one.
-        let is_gapless = |column: &Column| matches!(column, Column::Numeric(values) if !values.iter().any(|x| x.is_nan()));
-        let gapless: Vec<bool> = self.training.table.columns.iter().map(is_gapless).collect();
+        let is_complete = |column: &Column| matches!(column, Column::Numeric(values) if !values.iter().any(|x| x.is_nan()));
+        let complete: Vec<bool> = self.training.table.columns.iter().map(is_complete).collect();
         let score_fold = |&fold: &u32| {
             let mut others = sorted.subset(|row| self.folds[row] != fold);
-            let tree = self.learner.grow(self.training, &mut others, &gapless, job)?;
+            let tree = self.learner.grow(self.training, &mut others, &complete, job)?;
             let held_out = (0..self.folds.len()).filter(|&row| self.folds[row] == fold);
             Ok(self.score(&tree, held_out.map(|row| (row, weight(row)))))
         };
         let folds: Vec<u32> = (0..=self.folds.iter().copied().max().unwrap_or(0)).collect();
-        let mut totals = vec![Sums::default(); self.cps.len()];
+        let mut totals = vec![CostMoments::default(); self.cps.len()];
         // A batch at a time, as each fold in flight holds a copy of the lists.
         for batch in folds.chunks(rayon::current_num_threads()) {
             for sums in batch.par_iter().map(score_fold).collect::<Result<Vec<_>>>()? {
@@ -56,7 +56,7 @@ impl CrossValidation<'_> {
         let weights = (0..self.folds.len()).map(weight);
         let (total_weight, squares) =
             weights.fold((0.0, 0.0), |(sum, sq), w| (sum + w, sq + w * w));
-        let estimate = |[costs, cross, square_costs]: Sums| {
+        let estimate = |[costs, cross, square_costs]: CostMoments| {
             let error = f64::max(costs / total_weight, 0.0);
             let spread = square_costs - 2.0 * error * cross + error * error * squares;
             Estimate { error, standard_error: spread.max(0.0).sqrt() / total_weight }
@@ -65,7 +65,7 @@ impl CrossValidation<'_> {
     }
 
     /// Each node on a row's way answers for a range of `cps`, so one walk scores them all.
-    fn score(&self, tree: &Tree, rows: impl Iterator<Item = (usize, f64)>) -> Vec<Sums> {
+    fn score(&self, tree: &Tree, rows: impl Iterator<Item = (usize, f64)>) -> Vec<CostMoments> {
         let path = PrunePath::new(tree, self.cost);
         // An infinite cp must give the root even where that costs nothing.
         let alpha = |&cp: &f64| if cp.is_finite() { cp * path.root_cost() } else { cp };
@@ -75,7 +75,7 @@ impl CrossValidation<'_> {
         let first_cp = |&collapse: &usize| subtrees.partition_point(|&subtree| subtree < collapse);
         let leaf_from: Vec<usize> = path.collapses_at.iter().map(first_cp).collect();
 
-        let mut changes = vec![Sums::default(); self.cps.len() + 1];
+        let mut changes = vec![CostMoments::default(); self.cps.len() + 1];
         for (row, weight) in rows {
             let (mut next, mut end) = (Some(0), self.cps.len());
             while let Some(node) = next.filter(|_| end > 0) {
@@ -91,14 +91,14 @@ impl CrossValidation<'_> {
                 }
             }
         }
-        let running = |total: &mut Sums, &change: &Sums| {
+        let running = |total: &mut CostMoments, &change: &CostMoments| {
             add(total, change, 1.0);
             Some(*total)
         };
-        changes[..self.cps.len()].iter().scan(Sums::default(), running).collect()
+        changes[..self.cps.len()].iter().scan(CostMoments::default(), running).collect()
     }
 }
 
-fn add(total: &mut Sums, sums: Sums, sign: f64) {
+fn add(total: &mut CostMoments, sums: CostMoments, sign: f64) {
     total.iter_mut().zip(sums).for_each(|(total, sum)| *total += sign * sum);
 }

@@ -1,11 +1,11 @@
 //! Deviance trees, by the rules of R's `tree`.
 
 use super::Learner;
-use super::grow::{Grower, Limits, Rules};
+use super::grow::{GrowthRules, Limits, TreeGrower};
 use crate::data::{SortedColumns, Training};
 use crate::error::Result;
 use crate::job::Job;
-use crate::split::{self, Criterion, Demand, NLogN, Search};
+use crate::split::{self, Criterion, NLogN, NodeSearch, SplitConstraints};
 use crate::tree::{Node, ROUNDING, Split, Test, Tree};
 
 #[derive(Clone)]
@@ -19,7 +19,7 @@ pub struct Settings {
 struct DevianceRules {
     mincut: usize,
     classes: usize,
-    least_drop: f64,
+    min_drop: f64,
     /// Deviance is twice the entropy, but the squared error itself.
     deviance_per_gain: f64,
 }
@@ -36,15 +36,15 @@ impl Learner for Settings {
         let (criterion, deviance_per_gain) =
             if classes > 0 { (Criterion::Entropy, 2.0) } else { (Criterion::SquaredError, 1.0) };
         let n_log_n = &NLogN::new(criterion, sorted.rows.len());
-        let least_drop = if self.mindev > 0.0 {
+        let min_drop = if self.mindev > 0.0 {
             self.mindev * split::scorer(training, criterion, n_log_n).load(&sorted.rows).deviance()
         } else {
             0.0
         };
         let min_split_rows = self.minsize.max(self.mincut.saturating_mul(2));
         let limits = Limits { min_split_rows, max_depth: usize::MAX };
-        let rules = DevianceRules { mincut: self.mincut, classes, least_drop, deviance_per_gain };
-        let mut tree = Grower { training, criterion, n_log_n, ranks: &[], limits, job }
+        let rules = DevianceRules { mincut: self.mincut, classes, min_drop, deviance_per_gain };
+        let mut tree = TreeGrower { training, criterion, n_log_n, ranks: &[], limits, job }
             .grow(sorted, &rules)?;
         if classes > 0 {
             (0..tree.nodes.len()).for_each(|parent| break_tied_votes(&mut tree, parent));
@@ -53,14 +53,15 @@ impl Learner for Settings {
     }
 }
 
-impl Rules for DevianceRules {
-    fn split(&mut self, node: &Node, search: &mut Search) -> Option<Split> {
-        if self.least_drop > 0.0 && node.deviance() <= self.least_drop {
+impl GrowthRules for DevianceRules {
+    fn split(&mut self, node: &Node, search: &mut NodeSearch) -> Option<Split> {
+        if self.min_drop > 0.0 && node.deviance() <= self.min_drop {
             return None;
         }
-        let bar = self.least_drop / self.deviance_per_gain + search.scorer.tolerance();
-        let demand = Demand { min_leaf_rows: self.mincut, bar, places_missing: false };
-        let mut split = search.adopt(search.best(demand)?, demand);
+        let min_gain = self.min_drop / self.deviance_per_gain + search.scorer.tolerance();
+        let constraints =
+            SplitConstraints { min_leaf_rows: self.mincut, min_gain, places_missing: false };
+        let mut split = search.apply(search.best(constraints)?, constraints);
         // Where no order of the levels decides, the left side is the one with the first level.
         if let Test::Levels(sides) = &split.test
             && (self.classes > 2 || sides[0].len() + sides[1].len() == 2)

@@ -18,12 +18,12 @@ use crate::tree::Tree;
 pub trait Learner: Sync + Send {
     /// Grows a tree on the rows in `sorted`, using up its lists.
     ///
-    /// The tree will never meet a gap in the columns that `gapless` marks, which may be empty.
+    /// The tree will never meet a gap in the columns that `complete` marks, which may be empty.
     fn grow(
         &self,
         training: &Training,
         sorted: &mut SortedColumns,
-        gapless: &[bool],
+        complete: &[bool],
         job: &Job,
     ) -> Result<Tree>;
 

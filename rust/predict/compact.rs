@@ -16,14 +16,14 @@ const STEPS_TOGETHER: usize = 4;
 /// Marks the payload of an inner node at which the plain walker must take over.
 pub const UNFINISHED: u64 = 1 << 63;
 
-// The low bits of `Step::slot`, which are free because slots are multiples of `LANES`.
+// The low bits of `CompactNode::slot`, which are free because slots are multiples of `LANES`.
 const SET: u32 = 63;
 const MISSING_GOES_HIGH: u32 = 64;
 const FLAGS: u32 = SET | MISSING_GOES_HIGH;
 
 #[derive(Clone, Copy, Default)]
 #[repr(align(16))]
-struct Step {
+struct CompactNode {
     /// The greatest key that takes `next`, a set as in [`LevelKeys`], or a leaf's payload.
     operand: u64,
     /// Where the column starts in a tile, with the flags above.
@@ -32,20 +32,20 @@ struct Step {
     next: u32,
 }
 
-impl Step {
+impl CompactNode {
     /// `HEEDED` are the flags that can matter; the code for the others is left out.
     #[inline(always)]
     fn advance<const HEEDED: u32>(self, key: u64) -> u32 {
         let flags = self.slot & HEEDED;
-        let bar = self.operand << (key as u32 & flags & SET);
+        let limit = self.operand << (key as u32 & flags & SET);
         // The key of a missing number is zero, which this turns into the highest.
         let lift = u64::from(flags / MISSING_GOES_HIGH);
-        self.next + u32::from(key.wrapping_sub(lift) > bar - lift)
+        self.next + u32::from(key.wrapping_sub(lift) > limit - lift)
     }
 }
 
 pub struct Compact {
-    steps: Vec<Step>,
+    steps: Vec<CompactNode>,
     columns: usize,
     /// Those of the flags that any step has.
     flags: u32,
@@ -65,7 +65,7 @@ impl Compact {
     /// miss nothing, and may be [`UNFINISHED`] plus the node that the row has reached.
     pub fn new(tree: &Tree, kinds: &[Kind], mut payload: impl FnMut(usize) -> u64) -> Self {
         let mut steps = Vec::with_capacity(tree.nodes.len());
-        steps.push(Step::default());
+        steps.push(CompactNode::default());
         let mut compact = Compact { steps, columns: kinds.len(), flags: 0 };
         let mut pending = vec![(0, 0)];
         while let Some((index, at)) = pending.pop() {
@@ -156,26 +156,27 @@ impl Compact {
     }
 
     fn add_pair(&mut self) -> usize {
-        self.steps.extend([Step::default(); 2]);
+        self.steps.extend([CompactNode::default(); 2]);
         self.steps.len() - 2
     }
 
     fn set_step(&mut self, at: usize, column: usize, flags: u32, operand: u64, pair: usize) {
         assert!(column < self.columns);
-        self.steps[at] = Step { operand, slot: (column * LANES) as u32 | flags, next: pair as u32 };
+        self.steps[at] =
+            CompactNode { operand, slot: (column * LANES) as u32 | flags, next: pair as u32 };
         self.flags |= flags;
     }
 
     /// A leaf reads the tile's spare column, whose zeros exceed no operand, and so stays put.
     fn set_leaf(&mut self, at: usize, payload: u64) {
         let slot = (self.columns * LANES) as u32;
-        self.steps[at] = Step { operand: payload, slot, next: at as u32 };
+        self.steps[at] = CompactNode { operand: payload, slot, next: at as u32 };
     }
 
     /// The payload that each row of a tile reaches; the other lanes have no meaning.
     #[inline]
     pub fn walk(&self, tile: Tile<'_>) -> [u64; LANES] {
-        match self.flags & if tile.gaps() == 0 { SET } else { FLAGS } {
+        match self.flags & if tile.missing() == 0 { SET } else { FLAGS } {
             0 => self.walk_heeding::<0>(tile),
             SET => self.walk_heeding::<SET>(tile),
             MISSING_GOES_HIGH => self.walk_heeding::<MISSING_GOES_HIGH>(tile),
@@ -188,7 +189,7 @@ impl Compact {
         assert_eq!(keys.len(), (self.columns + 1) * LANES);
         // SAFETY: `add_pair` appends both steps that `next` can lead to, and a leaf leads only to
         // itself, as nothing writes to a tile's spare column.
-        let step_at = |place: *const Step| unsafe { *place };
+        let step_at = |place: *const CompactNode| unsafe { *place };
         // SAFETY: a slot is at most `columns * LANES`, and a lane is below `LANES`.
         let key_at =
             |slot: u32, lane: u32| unsafe { *keys.get_unchecked((slot & !FLAGS | lane) as usize) };

@@ -20,7 +20,7 @@ pub trait Predictor: TreeSum {
     fn predict(&self, table: &Table, out: &mut [f64], job: &Job) -> Result<()>;
 
     /// Fills `out`, which starts as zeros, with each row's probability of each class.
-    fn predict_shares(&self, table: &Table, out: &mut [f64], job: &Job) -> Result<()>;
+    fn predict_proba(&self, table: &Table, out: &mut [f64], job: &Job) -> Result<()>;
 
     fn predict_one(&self, row: &[f64]) -> f64;
 

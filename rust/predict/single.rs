@@ -60,8 +60,8 @@ impl SingleTree {
                 let start = block * LANES;
                 tiles.load(table, start..start + out.len() / width);
                 let tile = tiles.iter().next().expect("a block has rows");
-                let mut reached = compact.walk(tile.only(!tile.gaps()));
-                lanes(tile.gaps()).for_each(|lane| reached[lane] = UNFINISHED);
+                let mut reached = compact.walk(tile.only(!tile.missing()));
+                lanes(tile.missing()).for_each(|lane| reached[lane] = UNFINISHED);
                 for (row, (cells, reached)) in
                     (start..).zip(out.chunks_exact_mut(width).zip(reached))
                 {
@@ -83,7 +83,7 @@ impl SingleTree {
 
     fn mixed_vote(&self, node: usize, row: impl Fn(usize) -> f64 + Copy) -> f64 {
         let mut shares = vec![0.0; self.signature.classes];
-        self.tree.add_shares(node, row, &mut shares);
+        self.tree.add_proba(node, row, &mut shares);
         // A tie goes to the first class, whatever rounding has made of it.
         shares.iter_mut().zip(0..).for_each(|(share, k)| *share -= f64::from(k) * ROUNDING);
         first_largest(&shares) as f64
@@ -118,11 +118,11 @@ impl Predictor for SingleTree {
         })
     }
 
-    fn predict_shares(&self, table: &Table, out: &mut [f64], job: &Job) -> Result<()> {
+    fn predict_proba(&self, table: &Table, out: &mut [f64], job: &Job) -> Result<()> {
         self.for_each_row(table, out, job, |row, node, shares| {
             // An empty leaf has no shares of its own; the walker finds its parent's.
             let start = if self.tree.nodes[node].weight > 0.0 { node } else { 0 };
-            self.tree.add_shares(start, table.row(row), shares);
+            self.tree.add_proba(start, table.row(row), shares);
         })
     }
 

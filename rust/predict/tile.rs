@@ -18,7 +18,7 @@ pub struct Tile<'a> {
     /// The keys of the next tile, if there is one.
     upcoming: &'a [u64],
     /// The lanes that miss a value.
-    gaps: u128,
+    missing: u128,
     /// The lanes that hold a row.
     rows: u128,
 }
@@ -32,8 +32,8 @@ impl<'a> Tile<'a> {
         self.upcoming
     }
 
-    pub fn gaps(self) -> u128 {
-        self.gaps
+    pub fn missing(self) -> u128 {
+        self.missing
     }
 
     pub fn rows(self) -> u128 {
@@ -59,40 +59,40 @@ pub fn lanes(mut set: u128) -> impl Iterator<Item = usize> {
 /// A reusable buffer of tiles.
 pub struct Tiles {
     keys: Vec<u64>,
-    gaps: Vec<u128>,
+    missing: Vec<u128>,
     width: usize,
     rows: usize,
 }
 
 impl Tiles {
     pub fn new(columns: usize) -> Self {
-        Tiles { keys: Vec::new(), gaps: Vec::new(), width: (columns + 1) * LANES, rows: 0 }
+        Tiles { keys: Vec::new(), missing: Vec::new(), width: (columns + 1) * LANES, rows: 0 }
     }
 
     pub fn load(&mut self, table: &Table, rows: Range<usize>) {
         assert_eq!(self.width, (table.columns.len() + 1) * LANES);
         self.rows = rows.len();
         self.keys.resize(self.rows.div_ceil(LANES) * self.width, 0);
-        self.gaps.clear();
+        self.missing.clear();
         for (tile, start) in self.keys.chunks_exact_mut(self.width).zip(rows.clone().step_by(LANES))
         {
             let rows = start..rows.end.min(start + LANES);
             let columns = tile.chunks_exact_mut(LANES).zip(&table.columns);
-            let gaps =
+            let missing =
                 columns.map(|(keys, column)| fill(&mut keys[..rows.len()], column, rows.clone()));
-            self.gaps.push(gaps.fold(0, |all, gaps| all | gaps));
+            self.missing.push(missing.fold(0, |all, missing| all | missing));
         }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = Tile<'_>> {
-        self.keys.chunks_exact(self.width).zip(&self.gaps).enumerate().map(
-            |(index, (keys, &gaps))| {
+        self.keys.chunks_exact(self.width).zip(&self.missing).enumerate().map(
+            |(index, (keys, &missing))| {
                 let empty_lanes = ((index + 1) * LANES).saturating_sub(self.rows);
                 let upcoming = self.keys.get((index + 1) * self.width..(index + 2) * self.width);
                 Tile {
                     keys,
                     upcoming: upcoming.unwrap_or_default(),
-                    gaps,
+                    missing,
                     rows: u128::MAX >> empty_lanes,
                 }
             },
@@ -103,11 +103,11 @@ impl Tiles {
 /// Returns the lanes that miss the value.
 fn fill(keys: &mut [u64], column: &Column, rows: Range<usize>) -> u128 {
     let start = rows.start;
-    let mut has_gaps = false;
+    let mut has_missing = false;
     match column {
         Column::Numeric(values) => {
             let copy = |(key, value): (&mut u64, &f64)| {
-                (*key, has_gaps) = (number_key(*value), has_gaps | value.is_nan());
+                (*key, has_missing) = (number_key(*value), has_missing | value.is_nan());
             };
             match values.as_slice() {
                 Some(values) => {
@@ -121,10 +121,10 @@ fn fill(keys: &mut [u64], column: &Column, rows: Range<usize>) -> u128 {
         Column::Factor { codes, levels } => {
             let level_keys = LevelKeys::new(*levels);
             for (key, &code) in keys.iter_mut().zip(&codes[rows.clone()]) {
-                (*key, has_gaps) = (level_keys.key(code), has_gaps | (code < 0));
+                (*key, has_missing) = (level_keys.key(code), has_missing | (code < 0));
             }
         }
     }
-    let gap = |row: usize| u128::from(column.value(row).is_nan()) << (row - start);
-    if has_gaps { rows.map(gap).sum() } else { 0 }
+    let lane_bit = |row: usize| u128::from(column.value(row).is_nan()) << (row - start);
+    if has_missing { rows.map(lane_bit).sum() } else { 0 }
 }

@@ -11,7 +11,7 @@ use crate::data::SortedColumns;
 use crate::learn::cross_validation::CrossValidation;
 use crate::learn::{Learner, cart, deviance};
 use crate::split::Criterion;
-use crate::tree::{Cost, Loss, PrunePath};
+use crate::tree::{Cost, LossMatrix, PrunePath};
 
 pub fn criterion(name: &str) -> PyResult<Criterion> {
     Ok(match name {
@@ -28,7 +28,7 @@ pub fn criterion(name: &str) -> PyResult<Criterion> {
 #[derive(FromPyObject)]
 pub struct CostArg {
     name: String,
-    loss: Option<Loss>,
+    loss: Option<LossMatrix>,
 }
 
 impl From<CostArg> for Cost {

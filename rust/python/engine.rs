@@ -48,7 +48,7 @@ impl PyEngine {
     ) -> PyResult<Bound<'py, PyArray2<f64>>> {
         let table = table.table_for(self.0.signature())?;
         let shape = [table.rows, self.0.signature().classes.max(1)];
-        fill_matrix(py, shape, threads, |out, job| self.0.predict_shares(&table, out, job))
+        fill_matrix(py, shape, threads, |out, job| self.0.predict_proba(&table, out, job))
     }
 
     fn predict_one(&self, reader: &RowReader, row: &Bound<'_, PyAny>) -> PyResult<f64> {

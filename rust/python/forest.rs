@@ -129,7 +129,7 @@ impl PyForest {
     }
 
     fn harms(&self) -> Vec<f64> {
-        self.0.mean_scores(|record| &record.harms)
+        self.0.mean_scores(|record| &record.permutation_importance)
     }
 
     fn predict_quantiles<'py>(

@@ -27,7 +27,7 @@ const SUBMODULES: [(&str, Register); 4] = [
 
 #[pyfunction]
 fn draw_tickets(py: Python<'_>, rows: u32, seed: u32) -> PyResult<Bound<'_, PyArray1<u32>>> {
-    Ok(PyArray1::from_vec(py, run::run(py, 1, |job| crate::tickets::draw(rows, seed, job))?))
+    Ok(PyArray1::from_vec(py, run::run(py, 1, |job| crate::r_permutation::draw(rows, seed, job))?))
 }
 
 #[pymodule(gil_used = true)]

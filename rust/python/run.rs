@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::job::Job;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
-const MOST_IDLE_POOLS: usize = 8;
+const MAX_IDLE_POOLS: usize = 8;
 
 /// Pools between calls, with the process that made them. A call takes a pool for itself, so Python
 /// threads never queue behind each other. Locked only with the GIL held, so never across a fork.
@@ -86,7 +86,7 @@ fn take_pool(threads: usize) -> PyResult<ThreadPool> {
 
 fn return_pool(pool: ThreadPool) {
     let mut idle = IDLE_POOLS.lock().unwrap_or_else(PoisonError::into_inner);
-    if idle.len() == MOST_IDLE_POOLS {
+    if idle.len() == MAX_IDLE_POOLS {
         idle.remove(0);
     }
     idle.push((std::process::id(), pool));

@@ -4,18 +4,18 @@
 //! Rows that miss the value always join the better side.
 
 use super::levels::{self, Group};
-use super::{Candidate, Demand, Division, ScalarSweep};
-use crate::data::MOST_RANKS;
+use super::{Candidate, Division, ScalarSweep, SplitConstraints};
+use crate::data::MAX_RANKS;
 
 /// A sweep's sums for one rank. The first word is zero exactly if the bucket is empty.
 pub type Bucket = [u64; 2];
 
 /// Empty between searches.
 pub struct Buckets {
-    sums: Box<[Bucket; MOST_RANKS]>,
-    rows: Box<[u32; MOST_RANKS]>,
+    sums: Box<[Bucket; MAX_RANKS]>,
+    rows: Box<[u32; MAX_RANKS]>,
     /// One bit for each rank in use.
-    used: [u64; MOST_RANKS / 64],
+    used: [u64; MAX_RANKS / 64],
     groups: Vec<Group>,
 }
 
@@ -32,9 +32,9 @@ pub struct RankedNode<'a> {
 impl Default for Buckets {
     fn default() -> Self {
         Buckets {
-            sums: Box::new([[0; 2]; MOST_RANKS]),
-            rows: Box::new([0; MOST_RANKS]),
-            used: [0; MOST_RANKS / 64],
+            sums: Box::new([[0; 2]; MAX_RANKS]),
+            rows: Box::new([0; MAX_RANKS]),
+            used: [0; MAX_RANKS / 64],
             groups: Vec::new(),
         }
     }
@@ -53,14 +53,14 @@ impl Buckets {
     ) {
         let sums = &mut *self.sums;
         for (position, &rank) in ranks.iter().enumerate() {
-            sweep.add_to_bucket(position as u32, &mut sums[usize::from(rank) % MOST_RANKS]);
+            sweep.add_to_bucket(position as u32, &mut sums[usize::from(rank) % MAX_RANKS]);
         }
         if counts_rows {
-            ranks.iter().for_each(|&rank| self.rows[usize::from(rank) % MOST_RANKS] += 1);
+            ranks.iter().for_each(|&rank| self.rows[usize::from(rank) % MAX_RANKS] += 1);
         }
         let mut words_used = 0u64;
         let mut mark = |rank: usize, is_used: bool| {
-            self.used[rank % MOST_RANKS / 64] |= u64::from(is_used) << (rank % 64);
+            self.used[rank % MAX_RANKS / 64] |= u64::from(is_used) << (rank % 64);
             words_used |= 1 << (rank / 64 % 64);
         };
         if ranks.len() < distinct {
@@ -92,30 +92,30 @@ fn ones(mut bits: u64) -> impl Iterator<Item = usize> {
 pub(super) fn best(
     sweep: impl ScalarSweep,
     node: RankedNode,
-    demand: Demand,
+    constraints: SplitConstraints,
     tolerance: f64,
 ) -> Option<Candidate> {
     let RankedNode { ranks, values, is_factor, buckets } = node;
     if ranks.iter().all(|&rank| rank == ranks[0]) {
         return None;
     }
-    let counts_rows = demand.min_leaf_rows > 1;
+    let counts_rows = constraints.min_leaf_rows > 1;
     buckets.group(ranks, values.len(), &sweep, counts_rows);
     let groups = &mut buckets.groups;
     let rows = if counts_rows { ranks.len() } else { groups.len() };
     if is_factor {
         levels::sort_by_mean(groups);
     }
-    let scan = |groups: &[Group], bar: f64| {
-        let demand = Demand { bar, ..demand };
-        levels::scan(sweep.clone(), groups, &[], rows, demand, tolerance)
+    let scan = |groups: &[Group], min_gain: f64| {
+        let constraints = SplitConstraints { min_gain, ..constraints };
+        levels::scan(sweep.clone(), groups, &[], rows, constraints, tolerance)
     };
-    let mut found = scan(groups, demand.bar);
+    let mut found = scan(groups, constraints.min_gain);
     if !is_factor && values[groups[groups.len() - 1].start()].is_nan() {
         groups.rotate_right(1);
-        let bar = found.map_or(demand.bar, |(_, gain)| gain + tolerance);
+        let min_gain = found.map_or(constraints.min_gain, |(_, gain)| gain + tolerance);
         // The missing rows alone on one side have been tried already.
-        match scan(groups, bar).filter(|&(left, _)| left > 1) {
+        match scan(groups, min_gain).filter(|&(left, _)| left > 1) {
             None => groups.rotate_left(1),
             missing_left => found = missing_left,
         }

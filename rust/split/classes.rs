@@ -2,7 +2,9 @@
 //! there are, and a node only pays for the classes that it holds.
 
 use super::subsets::{self, LevelTable};
-use super::{Candidate, Criterion, Demand, NLogN, ScalarSweep, Scorer, Sweep, levels, threshold};
+use super::{
+    Candidate, Criterion, NLogN, ScalarSweep, Scorer, SplitConstraints, Sweep, levels, threshold,
+};
 use crate::data::{ByPosition, Column, Lookup, SortedList};
 use crate::tree::Node;
 
@@ -88,20 +90,20 @@ impl Scorer for Classes<'_> {
         self.tolerance
     }
 
-    fn best(&self, list: &SortedList, demand: Demand) -> Option<Candidate> {
-        let sweep = self.sweep(super::left_out(list, demand));
+    fn best(&self, list: &SortedList, constraints: SplitConstraints) -> Option<Candidate> {
+        let sweep = self.sweep(super::left_out(list, constraints));
         if let Column::Numeric(_) = list.column {
-            return threshold::best(sweep, list, demand, self.tolerance);
+            return threshold::best(sweep, list, constraints, self.tolerance);
         }
-        let mut groups = levels::groups(list, demand, |entries| sweep.moments(entries))?;
+        let mut groups = levels::groups(list, constraints, |entries| sweep.moments(entries))?;
         if self.tally.len() > 2 {
             let table = LevelTable::new(&groups, list.entries, sweep.rows, self.totals.len());
-            if groups.len() <= subsets::MOST_EXHAUSTIVE_LEVELS {
-                return table.best_subset(sweep, groups, demand, self.tolerance);
+            if groups.len() <= subsets::MAX_EXHAUSTIVE_LEVELS {
+                return table.best_subset(sweep, groups, constraints, self.tolerance);
             }
             table.project_on_principal_axis(&mut groups);
         }
-        levels::best_in_order(sweep, groups, list, demand, self.tolerance)
+        levels::best_in_order(sweep, groups, list, constraints, self.tolerance)
     }
 }
 

@@ -6,21 +6,23 @@
 
 use super::buckets::{self, Bucket, RankedNode};
 use super::levels::Group;
-use super::{BLOCK, Bound, Candidate, Demand, NLogN, ScalarSweep, Scorer, Sweep, greater, lesser};
+use super::{
+    BLOCK, Bound, Candidate, NLogN, ScalarSweep, Scorer, SplitConstraints, Sweep, larger, smaller,
+};
 use crate::data::{ByPosition, Lookup, SortedList};
 use crate::tree::Node;
 
 /// A block's weights must add up within a byte.
-const MOST_WEIGHT: u8 = u8::MAX / BLOCK as u8;
+const MAX_WEIGHT: u8 = u8::MAX / BLOCK as u8;
 
 /// The weight of some rows, and that of the second class among them.
 #[derive(Clone, Copy, Default)]
-struct Tally {
+struct ClassCounts {
     weight: usize,
     seconds: usize,
 }
 
-impl Tally {
+impl ClassCounts {
     /// Adds a cell, or the sum of up to [`BLOCK`] of them.
     #[inline(always)]
     fn add(&mut self, cell: u16) {
@@ -29,8 +31,8 @@ impl Tally {
     }
 
     #[inline(always)]
-    fn without(self, part: Tally) -> Tally {
-        Tally { weight: self.weight - part.weight, seconds: self.seconds - part.seconds }
+    fn without(self, part: ClassCounts) -> ClassCounts {
+        ClassCounts { weight: self.weight - part.weight, seconds: self.seconds - part.seconds }
     }
 
     /// Signed, as that converts in one instruction.
@@ -47,7 +49,7 @@ pub(super) struct Counts<'a, const ENTROPY: bool> {
     n_log_n: &'a [f64],
     /// A row's weight, above a byte that repeats it for the second class.
     cells: ByPosition<u16>,
-    node: Tally,
+    node: ClassCounts,
     tolerance: f64,
 }
 
@@ -58,7 +60,7 @@ impl<'a, const ENTROPY: bool> Counts<'a, ENTROPY> {
         if let Some(weights) = weights {
             let mut total = 0;
             for (row, &weight) in packed.iter_mut().zip(weights) {
-                let count = (weight as u8).min(MOST_WEIGHT);
+                let count = (weight as u8).min(MAX_WEIGHT);
                 if f64::from(count) != weight {
                     return None;
                 }
@@ -73,14 +75,19 @@ impl<'a, const ENTROPY: bool> Counts<'a, ENTROPY> {
     }
 
     #[inline]
-    fn sweep(&self, both: Tally) -> Sides<'_, ENTROPY> {
-        Sides { cells: self.cells.lookup(), n_log_n: self.n_log_n, both, left: Tally::default() }
+    fn sweep(&self, both: ClassCounts) -> Sides<'_, ENTROPY> {
+        Sides {
+            cells: self.cells.lookup(),
+            n_log_n: self.n_log_n,
+            both,
+            left: ClassCounts::default(),
+        }
     }
 }
 
 impl<const ENTROPY: bool> Scorer for Counts<'_, ENTROPY> {
     fn load(&mut self, rows: &[u32]) -> Node {
-        let mut node = Tally::default();
+        let mut node = ClassCounts::default();
         for (cell, &row) in self.cells.reset(rows.len()).iter_mut().zip(rows) {
             let packed = u16::from(self.packed[row as usize]);
             *cell = (packed >> 1) * (256 | packed & 1);
@@ -101,15 +108,20 @@ impl<const ENTROPY: bool> Scorer for Counts<'_, ENTROPY> {
         self.tolerance
     }
 
-    fn best(&self, list: &SortedList, demand: Demand) -> Option<Candidate> {
+    fn best(&self, list: &SortedList, constraints: SplitConstraints) -> Option<Candidate> {
         let cells = self.cells.lookup();
-        let mut left_out = Tally::default();
-        super::left_out(list, demand).iter().for_each(|&entry| left_out.add(cells.get(entry)));
-        super::best_scalar(self.sweep(self.node.without(left_out)), list, demand, self.tolerance)
+        let mut left_out = ClassCounts::default();
+        super::left_out(list, constraints).iter().for_each(|&entry| left_out.add(cells.get(entry)));
+        super::best_scalar(
+            self.sweep(self.node.without(left_out)),
+            list,
+            constraints,
+            self.tolerance,
+        )
     }
 
-    fn best_by_rank(&self, node: RankedNode, demand: Demand) -> Option<Candidate> {
-        buckets::best(self.sweep(self.node), node, demand, self.tolerance)
+    fn best_by_rank(&self, node: RankedNode, constraints: SplitConstraints) -> Option<Candidate> {
+        buckets::best(self.sweep(self.node), node, constraints, self.tolerance)
     }
 }
 
@@ -117,8 +129,8 @@ impl<const ENTROPY: bool> Scorer for Counts<'_, ENTROPY> {
 struct Sides<'a, const ENTROPY: bool> {
     cells: Lookup<'a, u16>,
     n_log_n: &'a [f64],
-    both: Tally,
-    left: Tally,
+    both: ClassCounts,
+    left: ClassCounts,
 }
 
 impl<const ENTROPY: bool> Sides<'_, ENTROPY> {
@@ -163,7 +175,7 @@ impl<const ENTROPY: bool> Sweep for Sides<'_, ENTROPY> {
         let rise = seconds_after * (weight - seconds) - firsts_before * seconds;
         let fall = firsts_after * seconds - seconds_before * (weight - seconds);
         let product = |left: f64| left * (weight - left);
-        self.quotient(greater(rise, fall), lesser(product(before + 1.0), product(after)))
+        self.quotient(larger(rise, fall), smaller(product(before + 1.0), product(after)))
     }
 
     #[inline]
@@ -175,7 +187,7 @@ impl<const ENTROPY: bool> Sweep for Sides<'_, ENTROPY> {
     fn gain(&self) -> f64 {
         if ENTROPY {
             let table = self.n_log_n;
-            let entropy = |Tally { weight, seconds }| {
+            let entropy = |ClassCounts { weight, seconds }| {
                 table[weight] - table[seconds] - table[weight - seconds]
             };
             return entropy(self.both)
@@ -187,19 +199,19 @@ impl<const ENTROPY: bool> Sweep for Sides<'_, ENTROPY> {
     }
 
     #[inline]
-    fn may_exceed(&self, bar: f64) -> bool {
+    fn may_exceed(&self, min_gain: f64) -> bool {
         if ENTROPY {
-            return self.gain() > bar;
+            return self.gain() > min_gain;
         }
         let [excess, product] = self.excess_and_product();
-        self.quotient(excess, product).may_exceed(bar)
+        self.quotient(excess, product).may_exceed(min_gain)
     }
 }
 
 impl<const ENTROPY: bool> ScalarSweep for Sides<'_, ENTROPY> {
     #[inline(always)]
     fn moments(&self, entries: &[u32]) -> [f64; 2] {
-        let mut tally = Tally::default();
+        let mut tally = ClassCounts::default();
         tally.add(entries.iter().map(|&entry| self.cells.get(entry)).sum());
         tally.floats()
     }

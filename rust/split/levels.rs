@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{BLOCK, Candidate, Demand, Division, ScalarSweep, add_moments};
+use super::{BLOCK, Candidate, Division, ScalarSweep, SplitConstraints, add_moments};
 use crate::data::{Kind, SortedList};
 
 /// The rows of a node that have one value, or that miss it.
@@ -37,10 +37,10 @@ impl Group {
 #[inline]
 pub(super) fn groups(
     list: &SortedList,
-    demand: Demand,
+    constraints: SplitConstraints,
     moments: impl Fn(&[u32]) -> [f64; 2],
 ) -> Option<Vec<Group>> {
-    let entries = if demand.places_missing { list.entries } else { list.split_missing().0 };
+    let entries = if constraints.places_missing { list.entries } else { list.split_missing().0 };
     if !list.differ(*entries.first()?, *entries.last()?) {
         return None;
     }
@@ -77,12 +77,12 @@ pub(super) fn best_in_order(
     sweep: impl ScalarSweep,
     mut groups: Vec<Group>,
     list: &SortedList,
-    demand: Demand,
+    constraints: SplitConstraints,
     tolerance: f64,
 ) -> Option<Candidate> {
     let rows = groups.last()?.range().end;
     sort_by_mean(&mut groups);
-    let (left, gain) = scan(sweep, &groups, list.entries, rows, demand, tolerance)?;
+    let (left, gain) = scan(sweep, &groups, list.entries, rows, constraints, tolerance)?;
     Some(Candidate { gain, division: Division::Groups { groups, left } })
 }
 
@@ -99,17 +99,19 @@ pub(super) fn scan(
     groups: &[Group],
     entries: &[u32],
     rows: usize,
-    demand: Demand,
+    constraints: SplitConstraints,
     tolerance: f64,
 ) -> Option<(usize, f64)> {
-    let (mut bar, mut best, mut left_rows) = (demand.bar, None, 0);
+    let (mut min_gain, mut best, mut left_rows) = (constraints.min_gain, None, 0);
     for (index, group) in groups[..groups.len() - 1].iter().enumerate() {
         sweep.shift_group(group, entries);
         left_rows += group.rows as usize;
-        if sweep.may_exceed(bar) && left_rows.min(rows - left_rows) >= demand.min_leaf_rows {
+        if sweep.may_exceed(min_gain)
+            && left_rows.min(rows - left_rows) >= constraints.min_leaf_rows
+        {
             let gain = sweep.gain();
-            if gain > bar {
-                (best, bar) = (Some((index + 1, gain)), gain + tolerance);
+            if gain > min_gain {
+                (best, min_gain) = (Some((index + 1, gain)), gain + tolerance);
             }
         }
     }

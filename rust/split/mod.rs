@@ -3,7 +3,7 @@
 //! Every search moves rows from right to left in some order, and reads the gain from a [`Sweep`]
 //! at each boundary. A [`Scorer`] holds one node's responses and makes the sweeps.
 
-mod adoption;
+mod apply_split;
 mod buckets;
 mod classes;
 mod counts;
@@ -15,9 +15,9 @@ mod subsets;
 mod surrogate;
 mod threshold;
 
-pub use adoption::Side;
+pub use apply_split::Side;
 pub use n_log_n::{NLogN, n_log_n};
-pub use search::{Choice, Scratch, Search};
+pub use search::{Choice, NodeSearch, Scratch};
 
 use crate::data::{Column, Response, SortedList, Training};
 use crate::tree::{Node, ROUNDING};
@@ -37,10 +37,10 @@ pub enum Criterion {
 
 /// What a split must offer.
 #[derive(Clone, Copy)]
-pub struct Demand {
+pub struct SplitConstraints {
     pub min_leaf_rows: usize,
     /// The gain to exceed.
-    pub bar: f64,
+    pub min_gain: f64,
     /// Whether rows that miss the value join the better side, or are left out of the gain.
     pub places_missing: bool,
 }
@@ -67,11 +67,11 @@ pub trait Scorer: Send + Sync {
     /// Gains at the loaded node that differ by no more than this are tied.
     fn tolerance(&self) -> f64;
 
-    /// The first of the best divisions of a list, if it meets the demand.
-    fn best(&self, list: &SortedList, demand: Demand) -> Option<Candidate>;
+    /// The first of the best divisions of a list, if it meets the constraints.
+    fn best(&self, list: &SortedList, constraints: SplitConstraints) -> Option<Candidate>;
 
     /// The same from ranks, which only the scorers of [`can_count_by_rank`] are asked for.
-    fn best_by_rank(&self, _node: RankedNode, _demand: Demand) -> Option<Candidate> {
+    fn best_by_rank(&self, _node: RankedNode, _demand: SplitConstraints) -> Option<Candidate> {
         unreachable!("a bucket cannot hold this scorer's statistics")
     }
 }
@@ -90,7 +90,7 @@ trait Sweep: Clone {
 
     fn gain(&self) -> f64;
 
-    /// A test that is cheaper than `gain`, and true at least whenever that exceeds `bar`.
+    /// A test that is cheaper than `gain`, and true at least whenever that exceeds `min_gain`.
     #[inline]
     fn may_exceed(&self, _bar: f64) -> bool {
         true
@@ -124,8 +124,8 @@ struct Bound {
 
 impl Bound {
     #[inline]
-    fn may_exceed(self, bar: f64) -> bool {
-        self.numerator > bar * self.denominator
+    fn may_exceed(self, min_gain: f64) -> bool {
+        self.numerator > min_gain * self.denominator
     }
 }
 
@@ -153,22 +153,22 @@ trait ScalarSweep: Sweep {
 }
 
 /// The entries that a gain leaves out.
-fn left_out<'a>(list: &SortedList<'a>, demand: Demand) -> &'a [u32] {
-    if demand.places_missing { &[] } else { list.split_missing().1 }
+fn left_out<'a>(list: &SortedList<'a>, constraints: SplitConstraints) -> &'a [u32] {
+    if constraints.places_missing { &[] } else { list.split_missing().1 }
 }
 
 #[inline]
 fn best_scalar(
     sweep: impl ScalarSweep,
     list: &SortedList,
-    demand: Demand,
+    constraints: SplitConstraints,
     tolerance: f64,
 ) -> Option<Candidate> {
     match list.column {
-        Column::Numeric(_) => threshold::best(sweep, list, demand, tolerance),
+        Column::Numeric(_) => threshold::best(sweep, list, constraints, tolerance),
         Column::Factor { .. } => {
-            let groups = levels::groups(list, demand, |entries| sweep.moments(entries))?;
-            levels::best_in_order(sweep, groups, list, demand, tolerance)
+            let groups = levels::groups(list, constraints, |entries| sweep.moments(entries))?;
+            levels::best_in_order(sweep, groups, list, constraints, tolerance)
         }
     }
 }
@@ -227,11 +227,11 @@ fn add_moments(first: [f64; 2], second: [f64; 2]) -> [f64; 2] {
 // One instruction each, unlike `f64::min` and `f64::max`, which must mind NaN.
 
 #[inline(always)]
-fn lesser(a: f64, b: f64) -> f64 {
+fn smaller(a: f64, b: f64) -> f64 {
     if a < b { a } else { b }
 }
 
 #[inline(always)]
-fn greater(a: f64, b: f64) -> f64 {
+fn larger(a: f64, b: f64) -> f64 {
     if a > b { a } else { b }
 }

@@ -5,7 +5,9 @@
 
 use super::buckets::{self, RankedNode};
 use super::levels::Group;
-use super::{BLOCK, Bound, Candidate, Demand, ScalarSweep, Scorer, Sweep, greater, lesser};
+use super::{
+    BLOCK, Bound, Candidate, ScalarSweep, Scorer, SplitConstraints, Sweep, larger, smaller,
+};
 use crate::data::{ByPosition, Lookup, Response, SortedList};
 use crate::tree::{Node, ROUNDING};
 
@@ -121,26 +123,26 @@ impl<M: Moment> Scorer for Moments<'_, M> {
         self.tolerance
     }
 
-    fn best(&self, list: &SortedList, demand: Demand) -> Option<Candidate> {
+    fn best(&self, list: &SortedList, constraints: SplitConstraints) -> Option<Candidate> {
         let rows = self.rows.lookup();
-        let left_out = super::left_out(list, demand);
+        let left_out = super::left_out(list, constraints);
         let scale = self.gain_per_squared_error();
         if left_out.is_empty() {
             let sweep = Sides::<M, false>::new(rows, self.weight, 0.0, scale);
-            return super::best_scalar(sweep, list, demand, self.tolerance);
+            return super::best_scalar(sweep, list, constraints, self.tolerance);
         }
         let (mut weight, mut sum) = (self.weight, self.sum);
         for &entry in left_out {
             (weight, sum) = (weight - rows.get(entry).weight(), sum - rows.get(entry).response());
         }
         let sweep = Sides::<M, true>::new(rows, weight, sum / weight, scale);
-        super::best_scalar(sweep, list, demand, self.tolerance)
+        super::best_scalar(sweep, list, constraints, self.tolerance)
     }
 
-    fn best_by_rank(&self, node: RankedNode, demand: Demand) -> Option<Candidate> {
+    fn best_by_rank(&self, node: RankedNode, constraints: SplitConstraints) -> Option<Candidate> {
         let scale = self.gain_per_squared_error();
         let sweep = Sides::<M, false>::new(self.rows.lookup(), self.weight, 0.0, scale);
-        buckets::best(sweep, node, demand, self.tolerance)
+        buckets::best(sweep, node, constraints, self.tolerance)
     }
 }
 
@@ -199,11 +201,11 @@ impl<M: Moment, const OFF_CENTRE: bool> Sweep for Sides<'_, M, OFF_CENTRE> {
             self.left_sum += row.response();
             weight += row.weight();
             let sum = if OFF_CENTRE { self.sum() - self.mean * weight } else { self.sum() };
-            (low, high) = (lesser(low, sum), greater(high, sum));
+            (low, high) = (smaller(low, sum), larger(high, sum));
         }
         self.left_weight += weight;
-        let peak = greater(high, -low);
-        let denominator = lesser(first_product, self.product()) * self.inverse_scale;
+        let peak = larger(high, -low);
+        let denominator = smaller(first_product, self.product()) * self.inverse_scale;
         Bound { numerator: peak * peak, denominator }
     }
 
@@ -223,9 +225,9 @@ impl<M: Moment, const OFF_CENTRE: bool> Sweep for Sides<'_, M, OFF_CENTRE> {
     }
 
     #[inline]
-    fn may_exceed(&self, bar: f64) -> bool {
+    fn may_exceed(&self, min_gain: f64) -> bool {
         let (square, product) = (self.sum() * self.sum(), self.product());
-        square > bar * self.inverse_scale * product
+        square > min_gain * self.inverse_scale * product
     }
 }
 

@@ -4,7 +4,7 @@ use ndarray::{ArrayBase, Ix2, ViewRepr};
 use rayon::prelude::*;
 
 use super::buckets::{Buckets, RankedNode};
-use super::{Candidate, Demand, Scorer, Side};
+use super::{Candidate, Scorer, Side, SplitConstraints};
 use crate::data::{ByPosition, Kind, Packing, Ranks, SortedList, Sorter, Table};
 
 /// The entries that one task of a parallel search should have at least.
@@ -18,7 +18,7 @@ pub struct Choice {
 /// Buffers that outlast one node.
 #[derive(Default)]
 pub struct Scratch {
-    /// By position, once a choice is adopted.
+    /// By position, once a choice is applied.
     pub sides: Vec<Side>,
     pub(super) signed_weights: ByPosition<f64>,
     sorter: Sorter,
@@ -32,7 +32,7 @@ pub struct Scratch {
     pub(super) side_of_rank: Vec<Side>,
 }
 
-pub struct Search<'a> {
+pub struct NodeSearch<'a> {
     pub table: &'a Table<'a>,
     pub rows: &'a [u32],
     /// Column by entry; without any, columns that have `ranks` are counted and others sorted.
@@ -46,7 +46,7 @@ pub struct Search<'a> {
     pub in_parallel: bool,
 }
 
-impl Search<'_> {
+impl NodeSearch<'_> {
     #[inline]
     pub(super) fn list(&self, column: usize) -> SortedList<'_> {
         let entries = self.lists.row(column).to_slice().expect("a list is contiguous");
@@ -64,22 +64,22 @@ impl Search<'_> {
         SortedList { entries, packing: self.packing, exact_tags, column, rows: self.rows }
     }
 
-    /// The demand that a later column must meet: of tied gains, the first wins.
+    /// The constraints that a later column must meet: of tied gains, the first wins.
     #[inline]
-    fn beyond(&self, best: &Option<Choice>, demand: Demand) -> Demand {
-        let bar = best.as_ref().map(|best| best.candidate.gain + self.scorer.tolerance());
-        Demand { bar: bar.unwrap_or(demand.bar), ..demand }
+    fn beyond(&self, best: &Option<Choice>, constraints: SplitConstraints) -> SplitConstraints {
+        let min_gain = best.as_ref().map(|best| best.candidate.gain + self.scorer.tolerance());
+        SplitConstraints { min_gain: min_gain.unwrap_or(constraints.min_gain), ..constraints }
     }
 
     /// The best split on any column.
-    pub fn best(&self, demand: Demand) -> Option<Choice> {
+    pub fn best(&self, constraints: SplitConstraints) -> Option<Choice> {
         let columns = self.table.columns.len();
         let best_among = |start: usize, count: usize| {
-            let (mut best, mut demand) = (None, demand);
+            let (mut best, mut constraints) = (None, constraints);
             for column in start..columns.min(start + count) {
-                if let Some(candidate) = self.scorer.best(&self.list(column), demand) {
+                if let Some(candidate) = self.scorer.best(&self.list(column), constraints) {
                     best = Some(Choice { column, candidate });
-                    demand = self.beyond(&best, demand);
+                    constraints = self.beyond(&best, constraints);
                 }
             }
             best
@@ -91,7 +91,11 @@ impl Search<'_> {
         let starts = (0..columns).into_par_iter().step_by(step);
         let finalists: Vec<Choice> = starts.filter_map(|start| best_among(start, step)).collect();
         finalists.into_iter().fold(None, |best, next| {
-            if next.candidate.gain > self.beyond(&best, demand).bar { Some(next) } else { best }
+            if next.candidate.gain > self.beyond(&best, constraints).min_gain {
+                Some(next)
+            } else {
+                best
+            }
         })
     }
 
@@ -101,21 +105,31 @@ impl Search<'_> {
 
     /// Replaces `best` if `column` has a better split.
     #[inline]
-    pub fn try_column(&mut self, column: usize, demand: Demand, best: &mut Option<Choice>) {
-        let demand = self.beyond(best, demand);
+    pub fn try_column(
+        &mut self,
+        column: usize,
+        constraints: SplitConstraints,
+        best: &mut Option<Choice>,
+    ) {
+        let constraints = self.beyond(best, constraints);
         let found = if self.lists.nrows() > 0 {
-            self.scorer.best(&self.list(column), demand)
+            self.scorer.best(&self.list(column), constraints)
         } else if let Some(Some(ranks)) = self.ranks.get(column) {
-            self.count_by_rank(column, ranks, demand)
+            self.count_by_rank(column, ranks, constraints)
         } else {
-            self.sort_on_demand(column, demand)
+            self.sort_on_demand(column, constraints)
         };
         if let Some(candidate) = found {
             *best = Some(Choice { column, candidate });
         }
     }
 
-    fn count_by_rank(&mut self, column: usize, ranks: &Ranks, demand: Demand) -> Option<Candidate> {
+    fn count_by_rank(
+        &mut self,
+        column: usize,
+        ranks: &Ranks,
+        constraints: SplitConstraints,
+    ) -> Option<Candidate> {
         let Scratch { buckets, latest_ranks, kept_ranks, .. } = self.scratch;
         latest_ranks.clear();
         latest_ranks.extend(self.rows.iter().map(|&row| ranks.of_row[row as usize]));
@@ -125,15 +139,21 @@ impl Search<'_> {
             is_factor: self.table.columns[column].kind() != Kind::Numeric,
             buckets: buckets.get_or_insert_default(),
         };
-        self.scorer.best_by_rank(node, demand).inspect(|_| std::mem::swap(latest_ranks, kept_ranks))
+        self.scorer
+            .best_by_rank(node, constraints)
+            .inspect(|_| std::mem::swap(latest_ranks, kept_ranks))
     }
 
-    fn sort_on_demand(&mut self, column: usize, demand: Demand) -> Option<Candidate> {
+    fn sort_on_demand(
+        &mut self,
+        column: usize,
+        constraints: SplitConstraints,
+    ) -> Option<Candidate> {
         let Scratch { sorter, latest, .. } = self.scratch;
         latest.resize(self.rows.len(), 0);
         let exact_tags = sorter.sort(&self.table.columns[column], self.rows, self.packing, latest);
         let found =
-            self.scorer.best(&self.as_list(column, &self.scratch.latest, exact_tags), demand);
+            self.scorer.best(&self.as_list(column, &self.scratch.latest, exact_tags), constraints);
         found.inspect(|_| std::mem::swap(&mut self.scratch.latest, &mut self.scratch.kept))
     }
 

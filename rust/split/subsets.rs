@@ -2,10 +2,10 @@
 
 use super::classes::ClassSides;
 use super::levels::Group;
-use super::{Candidate, Demand, Division, Sweep};
+use super::{Candidate, Division, SplitConstraints, Sweep};
 use crate::data::Lookup;
 
-pub(super) const MOST_EXHAUSTIVE_LEVELS: usize = 12;
+pub(super) const MAX_EXHAUSTIVE_LEVELS: usize = 12;
 const POWER_ITERATIONS: usize = 24;
 
 /// The weight of each class in each level, without the zeros.
@@ -49,11 +49,12 @@ impl LevelTable {
         &self,
         mut sweep: ClassSides,
         groups: Vec<Group>,
-        demand: Demand,
+        constraints: SplitConstraints,
         tolerance: f64,
     ) -> Option<Candidate> {
         let rows = groups.last()?.range().end;
-        let (mut subset, mut left_rows, mut bar, mut best) = (0u32, 0, demand.bar, None);
+        let (mut subset, mut left_rows, mut min_gain, mut best) =
+            (0u32, 0, constraints.min_gain, None);
         // The last level stays on the right, since a subset and its complement are one split.
         for step in 1u32..1 << (groups.len() - 1) {
             let moved = step.trailing_zeros() as usize;
@@ -64,8 +65,8 @@ impl LevelTable {
                 sweep.transfer(class, if goes_left { weight } else { -weight });
             }
             let gain = sweep.gain();
-            if gain > bar && left_rows.min(rows - left_rows) >= demand.min_leaf_rows {
-                (best, bar) = (Some((subset, gain)), gain + tolerance);
+            if gain > min_gain && left_rows.min(rows - left_rows) >= constraints.min_leaf_rows {
+                (best, min_gain) = (Some((subset, gain)), gain + tolerance);
             }
         }
         let (subset, gain) = best?;

@@ -1,13 +1,13 @@
-//! Surrogates: the splits on other columns that best imitate the adopted one.
+//! Surrogates: the splits on other columns that best imitate the applied one.
 
 use rayon::prelude::*;
 
-use super::{BLOCK, Bound, Search, Side, Sweep, add_moments, greater, levels, threshold};
+use super::{BLOCK, Bound, NodeSearch, Side, Sweep, add_moments, larger, levels, threshold};
 use crate::data::{Column, Lookup, SortedList};
 use crate::tree::{Surrogate, Test};
 
-const MOST_SURROGATES: usize = 5;
-const FEWEST_ROWS_EACH_WAY: usize = 2;
+const MAX_SURROGATES: usize = 5;
+const MIN_ROWS_EACH_WAY: usize = 2;
 
 /// The primary split, as the surrogates see it.
 #[derive(Clone, Copy)]
@@ -20,8 +20,8 @@ struct Primary<'a> {
     tolerance: f64,
 }
 
-impl Search<'_> {
-    /// The best surrogates for the sides adopted, best first.
+impl NodeSearch<'_> {
+    /// The best surrogates for the sides applied, best first.
     pub fn surrogates(
         &mut self,
         primary_column: usize,
@@ -57,13 +57,13 @@ impl Search<'_> {
                 .reduce(|best, next| if is_better(next, best) { next } else { best })?;
             Some(found.remove(best))
         };
-        std::iter::from_fn(&mut take_best).take(MOST_SURROGATES).collect()
+        std::iter::from_fn(&mut take_best).take(MAX_SURROGATES).collect()
     }
 }
 
 impl Primary<'_> {
     /// The test on one column that agrees most, and the weight that it agrees on.
-    fn imitate(self, list: &SortedList, bar: f64) -> Option<(Test, f64)> {
+    fn imitate(self, list: &SortedList, min_gain: f64) -> Option<(Test, f64)> {
         let present = list.split_missing().0;
         let placed: Vec<u32>;
         let entries = if self.places_all {
@@ -74,8 +74,8 @@ impl Primary<'_> {
             &placed
         };
         match list.column {
-            Column::Numeric(_) => self.imitate_by_threshold(list, entries, bar),
-            Column::Factor { .. } => self.imitate_by_levels(list, entries, bar),
+            Column::Numeric(_) => self.imitate_by_threshold(list, entries, min_gain),
+            Column::Factor { .. } => self.imitate_by_levels(list, entries, min_gain),
         }
     }
 
@@ -83,7 +83,7 @@ impl Primary<'_> {
         self,
         list: &SortedList,
         entries: &[u32],
-        bar: f64,
+        min_gain: f64,
     ) -> Option<(Test, f64)> {
         let mut weights = self.weights;
         for signed in list.split_missing().1.iter().map(|&entry| self.signed_weights.get(entry)) {
@@ -92,9 +92,9 @@ impl Primary<'_> {
         let half = (weights[0] + weights[1]) / 2.0;
         let start =
             Agreement { signed_weights: self.signed_weights, half, lead: weights[1] - half };
-        let least = [FEWEST_ROWS_EACH_WAY; 2];
+        let least = [MIN_ROWS_EACH_WAY; 2];
         let (at, agreed) =
-            threshold::scan(start.clone(), list, entries, least, bar, self.tolerance)?;
+            threshold::scan(start.clone(), list, entries, least, min_gain, self.tolerance)?;
         // Rows that miss the primary have no say, but the cut still lies just past the last low
         // value, ahead of any of theirs: it is the lowest of the tied thresholds.
         let (present, low) = (list.split_missing().0, list.value(entries[at - 1]));
@@ -112,7 +112,7 @@ impl Primary<'_> {
         self,
         list: &SortedList,
         entries: &[u32],
-        bar: f64,
+        min_gain: f64,
     ) -> Option<(Test, f64)> {
         let moments = |entries: &[u32]| {
             let signed = entries.iter().map(|&entry| self.signed_weights.get(entry));
@@ -128,7 +128,7 @@ impl Primary<'_> {
             agreed += (group.weight + group.sum.abs()) / 2.0;
         }
         let [left, right] = sides;
-        let is_useful = agreed > bar && rows[0].min(rows[1]) >= FEWEST_ROWS_EACH_WAY;
+        let is_useful = agreed > min_gain && rows[0].min(rows[1]) >= MIN_ROWS_EACH_WAY;
         is_useful.then(|| (Test::levels(left, right), agreed))
     }
 }
@@ -149,7 +149,7 @@ impl Sweep for Agreement<'_> {
         let mut peak = 0.0;
         for &entry in block {
             self.shift(entry);
-            peak = greater(peak, self.lead.abs());
+            peak = larger(peak, self.lead.abs());
         }
         Bound { numerator: self.half + peak, denominator: 1.0 }
     }
@@ -165,7 +165,7 @@ impl Sweep for Agreement<'_> {
     }
 
     #[inline]
-    fn may_exceed(&self, bar: f64) -> bool {
-        self.gain() > bar
+    fn may_exceed(&self, min_gain: f64) -> bool {
+        self.gain() > min_gain
     }
 }

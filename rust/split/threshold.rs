@@ -1,6 +1,6 @@
 //! The best cut of a numeric column.
 
-use super::{BLOCK, Candidate, Demand, Division, Sweep};
+use super::{BLOCK, Candidate, Division, SplitConstraints, Sweep};
 use crate::data::SortedList;
 
 /// How many blocks ahead the rows of a large node are prefetched.
@@ -10,29 +10,30 @@ const LEAD: usize = 8;
 pub(super) fn best(
     sweep: impl Sweep,
     list: &SortedList,
-    demand: Demand,
+    constraints: SplitConstraints,
     tolerance: f64,
 ) -> Option<Candidate> {
     let (present, missing) = list.split_missing();
-    let min_leaf = demand.min_leaf_rows;
+    let min_leaf = constraints.min_leaf_rows;
     let cut = |(at, gain), missing_go_left| Candidate {
         gain,
         division: Division::Cut { at, missing_go_left },
     };
-    if missing.is_empty() || !demand.places_missing {
-        let found = scan(sweep, list, present, [min_leaf; 2], demand.bar, tolerance)?;
+    if missing.is_empty() || !constraints.places_missing {
+        let found = scan(sweep, list, present, [min_leaf; 2], constraints.min_gain, tolerance)?;
         return Some(cut(found, false));
     }
     // With the missing rows on the right, the last boundary parts them from all the others.
     let with_first_missing = &list.entries[..=present.len()];
     let least = [min_leaf, min_leaf.saturating_sub(missing.len() - 1)];
-    let right = scan(sweep.clone(), list, with_first_missing, least, demand.bar, tolerance);
+    let right =
+        scan(sweep.clone(), list, with_first_missing, least, constraints.min_gain, tolerance);
 
     let mut sweep = sweep;
     missing.iter().for_each(|&entry| sweep.shift(entry));
     let least = [min_leaf.saturating_sub(missing.len()), min_leaf];
-    let bar = right.map_or(demand.bar, |(_, gain)| gain + tolerance);
-    let left = scan(sweep, list, present, least, bar, tolerance);
+    let min_gain = right.map_or(constraints.min_gain, |(_, gain)| gain + tolerance);
+    let left = scan(sweep, list, present, least, min_gain, tolerance);
     left.map(|found| cut(found, true)).or(right.map(|found| cut(found, false)))
 }
 
@@ -43,7 +44,7 @@ pub(super) fn scan<S: Sweep>(
     list: &SortedList,
     entries: &[u32],
     least: [usize; 2],
-    bar: f64,
+    min_gain: f64,
     tolerance: f64,
 ) -> Option<(usize, f64)> {
     let mut done = least[0].max(1) - 1;
@@ -52,7 +53,7 @@ pub(super) fn scan<S: Sweep>(
         return None;
     }
     entries[..done].iter().for_each(|&entry| sweep.shift(entry));
-    let mut record = Record { bar, tolerance, best: None };
+    let mut record = BestCut { min_gain, tolerance, best: None };
     if S::BOUNDS_BLOCKS {
         // Most blocks cannot set a record, and a bound shows it for a third of the work.
         let blocks = entries[done..last].as_chunks::<BLOCK>().0;
@@ -63,7 +64,7 @@ pub(super) fn scan<S: Sweep>(
                 block.iter().for_each(|&entry| sweep.prefetch(entry));
             }
             let before = sweep.clone();
-            if sweep.shift_block(block).may_exceed(record.bar)
+            if sweep.shift_block(block).may_exceed(record.min_gain)
                 && list.differ(block[0], entries[done + BLOCK])
             {
                 record.try_each(before, list, &entries[..=done + BLOCK], done);
@@ -75,23 +76,23 @@ pub(super) fn scan<S: Sweep>(
     record.best
 }
 
-struct Record {
-    bar: f64,
+struct BestCut {
+    min_gain: f64,
     tolerance: f64,
     best: Option<(usize, f64)>,
 }
 
-impl Record {
+impl BestCut {
     /// Tries the boundaries between the entries from `done` on.
     #[inline(always)]
     fn try_each(&mut self, mut sweep: impl Sweep, list: &SortedList, entries: &[u32], done: usize) {
         for at in done + 1..entries.len() {
             sweep.shift(entries[at - 1]);
             // Few boundaries set a record, so this is the branch that the processor can predict.
-            if sweep.may_exceed(self.bar) && list.differ(entries[at - 1], entries[at]) {
+            if sweep.may_exceed(self.min_gain) && list.differ(entries[at - 1], entries[at]) {
                 let gain = sweep.gain();
-                if gain > self.bar {
-                    (self.best, self.bar) = (Some((at, gain)), gain + self.tolerance);
+                if gain > self.min_gain {
+                    (self.best, self.min_gain) = (Some((at, gain)), gain + self.tolerance);
                 }
             }
         }

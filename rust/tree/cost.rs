@@ -3,17 +3,17 @@
 use super::{Node, ROUNDING};
 
 /// The probability that stands in for zero when a held-out row's deviance is taken.
-const LEAST_PROBABILITY: f64 = 1e-3;
+const MIN_PROBABILITY: f64 = 1e-3;
 
 /// The cost of each answer (inner) for each true class (outer).
-pub type Loss = Vec<Vec<f64>>;
+pub type LossMatrix = Vec<Vec<f64>>;
 
 #[derive(Clone)]
 pub enum Cost {
     /// For regression, the sum of squares.
     Deviance,
     /// Without a loss matrix, every mistake costs one.
-    Misclass(Option<Loss>),
+    Misclass(Option<LossMatrix>),
 }
 
 impl Cost {
@@ -30,7 +30,7 @@ impl Cost {
             Cost::Deviance if node.class_weights.is_empty() => (truth - node.value).powi(2),
             Cost::Deviance => {
                 let share = node.class_weight(truth as u32) / node.weight;
-                -2.0 * if share > 0.0 { share } else { LEAST_PROBABILITY }.ln()
+                -2.0 * if share > 0.0 { share } else { MIN_PROBABILITY }.ln()
             }
             Cost::Misclass(_) => self.of_mistake(truth as usize, node.value as usize),
         }

@@ -10,7 +10,7 @@ mod walk;
 
 use serde::{Deserialize, Serialize};
 
-pub use cost::{Cost, Loss};
+pub use cost::{Cost, LossMatrix};
 pub use node::Node;
 pub use prune::{PrunePath, Subtree};
 pub use split::{Missing, Split, Surrogate, Test, midpoint};

@@ -5,7 +5,7 @@ use crate::data::{Kind, Signature};
 use crate::error::{Result, require};
 
 /// Far above any sum of accepted weights, and far below where sums of these would overflow.
-const MOST_WEIGHT: f64 = 1e100;
+const MAX_WEIGHT: f64 = 1e100;
 
 impl Tree {
     pub fn validate(&self, signature: &Signature) -> Result<()> {
@@ -33,7 +33,7 @@ impl Tree {
 }
 
 fn validate_answer(node: &Node, classes: usize) -> Result<()> {
-    let is_weight = |weight: f64| (0.0..=MOST_WEIGHT).contains(&weight);
+    let is_weight = |weight: f64| (0.0..=MAX_WEIGHT).contains(&weight);
     let is_error = node.squared_error.is_finite() && node.squared_error >= 0.0;
     require(is_weight(node.weight) && is_error, "a weight is not valid")?;
     let is_class = node.value.fract() == 0.0 && (0.0..classes as f64).contains(&node.value);

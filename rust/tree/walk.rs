@@ -25,7 +25,7 @@ impl Tree {
     }
 
     /// Adds a row's class probabilities to `shares`, starting from `node`.
-    pub fn add_shares(&self, node: usize, row: impl Fn(usize) -> f64 + Copy, shares: &mut [f64]) {
+    pub fn add_proba(&self, node: usize, row: impl Fn(usize) -> f64 + Copy, shares: &mut [f64]) {
         let mut pending = Vec::new();
         let mut next = Some((node, 1.0));
         while let Some((mut index, fraction)) = next {

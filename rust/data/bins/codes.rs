@@ -6,7 +6,7 @@ use std::ops::Range;
 use ndarray::{ArrayView1, s};
 use serde::{Deserialize, Serialize};
 
-use super::{Bins, MOST_BYTE_BINS};
+use super::{Bins, MAX_BYTE_BINS};
 use crate::data::{Column, order_key};
 use crate::tree::Test;
 
@@ -49,7 +49,7 @@ impl Codes {
                         codes[run.clone()].iter().map(|&c| bin_of[(c.max(-1) + 1) as usize]),
                     );
                 }
-                if missing > MOST_BYTE_BINS {
+                if missing > MAX_BYTE_BINS {
                     return Codes::Wide(wide);
                 }
                 Codes::Bytes(wide.iter().map(|&bin| bin as u8).collect())

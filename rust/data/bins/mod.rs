@@ -1,16 +1,16 @@
 //! Columns reduced to byte bins.
 //!
-//! Each part of a table gives a [`Summary`] of each column. The merged summaries decide the
+//! Each part of a table gives a [`ColumnSketch`] of each column. The merged sketches decide the
 //! [`Bins`], and every part is then coded by those same bins.
 
 mod codes;
-mod summary;
+mod sketch;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 pub use codes::{Codes, Thresholds};
-pub use summary::{Summary, from_order_key};
+pub use sketch::{ColumnSketch, from_order_key};
 
 use super::{Kind, Table};
 use crate::error::Result;
@@ -18,7 +18,7 @@ use crate::job::Job;
 use crate::tree::Test;
 
 /// With the bin for missing values, a byte's worth.
-pub const MOST_BYTE_BINS: usize = 255;
+pub const MAX_BYTE_BINS: usize = 255;
 
 /// How one column's values map to bins. One more bin, the last, holds missing values.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -31,8 +31,8 @@ pub enum Bins {
 
 impl Bins {
     /// The bins of every column of a whole table.
-    pub fn of(table: &Table, most_bins: usize, job: &Job) -> Result<Vec<Bins>> {
-        let bins = |column| job.check().map(|()| Summary::of(column).bins(most_bins));
+    pub fn of(table: &Table, max_bins: usize, job: &Job) -> Result<Vec<Bins>> {
+        let bins = |column| job.check().map(|()| ColumnSketch::of(column).bins(max_bins));
         table.columns.par_iter().map(bins).collect()
     }
 

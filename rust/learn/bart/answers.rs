@@ -3,9 +3,9 @@
 use rayon::prelude::*;
 
 use super::aligned::Aligned;
-use super::grid::Binned;
+use super::grid::BinnedBlock;
 use super::kernels::{self, GROUP};
-use super::step::{label_row, label_rows};
+use super::relabel::{label_row, label_rows};
 use super::{Posterior, normal};
 use crate::data::{Signature, Table};
 use crate::error::Result;
@@ -90,21 +90,24 @@ impl Posterior {
         self.response(low) + position.fract() * (self.response(high) - self.response(low))
     }
 
-    /// Calls `write` with blocks of at most `most_rows` rows, and their part of `out`.
+    /// Calls `write` with blocks of at most `max_rows` rows, and their part of `out`.
     fn for_each_block(
         &self,
         table: &Table,
         out: &mut [f64],
-        most_rows: usize,
+        max_rows: usize,
         job: &Job,
-        write: impl Fn(&Binned, &mut [f64]) -> Result<()> + Sync,
+        write: impl Fn(&BinnedBlock, &mut [f64]) -> Result<()> + Sync,
     ) -> Result<()> {
         let Some(width) = out.len().checked_div(table.rows) else { return Ok(()) };
-        let blocks = table.rows.div_ceil(most_rows).next_multiple_of(rayon::current_num_threads());
+        let blocks = table.rows.div_ceil(max_rows).next_multiple_of(rayon::current_num_threads());
         let rows = table.rows.div_ceil(blocks).next_multiple_of(GROUP);
         out.par_chunks_mut(rows * width).enumerate().try_for_each(|(block, out)| {
             let start = block * rows;
-            write(&Binned::new(&self.codings, table, start..start + out.len() / width, job)?, out)
+            write(
+                &BinnedBlock::new(&self.codings, table, start..start + out.len() / width, job)?,
+                out,
+            )
         })
     }
 
@@ -117,9 +120,8 @@ impl Posterior {
         write: impl Fn(&mut [i32], &mut [f64]) + Sync,
     ) -> Result<()> {
         let width = out.len().checked_div(table.rows).unwrap_or(0);
-        let most_rows =
-            (BLOCK_CELLS / self.chains[0].trace.len()).clamp(GROUP, kernels::BLOCK_ROWS);
-        self.for_each_block(table, out, most_rows, job, |binned, out| {
+        let max_rows = (BLOCK_CELLS / self.chains[0].trace.len()).clamp(GROUP, kernels::BLOCK_ROWS);
+        self.for_each_block(table, out, max_rows, job, |binned, out| {
             let block = self.sum_by_draw(binned, job)?;
             let mut sums = vec![0; self.draws()];
             for (row, cells) in out.chunks_mut(width).enumerate() {
@@ -134,7 +136,7 @@ impl Posterior {
     }
 
     /// Draws × rows of the sum of trees.
-    fn sum_by_draw(&self, binned: &Binned, job: &Job) -> Result<Aligned<i32>> {
+    fn sum_by_draw(&self, binned: &BinnedBlock, job: &Job) -> Result<Aligned<i32>> {
         let rows = binned.padded_rows;
         let (mut labels, mut block) =
             (Aligned::filled(0, rows), Aligned::filled(0, self.draws() * rows));
@@ -179,7 +181,7 @@ impl Predictor for Posterior {
         })
     }
 
-    fn predict_shares(&self, table: &Table, out: &mut [f64], job: &Job) -> Result<()> {
+    fn predict_proba(&self, table: &Table, out: &mut [f64], job: &Job) -> Result<()> {
         self.for_each_row(table, out, job, |sums, cells| {
             let second = self.probability(sums);
             cells.copy_from_slice(&[1.0 - second, second]);

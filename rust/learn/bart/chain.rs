@@ -14,7 +14,7 @@ use super::history::History;
 use super::kernels::{self, BLOCK_ROWS, PADDING};
 use super::moves::{Move, Proposal, Proposer};
 use super::prior::{Fork, TreePrior};
-use super::step::Step;
+use super::relabel::Relabel;
 use super::target::Target;
 use crate::error::Result;
 use crate::job::Job;
@@ -22,22 +22,22 @@ use crate::random::Stream;
 
 /// What a chain keeps.
 #[derive(Serialize, Deserialize)]
-pub struct Sample {
+pub struct ChainDraws {
     pub trees: Vec<History>,
     /// σ, or the probit's log-likelihood, at each draw.
     pub trace: Vec<f64>,
-    pub tally: Tally,
+    pub move_counts: MoveCounts,
 }
 
 /// Counts for each [`Move`], after the burn-in.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Tally {
+pub struct MoveCounts {
     pub proposed: [u64; 4],
     pub accepted: [u64; 4],
 }
 
 /// One of the trees, as it is now.
-struct Member {
+struct CurrentTree {
     forks: Vec<Fork>,
     /// The leaf of each row.
     labels: Aligned<u8>,
@@ -59,8 +59,8 @@ pub struct Chain<'a> {
     target: &'a Target<'a>,
     proposer: Proposer<'a>,
     rng: Stream,
-    trees: Vec<Member>,
-    tally: Tally,
+    trees: Vec<CurrentTree>,
+    move_counts: MoveCounts,
     /// The response, or the probit's latent values.
     outcomes: Vec<i32>,
     /// The outcomes less every tree, once `unsettled` has been added.
@@ -73,7 +73,7 @@ pub struct Chain<'a> {
     leaves: Leaves,
     draft_leaves: Leaves,
     draft_labels: Aligned<u8>,
-    draft_steps: Vec<Step>,
+    draft_steps: Vec<Relabel>,
 }
 
 impl<'a> Chain<'a> {
@@ -85,7 +85,7 @@ impl<'a> Chain<'a> {
     ) -> Self {
         let (rows, padded_rows) = (target.start.len(), prior.grid.binned.padded_rows);
         let labels = || Aligned::padded(&vec![0; rows], PADDING, padded_rows);
-        let root = |_| Member {
+        let root = |_| CurrentTree {
             forks: Vec::new(),
             labels: labels(),
             values: vec![0],
@@ -99,7 +99,7 @@ impl<'a> Chain<'a> {
             rng,
             draft_labels: labels(),
             trees: (0..trees).map(root).collect(),
-            tally: Tally::default(),
+            move_counts: MoveCounts::default(),
             outcomes: target.start.clone(),
             residuals: Aligned::padded(&target.start, 0, padded_rows),
             residual_sum: 0,
@@ -111,12 +111,12 @@ impl<'a> Chain<'a> {
         }
     }
 
-    pub fn run(mut self, settings: &Settings, job: &Job) -> Result<Sample> {
+    pub fn run(mut self, settings: &Settings, job: &Job) -> Result<ChainDraws> {
         self.draw_noise();
         for _ in 0..settings.burn_in {
             self.sweep(job)?;
         }
-        self.tally = Tally::default();
+        self.move_counts = MoveCounts::default();
         let mut histories: Vec<_> = self.trees.iter().map(|_| History::default()).collect();
         let mut trace = Vec::new();
         for _ in 0..settings.draws {
@@ -129,7 +129,7 @@ impl<'a> Chain<'a> {
             }
         }
         histories.iter_mut().for_each(History::shrink_to_fit);
-        Ok(Sample { trees: histories, trace, tally: self.tally })
+        Ok(ChainDraws { trees: histories, trace, move_counts: self.move_counts })
     }
 
     /// One iteration. Returns the figure to trace.
@@ -157,13 +157,13 @@ impl<'a> Chain<'a> {
     fn update(&mut self, index: usize) {
         let kind = Move::draw(&self.trees[index].forks, &mut self.rng);
         let proposal = self.proposer.propose(kind, &self.trees[index].forks, &mut self.rng);
-        self.tally.proposed[kind as usize] += 1;
+        self.move_counts.proposed[kind as usize] += 1;
         self.residual_sum += self.trees[index].fitted_sum();
         self.measure(index, proposal.as_ref());
         if let Some(proposal) = proposal
             && self.accepts(&proposal)
         {
-            self.tally.accepted[kind as usize] += 1;
+            self.move_counts.accepted[kind as usize] += 1;
             self.adopt(index, &proposal);
         }
         self.draw_values(index);
@@ -179,7 +179,7 @@ impl<'a> Chain<'a> {
         let forks =
             proposal.map_or(&[][..], |proposal| &self.proposer.draft[proposal.forks.clone()]);
         self.draft_steps.clear();
-        self.draft_steps.extend(forks.iter().map(Step::new));
+        self.draft_steps.extend(forks.iter().map(Relabel::new));
         leaves.reset(tree.leaf_rows.len());
         leaves.rows.copy_from_slice(&tree.leaf_rows);
         draft.reset(forks.len() + 1);
@@ -287,7 +287,7 @@ impl<'a> Chain<'a> {
     }
 }
 
-impl Member {
+impl CurrentTree {
     fn fitted_sum(&self) -> i64 {
         let leaves = self.leaf_rows.iter().zip(&self.values);
         leaves.map(|(&rows, &value)| i64::from(rows) * i64::from(value)).sum()
@@ -296,7 +296,7 @@ impl Member {
     fn record(&mut self, history: &mut History, grid: &Grid) {
         if !self.is_recorded {
             let step = |fork: &Fork| {
-                Step::for_new_rows(fork, grid.occupied[fork.column as usize], &self.leaf_rows)
+                Relabel::for_new_rows(fork, grid.occupied[fork.column as usize], &self.leaf_rows)
             };
             history.push_shape(self.forks.iter().map(step), &self.leaf_rows);
             self.is_recorded = true;

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::aligned::Aligned;
 use super::bin_set::BinSet;
 use super::kernels::GROUP;
-use crate::data::bins::{Bins, MOST_BYTE_BINS, Thresholds};
+use crate::data::bins::{Bins, MAX_BYTE_BINS, Thresholds};
 use crate::data::{Column, Kind, Table};
 use crate::error::Result;
 use crate::job::Job;
@@ -90,7 +90,7 @@ impl Coding {
             (Scheme::Cuts(cuts), Some(Kind::Numeric)) => {
                 let is_rising =
                     cuts.is_sorted_by(|a, b| a < b) && !cuts.iter().any(|cut| cut.is_nan());
-                is_rising && cuts.len() < MOST_BYTE_BINS
+                is_rising && cuts.len() < MAX_BYTE_BINS
             }
             (Scheme::Levels(bins), Some(&Kind::Factor { levels })) => bins.len() == levels as usize,
             _ => false,
@@ -99,12 +99,12 @@ impl Coding {
 }
 
 /// Some rows of a table, column by column, each column padded to whole groups.
-pub struct Binned {
+pub struct BinnedBlock {
     bins: Aligned<u8>,
     pub padded_rows: usize,
 }
 
-impl Binned {
+impl BinnedBlock {
     pub fn new(codings: &[Coding], table: &Table, rows: Range<usize>, job: &Job) -> Result<Self> {
         let padded_rows = rows.len().next_multiple_of(GROUP);
         let mut bins = Aligned::filled(MISSING, padded_rows * codings.len());
@@ -115,7 +115,7 @@ impl Binned {
                 job.check()
             },
         )?;
-        Ok(Binned { bins, padded_rows })
+        Ok(BinnedBlock { bins, padded_rows })
     }
 
     #[inline]
@@ -127,7 +127,7 @@ impl Binned {
 /// The training rows.
 pub struct Grid {
     pub codings: Vec<Coding>,
-    pub binned: Binned,
+    pub binned: BinnedBlock,
     /// For each column, the bins that hold a row.
     pub occupied: Vec<BinSet>,
 }
@@ -140,7 +140,7 @@ impl Grid {
                 Scheme::all_of(bins).into_iter().map(|scheme| Coding { predictor, scheme }),
             );
         }
-        let binned = Binned::new(&codings, table, 0..table.rows, job)?;
+        let binned = BinnedBlock::new(&codings, table, 0..table.rows, job)?;
         let occupied = |column: u32| {
             let bins = &binned.column(column)[..table.rows];
             job.check()

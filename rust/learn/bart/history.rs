@@ -4,14 +4,14 @@
 use serde::{Deserialize, Serialize};
 
 use super::grid::Coding;
-use super::step::{self, Step};
+use super::relabel::{self, Relabel};
 use crate::error::{Result, require};
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct History {
     /// For each shape, its number of steps and the number of draws that it lasts.
     runs: Vec<(u8, u32)>,
-    steps: Vec<Step>,
+    steps: Vec<Relabel>,
     leaf_rows: Vec<u32>,
     values: Vec<i32>,
 }
@@ -19,7 +19,7 @@ pub struct History {
 /// Consecutive draws with one shape.
 #[derive(Clone, Copy)]
 pub struct Run<'a> {
-    pub steps: &'a [Step],
+    pub steps: &'a [Relabel],
     pub leaf_rows: &'a [u32],
     values: &'a [i32],
 }
@@ -33,7 +33,7 @@ impl<'a> Run<'a> {
 }
 
 impl History {
-    pub fn push_shape(&mut self, steps: impl Iterator<Item = Step>, leaf_rows: &[u32]) {
+    pub fn push_shape(&mut self, steps: impl Iterator<Item = Relabel>, leaf_rows: &[u32]) {
         self.runs.push((leaf_rows.len() as u8 - 1, 0));
         self.steps.extend(steps);
         self.leaf_rows.extend_from_slice(leaf_rows);
@@ -69,7 +69,7 @@ impl History {
     pub fn validate(&self, codings: &[Coding], draws: usize) -> Result<()> {
         let mut found = 0;
         for run in self.runs() {
-            step::validate(run.steps, codings)?;
+            relabel::validate(run.steps, codings)?;
             let rows: u64 = run.leaf_rows.iter().copied().map(u64::from).sum();
             require(
                 !run.leaf_rows.contains(&0) && rows <= u32::MAX.into(),

@@ -9,7 +9,7 @@ pub const GROUP: usize = 32;
 /// The label of the rows that fill the last group. It is negative as a signed byte.
 pub const PADDING: u8 = 255;
 /// Labels are compared as signed bytes.
-pub const MOST_LEAVES: usize = 128;
+pub const MAX_LEAVES: usize = 128;
 /// The most rows that [`sum`] takes. Its lanes then hold 64 values each, which cannot overflow
 /// while their mean is below 2²⁵.
 pub const BLOCK_ROWS: usize = 2048;

@@ -4,17 +4,17 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use super::aligned::Aligned;
-use super::grid::Binned;
+use super::grid::BinnedBlock;
 use super::history::{History, Run};
 use super::kernels;
-use super::step::{Step, label_row, label_rows};
+use super::relabel::{Relabel, label_row, label_rows};
 use crate::error::Result;
 use crate::job::Job;
 
 pub struct Merged {
     /// Each tree's place in `steps`. Its place in the lists of leaves is later by its index.
     ends: Vec<usize>,
-    steps: Vec<Step>,
+    steps: Vec<Relabel>,
     leaf_rows: Vec<u32>,
     totals: Vec<i32>,
     /// Ranges of trees whose sum fits 32 bits in any row.
@@ -26,7 +26,7 @@ impl Merged {
         // Each tree is the first run with its shape, and its place in `totals`.
         let mut trees: Vec<(Run, usize)> = Vec::new();
         let mut totals: Vec<i32> = Vec::new();
-        let mut places: HashMap<&[Step], Option<usize>> = HashMap::new();
+        let mut places: HashMap<&[Relabel], Option<usize>> = HashMap::new();
         for run in histories.flat_map(History::runs) {
             let place = places.entry(run.steps).or_default();
             for values in run.draws() {
@@ -84,14 +84,14 @@ impl Merged {
 
     /// A tree's steps, and the size and the total of each of its leaves.
     #[inline]
-    pub fn tree(&self, index: usize) -> (&[Step], &[u32], &[i32]) {
+    pub fn tree(&self, index: usize) -> (&[Relabel], &[u32], &[i32]) {
         let steps = self.ends[index]..self.ends[index + 1];
         let leaves = steps.start + index..steps.end + index + 1;
         (&self.steps[steps], &self.leaf_rows[leaves.clone()], &self.totals[leaves])
     }
 
     /// The sum for each row of a block.
-    pub fn sum_rows(&self, binned: &Binned, job: &Job) -> Result<Vec<i64>> {
+    pub fn sum_rows(&self, binned: &BinnedBlock, job: &Job) -> Result<Vec<i64>> {
         let rows = binned.padded_rows;
         let (mut labels, mut partial) = (Aligned::filled(0, rows), Aligned::filled(0, rows));
         let mut sums = vec![0; rows];

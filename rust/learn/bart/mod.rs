@@ -19,7 +19,7 @@ mod moves;
 mod normal;
 mod posterior;
 mod prior;
-mod step;
+mod relabel;
 mod target;
 
 use rayon::prelude::*;

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rand::RngExt;
 
-use super::kernels::MOST_LEAVES;
+use super::kernels::MAX_LEAVES;
 use super::prior::{Fork, Region, Rule, TreePrior};
 use crate::random::Stream;
 
@@ -87,7 +87,7 @@ impl<'a> Proposer<'a> {
     fn grow(&mut self, tree: &[Fork], rng: &mut Stream) -> Option<Proposal> {
         let leaf = rng.random_range(0..=tree.len() as u8);
         self.prior.locate(tree, leaf..leaf + 1, &mut self.region);
-        if !self.region.can_split() || tree.len() + 1 == MOST_LEAVES {
+        if !self.region.can_split() || tree.len() + 1 == MAX_LEAVES {
             return None;
         }
         let (column, rule) = self.prior.draw_rule(&self.region, rng);

@@ -83,7 +83,7 @@ pub fn draw_above(bound: f64, rng: &mut Stream) -> f64 {
 /// The point with probability `tail`, at most a half, below it in an equal mixture of normals.
 /// `precisions` are the inverses of their standard deviations.
 pub fn mixture_quantile(means: &[f64], precisions: &[f64], tail: f64, guess: f64) -> f64 {
-    const MOST_STEPS: usize = 200;
+    const MAX_STEPS: usize = 200;
     let count = means.len() as f64;
     let (mut low, mut high, mut narrowest) = (f64::INFINITY, f64::NEG_INFINITY, f64::INFINITY);
     for (mean, precision) in means.iter().zip(precisions) {
@@ -94,7 +94,7 @@ pub fn mixture_quantile(means: &[f64], precisions: &[f64], tail: f64, guess: f64
     }
     // Newton's method, which falls back on bisection when it leaves the bracket.
     let mut point = guess;
-    for _ in 0..MOST_STEPS {
+    for _ in 0..MAX_STEPS {
         let (mut below, mut slope) = (0.0, 0.0);
         for (mean, precision) in means.iter().zip(precisions) {
             let (share, density) = cdf_and_density((point - mean) * precision);

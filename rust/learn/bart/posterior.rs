@@ -6,11 +6,11 @@ use std::sync::OnceLock;
 use ndarray::Array2;
 
 use super::Move;
-use super::chain::Sample;
+use super::chain::ChainDraws;
 use super::grid::Coding;
 use super::history::History;
 use super::mean::Merged;
-use super::step::to_tree;
+use super::relabel::to_tree;
 use super::target::Scale;
 use crate::data::Signature;
 use crate::error::{Result, require};
@@ -20,7 +20,7 @@ pub struct Posterior {
     pub signature: Signature,
     pub(super) codings: Vec<Coding>,
     pub(super) scale: Scale,
-    pub(super) chains: Vec<Sample>,
+    pub(super) chains: Vec<ChainDraws>,
     merged: OnceLock<Merged>,
 }
 
@@ -39,7 +39,7 @@ impl Posterior {
         signature: Signature,
         codings: Vec<Coding>,
         scale: Scale,
-        chains: Vec<Sample>,
+        chains: Vec<ChainDraws>,
     ) -> Self {
         Posterior { signature, codings, scale, chains, merged: OnceLock::new() }
     }
@@ -65,9 +65,10 @@ impl Posterior {
 
     /// The share of one kind of proposal that was accepted; NaN if none was made.
     pub fn acceptance(&self, kind: Move) -> f64 {
-        let tallies = self.chains.iter().map(|chain| &chain.tally);
-        let accepted: f64 = tallies.clone().map(|tally| tally.accepted[kind as usize] as f64).sum();
-        accepted / tallies.map(|tally| tally.proposed[kind as usize] as f64).sum::<f64>()
+        let counts = self.chains.iter().map(|chain| &chain.move_counts);
+        let accepted: f64 =
+            counts.clone().map(|move_counts| move_counts.accepted[kind as usize] as f64).sum();
+        accepted / counts.map(|move_counts| move_counts.proposed[kind as usize] as f64).sum::<f64>()
     }
 
     /// The mean number of splits on each predictor in a draw.
@@ -127,7 +128,7 @@ impl Posterior {
         )?;
         require(!chains.is_empty() && self.trees() > 0 && self.draws() > 0, "there are no draws")?;
         let draws = chains[0].trace.len();
-        for Sample { trees, trace, tally } in chains {
+        for ChainDraws { trees, trace, move_counts } in chains {
             require(
                 trees.len() == self.trees() && trace.len() == draws,
                 "the chains differ in size",
@@ -135,9 +136,12 @@ impl Posterior {
             let is_traced =
                 |figure: &f64| is_moderate(figure) && (self.is_probit() || *figure >= scale.unit);
             require(trace.iter().all(is_traced), "the trace is not valid")?;
-            let is_tally =
-                tally.accepted.iter().zip(tally.proposed).all(|(&part, all)| part <= all);
-            require(is_tally, "more moves were accepted than proposed")?;
+            let counts_fit = move_counts
+                .accepted
+                .iter()
+                .zip(move_counts.proposed)
+                .all(|(&part, all)| part <= all);
+            require(counts_fit, "more moves were accepted than proposed")?;
         }
         self.histories().try_for_each(|history| history.validate(codings, draws))
     }

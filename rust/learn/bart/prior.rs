@@ -11,7 +11,7 @@ use rand::RngExt;
 use super::Settings;
 use super::bin_set::BinSet;
 use super::grid::{Grid, MISSING};
-use super::kernels::MOST_LEAVES;
+use super::kernels::MAX_LEAVES;
 use crate::random::Stream;
 
 /// How often a numeric column with gaps asks only whether the value is missing: one rule in three,
@@ -92,8 +92,8 @@ pub struct TreePrior<'a> {
 impl<'a> TreePrior<'a> {
     pub fn new(grid: &'a Grid, settings: &Settings, response_varies: bool) -> Self {
         let is_open = |&column: &u32| response_varies && grid.occupied[column as usize].count() > 1;
-        let split = (0..MOST_LEAVES)
-            .map(|depth| settings.base * (1.0 + depth as f64).powf(-settings.power));
+        let split =
+            (0..MAX_LEAVES).map(|depth| settings.base * (1.0 + depth as f64).powf(-settings.power));
         TreePrior {
             grid,
             columns: (0..grid.occupied.len() as u32).filter(is_open).collect(),

@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::job::Job;
 
 #[derive(Serialize, Deserialize)]
-pub struct Binned {
+pub struct BinnedRows {
     pub columns: Vec<Codes>,
     /// The rows' numbers in the whole table.
     pub numbers: Vec<Range<u64>>,
@@ -19,7 +19,7 @@ pub struct Binned {
     pub weights: Option<Vec<f64>>,
 }
 
-impl Binned {
+impl BinnedRows {
     /// Bins some runs of rows. `first_row` is the number of `training`'s first in the whole table.
     pub fn new(
         training: &Training,
@@ -35,7 +35,7 @@ impl Binned {
         };
         let code = |(column, bins)| job.check().map(|()| Codes::new(column, bins, runs));
         let number = |row: usize| first_row + row as u64;
-        Ok(Binned {
+        Ok(BinnedRows {
             columns: training.table.columns.iter().zip(bins).map(code).collect::<Result<_>>()?,
             numbers: runs.iter().map(|run| number(run.start)..number(run.end)).collect(),
             targets: collect(&|row| training.response.value(row)),
@@ -48,7 +48,7 @@ impl Binned {
     }
 
     /// With more rows of the same table.
-    pub fn joined(mut self, other: Binned) -> Self {
+    pub fn joined(mut self, other: BinnedRows) -> Self {
         self.columns.iter_mut().zip(other.columns).for_each(|(codes, more)| codes.append(more));
         self.numbers.extend(other.numbers);
         self.targets.extend(other.targets);

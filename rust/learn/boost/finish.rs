@@ -2,8 +2,8 @@
 
 use crate::tree::{ROUNDING, Test, Tree};
 
-/// Moves leaf values that were fitted one by one until they keep the columns' directions.
-pub fn enforce_directions(tree: &mut Tree, directions: &[i8]) {
+/// Moves leaf values that were fitted one by one until they keep the monotone constraints.
+pub fn enforce_monotonicity(tree: &mut Tree, monotone_constraints: &[i8]) {
     let mut extents: Vec<_> = tree.nodes.iter().map(|node| (node.value, node.value)).collect();
     for (index, node) in tree.nodes.iter().enumerate().rev() {
         if let [left, right] = extents[node.children()] {
@@ -16,7 +16,7 @@ pub fn enforce_directions(tree: &mut Tree, directions: &[i8]) {
         node.value = node.value.clamp(low, high);
         bounds[node.children()].fill((low, high));
         let Some(split) = &node.split else { continue };
-        let direction = directions[split.column as usize];
+        let direction = monotone_constraints[split.column as usize];
         if direction != 0 && split.test != Test::Present {
             let first = node.first_child as usize;
             let (lower, upper) =

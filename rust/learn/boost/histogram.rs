@@ -1,10 +1,10 @@
-//! Sums the gradients of a node's rows by bin. Most of a fit's time is spent here.
+//! GradStats the gradients of a node's rows by bin. Most of a fit's time is spent here.
 
 use std::cell::Cell;
 use std::ops::Range;
 
-use super::fixed::Pair;
 use super::math::vectorised;
+use super::quantise::PackedGradHess;
 use crate::data::bins::Codes;
 use crate::prefetch::prefetch;
 
@@ -26,15 +26,15 @@ struct Panel {
     codes: Vec<u8>,
 }
 
-pub struct Summer {
+pub struct HistogramBuilder {
     panels: Vec<Panel>,
     /// Where each column's cells start, and where the last ends.
     starts: Vec<usize>,
     block_codes: Vec<u8>,
-    block_pairs: Vec<Pair>,
+    block_pairs: Vec<PackedGradHess>,
 }
 
-impl Summer {
+impl HistogramBuilder {
     pub fn new(columns: &[Codes], bin_counts: &[usize], rows: usize) -> Self {
         let mut starts = vec![0];
         bin_counts.iter().for_each(|count| starts.push(starts[starts.len() - 1] + count));
@@ -52,11 +52,11 @@ impl Summer {
             Panel { starts: columns.iter().map(|column| column.1).collect(), codes }
         };
         let block_rows = rows.min(BLOCK_ROWS);
-        Summer {
+        HistogramBuilder {
             panels: bytes.chunks(PANEL_COLUMNS).map(panel).collect(),
             starts,
             block_codes: vec![0; (block_rows + 1) * PANEL_COLUMNS],
-            block_pairs: vec![Pair::default(); block_rows],
+            block_pairs: vec![PackedGradHess::default(); block_rows],
         }
     }
 
@@ -65,9 +65,15 @@ impl Summer {
     }
 
     /// Replaces `cells` by the histogram of `rows`, which are distinct.
-    pub fn sum(&mut self, columns: &[Codes], pairs: &[Pair], rows: &[u32], cells: &mut Vec<Pair>) {
+    pub fn sum(
+        &mut self,
+        columns: &[Codes],
+        pairs: &[PackedGradHess],
+        rows: &[u32],
+        cells: &mut Vec<PackedGradHess>,
+    ) {
         cells.clear();
-        cells.resize(self.starts[columns.len()] + SPARE_CELLS, Pair::default());
+        cells.resize(self.starts[columns.len()] + SPARE_CELLS, PackedGradHess::default());
         for (column, &start) in columns.iter().zip(&self.starts) {
             let Codes::Wide(codes) = column else { continue };
             for &row in rows {
@@ -99,7 +105,13 @@ impl Summer {
 }
 
 #[inline(always)]
-fn gather(panel: &Panel, pairs: &[Pair], rows: &[u32], codes: &mut [u8], gathered: &mut [Pair]) {
+fn gather(
+    panel: &Panel,
+    pairs: &[PackedGradHess],
+    rows: &[u32],
+    codes: &mut [u8],
+    gathered: &mut [PackedGradHess],
+) {
     let (source, width) = (&panel.codes[..], panel.starts.len());
     for (index, (&row, pair)) in rows.iter().zip(gathered).enumerate() {
         if let Some(&ahead) = rows.get(index + PREFETCH_ROWS) {
@@ -114,7 +126,12 @@ fn gather(panel: &Panel, pairs: &[Pair], rows: &[u32], codes: &mut [u8], gathere
     }
 }
 
-fn add_block(codes: &[u8], pairs: &[Pair], starts: &[usize], cells: &[Cell<Pair>]) {
+fn add_block(
+    codes: &[u8],
+    pairs: &[PackedGradHess],
+    starts: &[usize],
+    cells: &[Cell<PackedGradHess>],
+) {
     let width = starts.len();
     let mut first = 0;
     for passes_left in (1..=width.div_ceil(PASS_COLUMNS)).rev() {
@@ -128,12 +145,12 @@ fn add_block(codes: &[u8], pairs: &[Pair], starts: &[usize], cells: &[Cell<Pair>
 /// Adds each row's pair to its cell in the `N` columns from `first`.
 fn add<const N: usize>(
     codes: &[u8],
-    pairs: &[Pair],
+    pairs: &[PackedGradHess],
     starts: &[usize],
     first: usize,
-    cells: &[Cell<Pair>],
+    cells: &[Cell<PackedGradHess>],
 ) {
-    let columns: [&[Cell<Pair>; SPARE_CELLS]; N] = std::array::from_fn(|column| {
+    let columns: [&[Cell<PackedGradHess>; SPARE_CELLS]; N] = std::array::from_fn(|column| {
         cells[starts[first + column]..].first_chunk().expect("there are spare cells")
     });
     assert!(first + N <= starts.len());
@@ -150,7 +167,7 @@ mod tests {
     use rand::RngExt;
 
     use super::*;
-    use crate::learn::boost::fixed::{Peaks, Units};
+    use crate::learn::boost::quantise::{Peaks, Units};
     use crate::random::stream;
 
     #[test]
@@ -170,16 +187,17 @@ mod tests {
                 _ => Codes::Wide(bins.iter().map(|&bin| bin as u16).collect()),
             };
             let columns: Vec<_> = bins.iter().zip(&counts).map(code).collect();
-            let (mut summer, mut cells) = (Summer::new(&columns, &counts, rows), Vec::new());
+            let (mut builder, mut cells) =
+                (HistogramBuilder::new(&columns, &counts, rows), Vec::new());
             for stride in [1, 2, 1000] {
                 let chosen: Vec<u32> = (0..rows as u32).rev().step_by(stride).collect();
-                summer.sum(&columns, &pairs, &chosen, &mut cells);
+                builder.sum(&columns, &pairs, &chosen, &mut cells);
                 for (column, bins) in bins.iter().enumerate() {
-                    let mut plain = vec![Pair::default(); counts[column]];
+                    let mut plain = vec![PackedGradHess::default(); counts[column]];
                     for row in chosen.iter().map(|&row| row as usize) {
                         plain[bins[row]] = plain[bins[row]] + pairs[row];
                     }
-                    assert_eq!(cells[summer.cells_of(column)], plain);
+                    assert_eq!(cells[builder.cells_of(column)], plain);
                 }
             }
         }

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::fixed::{Pair, Peaks, Units};
 use super::math::{exp, larger, ln, round, vectorised};
+use super::quantise::{PackedGradHess, Peaks, Units};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Loss {
@@ -99,7 +99,7 @@ impl Scores {
         loss: Loss,
         output: usize,
         units: Units,
-        pairs: &mut [Pair],
+        pairs: &mut [PackedGradHess],
     ) -> [i64; 2] {
         vectorised(
             #[inline(always)]
@@ -113,7 +113,7 @@ impl Scores {
         loss: Loss,
         output: usize,
         units: Units,
-        pairs: &mut [Pair],
+        pairs: &mut [PackedGradHess],
     ) -> [i64; 2] {
         let rows = pairs.len();
         let starts_round = loss == Loss::Multinomial && output == 0;
@@ -182,13 +182,13 @@ impl Scores {
 /// `terms` gives a row's gradient, hessian and loss.
 #[inline(always)]
 fn fill(
-    pairs: &mut [Pair],
+    pairs: &mut [PackedGradHess],
     weights: Option<&[f64]>,
     units: Units,
     terms: impl Fn(usize) -> [f64; 3],
 ) -> [i64; 2] {
     let (mut losses, mut squares) = (0, 0);
-    let mut record = |pair: &mut Pair, [gradient, hessian, loss]: [f64; 3]| {
+    let mut record = |pair: &mut PackedGradHess, [gradient, hessian, loss]: [f64; 3]| {
         *pair = units.pair(gradient, hessian);
         losses += round(loss * units.loss);
         squares += round((gradient * units.gradient) * (gradient * units.gradient) * units.square);
@@ -251,7 +251,8 @@ mod tests {
         let smooth = [Loss::Squared, Loss::Poisson, Loss::Logistic, Loss::Multinomial];
         for loss in smooth.into_iter().chain([Loss::Absolute, Loss::Quantile(0.3)]) {
             let units = Units::new(loss.peaks((-4.0, 4.0), 1.0, 1.0), 301);
-            let (mut fast, mut plain) = ([Pair::default(); 301], [Pair::default(); 301]);
+            let (mut fast, mut plain) =
+                ([PackedGradHess::default(); 301], [PackedGradHess::default(); 301]);
             let total = scores.gradients(loss, 0, units, &mut fast);
             assert_eq!(total, scores.portable_gradients(loss, 0, units, &mut plain));
             assert!(total[0] > 0 && fast == plain);

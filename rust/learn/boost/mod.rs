@@ -1,35 +1,35 @@
 //! Histogram gradient boosting.
 //!
-//! The learner ([`rounds`], [`grow`], [`choose`]) never sees a row. It sends [`step::Step`]s to
+//! The learner ([`rounds`], [`grow`], [`split_finder`]) never sees a row. It sends [`command::Command`]s to
 //! rows that are in this process ([`local`]) or on a cluster ([`remote`]), and gets back sums that
-//! are exact ([`fixed`]). So the model is the same wherever the rows are.
+//! are exact ([`quantise`]). So the model is the same wherever the rows are.
 
 mod binned;
-mod choose;
-mod crew;
+mod command;
 mod finish;
-mod fixed;
 mod grow;
 mod histogram;
+mod histogram_pool;
 mod local;
 mod loss;
 mod math;
 mod model;
 mod partition;
 mod quantile;
+mod quantise;
 mod remote;
 mod rounds;
-mod search;
 mod shard;
-mod step;
+mod spin_pool;
+mod split_finder;
 
-pub use binned::Binned;
+pub use binned::BinnedRows;
+pub use command::Rows;
 pub use local::Local;
 pub use loss::Loss;
 pub use model::{Booster, Ensemble};
 pub use remote::{Remote, serve};
 pub use rounds::boost;
-pub use step::Rows;
 
 use crate::data::Training;
 use crate::data::bins::Bins;
@@ -50,7 +50,7 @@ pub struct Settings {
     pub l2: f64,
     pub subsample: f64,
     /// For each column, 1 if the answer may only rise with it, -1 if it may only fall, and else 0.
-    pub directions: Vec<i8>,
+    pub monotone_constraints: Vec<i8>,
     /// How many rounds may pass without a new best validation loss.
     pub patience: Option<usize>,
     pub seed: u64,
@@ -65,11 +65,11 @@ pub fn fit(
     job: &Job,
 ) -> Result<Ensemble> {
     /// Fewer bins are searched sooner than a second thread is found.
-    const FEWEST_THREAD_BINS: usize = 8192;
+    const MIN_THREAD_BINS: usize = 8192;
     let mut rows = Local::new(training, bins, job)?;
     let mut held_out = validation.map(|rows| Local::new(rows, bins, job)).transpose()?;
-    let for_search = bins.iter().map(Bins::count).sum::<usize>() / FEWEST_THREAD_BINS;
+    let for_search = bins.iter().map(Bins::count).sum::<usize>() / MIN_THREAD_BINS;
     let threads = rows.threads().max(for_search).min(rayon::current_num_threads());
     let held_out = held_out.as_mut().map(|rows| rows as &mut dyn Rows);
-    crew::awake(threads, || boost(&mut rows, held_out, bins, settings, threads, job))
+    spin_pool::awake(threads, || boost(&mut rows, held_out, bins, settings, threads, job))
 }

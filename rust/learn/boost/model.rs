@@ -94,7 +94,7 @@ impl Booster {
         round: usize,
         sums: &mut [f64],
         out: &mut [f64],
-        as_shares: bool,
+        as_proba: bool,
         job: &Job,
     ) -> Result<()> {
         self.compiled().predict(
@@ -108,10 +108,10 @@ impl Booster {
             },
         )?;
         let mut scores = vec![0.0; self.outputs()];
-        let cells = out.chunks_exact_mut(if as_shares { self.signature.classes } else { 1 });
+        let cells = out.chunks_exact_mut(if as_proba { self.signature.classes } else { 1 });
         for (sums, cells) in sums.chunks_exact(self.outputs()).zip(cells) {
             scores.copy_from_slice(sums);
-            if as_shares {
+            if as_proba {
                 self.shares(&mut scores, cells)
             } else {
                 cells[0] = self.answer(&mut scores)
@@ -126,11 +126,11 @@ impl Booster {
         table: &Table,
         rounds: usize,
         out: &mut [f64],
-        as_shares: bool,
+        as_proba: bool,
         job: &Job,
     ) -> Result<()> {
         let (compiled, width) = (self.compiled(), self.signature.classes.max(1));
-        if as_shares {
+        if as_proba {
             compiled.predict(table, 0..rounds, out, width, job, |sums, out| self.shares(sums, out))
         } else {
             compiled.predict(table, 0..rounds, out, 1, job, |sums, out| out[0] = self.answer(sums))
@@ -194,7 +194,7 @@ impl Predictor for Booster {
         self.predict_first(table, self.ensemble.rounds(), out, false, job)
     }
 
-    fn predict_shares(&self, table: &Table, out: &mut [f64], job: &Job) -> Result<()> {
+    fn predict_proba(&self, table: &Table, out: &mut [f64], job: &Job) -> Result<()> {
         self.predict_first(table, self.ensemble.rounds(), out, true, job)
     }
 

@@ -13,7 +13,7 @@ pub struct Partition {
 }
 
 impl Partition {
-    pub fn plant(&mut self, rows: impl Iterator<Item = u32>) {
+    pub fn init_root(&mut self, rows: impl Iterator<Item = u32>) {
         self.rows.clear();
         self.rows.extend(rows);
         self.spare.resize(self.rows.len(), 0);

@@ -5,10 +5,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::fixed::positive;
+use super::command::{Command, Rows};
 use super::loss::Scores;
 use super::partition::Partition;
-use super::step::{Rows, Step};
+use super::quantise::positive;
 use crate::data::bins::from_order_key;
 use crate::data::order_key;
 use crate::error::Result;
@@ -17,7 +17,7 @@ use crate::tree::ROUNDING;
 
 const BUCKET_BITS: u32 = 8;
 const BUCKETS: usize = 1 << BUCKET_BITS;
-/// Bounds the size of a tally, however many leaves a tree has.
+/// Bounds the size of an aggregate, however many leaves a tree has.
 const LEAVES_AT_ONCE: usize = 256;
 
 /// The order keys between which a leaf's quantile lies.
@@ -29,17 +29,17 @@ pub struct Bracket {
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Bucket {
+pub struct ResidualBucket {
     weight: i64,
     low: u64,
     high: u64,
 }
 
-impl Bucket {
-    pub const EMPTY: Bucket = Bucket { weight: 0, low: u64::MAX, high: 0 };
+impl ResidualBucket {
+    pub const EMPTY: ResidualBucket = ResidualBucket { weight: 0, low: u64::MAX, high: 0 };
 
     #[inline]
-    pub fn merge(&mut self, other: Bucket) {
+    pub fn merge(&mut self, other: ResidualBucket) {
         self.weight += other.weight;
         self.low = self.low.min(other.low);
         self.high = self.high.max(other.high);
@@ -66,8 +66,8 @@ impl Residuals {
         self.0 = brackets.iter().map(of_leaf).collect();
     }
 
-    pub fn count(&mut self, brackets: &[Bracket]) -> Vec<Bucket> {
-        let mut buckets = vec![[Bucket::EMPTY; BUCKETS]; brackets.len()];
+    pub fn count(&mut self, brackets: &[Bracket]) -> Vec<ResidualBucket> {
+        let mut buckets = vec![[ResidualBucket::EMPTY; BUCKETS]; brackets.len()];
         for ((bracket, inside), buckets) in brackets.iter().zip(&mut self.0).zip(&mut buckets) {
             let span = bracket.high - bracket.low;
             let mut kept = 0;
@@ -80,7 +80,7 @@ impl Residuals {
             let shift = (u64::BITS - span.leading_zeros()).saturating_sub(BUCKET_BITS);
             for &(key, weight) in &*inside {
                 let bucket = ((key - bracket.low) >> shift) as usize;
-                buckets[bucket].merge(Bucket { weight, low: key, high: key });
+                buckets[bucket].merge(ResidualBucket { weight, low: key, high: key });
             }
         }
         buckets.into_flattened()
@@ -88,7 +88,7 @@ impl Residuals {
 }
 
 /// The learner's half, for one leaf.
-struct Search {
+struct LeafQuantile {
     bracket: Bracket,
     /// The weight of the whole leaf, and of its residuals below the bracket and up to its top.
     total: i64,
@@ -98,15 +98,15 @@ struct Search {
     above: Option<u64>,
 }
 
-impl Search {
-    fn narrow(&mut self, buckets: &[Bucket], share: f64) {
+impl LeafQuantile {
+    fn narrow(&mut self, buckets: &[ResidualBucket], level: f64) {
         if self.total == 0 {
             self.total = buckets.iter().map(|bucket| bucket.weight).sum();
         }
         let mut filled = buckets.iter().filter(|bucket| bucket.weight > 0);
         for bucket in filled.by_ref() {
             self.through = self.below + bucket.weight;
-            if self.through as f64 >= share * self.total as f64 * (1.0 - ROUNDING) {
+            if self.through as f64 >= level * self.total as f64 * (1.0 - ROUNDING) {
                 (self.bracket.low, self.bracket.high) = (bucket.low, bucket.high);
                 break;
             }
@@ -120,38 +120,38 @@ impl Search {
     }
 
     /// Where a whole interval is optimal, as for the median of an even count, its middle.
-    fn answer(&self, share: f64) -> f64 {
+    fn answer(&self, level: f64) -> f64 {
         let value = if self.total == 0 { 0.0 } else { from_order_key(self.bracket.low) };
-        let is_on_edge = self.through as f64 <= share * self.total as f64 * (1.0 + ROUNDING);
+        let is_on_edge = self.through as f64 <= level * self.total as f64 * (1.0 + ROUNDING);
         self.above.filter(|_| is_on_edge).map_or(value, |key| value.midpoint(from_order_key(key)))
     }
 }
 
-/// The quantile `share` of the sampled rows' residuals in each leaf, after taking `pending`.
+/// The quantile `level` of the sampled rows' residuals in each leaf, after taking `pending`.
 pub fn of_leaves(
     rows: &mut dyn Rows,
-    pending: &mut Vec<Step>,
+    pending: &mut Vec<Command>,
     leaves: &[usize],
-    share: f64,
+    level: f64,
     weight_unit: f64,
     job: &Job,
 ) -> Result<Vec<f64>> {
     let start = |&leaf: &usize| {
         let bracket = Bracket { leaf, low: 0, high: u64::MAX };
-        Search { bracket, total: 0, below: 0, through: 0, above: None }
+        LeafQuantile { bracket, total: 0, below: 0, through: 0, above: None }
     };
     let mut searches: Vec<_> = leaves.iter().map(start).collect();
     for searches in searches.chunks_mut(LEAVES_AT_ONCE) {
         let mut is_first = true;
-        while is_first || !searches.iter().all(Search::is_done) {
+        while is_first || !searches.iter().all(LeafQuantile::is_done) {
             let brackets = searches.iter().map(|search| search.bracket).collect();
-            pending.push(Step::Count { brackets, is_first, weight_unit });
+            pending.push(Command::CountResiduals { brackets, is_first, weight_unit });
             let buckets = rows.take(&std::mem::take(pending), job)?.buckets;
             for (search, buckets) in searches.iter_mut().zip(buckets.chunks(BUCKETS)) {
-                search.narrow(buckets, share);
+                search.narrow(buckets, level);
             }
             is_first = false;
         }
     }
-    Ok(searches.iter().map(|search| search.answer(share)).collect())
+    Ok(searches.iter().map(|search| search.answer(level)).collect())
 }

@@ -1,18 +1,18 @@
-//! Rows on a cluster: steps and their answers as bytes. Carrying them is the caller's business.
+//! Rows on a cluster: commands and their answers as bytes. Carrying them is the caller's business.
 
 use std::ops::Range;
 
+use super::command::{Aggregate, Command, Rows};
 use super::local::Local;
-use super::step::{Rows, Step, Tally};
 use crate::data::bins::Bins;
 use crate::error::Result;
 use crate::job::Job;
 
 /// Bounds the size of a reply.
-const MOST_LEAVES_AT_ONCE: usize = 32;
+const MAX_LEAVES_AT_ONCE: usize = 32;
 
-/// A worker's tally and its histograms, each with all columns end to end.
-type Reply = (Tally, Vec<Vec<i64>>);
+/// A worker's aggregate and its histograms, each with all columns end to end.
+type Reply = (Aggregate, Vec<Vec<i64>>);
 
 /// The learner's end. `exchange` gives a request to every worker, and returns all their replies.
 pub struct Remote<F> {
@@ -28,13 +28,13 @@ impl<F> Remote<F> {
 }
 
 impl<F: FnMut(&[u8]) -> Result<Vec<Vec<u8>>> + Send + Sync> Rows for Remote<F> {
-    fn take(&mut self, steps: &[Step], job: &Job) -> Result<Tally> {
+    fn take(&mut self, commands: &[Command], job: &Job) -> Result<Aggregate> {
         job.check()?;
         self.histograms.clear();
-        let mut total = Tally::default();
-        for reply in (self.exchange)(&postcard::to_stdvec(steps)?)? {
-            let (tally, histograms): Reply = postcard::from_bytes(&reply)?;
-            total = total.merged(tally);
+        let mut total = Aggregate::default();
+        for reply in (self.exchange)(&postcard::to_stdvec(commands)?)? {
+            let (aggregate, histograms): Reply = postcard::from_bytes(&reply)?;
+            total = total.merged(aggregate);
             if self.histograms.is_empty() {
                 self.histograms = histograms;
             } else {
@@ -49,19 +49,21 @@ impl<F: FnMut(&[u8]) -> Result<Vec<Vec<u8>>> + Send + Sync> Rows for Remote<F> {
     }
 
     fn lookahead(&self) -> usize {
-        MOST_LEAVES_AT_ONCE
+        MAX_LEAVES_AT_ONCE
     }
 }
 
-/// A worker's end: takes the steps of a request, and returns the reply.
+/// A worker's end: takes the commands of a request, and returns the reply.
 pub fn serve(rows: &mut Local, bins: &[Bins], request: &[u8], job: &Job) -> Result<Vec<u8>> {
-    let steps: Vec<Step> = postcard::from_bytes(request)?;
+    let commands: Vec<Command> = postcard::from_bytes(request)?;
     let columns = cell_ranges(bins);
     let (mut total, mut histograms) = Reply::default();
     // One histogram at a time, so that no shard has to keep more.
-    for steps in steps.split_inclusive(|step| matches!(step, Step::Sum { .. })) {
-        total = total.merged(rows.take(steps, job)?);
-        if let Some(Step::Sum { .. }) = steps.last() {
+    for commands in
+        commands.split_inclusive(|command| matches!(command, Command::BuildHistogram { .. }))
+    {
+        total = total.merged(rows.take(commands, job)?);
+        if let Some(Command::BuildHistogram { .. }) = commands.last() {
             let mut histogram = vec![0; columns.last().map_or(0, |last| last.end)];
             for (column, cells) in columns.iter().enumerate() {
                 rows.add_histogram(0, column, &mut histogram[cells.clone()]);

@@ -2,14 +2,14 @@
 
 use rand::Rng;
 
-use super::choose::{Rules, Totals};
-use super::finish::{enforce_directions, fill_inner_nodes};
-use super::fixed::{Sums, Units, bits_for, scale};
-use super::grow::{Grower, Grown};
+use super::command::{Command, RowSample, Rows};
+use super::finish::{enforce_monotonicity, fill_inner_nodes};
+use super::grow::{Grown, LeafwiseGrower};
+use super::histogram_pool::HistogramPool;
 use super::loss::Loss;
 use super::model::Ensemble;
-use super::search::Searcher;
-use super::step::{Rows, Sample, Step};
+use super::quantise::{GradStats, Units, bits_for, scale};
+use super::split_finder::{CumulativeHistogram, Regularisation};
 use super::{Settings, quantile};
 use crate::data::bins::Bins;
 use crate::error::{Error, Result};
@@ -21,9 +21,9 @@ use crate::tree::Tree;
 /// the hessian is small, as it is for a rare class.
 const LONGEST_LOG_STEP: f64 = 1.0;
 /// A leaf of a classifier needs this much hessian, in units of the mean weight.
-const LEAST_HESSIAN: f64 = 1e-3;
+const MIN_HESSIAN: f64 = 1e-3;
 /// The share that a class without rows starts from.
-const LEAST_SHARE: f64 = 1e-15;
+const MIN_SHARE: f64 = 1e-15;
 /// What each of 2³² terms may have in an `i128`.
 const TOTAL_BITS: u32 = 90;
 
@@ -36,32 +36,33 @@ pub fn boost<'a>(
     threads: usize,
     job: &'a Job,
 ) -> Result<Ensemble> {
-    let mut training = Side::survey(rows, settings, job)?;
-    let mut validation = validation.map(|rows| Side::survey(rows, settings, job)).transpose()?;
+    let mut training = Dataset::survey(rows, settings, job)?;
+    let mut validation = validation.map(|rows| Dataset::survey(rows, settings, job)).transpose()?;
     let base = training.best_constant(settings.classes)?;
-    for side in [&mut training].into_iter().chain(&mut validation) {
-        side.begin(&base)?;
+    for dataset in [&mut training].into_iter().chain(&mut validation) {
+        dataset.begin(&base)?;
     }
-    let mut searcher = Searcher::new(bins, &settings.directions, threads);
+    let mut pool = HistogramPool::new(bins, &settings.monotone_constraints, threads);
     let mut model = Ensemble::new(settings.loss, base);
     let outputs = model.base.len();
     for round in 0..settings.rounds {
         let units = training.units();
-        let sample = (settings.subsample < 1.0).then(|| Sample {
+        let sample = (settings.subsample < 1.0).then(|| RowSample {
             key: stream(settings.seed, round as u64).next_u64(),
             share: settings.subsample,
         });
         for output in 0..outputs {
-            let gradients = Step::Gradients { loss: settings.loss, output, units };
-            let steps = [gradients, Step::Plant { sample }, Step::Sum { node: 0 }];
+            let gradients = Command::Gradients { loss: settings.loss, output, units };
+            let commands =
+                [gradients, Command::InitRoot { sample }, Command::BuildHistogram { node: 0 }];
             // The gradients bring the loss after the previous round at little extra cost.
-            let totals = training.rows.take(&steps, job)?.amounts;
+            let totals = training.rows.take(&commands, job)?.amounts;
             if round > 0 && output == 0 {
                 model.train_curve.push(training.mean_loss(totals[0], units));
             }
             let root = training.root_sums(&bins[0]);
             let rules = training.rules(settings, output, units, totals[1], root);
-            let grown = training.grow(settings, bins, &mut searcher, rules, root, units)?;
+            let grown = training.grow(settings, bins, &mut pool, rules, root, units)?;
             model.trees.push(training.add_tree(grown, output, settings, validation.as_mut())?);
         }
         job.advance();
@@ -83,7 +84,7 @@ pub fn boost<'a>(
 }
 
 /// The training rows or the validation rows, and what is known of them as a whole.
-struct Side<'a> {
+struct Dataset<'a> {
     rows: &'a mut dyn Rows,
     job: &'a Job,
     loss: Loss,
@@ -97,10 +98,10 @@ struct Side<'a> {
     extents: Vec<(f64, f64)>,
 }
 
-impl<'a> Side<'a> {
+impl<'a> Dataset<'a> {
     fn survey(rows: &'a mut dyn Rows, settings: &Settings, job: &'a Job) -> Result<Self> {
         let (survey, classes, loss) =
-            (rows.take(&[Step::Survey], job)?, settings.classes, settings.loss);
+            (rows.take(&[Command::Survey], job)?, settings.classes, settings.loss);
         let count = survey.amounts.first().map_or(0, |&count| count as u64);
         let (targets, heaviest) = (survey.extent, survey.heaviest);
         if !(1..=u64::from(u32::MAX)).contains(&count) {
@@ -115,23 +116,34 @@ impl<'a> Side<'a> {
         }
         let weight_unit = scale(heaviest, TOTAL_BITS);
         let target_unit = scale(heaviest * targets.1.max(-targets.0), TOTAL_BITS);
-        let totals = rows.take(&[Step::Totals { classes, weight_unit, target_unit }], job)?.amounts;
+        let totals =
+            rows.take(&[Command::Totals { classes, weight_unit, target_unit }], job)?.amounts;
         let weight = totals[..classes.max(1)].iter().sum::<i128>() as f64 / weight_unit;
         let means = match classes {
             0 => vec![(totals[1] as f64 / target_unit / weight).clamp(targets.0, targets.1)],
             _ => totals[..classes].iter().map(|&sum| sum as f64 / weight_unit / weight).collect(),
         };
-        Ok(Side { rows, job, loss, count, heaviest, targets, weight, means, extents: Vec::new() })
+        Ok(Dataset {
+            rows,
+            job,
+            loss,
+            count,
+            heaviest,
+            targets,
+            weight,
+            means,
+            extents: Vec::new(),
+        })
     }
 
     fn best_constant(&mut self, classes: usize) -> Result<Vec<f64>> {
         if let Some(share) = self.loss.quantile() {
-            let begin = Step::Begin { loss: self.loss, base: vec![0.0] };
-            let (steps, unit) =
-                (&mut vec![begin, Step::Plant { sample: None }], self.weight_unit());
-            return quantile::of_leaves(self.rows, steps, &[0], share, unit, self.job);
+            let begin = Command::InitScores { loss: self.loss, base: vec![0.0] };
+            let (commands, unit) =
+                (&mut vec![begin, Command::InitRoot { sample: None }], self.weight_unit());
+            return quantile::of_leaves(self.rows, commands, &[0], share, unit, self.job);
         }
-        let log_share = |class: usize| libm::log(self.means[class].max(LEAST_SHARE));
+        let log_share = |class: usize| libm::log(self.means[class].max(MIN_SHARE));
         Ok(match self.loss {
             Loss::Logistic => vec![log_share(1) - log_share(0)],
             Loss::Multinomial => (0..classes).map(log_share).collect(),
@@ -146,7 +158,7 @@ impl<'a> Side<'a> {
     }
 
     fn begin(&mut self, base: &[f64]) -> Result<()> {
-        let begin = Step::Begin { loss: self.loss, base: base.to_vec() };
+        let begin = Command::InitScores { loss: self.loss, base: base.to_vec() };
         self.extents = vec![self.rows.take(&[begin], self.job)?.extent; base.len()];
         Ok(())
     }
@@ -166,15 +178,16 @@ impl<'a> Side<'a> {
 
     fn measure(&mut self) -> Result<f64> {
         let (loss, units) = (self.loss, self.units());
-        let tally = self.rows.take(&[Step::Gradients { loss, output: 0, units }], self.job)?;
-        Ok(self.mean_loss(tally.amounts[0], units))
+        let aggregate =
+            self.rows.take(&[Command::Gradients { loss, output: 0, units }], self.job)?;
+        Ok(self.mean_loss(aggregate.amounts[0], units))
     }
 
-    fn root_sums(&self, first_column: &Bins) -> Sums {
+    fn root_sums(&self, first_column: &Bins) -> GradStats {
         let mut cells = vec![0; 3 * first_column.count()];
         self.rows.add_histogram(0, 0, &mut cells);
-        Totals::accumulate(&mut cells);
-        Totals::new(&cells).all()
+        CumulativeHistogram::accumulate(&mut cells);
+        CumulativeHistogram::new(&cells).all()
     }
 
     /// `squares` is the sum of the squared gradients of all rows, and `root` of the sampled ones.
@@ -184,18 +197,18 @@ impl<'a> Side<'a> {
         output: usize,
         units: Units,
         squares: i128,
-        root: Sums,
-    ) -> Rules {
-        let least_hessian = if settings.classes > 0 { LEAST_HESSIAN } else { 0.0 };
+        root: GradStats,
+    ) -> Regularisation {
+        let min_hessian = if settings.classes > 0 { MIN_HESSIAN } else { 0.0 };
         let mean_square = squares as f64 / units.square / self.count as f64;
-        Rules {
+        Regularisation {
             noise: mean_square * root.rows as f64 / root.hessian.max(1) as f64,
             // Any larger penalty also makes every step nothing, and its square would overflow.
             l2: (settings.l2 * units.hessian).min(1e100),
             // The last class grows likelier as its score rises and as all the others fall.
             sign: if output + 1 == self.extents.len() { 1 } else { -1 },
-            fewest_rows: settings.min_leaf_rows.into(),
-            least_hessian: (least_hessian * self.weight / self.count as f64 * units.hessian) as i64,
+            min_rows: settings.min_leaf_rows.into(),
+            min_hessian: (min_hessian * self.weight / self.count as f64 * units.hessian) as i64,
         }
     }
 
@@ -204,9 +217,9 @@ impl<'a> Side<'a> {
         &mut self,
         settings: &Settings,
         bins: &[Bins],
-        searcher: &mut Searcher,
-        rules: Rules,
-        root: Sums,
+        pool: &mut HistogramPool,
+        rules: Regularisation,
+        root: GradStats,
         units: Units,
     ) -> Result<Grown> {
         let to_step = units.hessian / units.gradient;
@@ -214,21 +227,27 @@ impl<'a> Side<'a> {
             true => f64::INFINITY,
             false => LONGEST_LOG_STEP / settings.learning_rate / to_step,
         };
-        let grower = Grower::new(settings, bins, searcher, rules);
+        let grower = LeafwiseGrower::new(settings, bins, pool, rules);
         let mut grown = grower.grow(self.rows, root, (-longest, longest), self.job)?;
         for node in &mut grown.tree.nodes {
             node.value *= to_step;
             node.split.iter_mut().for_each(|split| split.gain *= to_step / units.gradient);
         }
         if let Some(share) = self.loss.quantile() {
-            let nodes = grown.tree.nodes.iter_mut().zip(&grown.buds);
-            let (leaves, buds): (Vec<_>, Vec<usize>) =
+            let nodes = grown.tree.nodes.iter_mut().zip(&grown.open_leaves);
+            let (leaves, open_leaves): (Vec<_>, Vec<usize>) =
                 nodes.filter(|(node, _)| node.is_leaf()).unzip();
             let unit = self.weight_unit();
-            let values =
-                quantile::of_leaves(self.rows, &mut grown.pending, &buds, share, unit, self.job)?;
+            let values = quantile::of_leaves(
+                self.rows,
+                &mut grown.pending,
+                &open_leaves,
+                share,
+                unit,
+                self.job,
+            )?;
             leaves.into_iter().zip(values).for_each(|(leaf, value)| leaf.value = value);
-            enforce_directions(&mut grown.tree, &settings.directions);
+            enforce_monotonicity(&mut grown.tree, &settings.monotone_constraints);
         }
         Ok(grown)
     }
@@ -239,18 +258,18 @@ impl<'a> Side<'a> {
         grown: Grown,
         output: usize,
         settings: &Settings,
-        validation: Option<&mut Side>,
+        validation: Option<&mut Dataset>,
     ) -> Result<Tree> {
-        let Grown { mut tree, buds, splits, pending } = grown;
+        let Grown { mut tree, open_leaves, splits, pending } = grown;
         tree.nodes.iter_mut().for_each(|node| node.value *= settings.learning_rate);
         let leaves: Vec<_> =
-            tree.nodes.iter_mut().zip(buds).filter(|(node, _)| node.is_leaf()).collect();
-        let values: Vec<_> = leaves.iter().map(|(leaf, bud)| (*bud, leaf.value)).collect();
+            tree.nodes.iter_mut().zip(open_leaves).filter(|(node, _)| node.is_leaf()).collect();
+        let values: Vec<_> = leaves.iter().map(|(leaf, id)| (*id, leaf.value)).collect();
         if let Some(validation) = validation {
-            let steps = [Step::Plant { sample: None }].into_iter().chain(splits).collect();
-            validation.shift(steps, output, values.clone())?;
+            let commands = [Command::InitRoot { sample: None }].into_iter().chain(splits).collect();
+            validation.update_scores(commands, output, values.clone())?;
         }
-        let sizes = self.shift(pending, output, values)?;
+        let sizes = self.update_scores(pending, output, values)?;
         for ((leaf, _), size) in leaves.into_iter().zip(sizes.chunks_exact(2)) {
             (leaf.rows, leaf.weight) = (size[0] as u32, size[1] as f64 / self.weight_unit());
         }
@@ -259,15 +278,15 @@ impl<'a> Side<'a> {
         Ok(tree)
     }
 
-    fn shift(
+    fn update_scores(
         &mut self,
-        mut steps: Vec<Step>,
+        mut commands: Vec<Command>,
         output: usize,
         leaves: Vec<(usize, f64)>,
     ) -> Result<Vec<i128>> {
-        steps.push(Step::Shift { output, leaves, weight_unit: self.weight_unit() });
-        let tally = self.rows.take(&steps, self.job)?;
-        self.extents[output] = tally.extent;
-        Ok(tally.amounts)
+        commands.push(Command::UpdateScores { output, leaves, weight_unit: self.weight_unit() });
+        let aggregate = self.rows.take(&commands, self.job)?;
+        self.extents[output] = aggregate.extent;
+        Ok(aggregate.amounts)
     }
 }

@@ -1,18 +1,18 @@
-//! The rows that one thread works on, and how it takes each [`Step`].
+//! The rows that one thread works on, and how it takes each [`Command`].
 
 use std::ops::Range;
 
 use rand::{Rng, SeedableRng};
 use rand_xoshiro::SplitMix64;
 
-use super::binned::Binned;
-use super::fixed::{MOST_SHARD_ROWS, Pair, positive};
-use super::histogram::Summer;
+use super::binned::BinnedRows;
+use super::command::{Aggregate, Command, RowSample};
+use super::histogram::HistogramBuilder;
 use super::loss::Scores;
 use super::math::{extent, vectorised};
 use super::partition::Partition;
 use super::quantile::Residuals;
-use super::step::{Sample, Step, Tally};
+use super::quantise::{MAX_SHARD_ROWS, PackedGradHess, positive};
 use crate::data::bins::{Bins, Codes};
 use crate::error::Result;
 use crate::job::Job;
@@ -23,89 +23,89 @@ pub struct Shard {
     /// The rows' numbers in the whole table.
     numbers: Vec<Range<u64>>,
     scores: Scores,
-    pairs: Vec<Pair>,
+    pairs: Vec<PackedGradHess>,
     count_bits: u32,
     sampled: Partition,
     unsampled: Partition,
     /// Made when first needed, which for validation rows is never.
-    summer: Option<Summer>,
-    histograms: Vec<Vec<Pair>>,
+    builder: Option<HistogramBuilder>,
+    histograms: Vec<Vec<PackedGradHess>>,
     residuals: Residuals,
     marks: Vec<u8>,
 }
 
 impl Shard {
-    pub fn new(binned: Binned, bins: &[Bins]) -> Self {
+    pub fn new(binned: BinnedRows, bins: &[Bins]) -> Self {
         let count = binned.rows();
-        assert!((1..=MOST_SHARD_ROWS).contains(&count));
+        assert!((1..=MAX_SHARD_ROWS).contains(&count));
         Shard {
             columns: binned.columns,
             bin_counts: bins.iter().map(Bins::count).collect(),
             numbers: binned.numbers,
             scores: Scores::new(binned.targets, binned.weights),
-            pairs: vec![Pair::default(); count],
+            pairs: vec![PackedGradHess::default(); count],
             count_bits: 0,
             sampled: Partition::default(),
             unsampled: Partition::default(),
-            summer: None,
+            builder: None,
             histograms: Vec::new(),
             residuals: Residuals::default(),
             marks: Vec::new(),
         }
     }
 
-    pub fn take(&mut self, steps: &[Step], job: &Job) -> Result<Tally> {
-        let (mut tally, mut histograms) = (Tally::default(), 0);
-        for step in steps {
+    pub fn take(&mut self, commands: &[Command], job: &Job) -> Result<Aggregate> {
+        let (mut aggregate, mut histograms) = (Aggregate::default(), 0);
+        for command in commands {
             job.check()?;
-            match *step {
-                Step::Survey => {
-                    tally.amounts = vec![self.pairs.len() as i128];
-                    tally.extent = extent(&self.scores.targets);
-                    tally.heaviest = self.scores.weights.as_ref().map_or(1.0, |w| extent(w).1);
+            match *command {
+                Command::Survey => {
+                    aggregate.amounts = vec![self.pairs.len() as i128];
+                    aggregate.extent = extent(&self.scores.targets);
+                    aggregate.heaviest = self.scores.weights.as_ref().map_or(1.0, |w| extent(w).1);
                 }
-                Step::Totals { classes, weight_unit, target_unit } => {
-                    tally.amounts = self.totals(classes, weight_unit, target_unit);
+                Command::Totals { classes, weight_unit, target_unit } => {
+                    aggregate.amounts = self.totals(classes, weight_unit, target_unit);
                 }
-                Step::Begin { loss, ref base } => {
+                Command::InitScores { loss, ref base } => {
                     self.scores.begin(loss, base);
-                    tally.extent = extent(&self.scores.values);
+                    aggregate.extent = extent(&self.scores.values);
                 }
-                Step::Gradients { loss, output, units } => {
+                Command::Gradients { loss, output, units } => {
                     self.count_bits = units.count_bits;
                     let totals = self.scores.gradients(loss, output, units, &mut self.pairs);
-                    tally.amounts = totals.map(i128::from).into();
+                    aggregate.amounts = totals.map(i128::from).into();
                 }
-                Step::Plant { sample } => self.plant(sample),
-                Step::Split { node, first_child, column, ref goes_right } => {
+                Command::InitRoot { sample } => self.init_root(sample),
+                Command::Split { node, first_child, column, ref goes_right } => {
                     self.sampled.split(node, first_child, &self.columns[column], goes_right);
                     self.unsampled.split(node, first_child, &self.columns[column], goes_right);
                 }
-                Step::Sum { node } => {
+                Command::BuildHistogram { node } => {
                     self.sum(node, histograms);
                     histograms += 1;
                 }
-                Step::Count { ref brackets, is_first, weight_unit } => {
+                Command::CountResiduals { ref brackets, is_first, weight_unit } => {
                     if is_first {
                         self.residuals.load(brackets, &self.sampled, &self.scores, weight_unit);
                     }
-                    tally.buckets = self.residuals.count(brackets);
+                    aggregate.buckets = self.residuals.count(brackets);
                 }
-                Step::Shift { output, ref leaves, weight_unit } => {
-                    tally.extent = self.shift(output, leaves);
+                Command::UpdateScores { output, ref leaves, weight_unit } => {
+                    aggregate.extent = self.update_scores(output, leaves);
                     let sizes = leaves.iter().flat_map(|&(leaf, _)| self.size(leaf, weight_unit));
-                    tally.amounts = sizes.collect();
+                    aggregate.amounts = sizes.collect();
                 }
             }
         }
-        Ok(tally)
+        Ok(aggregate)
     }
 
-    /// See [`super::step::Rows::add_histogram`].
+    /// See [`super::command::Rows::add_histogram`].
     pub fn add_histogram(&self, nth: usize, column: usize, cells: &mut [i64]) {
-        let summer = self.summer.as_ref().expect("a node has been summed");
+        let builder = self.builder.as_ref().expect("a node has been summed");
         let (packed, count_bits) =
-            (&self.histograms[nth][summer.cells_of(column)], self.count_bits);
+            (&self.histograms[nth][builder.cells_of(column)], self.count_bits);
         let (gradients, rest) = cells.split_at_mut(packed.len());
         let (hessians, rows) = rest.split_at_mut(packed.len());
         vectorised(
@@ -136,11 +136,11 @@ impl Shard {
         totals
     }
 
-    fn plant(&mut self, sample: Option<Sample>) {
+    fn init_root(&mut self, sample: Option<RowSample>) {
         let rows = 0..self.pairs.len() as u32;
-        let Some(Sample { key, share }) = sample else {
-            self.sampled.plant(rows);
-            return self.unsampled.plant(0..0);
+        let Some(RowSample { key, share }) = sample else {
+            self.sampled.init_root(rows);
+            return self.unsampled.init_root(0..0);
         };
         let limit = (share * u64::MAX as f64) as u64;
         let draw = |number: u64| SplitMix64::seed_from_u64(key.wrapping_add(number)).next_u64();
@@ -152,18 +152,18 @@ impl Shard {
             unsampled[row as usize - taken] = row;
             taken += usize::from(draw(number) < limit);
         }
-        self.sampled.plant(sampled.into_iter().take(taken));
-        self.unsampled.plant(unsampled.into_iter().take(rows.len() - taken));
+        self.sampled.init_root(sampled.into_iter().take(taken));
+        self.unsampled.init_root(unsampled.into_iter().take(rows.len() - taken));
     }
 
     fn sum(&mut self, node: usize, nth: usize) {
-        let new = || Summer::new(&self.columns, &self.bin_counts, self.pairs.len());
-        let summer = self.summer.get_or_insert_with(new);
+        let new = || HistogramBuilder::new(&self.columns, &self.bin_counts, self.pairs.len());
+        let builder = self.builder.get_or_insert_with(new);
         self.histograms.resize_with(self.histograms.len().max(nth + 1), Vec::new);
-        summer.sum(&self.columns, &self.pairs, self.sampled.rows(node), &mut self.histograms[nth]);
+        builder.sum(&self.columns, &self.pairs, self.sampled.rows(node), &mut self.histograms[nth]);
     }
 
-    fn shift(&mut self, output: usize, leaves: &[(usize, f64)]) -> (f64, f64) {
+    fn update_scores(&mut self, output: usize, leaves: &[(usize, f64)]) -> (f64, f64) {
         let scores = &mut self.scores.values[output * self.pairs.len()..][..self.pairs.len()];
         // Scattering bytes and then adding in order misses the cache less than scattering values.
         self.marks.resize(scores.len(), 0);

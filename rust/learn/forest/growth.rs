@@ -7,13 +7,13 @@ use rand::distr::{Distribution, Uniform};
 use rayon::prelude::*;
 
 use super::{Member, permutation, quantiles};
+use crate::buffer_pool::BufferPool;
 use crate::data::{Ranks, SortedColumns, Sorter, Training};
 use crate::error::Result;
 use crate::job::Job;
-use crate::learn::grow::{Grower, Limits, Rules};
+use crate::learn::grow::{GrowthRules, Limits, TreeGrower};
 use crate::random::{Stream, stream};
-use crate::reuse::Reused;
-use crate::split::{Criterion, Demand, NLogN, Search, can_count_by_rank};
+use crate::split::{Criterion, NLogN, NodeSearch, SplitConstraints, can_count_by_rank};
 use crate::tree::{Missing, Node, Split, Tree};
 
 // What a column without a list adds to a node, if dividing one list costs one: for each row that
@@ -75,7 +75,7 @@ pub fn grow(
         let bag = &Training { weights: Some(&weights), ..training.clone() };
         let mut sample = sorted.subset(|row| counts[row] > 0);
         let mut rules = ForestRules { settings, columns: (0..table.columns.len()).collect(), rng };
-        let grower = Grower {
+        let grower = TreeGrower {
             training: bag,
             criterion: settings.criterion,
             n_log_n,
@@ -89,7 +89,7 @@ pub fn grow(
         let mut member =
             Member::new(&tree, &signature, quantiles::leaf_responses(&tree, bag, &sample.rows))?;
         let left_out = (0..table.rows as u32).filter(|&row| counts[row as usize] == 0);
-        member.record.harms = permutation::harms(
+        member.record.permutation_importance = permutation::permutation_importance(
             &member,
             training,
             left_out.collect(),
@@ -111,7 +111,7 @@ fn prepare_columns(
 ) -> Result<(SortedColumns, Vec<Option<Ranks>>)> {
     let (table, unsorted) = (&training.table, SortedColumns::unsorted(&training.table));
     let can_count = can_count_by_rank(training.response, settings.criterion);
-    let sorters = Reused::new(Sorter::default);
+    let sorters = BufferPool::new(Sorter::default);
     let rank = |column| sorters.with(|sorter| Ranks::new(column, &unsorted.rows, sorter));
     let ranks: Vec<_> = (table.columns.par_iter())
         .map(|column| job.check().map(|()| can_count.then(|| rank(column))?))
@@ -136,12 +136,15 @@ struct ForestRules<'a> {
     rng: Stream,
 }
 
-impl Rules for ForestRules<'_> {
-    fn split(&mut self, _: &Node, search: &mut Search) -> Option<Split> {
+impl GrowthRules for ForestRules<'_> {
+    fn split(&mut self, _: &Node, search: &mut NodeSearch) -> Option<Split> {
         // A split that gains nothing is still made, as it may open the way to an interaction.
-        let bar = -search.scorer.tolerance() - f64::MIN_POSITIVE;
-        let demand =
-            Demand { min_leaf_rows: self.settings.min_leaf_rows, bar, places_missing: true };
+        let min_gain = -search.scorer.tolerance() - f64::MIN_POSITIVE;
+        let constraints = SplitConstraints {
+            min_leaf_rows: self.settings.min_leaf_rows,
+            min_gain,
+            places_missing: true,
+        };
         let mut best = None;
         // Columns come in random order and the first of tied gains wins, so the seed breaks ties.
         // If none of the columns drawn can split, the drawing goes on.
@@ -151,9 +154,9 @@ impl Rules for ForestRules<'_> {
             }
             let chosen = self.rng.random_range(drawn..self.columns.len());
             self.columns.swap(drawn, chosen);
-            search.try_column(self.columns[drawn], demand, &mut best);
+            search.try_column(self.columns[drawn], constraints, &mut best);
         }
-        Some(search.adopt(best?, demand))
+        Some(search.apply(best?, constraints))
     }
 }
 

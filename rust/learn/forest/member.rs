@@ -4,7 +4,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::archive;
-use super::prediction::Sums;
+use super::prediction::VoteLayout;
 use crate::data::Signature;
 use crate::error::{Result, require};
 use crate::predict::compact::Compact;
@@ -18,7 +18,7 @@ pub struct Record {
     pub(super) leaf_responses: Vec<(f64, f32)>,
     /// By column used: the fall in impurity, and the rise in out-of-bag error when it is shuffled.
     pub gains: Vec<(u32, f64)>,
-    pub harms: Vec<(u32, f64)>,
+    pub permutation_importance: Vec<(u32, f64)>,
 }
 
 pub struct Member {
@@ -40,8 +40,12 @@ impl Member {
         let mut gains = vec![0.0; signature.kinds.len()];
         tree.add_gains(&mut gains);
         let gains = (0..).zip(gains).filter(|entry| entry.1 > 0.0).collect();
-        let record =
-            Record { archive: archive::pack(tree)?, leaf_responses, gains, harms: Vec::new() };
+        let record = Record {
+            archive: archive::pack(tree)?,
+            leaf_responses,
+            gains,
+            permutation_importance: Vec::new(),
+        };
         Ok(Member::compile(record, tree, signature))
     }
 
@@ -71,7 +75,7 @@ impl Member {
         let is_score =
             |entry: &(u32, f64)| (entry.0 as usize) < signature.kinds.len() && entry.1.is_finite();
         require(
-            record.gains.iter().chain(&record.harms).all(is_score),
+            record.gains.iter().chain(&record.permutation_importance).all(is_score),
             "an importance is not valid",
         )?;
         Ok(Member::compile(record, &tree, signature))
@@ -115,7 +119,7 @@ impl Member {
 
     /// The mean of a leaf, or the first of its commonest classes.
     pub(super) fn answer(&self, payload: u64, classes: usize) -> f64 {
-        let layout = Sums { classes };
+        let layout = VoteLayout { classes };
         if layout.is_scalar() {
             return layout.answer(&[f64::from_bits(payload)], 1.0);
         }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::prediction::{Sums, most_block_rows};
+use super::prediction::{VoteLayout, max_block_rows};
 use super::{Member, Settings, quantiles};
 use crate::data::Training;
 use crate::error::{Result, require};
@@ -13,7 +13,7 @@ use crate::job::Job;
 use crate::predict::tile::{LANES, Tiles, lanes};
 
 /// Enough blocks to share out, in a number that does not depend on the threads.
-const FEWEST_BLOCKS: usize = 16;
+const MIN_BLOCKS: usize = 16;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct OutOfBag {
@@ -45,14 +45,14 @@ impl OutOfBag {
         let undrawn: Vec<Vec<u128>> =
             (0..members.len()).into_par_iter().map(undrawn).collect::<Result<_>>()?;
 
-        let layout = Sums { classes: training.response.classes() };
-        let block_rows = most_block_rows(&training.signature(), layout.width())
-            .min(rows.div_ceil(FEWEST_BLOCKS).next_multiple_of(LANES));
+        let layout = VoteLayout { classes: training.response.classes() };
+        let block_rows = max_block_rows(&training.signature(), layout.width())
+            .min(rows.div_ceil(MIN_BLOCKS).next_multiple_of(LANES));
         let mut predictions = vec![f64::NAN; rows];
-        let judge = Judge { members, undrawn: &undrawn, training, layout, job };
+        let scorer = OobScorer { members, undrawn: &undrawn, training, layout, job };
         let blocks = predictions.par_chunks_mut(block_rows).enumerate();
         let curves: Vec<_> = blocks
-            .map(|(block, out)| judge.block(block * block_rows, out))
+            .map(|(block, out)| scorer.block(block * block_rows, out))
             .collect::<Result<_>>()?;
 
         let mut confusion = BTreeMap::new();
@@ -104,15 +104,15 @@ impl OutOfBag {
     }
 }
 
-struct Judge<'a> {
+struct OobScorer<'a> {
     members: &'a [Member],
     undrawn: &'a [Vec<u128>],
     training: &'a Training<'a>,
-    layout: Sums,
+    layout: VoteLayout,
     job: &'a Job,
 }
 
-impl Judge<'_> {
+impl OobScorer<'_> {
     /// Fills in the predictions of the rows from `start`, and returns their part of the curve.
     fn block(&self, start: usize, predictions: &mut [f64]) -> Result<Vec<[f64; 2]>> {
         let (rows, width) = (predictions.len(), self.layout.width());

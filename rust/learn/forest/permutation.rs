@@ -13,7 +13,7 @@ use crate::random::Stream;
 
 /// The rows tried by a whole forest. The mean over these is already good to about 0.001.
 const ROWS_PER_FOREST: usize = 100_000;
-const FEWEST_ROWS_PER_TREE: usize = 64;
+const MIN_ROWS_PER_TREE: usize = 64;
 
 /// A column asked on a row's way.
 struct Detour {
@@ -26,7 +26,7 @@ struct Detour {
 }
 
 /// The rise in mean loss for each column on the rows' ways, in a forest of `trees`.
-pub fn harms(
+pub fn permutation_importance(
     member: &Member,
     training: &Training,
     mut rows: Vec<u32>,
@@ -34,7 +34,7 @@ pub fn harms(
     rng: &mut Stream,
 ) -> Vec<(u32, f64)> {
     let (Training { table, response, .. }, compact) = (training, &member.compact);
-    let (rows, _) = rows.partial_shuffle(rng, FEWEST_ROWS_PER_TREE.max(ROWS_PER_FOREST / trees));
+    let (rows, _) = rows.partial_shuffle(rng, MIN_ROWS_PER_TREE.max(ROWS_PER_FOREST / trees));
     if rows.len() < 2 {
         return Vec::new();
     }
@@ -42,7 +42,7 @@ pub fn harms(
         key(table.columns[column].value(row), table.columns[column].kind())
     };
     let total_weight: f64 = rows.iter().map(|&row| training.weight(row as usize)).sum();
-    let mut harms = BTreeMap::new();
+    let mut permutation_importance = BTreeMap::new();
     let mut detours: Vec<Detour> = Vec::new();
     for (index, row) in rows.iter().map(|&row| row as usize).enumerate() {
         // The rows are in random order, so taking each one's value from the next is a shuffle.
@@ -67,9 +67,9 @@ pub fn harms(
             let Some(turn) = turn else { continue };
             let shuffled = |asked| if asked == column { lent_key } else { key_of(row, asked) };
             let rise = loss(compact.walk_from(turn, shuffled)) - own_loss;
-            *harms.entry(column as u32).or_insert(0.0) +=
+            *permutation_importance.entry(column as u32).or_insert(0.0) +=
                 rise * training.weight(row) / total_weight;
         }
     }
-    harms.into_iter().collect()
+    permutation_importance.into_iter().collect()
 }

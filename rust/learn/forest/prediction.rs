@@ -16,11 +16,11 @@ const BLOCK_CELLS: usize = 1 << 19;
 
 /// How a row's sum over members is kept: one number for regression and for two classes.
 #[derive(Clone, Copy)]
-pub(super) struct Sums {
+pub(super) struct VoteLayout {
     pub classes: usize,
 }
 
-impl Sums {
+impl VoteLayout {
     pub fn is_scalar(self) -> bool {
         matches!(self.classes, 0 | 2)
     }
@@ -50,7 +50,7 @@ impl Sums {
 }
 
 /// The most rows in a block, a multiple of [`LANES`].
-pub(super) fn most_block_rows(signature: &Signature, sum_cells: usize) -> usize {
+pub(super) fn max_block_rows(signature: &Signature, sum_cells: usize) -> usize {
     (BLOCK_CELLS / (signature.kinds.len() + sum_cells)).next_multiple_of(LANES).max(LANES)
 }
 
@@ -61,8 +61,8 @@ pub(super) fn even_block_rows(rows: usize, most: usize) -> usize {
 }
 
 impl Forest {
-    fn sums(&self) -> Sums {
-        Sums { classes: self.signature.classes }
+    fn sums(&self) -> VoteLayout {
+        VoteLayout { classes: self.signature.classes }
     }
 
     /// Calls `write(sum, cells)` with each row's sum and its part of `out`.
@@ -75,7 +75,7 @@ impl Forest {
     ) -> Result<()> {
         let Some(cells) = out.len().checked_div(table.rows) else { return Ok(()) };
         let (layout, width) = (self.sums(), self.sums().width());
-        let block_rows = even_block_rows(table.rows, most_block_rows(&self.signature, width));
+        let block_rows = even_block_rows(table.rows, max_block_rows(&self.signature, width));
         out.par_chunks_mut(block_rows * cells).enumerate().try_for_each_init(
             || Tiles::new(table.columns.len()),
             |tiles, (block, out)| {
@@ -115,7 +115,7 @@ impl Predictor for Forest {
         self.for_each_sum(table, out, job, |sum, cell| cell[0] = self.sums().answer(sum, members))
     }
 
-    fn predict_shares(&self, table: &Table, out: &mut [f64], job: &Job) -> Result<()> {
+    fn predict_proba(&self, table: &Table, out: &mut [f64], job: &Job) -> Result<()> {
         let members = self.members.len() as f64;
         self.for_each_sum(table, out, job, |sum, shares| match shares {
             [first, second] => (*first, *second) = (1.0 - sum[0] / members, sum[0] / members),

@@ -7,7 +7,7 @@
 use rand::RngExt;
 use rayon::prelude::*;
 
-use super::prediction::{even_block_rows, most_block_rows};
+use super::prediction::{even_block_rows, max_block_rows};
 use super::{Forest, Member};
 use crate::data::{Table, Training, order_key};
 use crate::error::Result;
@@ -17,10 +17,10 @@ use crate::predict::tile::{LANES, Tiles};
 use crate::random::stream;
 use crate::tree::Tree;
 
-const MOST_CALIBRATION_ROWS: usize = 2000;
+const MAX_CALIBRATION_ROWS: usize = 2000;
 
 /// A response and its share of its leaf's weight.
-type Sample = (f64, f32);
+type LeafResponse = (f64, f32);
 
 /// Each leaf with its training rows, which growth leaves in the order of the leaves.
 fn leaf_rows<'a>(tree: &'a Tree, mut rows: &'a [u32]) -> impl Iterator<Item = (usize, &'a [u32])> {
@@ -36,7 +36,7 @@ fn samples<'a>(
     bag: &'a Training,
     leaf: usize,
     rows: &'a [u32],
-) -> impl Iterator<Item = Sample> + 'a {
+) -> impl Iterator<Item = LeafResponse> + 'a {
     let weight = tree.nodes[leaf].weight;
     rows.iter().map(move |&row| {
         (bag.response.value(row as usize), (bag.weight(row as usize) / weight) as f32)
@@ -44,12 +44,12 @@ fn samples<'a>(
 }
 
 /// The samples of the leaves whose mean does not tell them.
-pub fn leaf_responses(tree: &Tree, bag: &Training, rows: &[u32]) -> Vec<Sample> {
+pub fn leaf_responses(tree: &Tree, bag: &Training, rows: &[u32]) -> Vec<LeafResponse> {
     if bag.response.classes() > 0 {
         return Vec::new();
     }
     let varied = leaf_rows(tree, rows).filter(|&(leaf, _)| tree.nodes[leaf].squared_error > 0.0);
-    let mut responses: Vec<Sample> =
+    let mut responses: Vec<LeafResponse> =
         varied.flat_map(|(leaf, rows)| samples(tree, bag, leaf, rows)).collect();
     responses.shrink_to_fit();
     responses
@@ -73,7 +73,7 @@ pub fn ranks(tree: &Tree, bag: &Training, rows: &[u32]) -> Vec<Option<[f32; 2]>>
         }
         [sums[0], sums[1]].map(|sum| sum / sums.iter().sum::<f32>().max(f32::MIN_POSITIVE))
     };
-    let chosen = (0..bag.table.rows).step_by(bag.table.rows.div_ceil(MOST_CALIBRATION_ROWS));
+    let chosen = (0..bag.table.rows).step_by(bag.table.rows.div_ceil(MAX_CALIBRATION_ROWS));
     chosen.map(|row| (bag.weight(row) == 0.0).then(|| rank(row))).collect()
 }
 
@@ -97,7 +97,7 @@ pub fn calibration(members: &[Member], seed: u64) -> Vec<f64> {
 /// A member compiled so that a leaf's payload is a start in `samples` above a length.
 pub struct LeafSamples {
     compact: Compact,
-    samples: Vec<Sample>,
+    samples: Vec<LeafResponse>,
 }
 
 impl Forest {
@@ -115,7 +115,7 @@ impl Forest {
         let members = self.leaf_samples(job)?;
         let levels: Vec<f64> = levels.iter().map(|&level| self.calibrated(level)).collect();
         let block_rows =
-            even_block_rows(table.rows, most_block_rows(&self.signature, members.len()));
+            even_block_rows(table.rows, max_block_rows(&self.signature, members.len()));
         out.par_chunks_mut(block_rows * levels.len()).enumerate().try_for_each(|(block, out)| {
             let (start, rows) = (block * block_rows, out.len() / levels.len());
             let mut tiles = Tiles::new(table.columns.len());

@@ -1,33 +1,33 @@
-//! Greedy binary growth. A learner supplies the [`Rules`]; this supplies the order of work.
+//! Greedy binary growth. A learner supplies the [`GrowthRules`]; this supplies the order of work.
 //!
 //! Growth leaves the rows in the order of the leaves, from left to right.
 
-mod sample;
+mod node_rows;
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use rayon::prelude::*;
 
+use crate::buffer_pool::BufferPool;
 use crate::data::{Packing, Ranks, SortedColumns, Training, order_key};
 use crate::error::Result;
 use crate::job::Job;
-use crate::reuse::Reused;
-use crate::split::{self, Criterion, NLogN, Scorer, Scratch, Search};
+use crate::split::{self, Criterion, NLogN, NodeSearch, Scorer, Scratch};
 use crate::tree::{Node, Split, Tree};
-use sample::{Divider, Sample};
+use node_rows::{Divider, NodeRows};
 
 /// A node with fewer list entries is not worth sharing between threads.
-const FEWEST_SHARED_ENTRIES: usize = 1 << 16;
+const MIN_SHARED_ENTRIES: usize = 1 << 16;
 /// Nodes are shared until the tree has about this many subtrees to hand out.
 const SUBTREES: usize = 64;
 
-pub trait Rules {
+pub trait GrowthRules {
     /// Corrects the description that the scorer gave of a node.
     fn describe(&self, _node: &mut Node) {}
 
-    /// The split of an impure node that is within the limits, adopted by the search.
-    fn split(&mut self, node: &Node, search: &mut Search) -> Option<Split>;
+    /// The split of an impure node that is within the limits, applied by the search.
+    fn split(&mut self, node: &Node, search: &mut NodeSearch) -> Option<Split>;
 }
 
 #[derive(Clone, Copy)]
@@ -36,25 +36,25 @@ pub struct Limits {
     pub max_depth: usize,
 }
 
-pub struct Grower<'a> {
+pub struct TreeGrower<'a> {
     pub training: &'a Training<'a>,
     pub criterion: Criterion,
     pub n_log_n: &'a NLogN,
-    /// See [`Search::lists`].
+    /// See [`NodeSearch::lists`].
     pub ranks: &'a [Option<Ranks>],
     pub limits: Limits,
     pub job: &'a Job,
 }
 
 /// A node that awaits growth.
-struct Task<'a> {
-    sample: Sample<'a>,
+struct NodeTask<'a> {
+    sample: NodeRows<'a>,
     depth: usize,
     exact_tags: &'a [bool],
     packing: Packing,
 }
 
-type Grown<'a> = (Node, Option<(Split, [Task<'a>; 2])>);
+type Grown<'a> = (Node, Option<(Split, [NodeTask<'a>; 2])>);
 
 struct Workspace<'a> {
     scorer: Box<dyn Scorer + 'a>,
@@ -62,11 +62,11 @@ struct Workspace<'a> {
     divider: Divider,
 }
 
-impl<'a> Task<'a> {
+impl<'a> NodeTask<'a> {
     fn root(sorted: &'a mut SortedColumns) -> Self {
         let SortedColumns { rows, lists, exact_tags, packing } = sorted;
-        Task {
-            sample: Sample { rows, lists: lists.view_mut() },
+        NodeTask {
+            sample: NodeRows { rows, lists: lists.view_mut() },
             depth: 0,
             exact_tags,
             packing: *packing,
@@ -78,25 +78,29 @@ impl<'a> Task<'a> {
     }
 }
 
-impl<'a> Grower<'a> {
+impl<'a> TreeGrower<'a> {
     /// Grows a tree on this thread.
-    pub fn grow_alone(&self, sorted: &mut SortedColumns, rules: &mut impl Rules) -> Result<Tree> {
-        self.grow_subtree(Task::root(sorted), rules, &mut self.workspace())
+    pub fn grow_alone(
+        &self,
+        sorted: &mut SortedColumns,
+        rules: &mut impl GrowthRules,
+    ) -> Result<Tree> {
+        self.grow_subtree(NodeTask::root(sorted), rules, &mut self.workspace())
     }
 
     /// Grows a tree on all threads: large nodes column by column, then whole subtrees.
     pub fn grow(
         &self,
         sorted: &mut SortedColumns,
-        rules: &(impl Rules + Clone + Sync),
+        rules: &(impl GrowthRules + Clone + Sync),
     ) -> Result<Tree> {
-        let workspaces = Reused::new(|| self.workspace());
-        let root = Task::root(sorted);
-        let least_large = FEWEST_SHARED_ENTRIES.max(root.entries() / SUBTREES);
+        let workspaces = BufferPool::new(|| self.workspace());
+        let root = NodeTask::root(sorted);
+        let min_large = MIN_SHARED_ENTRIES.max(root.entries() / SUBTREES);
         let mut tree = Tree::new(Node::default());
         let (mut level, mut small) = (vec![(0, root)], Vec::new());
         while !level.is_empty() {
-            small.extend(level.extract_if(.., |(_, task)| task.entries() < least_large));
+            small.extend(level.extract_if(.., |(_, task)| task.entries() < min_large));
             let grow_large = |(index, task)| {
                 let grown =
                     workspaces.with(|own| self.grow_node(task, &mut rules.clone(), own, true));
@@ -111,7 +115,7 @@ impl<'a> Grower<'a> {
         }
         // Their buffers are the size of the root, and the subtrees' nodes can use that memory.
         drop(workspaces);
-        let workspaces = Reused::new(|| self.workspace());
+        let workspaces = BufferPool::new(|| self.workspace());
         let grow_small = |(index, task)| {
             let mut subtree =
                 workspaces.with(|own| self.grow_subtree(task, &mut rules.clone(), own))?;
@@ -131,16 +135,16 @@ impl<'a> Grower<'a> {
     pub fn grow_best_first(
         &self,
         sorted: &mut SortedColumns,
-        rules: &mut impl Rules,
+        rules: &mut impl GrowthRules,
         max_leaves: usize,
     ) -> Result<Tree> {
         let mut workspace = self.workspace();
         let mut tree = Tree::new(Node::default());
         let (mut offers, mut queue) = (Vec::new(), BinaryHeap::new());
-        let mut new_leaves = vec![(0, Task::root(sorted))];
+        let mut new_leaves = vec![(0, NodeTask::root(sorted))];
         for leaves in 1.. {
             for (index, task) in new_leaves.drain(..) {
-                let in_parallel = task.entries() >= FEWEST_SHARED_ENTRIES;
+                let in_parallel = task.entries() >= MIN_SHARED_ENTRIES;
                 let (node, offer) = self.grow_node(task, rules, &mut workspace, in_parallel)?;
                 tree.nodes[index] = node;
                 queue.extend(
@@ -164,8 +168,8 @@ impl<'a> Grower<'a> {
 
     fn grow_subtree(
         &self,
-        root: Task,
-        rules: &mut impl Rules,
+        root: NodeTask,
+        rules: &mut impl GrowthRules,
         workspace: &mut Workspace,
     ) -> Result<Tree> {
         let mut tree = Tree::new(Node::default());
@@ -182,13 +186,13 @@ impl<'a> Grower<'a> {
     #[inline]
     fn grow_node<'t>(
         &self,
-        task: Task<'t>,
-        rules: &mut impl Rules,
+        task: NodeTask<'t>,
+        rules: &mut impl GrowthRules,
         workspace: &mut Workspace,
         in_parallel: bool,
     ) -> Result<Grown<'t>> {
         self.job.check()?;
-        let Task { sample, depth, exact_tags, packing } = task;
+        let NodeTask { sample, depth, exact_tags, packing } = task;
         let Limits { min_split_rows, max_depth } = self.limits;
         let mut node = workspace.scorer.load(sample.rows);
         rules.describe(&mut node);
@@ -196,7 +200,7 @@ impl<'a> Grower<'a> {
         if is_pure || sample.rows.len() < min_split_rows || depth >= max_depth {
             return Ok((node, None));
         }
-        let mut search = Search {
+        let mut search = NodeSearch {
             table: &self.training.table,
             rows: sample.rows,
             lists: sample.lists.view(),
@@ -215,14 +219,18 @@ impl<'a> Grower<'a> {
         let children =
             divider.divide(sample, &scratch.sides, constant_tag, worth_sorting, in_parallel);
         let children =
-            children.map(|sample| Task { sample, depth: depth + 1, exact_tags, packing });
+            children.map(|sample| NodeTask { sample, depth: depth + 1, exact_tags, packing });
         Ok((node, Some((split, children))))
     }
 }
 
 /// Stores a grown node, and returns its children's tasks with the places kept for them.
 #[inline]
-fn place<'t>(tree: &mut Tree, index: usize, grown: Grown<'t>) -> Option<[(usize, Task<'t>); 2]> {
+fn place<'t>(
+    tree: &mut Tree,
+    index: usize,
+    grown: Grown<'t>,
+) -> Option<[(usize, NodeTask<'t>); 2]> {
     tree.nodes[index] = grown.0;
     let (split, [left, right]) = grown.1?;
     let first = tree.branch_out(index, split, [Node::default(), Node::default()]);

@@ -22,7 +22,7 @@ pub struct Population<'a> {
 }
 
 /// A node's cases by branch, each in its former order.
-pub struct Division {
+pub struct Branches {
     pub known: Vec<Vec<Case>>,
     pub unknown: Vec<Case>,
     /// Each branch's share of the known weight.
@@ -75,7 +75,7 @@ impl<'a> Population<'a> {
         parts.chunk_by(|a, b| a.0 == b.0).map(sum).filter(has_weight).collect()
     }
 
-    pub fn divide(&self, cases: &[Case], split: &Split) -> Division {
+    pub fn divide(&self, cases: &[Case], split: &Split) -> Branches {
         let column = &self.table().columns[split.column as usize];
         let branches = split.test.branches();
         let branch = |case: &Case| {
@@ -96,11 +96,11 @@ impl<'a> Population<'a> {
             let total = shares.iter().sum::<f64>().max(f64::MIN_POSITIVE);
             shares.iter_mut().for_each(|share| *share /= total);
         }
-        Division { known, unknown, shares }
+        Branches { known, unknown, shares }
     }
 }
 
-impl Division {
+impl Branches {
     /// A branch's own cases and its share of the unknown ones, merged by row if both are in order.
     pub fn branch(&self, branch: usize) -> Vec<Case> {
         let known = &self.known[branch];

@@ -10,7 +10,7 @@ const MANY_LEVELS: f64 = 0.3;
 /// How far, in nats for each unit of weight, a gain may fall short of the average.
 const AVERAGE_SLACK: f64 = 1e-3 * LN_2;
 
-pub enum Choice {
+pub enum Selection {
     Gain,
     /// Among the offers whose gain is at least the average of the columns marked here.
     GainRatio {
@@ -18,7 +18,7 @@ pub enum Choice {
     },
 }
 
-impl Choice {
+impl Selection {
     pub fn gain_ratio(table: &Table) -> Self {
         let has_few_levels = |column: &Column| match column.kind() {
             Kind::Numeric => true,
@@ -28,7 +28,7 @@ impl Choice {
         if !is_averaged.contains(&true) {
             is_averaged.fill(true);
         }
-        Choice::GainRatio { is_averaged }
+        Selection::GainRatio { is_averaged }
     }
 
     /// The best of the columns' offers to a node of this weight; the first, if several tie.
@@ -39,9 +39,9 @@ impl Choice {
         tolerance: f64,
     ) -> Option<(usize, Offer)> {
         let offers = offers.iter().enumerate().filter_map(|(column, &o)| Some((column, o?)));
-        let least_gain = match self {
-            Choice::Gain => 0.0,
-            Choice::GainRatio { is_averaged } => {
+        let min_gain = match self {
+            Selection::Gain => 0.0,
+            Selection::GainRatio { is_averaged } => {
                 let averaged = offers.clone().filter(|&(column, _)| is_averaged[column]);
                 let count = averaged.clone().count();
                 if count == 0 {
@@ -52,10 +52,10 @@ impl Choice {
             }
         };
         let (mut best, mut best_score) = (None, 0.0);
-        for (column, offer) in offers.filter(|(_, offer)| offer.gain >= least_gain) {
+        for (column, offer) in offers.filter(|(_, offer)| offer.gain >= min_gain) {
             let divisor = match self {
-                Choice::Gain => 1.0,
-                Choice::GainRatio { .. } => offer.split_information.max(tolerance),
+                Selection::Gain => 1.0,
+                Selection::GainRatio { .. } => offer.split_information.max(tolerance),
             };
             if (offer.gain - tolerance) / divisor > best_score {
                 (best, best_score) = (Some((column, offer)), offer.gain / divisor);

@@ -8,10 +8,10 @@ use ndarray::Array2;
 use rayon::Scope;
 use rayon::prelude::*;
 
-use super::cases::{Case, Division, Population};
-use super::choice::Choice;
+use super::cases::{Branches, Case, Population};
+use super::choice::Selection;
 use super::reaches;
-use super::search::Search;
+use super::search::GainSearch;
 use crate::data::{Kind, Packing, SortedColumns, SortedList, Sorter};
 use crate::error::{Error, Result};
 use crate::job::Job;
@@ -19,15 +19,15 @@ use crate::split::{Criterion, NLogN};
 use crate::tree::{Missing, Node, Split, Test, Tree, midpoint};
 
 /// Less work than this many entries is not worth handing to another thread.
-const FEWEST_SHARED_ENTRIES: usize = 1 << 16;
+const MIN_SHARED_ENTRIES: usize = 1 << 16;
 /// A child with less than one in this many of its parent's rows sorts them afresh.
 const SORTING_COST: usize = 12;
 /// Factors with thousands of levels would otherwise fill the memory with empty leaves.
-const MOST_EMPTY_BRANCHES: usize = 2_000_000;
+const MAX_EMPTY_BRANCHES: usize = 2_000_000;
 
-struct Grower<'a> {
+struct MultiwayGrower<'a> {
     population: &'a Population<'a>,
-    choice: Choice,
+    choice: Selection,
     min_leaf_rows: f64,
     max_depth: usize,
     n_log_n: NLogN,
@@ -42,11 +42,11 @@ struct Grower<'a> {
 struct Parent {
     sorted: Arc<SortedColumns>,
     split: Split,
-    division: Division,
+    division: Branches,
 }
 
 /// A leaf that may be split.
-struct Bud {
+struct OpenLeaf {
     index: usize,
     depth: usize,
     node: Node,
@@ -55,14 +55,14 @@ struct Bud {
 /// The order of the nodes in storage depends on the threads, until the tree is copied by `cut`.
 pub fn grow(
     population: &Population,
-    choice: Choice,
+    choice: Selection,
     min_leaf_rows: u32,
     max_depth: usize,
     job: &Job,
 ) -> Result<Tree> {
     let cases = population.cases();
-    let root = Bud { index: 0, depth: 0, node: population.leaf(cases.iter(), 0.0) };
-    let grower = Grower {
+    let root = OpenLeaf { index: 0, depth: 0, node: population.leaf(cases.iter(), 0.0) };
+    let grower = MultiwayGrower {
         population,
         choice,
         min_leaf_rows: f64::from(min_leaf_rows),
@@ -81,49 +81,49 @@ pub fn grow(
     grower.failure.into_inner().map_or(Ok(tree), Err)
 }
 
-impl Grower<'_> {
-    fn may_split(&self, bud: &Bud, cases: &[Case]) -> bool {
-        bud.depth < self.max_depth
-            && bud.node.class_weights.len() > 1
+impl MultiwayGrower<'_> {
+    fn may_split(&self, leaf: &OpenLeaf, cases: &[Case]) -> bool {
+        leaf.depth < self.max_depth
+            && leaf.node.class_weights.len() > 1
             && reaches(cases.iter().map(|case| case.fraction).sum(), 2.0 * self.min_leaf_rows)
     }
 
     fn split<'s>(
         &'s self,
         scope: &Scope<'s>,
-        bud: Bud,
+        leaf: OpenLeaf,
         cases: Vec<Case>,
         sorted: Arc<SortedColumns>,
     ) -> Result<()> {
-        let Some(split) = self.best_split(&bud.node, &cases, &sorted)? else { return Ok(()) };
+        let Some(split) = self.best_split(&leaf.node, &cases, &sorted)? else { return Ok(()) };
         let division = self.population.divide(&cases, &split);
         let empty = division.known.iter().filter(|group| group.is_empty()).count();
-        if self.empty_branches.fetch_add(empty, Relaxed) + empty > MOST_EMPTY_BRANCHES {
+        if self.empty_branches.fetch_add(empty, Relaxed) + empty > MAX_EMPTY_BRANCHES {
             return Err(Error::Invalid(
                 "one branch for each level would leave over two million branches empty".into(),
             ));
         }
-        let (mut children, mut buds) = (Vec::new(), Vec::new());
+        let (mut children, mut open_leaves) = (Vec::new(), Vec::new());
         for branch in 0..split.test.branches() {
             self.job.check()?;
             let cases = division.branch(branch);
-            let node = self.population.leaf(cases.iter(), bud.node.value);
+            let node = self.population.leaf(cases.iter(), leaf.node.value);
             children.push(node.clone());
-            let child = Bud { index: branch, depth: bud.depth + 1, node };
+            let child = OpenLeaf { index: branch, depth: leaf.depth + 1, node };
             if self.may_split(&child, &cases) {
-                buds.push(child);
+                open_leaves.push(child);
             }
         }
         let mut tree = self.tree.lock().unwrap_or_else(PoisonError::into_inner);
-        let first_child = tree.branch_out(bud.index, split.clone(), children);
+        let first_child = tree.branch_out(leaf.index, split.clone(), children);
         drop(tree);
 
         let parent = Arc::new(Parent { sorted, split, division });
         // The last task runs first. With the largest child left until last, few parents are kept.
-        buds.sort_by_key(|child| Reverse(child.node.rows));
-        for child in buds {
+        open_leaves.sort_by_key(|child| Reverse(child.node.rows));
+        for child in open_leaves {
             let (parent, branch) = (parent.clone(), child.index);
-            let child = Bud { index: first_child + branch, ..child };
+            let child = OpenLeaf { index: first_child + branch, ..child };
             scope.spawn(move |scope| {
                 if let Err(error) = self.descend(scope, parent, branch, child) {
                     self.failure.get_or_init(|| error);
@@ -138,7 +138,7 @@ impl Grower<'_> {
         scope: &Scope<'s>,
         parent: Arc<Parent>,
         branch: usize,
-        bud: Bud,
+        leaf: OpenLeaf,
     ) -> Result<()> {
         if self.failure.get().is_some() {
             return Ok(());
@@ -153,7 +153,7 @@ impl Grower<'_> {
             parent.sorted.subset(is_kept)
         };
         drop(parent);
-        self.split(scope, bud, cases, Arc::new(sorted))
+        self.split(scope, leaf, cases, Arc::new(sorted))
     }
 
     fn sort(&self, cases: &[Case]) -> Result<SortedColumns> {
@@ -186,10 +186,11 @@ impl Grower<'_> {
         cases: &[Case],
         sorted: &SortedColumns,
     ) -> Result<Option<Split>> {
-        let search = Search::new(self.population, &self.n_log_n, self.min_leaf_rows, node, cases);
+        let search =
+            GainSearch::new(self.population, &self.n_log_n, self.min_leaf_rows, node, cases);
         let columns = &self.population.table().columns;
         let offer = |column| self.job.check().map(|()| search.offer(&self.list(sorted, column)));
-        let offers: Result<Vec<_>> = if sorted.lists.len() < FEWEST_SHARED_ENTRIES {
+        let offers: Result<Vec<_>> = if sorted.lists.len() < MIN_SHARED_ENTRIES {
             (0..columns.len()).map(offer).collect()
         } else {
             (0..columns.len()).into_par_iter().map(offer).collect()

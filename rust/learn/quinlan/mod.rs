@@ -15,7 +15,7 @@ use crate::error::Result;
 use crate::job::Job;
 use crate::tree::Tree;
 use cases::Population;
-use choice::Choice;
+use choice::Selection;
 
 pub struct C45 {
     pub min_leaf_rows: u32,
@@ -25,7 +25,7 @@ pub struct C45 {
 
 pub fn c45(training: &Training, settings: &C45, job: &Job) -> Result<Tree> {
     let population = Population::new(training)?;
-    let choice = Choice::gain_ratio(&training.table);
+    let choice = Selection::gain_ratio(&training.table);
     let tree = grow::grow(&population, choice, settings.min_leaf_rows, usize::MAX, job)?;
     let tree = prune::collapse(&tree, population.case_weight);
     match settings.confidence {
@@ -36,7 +36,7 @@ pub fn c45(training: &Training, settings: &C45, job: &Job) -> Result<Tree> {
 
 pub fn id3(training: &Training, max_depth: usize, job: &Job) -> Result<Tree> {
     // A whole row on two branches: fractions alone would be divided until the predictors ran out.
-    let tree = grow::grow(&Population::new(training)?, Choice::Gain, 1, max_depth, job)?;
+    let tree = grow::grow(&Population::new(training)?, Selection::Gain, 1, max_depth, job)?;
     Ok(tree.cut(|_| false))
 }
 

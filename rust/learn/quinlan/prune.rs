@@ -1,7 +1,7 @@
 //! Error-based pruning: a node becomes a leaf, or gives way to its largest branch, unless that
 //! raises a pessimistic estimate of its errors. Errors are counted in observations.
 
-use super::cases::{Case, Division, Population};
+use super::cases::{Branches, Case, Population};
 use super::reaches;
 use crate::error::Result;
 use crate::job::Job;
@@ -10,7 +10,7 @@ use crate::tree::{Node, Tree};
 /// The simpler tree is preferred unless it is worse by more than this.
 const SIMPLICITY_MARGIN: f64 = 0.1;
 /// A subtree must put right more training errors than this.
-const LEAST_IMPROVEMENT: f64 = 1e-3;
+const MIN_IMPROVEMENT: f64 = 1e-3;
 
 #[derive(Clone, Copy)]
 pub struct Confidence {
@@ -22,14 +22,14 @@ pub struct Confidence {
 
 impl Confidence {
     /// The upper confidence limit on the errors in `cases` observations, of which `errors` failed.
-    fn most_errors(self, cases: f64, errors: f64) -> f64 {
+    fn max_errors(self, cases: f64, errors: f64) -> f64 {
         if cases == 0.0 {
             return 0.0;
         }
         if errors < 1.0 {
             // The normal approximation fails here, so interpolate from the exact limit for none.
             let for_none = -cases * (self.level.ln() / cases).exp_m1();
-            let added_for_one = self.most_errors(cases, 1.0) - 1.0;
+            let added_for_one = self.max_errors(cases, 1.0) - 1.0;
             return errors + for_none + errors * (added_for_one - for_none);
         }
         if errors + 0.5 >= cases {
@@ -54,7 +54,7 @@ pub fn collapse(tree: &Tree, case_weight: f64) -> Tree {
         below[index] =
             if node.is_leaf() { wrong_weight(node) } else { below[node.children()].iter().sum() };
     }
-    let margin = LEAST_IMPROVEMENT * case_weight;
+    let margin = MIN_IMPROVEMENT * case_weight;
     tree.cut(|node| below[node] >= wrong_weight(&tree.nodes[node]) - margin)
 }
 
@@ -65,14 +65,14 @@ struct Pruner<'a> {
     /// The estimated errors of each subtree that has been pruned.
     errors: Vec<f64>,
     /// Whether a column that the tree tests has missing values.
-    has_gaps: bool,
+    has_missing: bool,
     job: &'a Job,
 }
 
 /// An inner node whose children are being visited.
 struct Visit {
     node: usize,
-    division: Division,
+    division: Branches,
     next_branch: usize,
 }
 
@@ -87,11 +87,11 @@ pub fn prune(
     for split in tree.nodes.iter().filter_map(|node| node.split.as_ref()) {
         is_tested[split.column as usize] = true;
     }
-    let has_gaps = (table.columns.iter().zip(is_tested)).any(|(column, is_tested)| {
+    let has_missing = (table.columns.iter().zip(is_tested)).any(|(column, is_tested)| {
         is_tested && (0..table.rows).any(|row| column.value(row).is_nan())
     });
     let errors = vec![0.0; tree.nodes.len()];
-    let mut pruner = Pruner { tree, population, confidence, errors, has_gaps, job };
+    let mut pruner = Pruner { tree, population, confidence, errors, has_missing, job };
     pruner.run()?;
     Ok(pruner.tree.cut(|_| false))
 }
@@ -142,11 +142,11 @@ impl Pruner<'_> {
 
     fn leaf_errors(&self, leaf: &Node) -> f64 {
         let unit = self.population.case_weight;
-        self.confidence.most_errors(leaf.weight / unit, wrong_weight(leaf) / unit)
+        self.confidence.max_errors(leaf.weight / unit, wrong_weight(leaf) / unit)
     }
 
     /// Decides on a node whose children are pruned, and tells whether one has taken its place.
-    fn simplify(&mut self, index: usize, division: &Division) -> Result<bool> {
+    fn simplify(&mut self, index: usize, division: &Branches) -> Result<bool> {
         let nodes = &self.tree.nodes;
         let children = nodes[index].children();
         let as_leaf = self.errors[index];
@@ -173,10 +173,10 @@ impl Pruner<'_> {
     }
 
     /// The estimated errors of the subtree at `root`, were it to get all its parent's cases.
-    fn errors_if_raised(&self, root: usize, branch: usize, parent: &Division) -> Result<f64> {
+    fn errors_if_raised(&self, root: usize, branch: usize, parent: &Branches) -> Result<f64> {
         // Newcomers change how unknown cases are shared out. Without any such, the subtree's own
         // cases stay where they are counted already, and only the newcomers need be sent down.
-        let is_sent = |&(other, _): &(usize, _)| self.has_gaps || other != branch;
+        let is_sent = |&(other, _): &(usize, _)| self.has_missing || other != branch;
         let groups = parent.known.iter().enumerate().filter(is_sent).map(|(_, group)| group);
         let cases: Vec<Case> = groups.chain([&parent.unknown]).flatten().copied().collect();
 
@@ -187,12 +187,12 @@ impl Pruner<'_> {
             self.job.check()?;
             let node = &self.tree.nodes[index];
             if cases.is_empty() {
-                errors += if self.has_gaps { 0.0 } else { self.errors[index] };
+                errors += if self.has_missing { 0.0 } else { self.errors[index] };
             } else if let Some(split) = &node.split {
                 let division = self.population.divide(&cases, split);
                 path.push(Visit { node: index, division, next_branch: 0 });
             } else {
-                let own = if self.has_gaps { &[] } else { &node.class_weights[..] };
+                let own = if self.has_missing { &[] } else { &node.class_weights[..] };
                 let sent = cases.iter().map(|case| (case.class, self.population.weight(case)));
                 let class_weights = self.population.add_by_class(sent.chain(own.iter().copied()));
                 errors += self.leaf_errors(&Node::of_classes(0, class_weights));

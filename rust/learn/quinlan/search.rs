@@ -7,9 +7,9 @@ use crate::split::NLogN;
 use crate::tree::{Node, ROUNDING};
 
 /// A cut must leave this share of the weight of an average class on each side,
-const LEAST_SIDE_SHARE: f64 = 0.1;
+const MIN_SIDE_SHARE: f64 = 0.1;
 /// or this many observations, if that is less.
-const LEAST_SIDE_CAP: f64 = 25.0;
+const MIN_SIDE_CAP: f64 = 25.0;
 
 #[derive(Clone, Copy)]
 pub struct Offer {
@@ -20,7 +20,7 @@ pub struct Offer {
     pub between: Option<(f64, f64)>,
 }
 
-pub struct Search<'a> {
+pub struct GainSearch<'a> {
     population: &'a Population<'a>,
     n_log_n: &'a NLogN,
     min_leaf_rows: f64,
@@ -34,7 +34,7 @@ pub struct Search<'a> {
     pub tolerance: f64,
 }
 
-impl<'a> Search<'a> {
+impl<'a> GainSearch<'a> {
     pub fn new(
         population: &'a Population<'a>,
         n_log_n: &'a NLogN,
@@ -49,7 +49,7 @@ impl<'a> Search<'a> {
         let weights = cases.iter().map(|case| population.weight(case));
         let weights = if weights.clone().all(|w| w == 1.0) { vec![] } else { weights.collect() };
         let tolerance = ROUNDING * node.weight * (1.0 + node.weight.ln().abs());
-        Search { population, n_log_n, min_leaf_rows, node, cases, classes, weights, tolerance }
+        GainSearch { population, n_log_n, min_leaf_rows, node, cases, classes, weights, tolerance }
     }
 
     pub fn offer(&self, list: &SortedList) -> Option<Offer> {
@@ -89,19 +89,19 @@ impl<'a> Search<'a> {
         self.n_log_n.of(class_weights.iter().sum()) - terms
     }
 
-    /// How many of `entries` it takes to make up a leaf of at least `least_weight`.
+    /// How many of `entries` it takes to make up a leaf of at least `min_weight`.
     fn fill_leaf<'e>(
         &self,
         list: &SortedList,
         mut entries: impl Iterator<Item = &'e u32>,
-        least_weight: f64,
+        min_weight: f64,
     ) -> Option<usize> {
         let (mut rows, mut weight) = (0.0, 0.0);
         let last = entries.position(|&entry| {
             let case = &self.cases[list.packing.position(entry)];
             rows += case.fraction;
             weight += self.population.weight(case);
-            reaches(rows, self.min_leaf_rows) && reaches(weight, least_weight)
+            reaches(rows, self.min_leaf_rows) && reaches(weight, min_weight)
         });
         last.map(|index| index + 1)
     }
@@ -140,7 +140,7 @@ impl<'a> Search<'a> {
     ) -> Option<Offer> {
         let Population { classes, case_weight, .. } = *self.population;
         let total: f64 = totals.iter().sum();
-        let least = (LEAST_SIDE_SHARE * total / classes as f64).min(LEAST_SIDE_CAP * case_weight);
+        let least = (MIN_SIDE_SHARE * total / classes as f64).min(MIN_SIDE_CAP * case_weight);
         let first = self.fill_leaf(list, known.iter(), least)?;
         let last = known.len() - self.fill_leaf(list, known.iter().rev(), least)?;
         let neighbours = known.get(first - 1..=last)?.windows(2);
@@ -159,7 +159,7 @@ impl<'a> Search<'a> {
         let mut terms: Vec<f64> = totals.iter().map(|&sum| self.n_log_n.of(sum)).collect();
         let (mut class_terms, mut evaluated) = (terms.iter().sum::<f64>(), 0);
         let (mut left, mut squares) = (0.0, 0.0);
-        let (mut best, mut bar) = (None, penalty + self.tolerance);
+        let (mut best, mut min_gain) = (None, penalty + self.tolerance);
         for (at, &entry) in (1..).zip(&known[..last]) {
             let (class, weight) = case(entry);
             squares += (2.0 * lefts[class] + weight) * weight * inverses[class];
@@ -167,7 +167,7 @@ impl<'a> Search<'a> {
             left += weight;
             let right = total - left;
             // Pearson's χ² needs no logarithm, and is never less than the gain.
-            let is_hopeless = total * (total * squares - left * left) < bar * left * right;
+            let is_hopeless = total * (total * squares - left * left) < min_gain * left * right;
             if is_hopeless || at < first || !list.differ(entry, known[at]) {
                 continue;
             }
@@ -180,8 +180,8 @@ impl<'a> Search<'a> {
             (class_terms, evaluated) = (class_terms + change, at);
             let branch_terms = self.n_log_n.of(left) + self.n_log_n.of(right);
             let gain = entropy - (branch_terms - class_terms);
-            if gain > bar {
-                (best, bar) = (Some((at, gain, branch_terms)), gain + self.tolerance);
+            if gain > min_gain {
+                (best, min_gain) = (Some((at, gain, branch_terms)), gain + self.tolerance);
             }
         }
         best.map(|(at, gain, branch_terms)| Offer {

@@ -25,7 +25,7 @@ use kernel::{BLOCK_ROWS, LevelSet, Plane, Turn, find_leaves};
 use one_row::Walker;
 
 /// A leaf's number must fit a byte.
-const MOST_LEAVES: usize = 256;
+const MAX_LEAVES: usize = 256;
 /// The values of this many trees are added while a row's sum is in a register.
 const TREES_AT_ONCE: usize = 4;
 
@@ -34,7 +34,7 @@ pub struct Shallow {
     outputs: usize,
     /// The columns that have planes.
     codings: Vec<(usize, Coding)>,
-    members: Vec<Member>,
+    members: Vec<CompiledTree>,
     turns: Vec<Turn>,
     sets: Vec<LevelSet>,
     /// Padded, so that any byte can index any tree's leaves without a check.
@@ -42,16 +42,16 @@ pub struct Shallow {
     walker: OnceLock<Walker>,
 }
 
-enum Member {
+enum CompiledTree {
     /// Its turns, and where its values start.
     Small(Range<usize>, usize),
     /// The payloads are the bits of the leaves' values.
     Large(Compact),
 }
 
-impl Member {
+impl CompiledTree {
     fn is_large(&self) -> bool {
-        matches!(self, Member::Large(_))
+        matches!(self, CompiledTree::Large(_))
     }
 }
 
@@ -96,16 +96,16 @@ impl Shallow {
         };
         for tree in trees {
             let is_coded = |split| shallow.coding_of(split).is_some();
-            let is_small = tree.leaves() <= MOST_LEAVES && splits(tree).all(is_coded);
+            let is_small = tree.leaves() <= MAX_LEAVES && splits(tree).all(is_coded);
             let member = match is_small {
                 true => shallow.add_turns(tree),
-                false => Member::Large(Compact::new(tree, kinds, |leaf| {
+                false => CompiledTree::Large(Compact::new(tree, kinds, |leaf| {
                     tree.nodes[leaf].value.to_bits()
                 })),
             };
             shallow.members.push(member);
         }
-        shallow.values.extend([0.0; MOST_LEAVES]);
+        shallow.values.extend([0.0; MAX_LEAVES]);
         shallow
     }
 
@@ -113,7 +113,7 @@ impl Shallow {
         self.codings.binary_search_by_key(&(split.column as usize), |coding| coding.0).ok()
     }
 
-    fn add_turns(&mut self, tree: &Tree) -> Member {
+    fn add_turns(&mut self, tree: &Tree) -> CompiledTree {
         let (first_turn, first_value) = (self.turns.len(), self.values.len());
         // Each node, with its parent's turn if it is a right child.
         let mut pending: Vec<(usize, Option<usize>)> = vec![(0, None)];
@@ -137,7 +137,7 @@ impl Shallow {
                 question,
             });
         }
-        Member::Small(first_turn..self.turns.len(), first_value)
+        CompiledTree::Small(first_turn..self.turns.len(), first_value)
     }
 
     /// Sums some rounds of trees, and calls `write(sums, cells)` with each row's sum for each
@@ -152,7 +152,7 @@ impl Shallow {
         write: impl Fn(&mut [f64], &mut [f64]) + Sync,
     ) -> Result<()> {
         let members = &self.members[rounds.start * self.outputs..rounds.end * self.outputs];
-        let needs_tiles = members.iter().any(Member::is_large);
+        let needs_tiles = members.iter().any(CompiledTree::is_large);
         let needed = self.codings_for(members);
         let scratch = || Scratch {
             planes: vec![[Plane::ZERO; 2]; self.codings.len()],
@@ -185,10 +185,10 @@ impl Shallow {
         )
     }
 
-    fn codings_for(&self, members: &[Member]) -> Vec<usize> {
+    fn codings_for(&self, members: &[CompiledTree]) -> Vec<usize> {
         let mut is_needed = vec![false; self.codings.len()];
         for member in members {
-            let Member::Small(turns, _) = member else { continue };
+            let CompiledTree::Small(turns, _) = member else { continue };
             self.turns[turns.clone()]
                 .iter()
                 .for_each(|turn| is_needed[turn.plane as usize / 2] = true);
@@ -198,7 +198,7 @@ impl Shallow {
 
     fn sum_block<'a>(
         &self,
-        members: impl Iterator<Item = &'a Member>,
+        members: impl Iterator<Item = &'a CompiledTree>,
         planes: &[Plane],
         tiles: &Tiles,
         sums: &mut [f64; BLOCK_ROWS],
@@ -207,9 +207,9 @@ impl Shallow {
         let mut members = members.peekable();
         let mut leaves = [Plane::ZERO; TREES_AT_ONCE];
         while members.peek().is_some() {
-            let mut values = [&[0.0; MOST_LEAVES]; TREES_AT_ONCE];
+            let mut values = [&[0.0; MAX_LEAVES]; TREES_AT_ONCE];
             for (leaves, values) in leaves.iter_mut().zip(&mut values) {
-                let Some(Member::Small(turns, first)) =
+                let Some(CompiledTree::Small(turns, first)) =
                     members.next_if(|member| !member.is_large())
                 else {
                     break;
@@ -221,7 +221,9 @@ impl Shallow {
                 let value = |tree: usize| values[tree][usize::from(leaves[tree].0[row])];
                 *sum = (0..TREES_AT_ONCE).fold(*sum, |sum, tree| sum + value(tree));
             }
-            while let Some(Member::Large(compact)) = members.next_if(|member| member.is_large()) {
+            while let Some(CompiledTree::Large(compact)) =
+                members.next_if(|member| member.is_large())
+            {
                 for (tile, sums) in tiles.iter().zip(sums.chunks_exact_mut(LANES)) {
                     let values = compact.walk(tile).map(f64::from_bits);
                     sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += value);
@@ -242,7 +244,7 @@ impl Shallow {
         });
         let mut values = walker.walk(row, &self.codings);
         for (value, member) in values.iter_mut().zip(&self.members) {
-            if let Member::Large(compact) = member {
+            if let CompiledTree::Large(compact) = member {
                 *value =
                     f64::from_bits(compact.walk_one(|column| key(row[column], self.kinds[column])));
             }

@@ -34,7 +34,7 @@ type Lanes = [f64; LANES];
 /// Trees are taken in groups of about this many nodes. Groups run in parallel, so that a few rows
 /// use every core too, and are added in order, so that no result depends on the threads.
 const GROUP_NODES: usize = 8192;
-const MOST_GROUP_TREES: usize = 512;
+const MAX_GROUP_TREES: usize = 512;
 
 /// Adds the Shapley values of one output to `values` (rows × columns), and returns the worth of the
 /// empty coalition.
@@ -49,7 +49,7 @@ pub fn explain(
     if model.terms() == 0 {
         return Ok(base);
     }
-    let group_trees = (GROUP_NODES / model.term(0).tree.nodes.len()).clamp(1, MOST_GROUP_TREES);
+    let group_trees = (GROUP_NODES / model.term(0).tree.nodes.len()).clamp(1, MAX_GROUP_TREES);
     let plan_group = |terms: &[usize]| {
         job.check()?;
         let terms = terms.iter().map(|&index| model.term(index));

@@ -15,7 +15,7 @@ use crate::job::Job;
 /// Bounds the memory of a tree that is both deep and wide. More points take more passes.
 const POINTS_AT_ONCE: usize = 12;
 /// Keeps a factor's inverse finite. Below a smaller factor, nothing has any weight.
-const LEAST_FACTOR: f64 = 1e-200;
+const MIN_FACTOR: f64 = 1e-200;
 
 /// What is known of a fork on the current path.
 #[derive(Clone, Default)]
@@ -34,7 +34,7 @@ struct Frame {
 /// The same at one quadrature point.
 #[derive(Clone, Default)]
 #[repr(C, align(64))]
-struct Sums {
+struct PointSums {
     /// The point's weight, times the factors of the other columns on the path.
     others: Lanes,
     /// The inverse of the column's earlier factor, if it has one.
@@ -50,7 +50,7 @@ pub struct Pass<'a> {
     credits: Vec<Lanes>,
     frames: Vec<Frame>,
     /// By depth, and then by point.
-    sums: Vec<Sums>,
+    sums: Vec<PointSums>,
 }
 
 #[inline(always)]
@@ -91,7 +91,7 @@ impl<'a> Pass<'a> {
     pub fn add_portably(&mut self, plan: &Plan, job: &Job) -> Result<()> {
         let sums = plan.depth * plan.points.len().min(POINTS_AT_ONCE);
         self.frames.resize_with(plan.depth.max(self.frames.len()), Frame::default);
-        self.sums.resize_with(sums.max(self.sums.len()), Sums::default);
+        self.sums.resize_with(sums.max(self.sums.len()), PointSums::default);
         for points in plan.points.chunks(POINTS_AT_ONCE) {
             for (index, fork) in plan.forks.iter().enumerate() {
                 job.check()?;
@@ -143,7 +143,7 @@ impl<'a> Pass<'a> {
             };
             if fork.earlier.is_some() {
                 let inverse =
-                    lanes(|lane| 1.0 / (earlier_z + LEAST_FACTOR + point.t * earlier_gap[lane]));
+                    lanes(|lane| 1.0 / (earlier_z + MIN_FACTOR + point.t * earlier_gap[lane]));
                 others = lanes(|lane| others[lane] * inverse[lane]);
                 sums.inverse = inverse;
             }

@@ -66,7 +66,7 @@ impl<'a> Plan<'a> {
             false => term.scale * node.value,
         };
         let (mut forks, mut exits) = (Vec::<Fork>::new(), Vec::new());
-        let (mut path, mut most_columns, mut most_forks) = (Vec::<Ancestor>::new(), 0, 0);
+        let (mut path, mut max_columns, mut max_forks) = (Vec::<Ancestor>::new(), 0, 0);
         let mut base = if nodes[0].is_leaf() { answer(&nodes[0]) } else { 0.0 };
         let leave = |path: &mut Vec<Ancestor>, forks: &[Fork], latest: &mut [_], depth| {
             for ancestor in path.drain(depth..).rev() {
@@ -89,7 +89,7 @@ impl<'a> Plan<'a> {
             let columns =
                 path.last().map_or(0, |parent| parent.columns) + usize::from(earlier.is_none());
             path.push(Ancestor { fork: forks.len(), columns });
-            (most_columns, most_forks) = (most_columns.max(columns), most_forks.max(path.len()));
+            (max_columns, max_forks) = (max_columns.max(columns), max_forks.max(path.len()));
 
             let first_exit = exits.len();
             // The exits' values, weighted by their shares; and the share that no child has.
@@ -132,8 +132,8 @@ impl<'a> Plan<'a> {
             });
         }
         leave(&mut path, &forks, latest, 0);
-        let points = quadrature::points(most_columns.div_ceil(2));
-        Plan { tree: term.tree, forks, exits, points, depth: most_forks, base }
+        let points = quadrature::points(max_columns.div_ceil(2));
+        Plan { tree: term.tree, forks, exits, points, depth: max_forks, base }
     }
 
     pub fn split(&self, fork: &Fork) -> &Split {

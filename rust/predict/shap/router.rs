@@ -11,7 +11,7 @@ pub const STOP: f64 = -1.0;
 pub const SPREAD: f64 = -2.0;
 const UNDECIDED: f64 = -3.0;
 
-const MOST_LISTED_LEVELS: u32 = 1024;
+const MAX_LISTED_LEVELS: u32 = 1024;
 
 /// A quick form of a split's test. The rows that it leaves undecided ask the split itself.
 pub enum Router {
@@ -44,9 +44,9 @@ impl Router {
             Test::Levels(sides) => {
                 let levels =
                     sides.iter().filter_map(|side| side.last()).max().map_or(0, |last| last + 1);
-                let mut ways = vec![missing as i8; levels.min(MOST_LISTED_LEVELS) as usize];
+                let mut ways = vec![missing as i8; levels.min(MAX_LISTED_LEVELS) as usize];
                 for (child, side) in (0..).zip(sides.iter()) {
-                    let listed = side.iter().take_while(|&&level| level < MOST_LISTED_LEVELS);
+                    let listed = side.iter().take_while(|&&level| level < MAX_LISTED_LEVELS);
                     listed.for_each(|&level| ways[level as usize] = child);
                 }
                 Router::Listed(ways.into())

@@ -133,7 +133,7 @@ fn values_are_shapley_values_and_sum_to_the_prediction() {
             }
             let mut answers = [0.0; 3];
             match class {
-                Some(_) => model.tree.add_shares(0, table.row(index), &mut answers),
+                Some(_) => model.tree.add_proba(0, table.row(index), &mut answers),
                 None => answers[0] = model.predict_one(&row),
             }
             assert!((base + values.sum() - answers[output]).abs() < 1e-13, "seed {seed}");

@@ -8,9 +8,9 @@ use pyo3::pybacked::PyBackedBytes;
 use super::PlanArg;
 use super::model::PyBooster;
 use crate::data::Table;
-use crate::data::bins::{Bins, Summary};
+use crate::data::bins::{Bins, ColumnSketch};
 use crate::error::{Error, Result};
-use crate::learn::boost::{self, Binned, Local, Remote, Rows};
+use crate::learn::boost::{self, BinnedRows, Local, Remote, Rows};
 use crate::python::run::{run, run_with_progress};
 use crate::python::table::{SignatureArg, TableArg, TrainingArg};
 
@@ -29,9 +29,9 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
 fn summarise(py: Python<'_>, table: TableArg<'_>) -> PyResult<Vec<u8>> {
     let table = table.table()?;
     run(py, 1, |job| {
-        let summary = |column| job.check().map(|()| Summary::of(column).thinned());
-        let summaries: Vec<_> = table.columns.iter().map(summary).collect::<Result<_>>()?;
-        Ok(postcard::to_stdvec(&summaries)?)
+        let sketch = |column| job.check().map(|()| ColumnSketch::of(column).thinned());
+        let sketches: Vec<_> = table.columns.iter().map(sketch).collect::<Result<_>>()?;
+        Ok(postcard::to_stdvec(&sketches)?)
     })
 }
 
@@ -42,19 +42,19 @@ fn merge_summaries(
     others: Vec<PyBackedBytes>,
 ) -> PyResult<Vec<u8>> {
     Ok(py.detach(|| -> Result<_> {
-        let mut merged: Vec<Summary> = postcard::from_bytes(&first)?;
+        let mut merged: Vec<ColumnSketch> = postcard::from_bytes(&first)?;
         for other in &others {
-            let other: Vec<Summary> = postcard::from_bytes(other)?;
+            let other: Vec<ColumnSketch> = postcard::from_bytes(other)?;
             merged = merged.into_iter().zip(other).map(|(a, b)| a.merged(b)).collect();
         }
-        Ok(postcard::to_stdvec(&merged.into_iter().map(Summary::thinned).collect::<Vec<_>>())?)
+        Ok(postcard::to_stdvec(&merged.into_iter().map(ColumnSketch::thinned).collect::<Vec<_>>())?)
     })?)
 }
 
 #[pyfunction]
-fn choose_bins(summary: &[u8], max_bins: usize) -> PyResult<PyBins> {
-    let summaries: Vec<Summary> = postcard::from_bytes(summary).map_err(Error::from)?;
-    Ok(PyBins(summaries.iter().map(|summary| summary.bins(max_bins)).collect()))
+fn choose_bins(sketch: &[u8], max_bins: usize) -> PyResult<PyBins> {
+    let sketches: Vec<ColumnSketch> = postcard::from_bytes(sketch).map_err(Error::from)?;
+    Ok(PyBins(sketches.iter().map(|sketch| sketch.bins(max_bins)).collect()))
 }
 
 #[pyclass(frozen, name = "Bins", module = "treewright._core.boost")]
@@ -115,7 +115,7 @@ impl PyRows {
         run(py, threads, |_| {
             let mut pieces = Vec::new();
             for part in &parts {
-                pieces.extend(postcard::from_bytes::<Vec<Binned>>(part)?);
+                pieces.extend(postcard::from_bytes::<Vec<BinnedRows>>(part)?);
             }
             Ok(PyRows { rows: Local::of_pieces(pieces, &bins.0), bins: bins.0.clone(), threads })
         })

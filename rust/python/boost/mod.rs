@@ -59,7 +59,7 @@ impl PlanArg {
             min_leaf_rows: self.min_samples_leaf,
             l2: self.l2,
             subsample: self.subsample,
-            directions: self.directions.clone(),
+            monotone_constraints: self.directions.clone(),
             patience: self.patience,
             seed: self.seed,
         })

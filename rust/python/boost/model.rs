@@ -79,15 +79,15 @@ impl PyBooster {
         table: TableArg<'py>,
         threads: usize,
         rounds: usize,
-        as_shares: bool,
+        as_proba: bool,
     ) -> PyResult<Bound<'py, PyArray2<f64>>> {
         if rounds > self.n_rounds() {
             return Err(PyIndexError::new_err(rounds));
         }
         let table = table.table_for(&self.0.signature)?;
-        let shape = [table.rows, if as_shares { self.0.signature.classes.max(1) } else { 1 }];
+        let shape = [table.rows, if as_proba { self.0.signature.classes.max(1) } else { 1 }];
         fill_matrix(py, shape, threads, |out, job| {
-            self.0.predict_first(&table, rounds, out, as_shares, job)
+            self.0.predict_first(&table, rounds, out, as_proba, job)
         })
     }
 
@@ -100,15 +100,15 @@ impl PyBooster {
         threads: usize,
         round: usize,
         mut sums: PyReadwriteArray2<'py, f64>,
-        as_shares: bool,
+        as_proba: bool,
     ) -> PyResult<Bound<'py, PyArray2<f64>>> {
         let (table, sums) = (table.table_for(&self.0.signature)?, sums.as_slice_mut()?);
-        let width = if as_shares { self.0.signature.classes } else { 1 };
+        let width = if as_proba { self.0.signature.classes } else { 1 };
         if round >= self.n_rounds() || width == 0 || sums.len() != table.rows * self.n_outputs() {
             return Err(PyValueError::new_err("the stage does not match the model"));
         }
         fill_matrix(py, [table.rows, width], threads, |out, job| {
-            self.0.add_round(&table, round, sums, out, as_shares, job)
+            self.0.add_round(&table, round, sums, out, as_proba, job)
         })
     }
 

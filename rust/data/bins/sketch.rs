@@ -4,24 +4,24 @@ use std::cmp::Reverse;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Bins, MOST_BYTE_BINS};
+use super::{Bins, MAX_BYTE_BINS};
 use crate::data::{Column, order_key};
 use crate::tree::{Test, midpoint};
 
 /// A factor keeps bins for this many of its commonest levels.
-const MOST_LEVEL_BINS: usize = 4095;
+const MAX_LEVEL_BINS: usize = 4095;
 /// Enough that thinning moves a bin's edge by a small part of its width.
 const THINNED_VALUES: usize = 4096;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Summary {
-    Numeric(Distribution),
+pub enum ColumnSketch {
+    Numeric(QuantileSketch),
     /// The rows of each level.
     Factor(Vec<u64>),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Distribution {
+pub struct QuantileSketch {
     /// Distinct values, as rising order keys.
     keys: Vec<u64>,
     /// The rows at or below each.
@@ -30,7 +30,7 @@ pub struct Distribution {
     is_complete: bool,
 }
 
-impl Summary {
+impl ColumnSketch {
     pub fn of(column: &Column) -> Self {
         match *column {
             Column::Numeric(values) => {
@@ -40,7 +40,7 @@ impl Summary {
                 let ends = (1..=keys.len()).filter(|&end| keys.get(end) != Some(&keys[end - 1]));
                 let ranks = ends.map(|end| end as u64).collect();
                 keys.dedup();
-                Summary::Numeric(Distribution { keys, ranks, is_complete: true })
+                ColumnSketch::Numeric(QuantileSketch { keys, ranks, is_complete: true })
             }
             Column::Factor { codes, levels } => {
                 let mut counts = vec![0; levels as usize];
@@ -48,48 +48,50 @@ impl Summary {
                     .iter()
                     .filter(|&&code| code >= 0)
                     .for_each(|&code| counts[code as usize] += 1);
-                Summary::Factor(counts)
+                ColumnSketch::Factor(counts)
             }
         }
     }
 
-    /// A summary whose size does not depend on the number of rows.
+    /// A sketch whose size does not depend on the number of rows.
     pub fn thinned(self) -> Self {
         match self {
-            Summary::Numeric(all) if all.keys.len() > THINNED_VALUES => {
+            ColumnSketch::Numeric(all) if all.keys.len() > THINNED_VALUES => {
                 let ends = all.group_ends(THINNED_VALUES, THINNED_VALUES / 4);
                 let lasts = ends.into_iter().map(|end| end - 1);
                 let (keys, ranks) = lasts.map(|last| (all.keys[last], all.ranks[last])).unzip();
-                Summary::Numeric(Distribution { keys, ranks, is_complete: false })
+                ColumnSketch::Numeric(QuantileSketch { keys, ranks, is_complete: false })
             }
             small => small,
         }
     }
 
-    /// The summary of two parts of one column.
+    /// The sketch of two parts of one column.
     pub fn merged(self, other: Self) -> Self {
         match (self, other) {
-            (Summary::Numeric(a), Summary::Numeric(b)) => Summary::Numeric(a.merged(&b)),
-            (Summary::Factor(a), Summary::Factor(b)) => {
-                Summary::Factor(a.iter().zip(b).map(|(a, b)| a + b).collect())
+            (ColumnSketch::Numeric(a), ColumnSketch::Numeric(b)) => {
+                ColumnSketch::Numeric(a.merged(&b))
+            }
+            (ColumnSketch::Factor(a), ColumnSketch::Factor(b)) => {
+                ColumnSketch::Factor(a.iter().zip(b).map(|(a, b)| a + b).collect())
             }
             _ => unreachable!("the parts of a column are of one kind"),
         }
     }
 
-    /// `most_bins` bounds a numeric column. One with no more values gets a bin for each.
-    pub fn bins(&self, most_bins: usize) -> Bins {
+    /// `max_bins` bounds a numeric column. One with no more values gets a bin for each.
+    pub fn bins(&self, max_bins: usize) -> Bins {
         match self {
-            Summary::Numeric(values) => {
-                let ends = values.group_ends(most_bins.min(MOST_BYTE_BINS), 0);
+            ColumnSketch::Numeric(values) => {
+                let ends = values.group_ends(max_bins.min(MAX_BYTE_BINS), 0);
                 let inner = ends.into_iter().filter(|&end| end < values.keys.len());
                 Bins::Numeric(inner.map(|end| values.cut_before(end)).collect())
             }
-            Summary::Factor(counts) => {
+            ColumnSketch::Factor(counts) => {
                 // Levels that tie at the limit all go, so that their names play no part.
                 let mut by_size = counts.clone();
                 by_size.sort_unstable_by_key(|&count| Reverse(count));
-                let too_few = by_size.get(MOST_LEVEL_BINS).copied().unwrap_or(0);
+                let too_few = by_size.get(MAX_LEVEL_BINS).copied().unwrap_or(0);
                 let levels = counts.len() as u32;
                 let kept = (0..levels).filter(|&level| counts[level as usize] > too_few).collect();
                 Bins::Factor { kept, levels }
@@ -98,13 +100,13 @@ impl Summary {
     }
 }
 
-impl Distribution {
+impl QuantileSketch {
     fn merged(&self, other: &Self) -> Self {
         let mut keys = [&self.keys[..], &other.keys].concat();
         keys.sort();
         keys.dedup();
         let ranks = keys.iter().map(|&key| self.rank(key) + other.rank(key)).collect();
-        Distribution { keys, ranks, is_complete: self.is_complete && other.is_complete }
+        QuantileSketch { keys, ranks, is_complete: self.is_complete && other.is_complete }
     }
 
     fn rank(&self, key: u64) -> u64 {
@@ -181,8 +183,8 @@ mod tests {
 
     use super::*;
 
-    fn summary(values: &[f64]) -> Summary {
-        Summary::of(&Column::Numeric(ArrayView1::from(values)))
+    fn sketch(values: &[f64]) -> ColumnSketch {
+        ColumnSketch::of(&Column::Numeric(ArrayView1::from(values)))
     }
 
     fn bin_sizes(bins: &Bins, values: &[f64]) -> Vec<usize> {
@@ -197,13 +199,13 @@ mod tests {
     #[test]
     fn few_values_get_a_bin_each() {
         let values = [f64::NEG_INFINITY, -1.0, -0.0, 0.0, 1.0, 1f64.next_up(), f64::INFINITY];
-        assert_eq!(bin_sizes(&summary(&values).bins(6), &values), [1, 1, 2, 1, 1, 1]);
+        assert_eq!(bin_sizes(&sketch(&values).bins(6), &values), [1, 1, 2, 1, 1, 1]);
     }
 
     #[test]
     fn a_tail_behind_a_spike_keeps_its_resolution() {
         let values: Vec<f64> = (0..100_000).map(|row| f64::from((row - 90_000).max(0))).collect();
-        let sizes = bin_sizes(&summary(&values).bins(255), &values);
+        let sizes = bin_sizes(&sketch(&values).bins(255), &values);
         assert!((250..=255).contains(&sizes.len()));
         assert_eq!(sizes[0], 90_001);
         assert!(sizes[sizes.len() - 1] < 5 && sizes[1..].iter().all(|&size| size < 80));
@@ -213,16 +215,17 @@ mod tests {
     fn no_limit_is_passed() {
         let values: Vec<f64> = (0..3000).map(|row| f64::from(row % 7 * (row % 401))).collect();
         for most in 2..=255 {
-            assert!((2..=most).contains(&bin_sizes(&summary(&values).bins(most), &values).len()));
+            assert!((2..=most).contains(&bin_sizes(&sketch(&values).bins(most), &values).len()));
         }
     }
 
     #[test]
     fn thinned_parts_give_nearly_the_bins_of_the_whole() {
         let values: Vec<f64> = (0..200_000u64).map(|row| (row * 7919 % 200_003) as f64).collect();
-        let parts = values.chunks(30_000).map(|part| summary(part).thinned());
+        let parts = values.chunks(30_000).map(|part| sketch(part).thinned());
         let merged = parts.reduce(|a, b| a.merged(b).thinned()).unwrap();
-        let largest = |summary: Summary| bin_sizes(&summary.bins(255), &values).into_iter().max();
-        assert!(largest(merged).unwrap() * 10 < largest(summary(&values)).unwrap() * 12);
+        let largest =
+            |sketch: ColumnSketch| bin_sizes(&sketch.bins(255), &values).into_iter().max();
+        assert!(largest(merged).unwrap() * 10 < largest(sketch(&values)).unwrap() * 12);
     }
 }

@@ -3,12 +3,12 @@
 use ndarray::{ArrayViewMut1, ArrayViewMut2, Axis};
 use rayon::prelude::*;
 
-use crate::data::{ByPosition, Lookup, a_move, partition};
-use crate::reuse::Reused;
+use crate::buffer_pool::BufferPool;
+use crate::data::{ByPosition, Lookup, encode_move, partition};
 use crate::split::Side;
 
 /// Children own disjoint parts of their parent's memory, so subtrees share nothing.
-pub struct Sample<'a> {
+pub struct NodeRows<'a> {
     pub rows: &'a mut [u32],
     /// Column by entry.
     pub lists: ArrayViewMut2<'a, u32>,
@@ -28,13 +28,13 @@ impl Divider {
     /// `constant_tag` gives the tag of a column's list if it holds a single value.
     pub fn divide<'a>(
         &mut self,
-        sample: Sample<'a>,
+        sample: NodeRows<'a>,
         sides: &[Side],
         constant_tag: impl Fn(usize, &[u32]) -> Option<u32> + Sync,
         min_split_rows: usize,
         in_parallel: bool,
-    ) -> [Sample<'a>; 2] {
-        let Sample { rows, mut lists } = sample;
+    ) -> [NodeRows<'a>; 2] {
+        let NodeRows { rows, mut lists } = sample;
         let [left, right] = self.divide_rows(rows, sides);
         if left.max(right) >= min_split_rows && !lists.is_empty() {
             self.plan_moves(sides);
@@ -58,7 +58,7 @@ impl Divider {
             if in_parallel {
                 let lists: Vec<_> = lists.outer_iter_mut().enumerate().collect();
                 let share = lists.len().div_ceil(4 * rayon::current_num_threads());
-                let spares = Reused::new(Vec::new);
+                let spares = BufferPool::new(Vec::new);
                 spares.with(|spare| *spare = std::mem::take(&mut self.spare));
                 let lists = lists.into_par_iter().with_min_len(share);
                 lists.for_each(|list| spares.with(|spare| divide(spare, list)));
@@ -70,8 +70,8 @@ impl Divider {
         let (left_lists, rest) = lists.split_at(Axis(1), left);
         let right_lists = rest.split_at(Axis(1), right).0;
         [
-            Sample { rows: left_rows, lists: left_lists },
-            Sample { rows: right_rows, lists: right_lists },
+            NodeRows { rows: left_rows, lists: left_lists },
+            NodeRows { rows: right_rows, lists: right_lists },
         ]
     }
 
@@ -102,7 +102,7 @@ impl Divider {
             }
             let goes_right = side as usize;
             let new_position = std::hint::select_unpredictable(goes_right == 1, right, left);
-            *change = a_move(position, new_position, goes_right == 1);
+            *change = encode_move(position, new_position, goes_right == 1);
             (left, right) = (left + 1 - goes_right, right + goes_right);
         }
     }
@@ -140,7 +140,7 @@ mod tests {
             let mut lists =
                 Array2::from_shape_fn((1, order.len()), |(_, i)| order[i] * TAG + order[i]);
 
-            let sample = Sample { rows: &mut rows, lists: lists.view_mut() };
+            let sample = NodeRows { rows: &mut rows, lists: lists.view_mut() };
             let children = Divider::default().divide(sample, &sides, |_, _| None, 0, case % 3 == 0);
             for (child, side) in children.iter().zip([Side::Left, Side::Right]) {
                 let found = child

@@ -1,25 +1,25 @@
 //! Chooses the best cut of one column from its histogram. All amounts are in fixed-point units.
 
-use super::fixed::Sums;
 use super::math::{extent, float, vectorised};
+use super::quantise::GradStats;
 use crate::data::bins::Bins;
 use crate::tree::{Missing, ROUNDING, Split, Test};
 
 /// In a node, a level with fewer rows goes with the missing values, unless a leaf may be as small.
-const FEWEST_LEVEL_ROWS: i64 = 10;
+const MIN_LEVEL_ROWS: i64 = 10;
 /// Levels are ordered as if each had this many more rows at the node's mean.
 const PRIOR_ROWS: f64 = 10.0;
-/// Sorting k levels of pure noise and cutting them in two gains about 2k/π times [`Rules::noise`].
+/// Sorting k levels of pure noise and cutting them in two gains about 2k/π times [`Regularisation::noise`].
 /// Charging a little less keeps a factor of many levels from crowding out better splits.
 const CHANCE_PER_LEVEL: f64 = 0.5;
 
 /// What holds throughout a tree.
 #[derive(Clone, Copy)]
-pub struct Rules {
+pub struct Regularisation {
     pub l2: f64,
-    pub fewest_rows: i64,
-    pub least_hessian: i64,
-    /// -1 if this tree's values lower the answer that the columns' directions speak of, else 1.
+    pub min_rows: i64,
+    pub min_hessian: i64,
+    /// -1 if this tree's values lower the answer that the monotone constraints speak of, else 1.
     pub sign: i8,
     /// What one degree of freedom gains by chance: Σ gradient² over Σ hessian.
     pub noise: f64,
@@ -28,38 +28,38 @@ pub struct Rules {
 /// The least and the greatest value that a node may take.
 pub type Bounds = (f64, f64);
 
-impl Rules {
+impl Regularisation {
     /// The Newton step.
-    pub fn value(&self, sums: Sums, (low, high): Bounds) -> f64 {
+    pub fn value(&self, sums: GradStats, (low, high): Bounds) -> f64 {
         self.free_value(sums).clamp(low, high)
     }
 
-    fn free_value(&self, sums: Sums) -> f64 {
+    fn free_value(&self, sums: GradStats) -> f64 {
         -(sums.gradient as f64) / (sums.hessian.max(1) as f64 + self.l2)
     }
 
     /// Twice the fall in the loss's quadratic approximation that the step brings.
-    fn score(&self, sums: Sums, bounds: Bounds) -> f64 {
+    fn score(&self, sums: GradStats, bounds: Bounds) -> f64 {
         let value = self.value(sums, bounds);
         -value * (2.0 * sums.gradient as f64 + (sums.hessian as f64 + self.l2) * value)
     }
 
-    fn can_be_leaf(&self, sums: Sums) -> bool {
-        sums.rows >= self.fewest_rows && sums.hessian >= self.least_hessian
+    fn can_be_leaf(&self, sums: GradStats) -> bool {
+        sums.rows >= self.min_rows && sums.hessian >= self.min_hessian
     }
 
-    pub fn can_be_split(&self, sums: Sums) -> bool {
-        sums.rows >= 2 * self.fewest_rows && sums.hessian / 2 >= self.least_hessian
+    pub fn can_be_split(&self, sums: GradStats) -> bool {
+        sums.rows >= 2 * self.min_rows && sums.hessian / 2 >= self.min_hessian
     }
 }
 
 #[derive(Clone, Debug)]
-pub struct Cut {
+pub struct SplitInfo {
     pub column: usize,
     pub gain: f64,
     /// The gain, less what a factor's many levels would gain by chance. Cuts compete by this.
     pub merit: f64,
-    pub left: Sums,
+    pub left: GradStats,
     pub sides: Sides,
     missing_goes_right: bool,
 }
@@ -74,7 +74,7 @@ pub enum Sides {
     Levels([Vec<usize>; 2]),
 }
 
-impl Cut {
+impl SplitInfo {
     pub fn goes_right(&self, bins: &Bins) -> Vec<bool> {
         let mut table = vec![self.missing_goes_right; bins.count()];
         let present = &mut table[..bins.count() - 1];
@@ -106,51 +106,56 @@ impl Cut {
 
 /// Running totals over a column's bins, of which the last holds the missing values.
 #[derive(Clone, Copy)]
-pub struct Totals<'a> {
+pub struct CumulativeHistogram<'a> {
     gradients: &'a [i64],
     hessians: &'a [i64],
     rows: &'a [i64],
 }
 
-impl<'a> Totals<'a> {
-    /// `cells` has been through [`Totals::accumulate`].
+impl<'a> CumulativeHistogram<'a> {
+    /// `cells` has been through [`CumulativeHistogram::accumulate`].
     pub fn new(cells: &'a [i64]) -> Self {
         let (gradients, rest) = cells.split_at(cells.len() / 3);
         let (hessians, rows) = rest.split_at(gradients.len());
-        Totals { gradients, hessians, rows }
+        CumulativeHistogram { gradients, hessians, rows }
     }
 
     /// Turns a column's histogram into running totals. These can still be subtracted.
     pub fn accumulate(cells: &mut [i64]) {
         let (gradients, rest) = cells.split_at_mut(cells.len() / 3);
         let (hessians, rows) = rest.split_at_mut(gradients.len());
-        let mut sum = Sums::default();
+        let mut sum = GradStats::default();
         for ((gradient, hessian), rows) in gradients.iter_mut().zip(hessians).zip(rows) {
-            sum = sum + Sums { gradient: *gradient, hessian: *hessian, rows: *rows };
+            sum = sum + GradStats { gradient: *gradient, hessian: *hessian, rows: *rows };
             (*gradient, *hessian, *rows) = (sum.gradient, sum.hessian, sum.rows);
         }
     }
 
-    fn through(&self, bin: usize) -> Sums {
-        Sums { gradient: self.gradients[bin], hessian: self.hessians[bin], rows: self.rows[bin] }
+    fn through(&self, bin: usize) -> GradStats {
+        GradStats {
+            gradient: self.gradients[bin],
+            hessian: self.hessians[bin],
+            rows: self.rows[bin],
+        }
     }
 
-    fn bin(&self, bin: usize) -> Sums {
-        self.through(bin) - bin.checked_sub(1).map_or(Sums::default(), |below| self.through(below))
+    fn bin(&self, bin: usize) -> GradStats {
+        self.through(bin)
+            - bin.checked_sub(1).map_or(GradStats::default(), |below| self.through(below))
     }
 
     fn missing_bin(&self) -> usize {
         self.rows.len() - 1
     }
 
-    pub fn all(&self) -> Sums {
+    pub fn all(&self) -> GradStats {
         self.through(self.missing_bin())
     }
 }
 
 /// The search of one column in one node.
-pub struct Chooser<'a> {
-    pub rules: Rules,
+pub struct SplitFinder<'a> {
+    pub rules: Regularisation,
     pub bounds: Bounds,
     pub column: usize,
     /// 1 if the answer may only rise with the column, -1 if it may only fall, and else 0.
@@ -158,31 +163,32 @@ pub struct Chooser<'a> {
     pub scores: &'a mut Vec<f64>,
 }
 
-impl Chooser<'_> {
-    pub fn best(&mut self, totals: Totals, bins: &Bins) -> Option<Cut> {
+impl SplitFinder<'_> {
+    pub fn best(&mut self, totals: CumulativeHistogram, bins: &Bins) -> Option<SplitInfo> {
         match bins {
             Bins::Numeric(_) => self.best_in_order(totals),
             Bins::Factor { .. } => self.best_of_levels(totals),
         }
     }
 
-    fn best_in_order(&mut self, totals: Totals) -> Option<Cut> {
+    fn best_in_order(&mut self, totals: CumulativeHistogram) -> Option<SplitInfo> {
         let (all, missing) = (totals.all(), totals.bin(totals.missing_bin()));
         let present = all - missing;
         let unsplit = self.rules.score(all, self.bounds);
         let mut best = (unsplit, None);
-        let mut consider = |score: f64, left: Sums, sides: Sides, missing_goes_right: bool| {
+        let mut consider = |score: f64, left: GradStats, sides: Sides, missing_goes_right: bool| {
             if score > best.0 + best.0.abs() * ROUNDING {
                 let (column, gain) = (self.column, score - unsplit);
                 best = (
                     score,
-                    Some(Cut { column, gain, merit: gain, left, sides, missing_goes_right }),
+                    Some(SplitInfo { column, gain, merit: gain, left, sides, missing_goes_right }),
                 );
             }
         };
         let (rules, bounds) = (self.rules, self.bounds);
         let scan = Scan { rules, bounds, direction: self.direction, totals };
-        for extra in [Sums::default(), missing].into_iter().take(1 + usize::from(missing.rows > 0))
+        for extra in
+            [GradStats::default(), missing].into_iter().take(1 + usize::from(missing.rows > 0))
         {
             let Some((score, first)) = scan.best(extra, self.scores) else { continue };
             let left = totals.through(first) + extra;
@@ -200,14 +206,14 @@ impl Chooser<'_> {
     }
 
     /// Orders the levels by their shrunken mean gradient, and cuts that order.
-    fn best_of_levels(&mut self, totals: Totals) -> Option<Cut> {
+    fn best_of_levels(&mut self, totals: CumulativeHistogram) -> Option<SplitInfo> {
         let all = totals.all();
         let mean = all.gradient as f64 / all.hessian as f64;
         let prior = PRIOR_ROWS * all.hessian as f64 / all.rows as f64;
-        let pull = |sums: Sums| {
+        let pull = |sums: GradStats| {
             (mean * sums.hessian as f64 - sums.gradient as f64) / (sums.hessian as f64 + prior)
         };
-        let fewest = FEWEST_LEVEL_ROWS.min(self.rules.fewest_rows);
+        let fewest = MIN_LEVEL_ROWS.min(self.rules.min_rows);
         let levels = (0..totals.missing_bin()).map(|bin| (bin, totals.bin(bin)));
         let mut order: Vec<_> = levels
             .filter(|(_, sums)| sums.rows >= fewest)
@@ -218,21 +224,21 @@ impl Chooser<'_> {
         // Levels that tie stay together, so that their names play no part.
         let groups: Vec<_> = order.chunk_by(|a, b| a.0 == b.0).collect();
         let count = groups.len() + 1;
-        let (mut cells, mut sum) = (vec![0; 3 * count], Sums::default());
+        let (mut cells, mut sum) = (vec![0; 3 * count], GradStats::default());
         for index in 0..count {
             let add = |sum, &(_, bin): &(f64, usize)| sum + totals.bin(bin);
             sum = groups.get(index).map_or(all, |group| group.iter().fold(sum, add));
             (cells[index], cells[count + index]) = (sum.gradient, sum.hessian);
             cells[2 * count + index] = sum.rows;
         }
-        let cut = self.best_in_order(Totals::new(&cells))?;
+        let cut = self.best_in_order(CumulativeHistogram::new(&cells))?;
         let chance = CHANCE_PER_LEVEL * groups.len().saturating_sub(2) as f64 * self.rules.noise;
         let merit = Some(cut.gain - chance).filter(|&merit| merit > 0.0)?;
         let lefts = if let Sides::UpTo(last) = cut.sides { last + 1 } else { groups.len() };
         let bins = |side: &[&[(f64, usize)]]| {
             side.iter().copied().flatten().map(|level| level.1).collect()
         };
-        Some(Cut {
+        Some(SplitInfo {
             merit,
             sides: Sides::Levels([bins(&groups[..lefts]), bins(&groups[lefts..])]),
             ..cut
@@ -241,24 +247,24 @@ impl Chooser<'_> {
 }
 
 struct Scan<'a> {
-    rules: Rules,
+    rules: Regularisation,
     bounds: Bounds,
     direction: i8,
-    totals: Totals<'a>,
+    totals: CumulativeHistogram<'a>,
 }
 
 impl Scan<'_> {
     /// The best score of two children, and the last bin of the left one, which also takes `extra`.
-    fn best(&self, extra: Sums, scores: &mut Vec<f64>) -> Option<(f64, usize)> {
-        let (Totals { gradients, hessians, rows }, rules) = (self.totals, self.rules);
+    fn best(&self, extra: GradStats, scores: &mut Vec<f64>) -> Option<(f64, usize)> {
+        let (CumulativeHistogram { gradients, hessians, rows }, rules) = (self.totals, self.rules);
         let all = self.totals.all();
         let present = rows[self.totals.missing_bin().checked_sub(1)?];
-        let most_rows = (all.rows - extra.rows - rules.fewest_rows).min(present - 1);
-        let most_hessian = all.hessian - extra.hessian - rules.least_hessian;
-        let start = (rows.partition_point(|&sum| sum < (rules.fewest_rows - extra.rows).max(1)))
-            .max(hessians.partition_point(|&sum| sum < rules.least_hessian - extra.hessian));
-        let end = (rows.partition_point(|&sum| sum <= most_rows))
-            .min(hessians.partition_point(|&sum| sum <= most_hessian));
+        let max_rows = (all.rows - extra.rows - rules.min_rows).min(present - 1);
+        let max_hessian = all.hessian - extra.hessian - rules.min_hessian;
+        let start = (rows.partition_point(|&sum| sum < (rules.min_rows - extra.rows).max(1)))
+            .max(hessians.partition_point(|&sum| sum < rules.min_hessian - extra.hessian));
+        let end = (rows.partition_point(|&sum| sum <= max_rows))
+            .min(hessians.partition_point(|&sum| sum <= max_hessian));
         scores.resize(end.checked_sub(start)?, 0.0);
 
         // Constraints can only lower a score, so a free winner that keeps them wins outright.
@@ -293,8 +299,8 @@ impl Scan<'_> {
 fn free_scores(
     gradients: &[i64],
     hessians: &[i64],
-    extra: Sums,
-    all: Sums,
+    extra: GradStats,
+    all: GradStats,
     l2: f64,
     scores: &mut [f64],
 ) {

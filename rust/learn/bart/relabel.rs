@@ -5,15 +5,15 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::bin_set::BinSet;
-use super::grid::{Binned, Coding, MISSING, Scheme};
-use super::kernels::{self, MOST_LEAVES};
+use super::grid::{BinnedBlock, Coding, MISSING, Scheme};
+use super::kernels::{self, MAX_LEAVES};
 use super::prior::{Fork, Rule};
 use crate::error::{Result, require};
 use crate::tree::{Missing, Node, Split, Test, Tree};
 
 /// All rows start in leaf 0. Steps are in the order of [`Fork`]s, and number leaves as they do.
 #[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Step {
+pub struct Relabel {
     pub column: u32,
     from: u8,
     to: u8,
@@ -36,7 +36,7 @@ impl Moved {
     }
 }
 
-impl Step {
+impl Relabel {
     pub fn new(fork: &Fork) -> Self {
         let moved = match fork.rule {
             Rule::From { first, missing_too } => {
@@ -45,7 +45,7 @@ impl Step {
             Rule::Only(bin) => Moved::Range { first: bin, last: bin },
             Rule::Subset(set) => Moved::Set(Box::new(set)),
         };
-        Step { column: fork.column, from: fork.from, to: fork.to, moved }
+        Relabel { column: fork.column, from: fork.from, to: fork.to, moved }
     }
 
     /// The step to keep for new rows. If no training row missed the column, nothing has been learnt
@@ -62,12 +62,12 @@ impl Step {
             Rule::Only(bin) if missing_too == (bin == MISSING) => fork.rule,
             _ => Rule::Subset((fork.rule.right() & occupied).with(MISSING, missing_too)),
         };
-        Step::new(&Fork { rule, ..*fork })
+        Relabel::new(&Fork { rule, ..*fork })
     }
 
     /// Updates the labels of `rows`, and returns how many moved.
     #[inline]
-    pub fn apply(&self, labels: &mut [u8], binned: &Binned, rows: Range<usize>) -> u32 {
+    pub fn apply(&self, labels: &mut [u8], binned: &BinnedBlock, rows: Range<usize>) -> u32 {
         let bins = &binned.column(self.column)[rows];
         match &self.moved {
             &Moved::Range { first, last } => {
@@ -108,7 +108,7 @@ impl Step {
 
 /// The leaf of every row of a block.
 #[inline]
-pub fn label_rows(steps: &[Step], binned: &Binned, labels: &mut [u8]) {
+pub fn label_rows(steps: &[Relabel], binned: &BinnedBlock, labels: &mut [u8]) {
     labels.fill(0);
     for step in steps {
         step.apply(labels, binned, 0..labels.len());
@@ -117,8 +117,8 @@ pub fn label_rows(steps: &[Step], binned: &Binned, labels: &mut [u8]) {
 
 /// The leaf of one row, given its bin in each column.
 #[inline]
-pub fn label_row(steps: &[Step], bins: &[u8]) -> usize {
-    let take = |label: u8, step: &Step| {
+pub fn label_row(steps: &[Relabel], bins: &[u8]) -> usize {
+    let take = |label: u8, step: &Relabel| {
         let moves = (label == step.from) & step.moved.contains(bins[step.column as usize]);
         std::hint::select_unpredictable(moves, step.to, label)
     };
@@ -127,7 +127,7 @@ pub fn label_row(steps: &[Step], bins: &[u8]) -> usize {
 
 /// The same tree in the shared form, and the node of each leaf.
 pub fn to_tree(
-    steps: &[Step],
+    steps: &[Relabel],
     codings: &[Coding],
     leaf_rows: &[u32],
     values: &[f64],
@@ -151,8 +151,8 @@ pub fn to_tree(
     (tree, nodes)
 }
 
-pub fn validate(steps: &[Step], codings: &[Coding]) -> Result<()> {
-    require(steps.len() < MOST_LEAVES, "a tree has too many leaves")?;
+pub fn validate(steps: &[Relabel], codings: &[Coding]) -> Result<()> {
+    require(steps.len() < MAX_LEAVES, "a tree has too many leaves")?;
     let mut ends = [0; 256];
     ends[0] = steps.len() as u8 + 1;
     for step in steps {

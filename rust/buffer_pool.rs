@@ -5,14 +5,14 @@
 
 use std::sync::Mutex;
 
-pub struct Reused<T, F> {
+pub struct BufferPool<T, F> {
     idle: Mutex<Vec<T>>,
     make: F,
 }
 
-impl<T, F: Fn() -> T> Reused<T, F> {
+impl<T, F: Fn() -> T> BufferPool<T, F> {
     pub fn new(make: F) -> Self {
-        Reused { idle: Mutex::default(), make }
+        BufferPool { idle: Mutex::default(), make }
     }
 
     pub fn with<R>(&self, work: impl FnOnce(&mut T) -> R) -> R {

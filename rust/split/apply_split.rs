@@ -1,8 +1,8 @@
 //! From the choice that a search made to a split, and the side to which it sends each row.
 
 use super::levels::Group;
-use super::{Choice, Demand, Division, Search};
-use crate::data::{Column, MOST_RANKS, SortedList};
+use super::{Choice, Division, NodeSearch, SplitConstraints};
+use crate::data::{Column, MAX_RANKS, SortedList};
 use crate::tree::{Missing, Split, Test};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -14,25 +14,27 @@ pub enum Side {
     Neither,
 }
 
-impl Search<'_> {
+impl NodeSearch<'_> {
     /// Turns a choice into a split, and records each row's side.
     ///
-    /// Missing values have a side only if the node has some and the demand was to place them.
-    pub fn adopt(&mut self, choice: Choice, demand: Demand) -> Split {
+    /// Missing values have a side only if the node has some and the constraints place them.
+    pub fn apply(&mut self, choice: Choice, constraints: SplitConstraints) -> Split {
         let mut sides = std::mem::take(&mut self.scratch.sides);
         sides.clear();
         let (test, missing_side) = match choice.candidate.division {
             Division::Ranks { groups, left } => {
-                self.adopt_ranks(choice.column, groups.split_at(left), &mut sides)
+                self.apply_ranks(choice.column, groups.split_at(left), &mut sides)
             }
-            division => adopt_list(self.chosen_list(choice.column), division, demand, &mut sides),
+            division => {
+                apply_list(self.chosen_list(choice.column), division, constraints, &mut sides)
+            }
         };
         self.scratch.sides = sides;
         let rule = [Missing::Left, Missing::Right, Missing::Stop][missing_side as usize];
         Split::new(choice.column, test, rule, choice.candidate.gain)
     }
 
-    fn adopt_ranks(
+    fn apply_ranks(
         &mut self,
         column: usize,
         (left, right): (&[Group], &[Group]),
@@ -40,8 +42,8 @@ impl Search<'_> {
     ) -> (Test, Side) {
         let values = &self.ranks[column].as_ref().expect("the column was searched by rank").values;
         let side_of_rank = &mut self.scratch.side_of_rank;
-        side_of_rank.resize(MOST_RANKS, Side::Neither);
-        let side_of_rank = &mut side_of_rank[..MOST_RANKS];
+        side_of_rank.resize(MAX_RANKS, Side::Neither);
+        let side_of_rank = &mut side_of_rank[..MAX_RANKS];
         let mut missing_side = Side::Neither;
         for (groups, side) in [(left, Side::Left), (right, Side::Right)] {
             for rank in groups.iter().map(Group::start) {
@@ -50,10 +52,7 @@ impl Search<'_> {
             }
         }
         sides.extend(
-            self.scratch
-                .kept_ranks
-                .iter()
-                .map(|&rank| side_of_rank[usize::from(rank) % MOST_RANKS]),
+            self.scratch.kept_ranks.iter().map(|&rank| side_of_rank[usize::from(rank) % MAX_RANKS]),
         );
 
         let value = |group: &Group| Some(values[group.start()]).filter(|value| !value.is_nan());
@@ -67,7 +66,7 @@ impl Search<'_> {
         (test, missing_side)
     }
 
-    /// Exchanges the children of the adopted split.
+    /// Exchanges the children of the applied split.
     pub fn flip(&mut self, split: &mut Split) {
         split.test.flip();
         let flipped = [Side::Right, Side::Left, Side::Neither];
@@ -75,10 +74,10 @@ impl Search<'_> {
     }
 }
 
-fn adopt_list(
+fn apply_list(
     list: SortedList,
     division: Division,
-    demand: Demand,
+    constraints: SplitConstraints,
     sides: &mut Vec<Side>,
 ) -> (Test, Side) {
     sides.resize(list.entries.len(), Side::Right);
@@ -104,7 +103,7 @@ fn adopt_list(
         }
         Division::Ranks { .. } => unreachable!("ranks have no list"),
     };
-    let missing_side = match (demand.places_missing && !missing.is_empty(), missing_go_left) {
+    let missing_side = match (constraints.places_missing && !missing.is_empty(), missing_go_left) {
         (false, _) => Side::Neither,
         (true, true) => Side::Left,
         (true, false) => Side::Right,

@@ -7,11 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use super::math::{larger, round};
 
-/// The most rows that one shard may hold, so that their count fits its bits in a [`Pair`].
-pub const MOST_SHARD_ROWS: usize = (1 << MOST_COUNT_BITS) - 1;
-const MOST_COUNT_BITS: u32 = 18;
+/// The most rows that one shard may hold, so that their count fits its bits in a [`PackedGradHess`].
+pub const MAX_SHARD_ROWS: usize = (1 << MAX_COUNT_BITS) - 1;
+const MAX_COUNT_BITS: u32 = 18;
 /// What [`round`] can take, with a bit to spare.
-const MOST_BITS: u32 = 50;
+const MAX_BITS: u32 = 50;
 
 /// The power of two that brings `bound` just below 2^`bits`.
 pub fn scale(bound: f64, bits: u32) -> f64 {
@@ -20,7 +20,7 @@ pub fn scale(bound: f64, bits: u32) -> f64 {
 
 /// The bits that each of `rows` terms may have if their sum is to fit an `i64`.
 pub fn bits_for(rows: u64) -> u32 {
-    (rows.leading_zeros() - 2).min(MOST_BITS)
+    (rows.leading_zeros() - 2).min(MAX_BITS)
 }
 
 /// A positive amount in fixed point; it never rounds to nothing.
@@ -49,12 +49,12 @@ pub struct Units {
 
 impl Units {
     pub fn new(peaks: Peaks, rows: u64) -> Self {
-        let count_bits = (rows.ilog2() + 1).min(MOST_COUNT_BITS);
+        let count_bits = (rows.ilog2() + 1).min(MAX_COUNT_BITS);
         let gradient = scale(peaks.gradient, bits_for(rows));
-        let total_bits = (62 - count_bits).min(MOST_BITS);
+        let total_bits = (62 - count_bits).min(MAX_BITS);
         Units {
             gradient,
-            hessian: scale(peaks.hessian, (64 - 2 * count_bits).min(MOST_BITS)),
+            hessian: scale(peaks.hessian, (64 - 2 * count_bits).min(MAX_BITS)),
             loss: scale(peaks.loss, total_bits),
             square: scale((peaks.gradient * gradient) * (peaks.gradient * gradient), total_bits),
             count_bits,
@@ -62,22 +62,22 @@ impl Units {
     }
 
     #[inline(always)]
-    pub fn pair(&self, gradient: f64, hessian: f64) -> Pair {
+    pub fn pair(&self, gradient: f64, hessian: f64) -> PackedGradHess {
         let hessian = positive(hessian * self.hessian) as u64;
-        Pair([round(gradient * self.gradient) as u64, hessian << self.count_bits | 1])
+        PackedGradHess([round(gradient * self.gradient) as u64, hessian << self.count_bits | 1])
     }
 }
 
 /// A gradient, and a hessian above a count of rows, so that one vector addition sums all three.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[repr(align(16))]
-pub struct Pair([u64; 2]);
+pub struct PackedGradHess([u64; 2]);
 
-impl Pair {
+impl PackedGradHess {
     #[inline(always)]
-    pub fn unpack(self, count_bits: u32) -> Sums {
+    pub fn unpack(self, count_bits: u32) -> GradStats {
         let [gradient, rest] = self.0;
-        Sums {
+        GradStats {
             gradient: gradient as i64,
             hessian: (rest >> count_bits) as i64,
             rows: (rest & ((1 << count_bits) - 1)) as i64,
@@ -85,28 +85,28 @@ impl Pair {
     }
 }
 
-impl Add for Pair {
-    type Output = Pair;
+impl Add for PackedGradHess {
+    type Output = PackedGradHess;
 
     #[inline(always)]
-    fn add(self, other: Pair) -> Pair {
-        Pair([self.0[0].wrapping_add(other.0[0]), self.0[1].wrapping_add(other.0[1])])
+    fn add(self, other: PackedGradHess) -> PackedGradHess {
+        PackedGradHess([self.0[0].wrapping_add(other.0[0]), self.0[1].wrapping_add(other.0[1])])
     }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Sums {
+pub struct GradStats {
     pub gradient: i64,
     pub hessian: i64,
     pub rows: i64,
 }
 
-impl Add for Sums {
-    type Output = Sums;
+impl Add for GradStats {
+    type Output = GradStats;
 
     #[inline(always)]
-    fn add(self, other: Sums) -> Sums {
-        Sums {
+    fn add(self, other: GradStats) -> GradStats {
+        GradStats {
             gradient: self.gradient + other.gradient,
             hessian: self.hessian + other.hessian,
             rows: self.rows + other.rows,
@@ -114,12 +114,12 @@ impl Add for Sums {
     }
 }
 
-impl Sub for Sums {
-    type Output = Sums;
+impl Sub for GradStats {
+    type Output = GradStats;
 
     #[inline(always)]
-    fn sub(self, other: Sums) -> Sums {
-        Sums {
+    fn sub(self, other: GradStats) -> GradStats {
+        GradStats {
             gradient: self.gradient - other.gradient,
             hessian: self.hessian - other.hessian,
             rows: self.rows - other.rows,
@@ -133,12 +133,13 @@ mod tests {
 
     #[test]
     fn a_full_shard_of_the_largest_terms_does_not_overflow() {
-        for rows in [1, 127, MOST_SHARD_ROWS as u64, u64::from(u32::MAX)] {
+        for rows in [1, 127, MAX_SHARD_ROWS as u64, u64::from(u32::MAX)] {
             let peak = 1f64.next_down();
             let units = Units::new(Peaks { gradient: peak, hessian: peak, loss: peak }, rows);
-            let (pair, held) = (units.pair(-peak, peak), rows.min(MOST_SHARD_ROWS as u64));
-            let sums =
-                (0..held).fold(Pair::default(), |sum, _| sum + pair).unpack(units.count_bits);
+            let (pair, held) = (units.pair(-peak, peak), rows.min(MAX_SHARD_ROWS as u64));
+            let sums = (0..held)
+                .fold(PackedGradHess::default(), |sum, _| sum + pair)
+                .unpack(units.count_bits);
             let one = pair.unpack(units.count_bits);
             assert_eq!((sums.rows, sums.hessian), (held as i64, one.hessian * held as i64));
             assert!(one.gradient.checked_mul(rows as i64).is_some());
