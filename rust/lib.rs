@@ -1,16 +1,23 @@
-//! The engine of treewright. Data goes one way: coded columns ([`data`]) are searched ([`split`])
-//! by a learner ([`learn`]) into trees ([`tree`]), which are compiled for prediction ([`predict`]).
+//! The engine of treewright. Each module uses only those to its left:
+//! `simd` → `data` → `tree` → `predict` → `model` → `format` → `python`.
+//! `split` and `learn` do the fitting, from `data` to a `model`, and only `python` calls them.
+
+// The bindings are the only caller, so the dead-code lint needs them to see what is used.
+#![cfg_attr(not(feature = "python"), allow(dead_code, unused_imports))]
 
 mod buffer_pool;
-pub mod data;
-pub mod error;
-pub mod job;
-pub mod learn;
-pub mod predict;
-mod prefetch;
+mod data;
+mod error;
+mod format;
+mod job;
+mod layout;
+mod learn;
+mod model;
+mod predict;
 #[cfg(feature = "python")]
 mod python;
-pub mod r_permutation;
-pub mod random;
-pub mod split;
-pub mod tree;
+mod r_permutation;
+mod random;
+mod simd;
+mod split;
+mod tree;

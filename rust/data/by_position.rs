@@ -1,6 +1,6 @@
 //! One value for each row of a node, looked up straight from a list's entries.
 
-use crate::prefetch::prefetch;
+use crate::simd::prefetch;
 
 /// Its length is a power of two, so one mask both strips an entry's tag and proves the bounds.
 #[derive(Default)]

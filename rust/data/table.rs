@@ -1,13 +1,12 @@
 //! Borrowed views of the caller's columns.
 
 use ndarray::{ArrayBase, Ix1, ViewRepr, Zip, s};
-use serde::{Deserialize, Serialize};
 
 /// An `ArrayView1`, spelt out because that alias is invariant in its lifetime.
 type View<'a> = ArrayBase<ViewRepr<&'a f64>, Ix1, f64>;
 
 /// What a model must know of a column. Dates and ordered factors are numeric here.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
     Numeric,
     Factor { levels: u32 },
@@ -87,12 +86,33 @@ pub enum Response<'a> {
     Classes { labels: &'a [i32], count: usize },
 }
 
+/// What a model must know of its response.
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+pub enum ResponseKind {
+    Numeric,
+    /// With their number.
+    Classes(usize),
+}
+
+impl ResponseKind {
+    /// The numbers that describe an answer in full: a value, or a probability for each class.
+    pub fn width(self) -> usize {
+        match self {
+            ResponseKind::Numeric => 1,
+            ResponseKind::Classes(count) => count,
+        }
+    }
+
+    pub fn has_classes(self) -> bool {
+        matches!(self, ResponseKind::Classes(_))
+    }
+}
+
 impl Response<'_> {
-    /// Zero for a numeric response.
-    pub fn classes(&self) -> usize {
+    pub fn kind(&self) -> ResponseKind {
         match *self {
-            Response::Numeric(_) => 0,
-            Response::Classes { count, .. } => count,
+            Response::Numeric(_) => ResponseKind::Numeric,
+            Response::Classes { count, .. } => ResponseKind::Classes(count),
         }
     }
 
@@ -130,15 +150,22 @@ impl Training<'_> {
     }
 
     pub fn signature(&self) -> Signature {
-        Signature { kinds: self.table.kinds(), classes: self.response.classes() }
+        Signature { kinds: self.table.kinds(), response: self.response.kind() }
     }
 }
 
-/// The columns that a model reads and the number of classes it tells apart (zero for regression).
+/// The columns that a model reads, and what it answers with.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Signature {
     pub kinds: Vec<Kind>,
-    pub classes: usize,
+    pub response: ResponseKind,
+}
+
+impl Signature {
+    /// That of a tree on the same columns which adds to a score.
+    pub fn of_score(&self) -> Signature {
+        Signature { kinds: self.kinds.clone(), response: ResponseKind::Numeric }
+    }
 }
 
 /// An integer that sorts as the number does. The two zeros share one, and a round number of
@@ -149,4 +176,9 @@ pub fn order_key(value: f64) -> u64 {
     // All ones for a negative number. Without a branch, so that loops over it vectorise.
     let sign = (bits as i64 >> 63) as u64;
     ((bits | 1 << 63) ^ sign).wrapping_sub(sign)
+}
+
+/// The number that has this [`order_key`].
+pub fn from_order_key(key: u64) -> f64 {
+    f64::from_bits(if key >> 63 == 1 { key ^ 1 << 63 } else { !key })
 }

@@ -6,14 +6,15 @@ use crate::data::{SortedColumns, Training};
 use crate::error::Result;
 use crate::job::Job;
 use crate::split::{self, Criterion, NLogN, NodeSearch, Side, SplitConstraints, n_log_n};
-use crate::tree::{Cost, LossMatrix, Missing, Node, PrunePath, ROUNDING, Split, Tree};
+use crate::tree::{Cost, LossMatrix, Missing, Node, PrunePath, ROUNDING, Split, Stats, Tree};
 
+#[derive(Clone, serde::Deserialize)]
 pub struct Settings {
     pub criterion: Criterion,
     pub cp: f64,
-    pub min_split_rows: usize,
-    pub min_leaf_rows: usize,
-    pub max_depth: usize,
+    pub min_samples_split: usize,
+    pub min_samples_leaf: usize,
+    pub max_depth: Option<usize>,
     pub max_leaves: Option<usize>,
     /// Per unit of the root's weight, with entropy in bits.
     pub min_impurity_decrease: f64,
@@ -48,7 +49,7 @@ impl Learner for Settings {
         let (altered_weights, to_prior_weight) = self.alter_weights(training, &sorted.rows).unzip();
         let weights = altered_weights.as_deref().or(training.weights);
         let altered = &Training { weights, ..training.clone() };
-        let is_regression = training.response.classes() == 0;
+        let is_regression = !training.response.kind().has_classes();
         let risk = &if is_regression { Cost::Deviance } else { Cost::Misclass(self.loss.clone()) };
         let criterion = self.criterion;
         let n_log_n = &NLogN::new(criterion, sorted.rows.len());
@@ -69,8 +70,8 @@ impl Learner for Settings {
         rules.describe(&mut root);
         rules.alpha = self.cp * risk.of(&root);
 
-        let min_split_rows = self.min_split_rows.max(self.min_leaf_rows.saturating_mul(2));
-        let limits = Limits { min_split_rows, max_depth: self.max_depth };
+        let min_split_rows = self.min_samples_split.max(self.min_samples_leaf.saturating_mul(2));
+        let limits = Limits { min_split_rows, max_depth: self.max_depth.unwrap_or(usize::MAX) };
         let grower = TreeGrower { training: altered, criterion, n_log_n, ranks: &[], limits, job };
         let tree = match self.max_leaves {
             None => grower.grow(sorted, &rules)?,
@@ -106,7 +107,7 @@ impl Settings {
 }
 
 fn class_totals(training: &Training, rows: &[u32]) -> Vec<f64> {
-    let mut totals = vec![0.0; training.response.classes()];
+    let mut totals = vec![0.0; training.response.kind().width()];
     for &row in rows {
         totals[training.response.value(row as usize) as usize] += training.weight(row as usize);
     }
@@ -123,13 +124,13 @@ fn factors_for(shares: &[f64], totals: &[f64]) -> Vec<f64> {
 
 impl GrowthRules for CartRules<'_> {
     fn describe(&self, node: &mut Node) {
-        if self.to_prior_weight.is_empty() {
+        let (Stats::Classes(weights), [_, ..]) = (&mut node.stats, self.to_prior_weight) else {
             return;
-        }
-        for (class, weight) in &mut node.class_weights {
+        };
+        for (class, weight) in weights.iter_mut() {
             *weight *= self.to_prior_weight[*class as usize];
         }
-        node.weight = node.class_weights.iter().map(|entry| entry.1).sum();
+        node.weight = weights.iter().map(|entry| entry.1).sum();
         node.value = f64::from(self.risk.cheapest_class(node));
     }
 
@@ -138,7 +139,7 @@ impl GrowthRules for CartRules<'_> {
         if self.risk.of(node) <= self.alpha {
             return None;
         }
-        let (min_leaf_rows, min_gain) = (self.settings.min_leaf_rows, search.scorer.tolerance());
+        let (min_leaf_rows, min_gain) = (self.settings.min_samples_leaf, search.scorer.tolerance());
         let constraints = SplitConstraints { min_leaf_rows, min_gain, places_missing: false };
         let mut split = search.apply(search.best(constraints)?, constraints);
 

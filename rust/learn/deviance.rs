@@ -2,13 +2,13 @@
 
 use super::Learner;
 use super::grow::{GrowthRules, Limits, TreeGrower};
-use crate::data::{SortedColumns, Training};
+use crate::data::{ResponseKind, SortedColumns, Training};
 use crate::error::Result;
 use crate::job::Job;
 use crate::split::{self, Criterion, NLogN, NodeSearch, SplitConstraints};
 use crate::tree::{Node, ROUNDING, Split, Test, Tree};
 
-#[derive(Clone)]
+#[derive(Clone, serde::Deserialize)]
 pub struct Settings {
     pub mincut: usize,
     pub minsize: usize,
@@ -18,7 +18,7 @@ pub struct Settings {
 #[derive(Clone)]
 struct DevianceRules {
     mincut: usize,
-    classes: usize,
+    response: ResponseKind,
     min_drop: f64,
     /// Deviance is twice the entropy, but the squared error itself.
     deviance_per_gain: f64,
@@ -32,9 +32,12 @@ impl Learner for Settings {
         _: &[bool],
         job: &Job,
     ) -> Result<Tree> {
-        let classes = training.response.classes();
-        let (criterion, deviance_per_gain) =
-            if classes > 0 { (Criterion::Entropy, 2.0) } else { (Criterion::SquaredError, 1.0) };
+        let response = training.response.kind();
+        let (criterion, deviance_per_gain) = if response.has_classes() {
+            (Criterion::Entropy, 2.0)
+        } else {
+            (Criterion::SquaredError, 1.0)
+        };
         let n_log_n = &NLogN::new(criterion, sorted.rows.len());
         let min_drop = if self.mindev > 0.0 {
             self.mindev * split::scorer(training, criterion, n_log_n).load(&sorted.rows).deviance()
@@ -43,10 +46,10 @@ impl Learner for Settings {
         };
         let min_split_rows = self.minsize.max(self.mincut.saturating_mul(2));
         let limits = Limits { min_split_rows, max_depth: usize::MAX };
-        let rules = DevianceRules { mincut: self.mincut, classes, min_drop, deviance_per_gain };
+        let rules = DevianceRules { mincut: self.mincut, response, min_drop, deviance_per_gain };
         let mut tree = TreeGrower { training, criterion, n_log_n, ranks: &[], limits, job }
             .grow(sorted, &rules)?;
-        if classes > 0 {
+        if response.has_classes() {
             (0..tree.nodes.len()).for_each(|parent| break_tied_votes(&mut tree, parent));
         }
         Ok(tree)
@@ -64,7 +67,7 @@ impl GrowthRules for DevianceRules {
         let mut split = search.apply(search.best(constraints)?, constraints);
         // Where no order of the levels decides, the left side is the one with the first level.
         if let Test::Levels(sides) = &split.test
-            && (self.classes > 2 || sides[0].len() + sides[1].len() == 2)
+            && (self.response.width() > 2 || sides[0].len() + sides[1].len() == 2)
             && sides[1][0] < sides[0][0]
         {
             search.flip(&mut split);
@@ -78,7 +81,7 @@ fn break_tied_votes(tree: &mut Tree, parent: usize) {
     for child in tree.nodes[parent].children() {
         let (node, parent) = (&tree.nodes[child], &tree.nodes[parent]);
         let most = node.class_weight(node.value as u32) * (1.0 - ROUNDING);
-        let tied = node.class_weights.iter().filter(|entry| entry.1 >= most).map(|entry| entry.0);
+        let tied = node.class_weights().iter().filter(|entry| entry.1 >= most).map(|entry| entry.0);
         let is_rarer = |a, b| parent.class_weight(a) < parent.class_weight(b) * (1.0 - ROUNDING);
         let winner = tied.reduce(|best, next| if is_rarer(next, best) { next } else { best });
         tree.nodes[child].value = winner.map_or(node.value, f64::from);

@@ -1,4 +1,5 @@
-//! The learners, each with its own rules.
+//! The learners, each with its own rules. A learner's `Settings` has the fields of the Python class
+//! that it is read from, which has checked them.
 
 pub mod bart;
 pub mod boost;

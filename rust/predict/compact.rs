@@ -7,7 +7,7 @@
 use super::key::LevelKeys;
 use super::tile::{LANES, Tile, lanes};
 use crate::data::{Kind, order_key};
-use crate::prefetch::prefetch;
+use crate::simd::prefetch;
 use crate::tree::{Missing, Split, Test, Tree};
 
 const ROWS_TOGETHER: usize = 8;

@@ -6,7 +6,7 @@ use ndarray::s;
 
 use super::key::{LevelKeys, number_key};
 use crate::data::{Column, Table};
-use crate::prefetch::prefetch;
+use crate::simd::prefetch;
 
 /// The rows of a tile; a `u128` names any of them.
 pub const LANES: usize = 128;

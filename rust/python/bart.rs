@@ -5,68 +5,37 @@ use std::sync::Arc;
 use numpy::{IntoPyArray, PyArray2};
 use pyo3::exceptions::PyIndexError;
 use pyo3::prelude::*;
+use pythonize::depythonize;
 
 use super::engine::PyEngine;
 use super::run::run_with_progress;
+use super::stream::PayloadArg;
 use super::table::{SignatureArg, TableArg, TrainingArg, fill_matrix};
 use super::tree::PyTree;
-use crate::data::Signature;
-use crate::learn::bart::{self, Interval, Move, Posterior, Settings, Spell};
+use crate::learn::bart::{self, Settings};
+use crate::model::bart::{Interval, Posterior, Spell};
 
 type Matrix<'py> = Bound<'py, PyArray2<f64>>;
 
-pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add_class::<PyPosterior>()?;
-    module.add_function(wrap_pyfunction!(fit, module)?)
-}
-
-#[derive(FromPyObject)]
-#[pyo3(from_item_all)]
-struct SettingsArg {
-    n_trees: usize,
-    n_draws: usize,
-    burn_in: usize,
-    thin: usize,
-    n_chains: usize,
-    max_bins: usize,
-    base: f64,
-    power: f64,
-    k: f64,
-    sigma_df: f64,
-    seed: u64,
-}
-
 #[pyfunction]
-fn fit(
+pub fn fit_bart(
     py: Python<'_>,
     training: TrainingArg<'_>,
-    settings: SettingsArg,
+    settings: &Bound<'_, PyAny>,
     sigma_scale: f64,
     threads: usize,
     progress: Option<Py<PyAny>>,
 ) -> PyResult<Py<PyPosterior>> {
     let training = training.training()?;
-    let settings = Settings {
-        trees: settings.n_trees,
-        draws: settings.n_draws,
-        burn_in: settings.burn_in,
-        thin: settings.thin,
-        chains: settings.n_chains,
-        max_bins: settings.max_bins,
-        base: settings.base,
-        power: settings.power,
-        k: settings.k,
-        sigma_df: settings.sigma_df,
-        sigma_scale,
-        seed: settings.seed,
-    };
-    let posterior =
-        run_with_progress(py, threads, progress, |job| bart::fit(&training, &settings, job))?;
+    let settings: Settings = depythonize(settings)?;
+    let posterior = run_with_progress(py, threads, progress, |job| {
+        bart::fit(&training, &settings, sigma_scale, job)
+    })?;
     PyEngine::derive(py, posterior, PyPosterior)
 }
 
-#[pyclass(frozen, extends = PyEngine, name = "Posterior", module = "treewright._core.bart")]
-struct PyPosterior(Arc<Posterior>);
+#[pyclass(frozen, extends = PyEngine, name = "Posterior", module = "treewright._core")]
+pub struct PyPosterior(Arc<Posterior>);
 
 #[pymethods]
 impl PyPosterior {
@@ -80,7 +49,7 @@ impl PyPosterior {
     }
 
     fn acceptance(&self) -> [f64; 4] {
-        Move::ALL.map(|kind| self.0.acceptance(kind))
+        std::array::from_fn(|kind| self.0.acceptance(kind))
     }
 
     fn splits(&self) -> Vec<f64> {
@@ -123,14 +92,19 @@ impl PyPosterior {
             return Err(PyIndexError::new_err(tree));
         }
         let convert = |Spell { tree, first_draw, values }| {
-            let signature = Signature { kinds: self.0.signature.kinds.clone(), classes: 0 };
+            let signature = self.0.signature.of_score();
             Ok((PyTree::new(py, tree, signature)?, first_draw, values.into_pyarray(py)))
         };
         self.0.spells(tree).into_iter().map(convert).collect()
     }
 
     #[staticmethod]
-    fn from_bytes(py: Python<'_>, bytes: &[u8], schema: SignatureArg) -> PyResult<Py<Self>> {
-        PyEngine::derive(py, Posterior::from_bytes(bytes, schema.signature())?, PyPosterior)
+    fn load(
+        py: Python<'_>,
+        payload: PayloadArg,
+        version: u32,
+        schema: SignatureArg,
+    ) -> PyResult<Py<Self>> {
+        PyEngine::load(py, payload, version, schema, PyPosterior)
     }
 }

@@ -1,8 +1,8 @@
 //! Growing, pruning and cross-validating binary trees.
 
 use numpy::{PyArray1, PyReadonlyArray1};
-use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use pythonize::depythonize;
 
 use super::run::run;
 use super::table::TrainingArg;
@@ -10,19 +10,7 @@ use super::tree::PyTree;
 use crate::data::SortedColumns;
 use crate::learn::cross_validation::CrossValidation;
 use crate::learn::{Learner, cart, deviance};
-use crate::split::Criterion;
 use crate::tree::{Cost, LossMatrix, PrunePath};
-
-pub fn criterion(name: &str) -> PyResult<Criterion> {
-    Ok(match name {
-        "squared_error" => Criterion::SquaredError,
-        "gini" => Criterion::Gini,
-        "entropy" => Criterion::Entropy,
-        "gain_ratio" => Criterion::GainRatio,
-        "misclass" => Criterion::Misclass,
-        _ => return Err(PyValueError::new_err(format!("unknown criterion {name:?}"))),
-    })
-}
 
 /// Python's `Cost`.
 #[derive(FromPyObject)]
@@ -42,30 +30,14 @@ pub struct PyLearner(Box<dyn Learner>);
 
 #[pymethods]
 impl PyLearner {
-    /// `name` is "tree" or "cart".
-    #[new]
-    fn new(name: &str, settings: &Bound<'_, PyAny>) -> PyResult<Self> {
-        if name == "tree" {
-            return Ok(PyLearner(Box::new(deviance::Settings {
-                mincut: settings.get_item("mincut")?.extract()?,
-                minsize: settings.get_item("minsize")?.extract()?,
-                mindev: settings.get_item("mindev")?.extract()?,
-            })));
-        }
-        Ok(PyLearner(Box::new(cart::Settings {
-            criterion: criterion(settings.get_item("criterion")?.extract()?)?,
-            cp: settings.get_item("cp")?.extract()?,
-            min_split_rows: settings.get_item("min_samples_split")?.extract()?,
-            min_leaf_rows: settings.get_item("min_samples_leaf")?.extract()?,
-            max_depth: settings
-                .get_item("max_depth")?
-                .extract::<Option<_>>()?
-                .unwrap_or(usize::MAX),
-            max_leaves: settings.get_item("max_leaves")?.extract()?,
-            min_impurity_decrease: settings.get_item("min_impurity_decrease")?.extract()?,
-            priors: settings.get_item("priors")?.extract()?,
-            loss: settings.get_item("loss")?.extract()?,
-        })))
+    #[staticmethod]
+    fn tree(settings: &Bound<'_, PyAny>) -> PyResult<Self> {
+        Ok(PyLearner(Box::new(depythonize::<deviance::Settings>(settings)?)))
+    }
+
+    #[staticmethod]
+    fn cart(settings: &Bound<'_, PyAny>) -> PyResult<Self> {
+        Ok(PyLearner(Box::new(depythonize::<cart::Settings>(settings)?)))
     }
 
     /// The tree, and the rows in the order of the leaves that they grew.

@@ -4,27 +4,43 @@ use std::sync::Arc;
 
 use numpy::{PyArray1, PyArray2};
 use pyo3::PyClass;
-use pyo3::exceptions::PyIndexError;
+use pyo3::exceptions::{PyIndexError, PyValueError};
 use pyo3::prelude::*;
 
 use super::row::RowReader;
-use super::table::{TableArg, fill_matrix, fill_vector};
+use super::run::{run, usable_cores};
+use super::stream::{PayloadArg, write_through};
+use super::table::{SignatureArg, TableArg, fill_matrix, fill_vector};
 use super::tree::PyTree;
-use crate::data::Signature;
-use crate::predict::Predictor;
+use crate::format::{self, Saved, Version, Writer};
 
 #[pyclass(frozen, subclass, name = "Engine", module = "treewright._core")]
-pub struct PyEngine(pub Arc<dyn Predictor>);
+pub struct PyEngine(pub Arc<dyn Saved>);
 
 impl PyEngine {
     /// An object of a family's class, which `family` makes of the same model.
-    pub fn derive<M: Predictor + 'static, T: PyClass<BaseType = Self>>(
+    pub fn derive<M: Saved + 'static, T: PyClass<BaseType = Self>>(
         py: Python<'_>,
         model: M,
         family: impl FnOnce(Arc<M>) -> T,
     ) -> PyResult<Py<T>> {
         let model = Arc::new(model);
         Py::new(py, PyClassInitializer::from(PyEngine(model.clone())).add_subclass(family(model)))
+    }
+
+    pub fn load<M: Saved + 'static, T: PyClass<BaseType = Self>>(
+        py: Python<'_>,
+        payload: PayloadArg,
+        version: u32,
+        schema: SignatureArg,
+        family: impl FnOnce(Arc<M>) -> T,
+    ) -> PyResult<Py<T>> {
+        let version = Version::from_repr(version)
+            .ok_or_else(|| PyValueError::new_err(format!("there is no format {version}")))?;
+        let payload = payload.as_slice()?;
+        let model =
+            run(py, usable_cores(), |_| format::load(payload, version, schema.signature()))?;
+        PyEngine::derive(py, model, family)
     }
 }
 
@@ -47,12 +63,17 @@ impl PyEngine {
         threads: usize,
     ) -> PyResult<Bound<'py, PyArray2<f64>>> {
         let table = table.table_for(self.0.signature())?;
-        let shape = [table.rows, self.0.signature().classes.max(1)];
+        let shape = [table.rows, self.0.signature().response.width()];
         fill_matrix(py, shape, threads, |out, job| self.0.predict_proba(&table, out, job))
     }
 
     fn predict_one(&self, reader: &RowReader, row: &Bound<'_, PyAny>) -> PyResult<f64> {
         Ok(self.0.predict_one(&reader.read_for(self.0.signature(), row)?))
+    }
+
+    #[getter]
+    fn link(&self) -> &'static str {
+        self.0.link().into()
     }
 
     #[getter]
@@ -69,13 +90,14 @@ impl PyEngine {
         if index >= self.0.terms() {
             return Err(PyIndexError::new_err(index));
         }
-        let (term, Signature { kinds, classes }) = (self.0.term(index), self.0.signature().clone());
+        let (term, signature) = (self.0.term(index), self.0.signature());
         let signature =
-            Signature { kinds, classes: if term.output.is_some() { 0 } else { classes } };
+            if term.output.is_some() { signature.of_score() } else { signature.clone() };
         Ok((PyTree::new(py, term.tree.into_owned(), signature)?, term.scale, term.output))
     }
 
-    fn to_bytes(&self, py: Python<'_>) -> PyResult<Vec<u8>> {
-        Ok(py.detach(|| self.0.to_bytes())?)
+    /// Hands the payload to `write`, piece by piece.
+    fn save(&self, write: &Bound<'_, PyAny>) -> PyResult<()> {
+        write_through(write, |out| self.0.write(&mut Writer(out)))
     }
 }

@@ -4,33 +4,23 @@ use std::sync::Arc;
 
 use numpy::{PyArray1, PyArray2};
 use pyo3::prelude::*;
+use pythonize::depythonize;
 
-use super::binary::criterion;
 use super::engine::PyEngine;
 use super::run::{run, run_with_progress};
+use super::stream::PayloadArg;
 use super::table::{SignatureArg, TableArg, TrainingArg, fill_matrix};
 use crate::error::Error;
-use crate::learn::forest::{self, Forest, Member, Record, Settings};
+use crate::format::forest::{restored, stored};
+use crate::layout::v1;
+use crate::learn::forest::{self, GrownMember, Settings};
+use crate::model::forest::{Forest, Member};
 
 #[pyclass(frozen, extends = PyEngine, name = "Forest", module = "treewright._core")]
 pub struct PyForest(Arc<Forest>);
 
-/// Members on their way from one process to another.
-type Part = (Vec<Record>, Vec<Vec<Option<[f32; 2]>>>);
-
-fn settings(given: &Bound<'_, PyAny>, rows: usize) -> PyResult<Settings> {
-    let fraction: f64 = given.get_item("sample_fraction")?.extract()?;
-    Ok(Settings {
-        trees: given.get_item("n_trees")?.extract()?,
-        criterion: criterion(given.get_item("criterion")?.extract()?)?,
-        max_features: given.get_item("max_features")?.extract()?,
-        min_leaf_rows: given.get_item("min_samples_leaf")?.extract()?,
-        max_depth: given.get_item("max_depth")?.extract::<Option<_>>()?.unwrap_or(usize::MAX),
-        sample_size: ((fraction * rows as f64).round() as usize).clamp(1, rows),
-        replace: given.get_item("replace")?.extract()?,
-        seed: given.get_item("seed")?.extract()?,
-    })
-}
+/// Members on their way from one process to another, with their ranks.
+type Part<'a> = Vec<(v1::Member<'a>, Vec<Option<[f32; 2]>>)>;
 
 #[pymethods]
 impl PyForest {
@@ -42,10 +32,10 @@ impl PyForest {
         progress: Option<Py<PyAny>>,
     ) -> PyResult<Py<Self>> {
         let (py, training) = (settings.py(), training.training()?);
-        let settings = self::settings(settings, training.table.rows)?;
+        let settings: Settings = depythonize(settings)?;
         let forest = run_with_progress(py, threads, progress, |job| {
-            let members = forest::grow(&training, &settings, 0..settings.trees, job)?;
-            Forest::assemble(members, &training, &settings, job)
+            let members = forest::grow(&training, &settings, 0..settings.n_trees, job)?;
+            forest::assemble(members, &training, &settings, job)
         })?;
         PyEngine::derive(py, forest, PyForest)
     }
@@ -60,11 +50,13 @@ impl PyForest {
         threads: usize,
     ) -> PyResult<Vec<u8>> {
         let (py, training) = (settings.py(), training.training()?);
-        let settings = self::settings(settings, training.table.rows)?;
+        let settings: Settings = depythonize(settings)?;
         run(py, threads, |job| {
             let members = forest::grow(&training, &settings, start..stop, job)?;
-            let part: Part =
-                members.into_iter().map(|member| (member.record, member.ranks)).unzip();
+            let part: Part = members
+                .iter()
+                .map(|grown| (stored(&grown.member.record), grown.ranks.clone()))
+                .collect();
             Ok(postcard::to_stdvec(&part)?)
         })
     }
@@ -78,20 +70,25 @@ impl PyForest {
         threads: usize,
     ) -> PyResult<Py<Self>> {
         let (py, training) = (settings.py(), training.training()?);
-        let settings = self::settings(settings, training.table.rows)?;
+        let settings: Settings = depythonize(settings)?;
         let forest = run(py, threads, |job| {
             let mut members = Vec::new();
             for part in parts {
-                let (records, ranks): Part = postcard::from_bytes(&part)?;
-                let restored = Member::restore_all(records, &training.signature())?;
+                let part: Part = postcard::from_bytes(&part)?;
+                let (records, ranks): (_, Vec<_>) =
+                    part.into_iter().map(|(member, ranks)| (restored(member), ranks)).unzip();
+                let whole = Member::restore_all(records, &training.signature())?;
                 members.extend(
-                    restored.into_iter().zip(ranks).map(|(member, ranks)| member.with_ranks(ranks)),
+                    whole
+                        .into_iter()
+                        .zip(ranks)
+                        .map(|(member, ranks)| GrownMember { member, ranks }),
                 );
             }
-            if members.len() != settings.trees {
+            if members.len() != settings.n_trees {
                 return Err(Error::Invalid("the parts do not make up the forest".into()));
             }
-            Forest::assemble(members, &training, &settings, job)
+            forest::assemble(members, &training, &settings, job)
         })?;
         PyEngine::derive(py, forest, PyForest)
     }
@@ -128,7 +125,7 @@ impl PyForest {
         self.0.mean_scores(|record| &record.gains)
     }
 
-    fn harms(&self) -> Vec<f64> {
+    fn permutation_importance(&self) -> Vec<f64> {
         self.0.mean_scores(|record| &record.permutation_importance)
     }
 
@@ -147,12 +144,12 @@ impl PyForest {
     }
 
     #[staticmethod]
-    fn from_bytes(py: Python<'_>, bytes: &[u8], schema: SignatureArg) -> PyResult<Py<Self>> {
-        let threads = super::run::usable_cores();
-        PyEngine::derive(
-            py,
-            run(py, threads, |_| Forest::from_bytes(bytes, schema.signature()))?,
-            PyForest,
-        )
+    fn load(
+        py: Python<'_>,
+        payload: PayloadArg,
+        version: u32,
+        schema: SignatureArg,
+    ) -> PyResult<Py<Self>> {
+        PyEngine::load(py, payload, version, schema, PyForest)
     }
 }

@@ -2,7 +2,7 @@
 
 use pyo3::prelude::*;
 
-use crate::tree::{Missing, Node, Split, Surrogate, Test};
+use crate::tree::{Node, Split, Surrogate, Test};
 
 #[pyclass(frozen, get_all, name = "Node", module = "treewright._core")]
 pub struct NodeView {
@@ -40,7 +40,7 @@ impl NodeView {
             weight: node.weight,
             value: node.value,
             deviance: node.deviance(),
-            class_weights: node.class_weights.to_vec(),
+            class_weights: node.class_weights().to_vec(),
             children: node.children().collect(),
             split: node.split.as_ref().map(|split| split_view(py, split)).transpose()?,
         })
@@ -53,12 +53,7 @@ fn split_view(py: Python<'_>, split: &Split) -> PyResult<Py<SplitView>> {
     let view = SplitView {
         test: test_view(py, split.column, &split.test)?,
         surrogates: split.surrogates.iter().map(surrogate).collect::<PyResult<_>>()?,
-        missing: match split.missing {
-            Missing::Left => "left",
-            Missing::Right => "right",
-            Missing::Stop => "stop",
-            Missing::Spread => "spread",
-        },
+        missing: split.missing.into(),
         gain: split.gain,
     };
     Py::new(py, view)

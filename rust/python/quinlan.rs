@@ -9,7 +9,7 @@ use crate::learn::quinlan::{self, C45, Confidence};
 
 /// `confidence` is a level and its normal deviate, or `None` for no pruning.
 #[pyfunction]
-fn c45(
+pub fn fit_c45(
     py: Python<'_>,
     training: TrainingArg<'_>,
     min_leaf_rows: u32,
@@ -24,7 +24,7 @@ fn c45(
 }
 
 #[pyfunction]
-fn id3(
+pub fn fit_id3(
     py: Python<'_>,
     training: TrainingArg<'_>,
     max_depth: usize,
@@ -33,9 +33,4 @@ fn id3(
     let training = training.training()?;
     let tree = run(py, threads, |job| quinlan::id3(&training, max_depth, job))?;
     PyTree::new(py, tree, training.signature())
-}
-
-pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(c45, module)?)?;
-    module.add_function(wrap_pyfunction!(id3, module)?)
 }

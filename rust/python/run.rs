@@ -97,3 +97,9 @@ fn return_pool(pool: ThreadPool) {
 pub fn usable_cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
 }
+
+/// The name of the kernels in use.
+#[pyfunction]
+pub fn instruction_set() -> &'static str {
+    crate::simd::instruction_set().into()
+}

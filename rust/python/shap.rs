@@ -10,12 +10,8 @@ use super::run::run;
 use super::table::TableArg;
 use crate::predict::shap;
 
-pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(explain, module)?)
-}
-
 #[pyfunction]
-fn explain<'py>(
+pub fn explain<'py>(
     py: Python<'py>,
     model: &PyEngine,
     table: TableArg<'py>,

@@ -5,7 +5,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use super::run::run;
-use crate::data::{Column, Kind, Response, Signature, Table, Training};
+use crate::data::{Column, Kind, Response, ResponseKind, Signature, Table, Training};
 use crate::error::Result;
 use crate::job::Job;
 
@@ -45,7 +45,11 @@ impl SignatureArg {
     pub fn signature(&self) -> Signature {
         let kind =
             |levels: &Option<u32>| levels.map_or(Kind::Numeric, |levels| Kind::Factor { levels });
-        Signature { kinds: self.levels.iter().map(kind).collect(), classes: self.n_classes }
+        let response = match self.n_classes {
+            0 => ResponseKind::Numeric,
+            count => ResponseKind::Classes(count),
+        };
+        Signature { kinds: self.levels.iter().map(kind).collect(), response }
     }
 }
 
@@ -131,4 +135,9 @@ pub fn fill_matrix(
 pub fn count_missing<'py>(py: Python<'py>, table: TableArg<'py>) -> PyResult<Vector<'py, u32>> {
     let table = table.table()?;
     Ok(PyArray1::from_vec(py, py.detach(|| table.count_missing())))
+}
+
+#[pyfunction]
+pub fn r_permutation(py: Python<'_>, rows: u32, seed: u32) -> PyResult<Vector<'_, u32>> {
+    Ok(PyArray1::from_vec(py, run(py, 1, |job| crate::r_permutation::draw(rows, seed, job))?))
 }

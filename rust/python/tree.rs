@@ -10,10 +10,10 @@ use pyo3::prelude::*;
 use super::engine::PyEngine;
 use super::node::NodeView;
 use super::row::RowReader;
+use super::stream::PayloadArg;
 use super::table::{SignatureArg, TableArg, fill_vector};
 use crate::data::Signature;
-use crate::error::Error;
-use crate::predict::SingleTree;
+use crate::model::SingleTree;
 use crate::tree::Tree;
 
 #[pyclass(frozen, extends = PyEngine, name = "Tree", module = "treewright._core")]
@@ -48,8 +48,7 @@ impl PyTree {
 
     #[getter]
     fn is_binary(&self) -> bool {
-        let mut splits = self.0.tree.nodes.iter().filter_map(|node| node.split.as_ref());
-        splits.all(|split| split.test.branches() == 2)
+        self.0.tree.splits().all(|split| split.test.branches() == 2)
     }
 
     /// A copy in which the given nodes are leaves.
@@ -81,10 +80,12 @@ impl PyTree {
     }
 
     #[staticmethod]
-    fn from_bytes(py: Python<'_>, bytes: &[u8], schema: SignatureArg) -> PyResult<Py<Self>> {
-        let tree: Tree = postcard::from_bytes(bytes).map_err(Error::from)?;
-        let signature = schema.signature();
-        tree.validate(&signature)?;
-        PyTree::new(py, tree, signature)
+    fn load(
+        py: Python<'_>,
+        payload: PayloadArg,
+        version: u32,
+        schema: SignatureArg,
+    ) -> PyResult<Py<Self>> {
+        PyEngine::load(py, payload, version, schema, PyTree)
     }
 }

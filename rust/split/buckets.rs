@@ -6,6 +6,7 @@
 use super::levels::{self, Group};
 use super::{Candidate, Division, ScalarSweep, SplitConstraints};
 use crate::data::MAX_RANKS;
+use crate::simd::math::set_bits;
 
 /// A sweep's sums for one rank. The first word is zero exactly if the bucket is empty.
 pub type Bucket = [u64; 2];
@@ -69,23 +70,14 @@ impl Buckets {
             sums[..distinct].iter().enumerate().for_each(|(rank, sum)| mark(rank, sum[0] != 0));
         }
         self.groups.clear();
-        for word in ones(words_used) {
-            for rank in ones(std::mem::take(&mut self.used[word])).map(|bit| word * 64 + bit) {
+        for word in set_bits(words_used) {
+            for rank in set_bits(std::mem::take(&mut self.used[word])).map(|bit| word * 64 + bit) {
                 let rows = if counts_rows { std::mem::take(&mut self.rows[rank]) } else { 1 };
                 let moments = S::read_bucket(std::mem::take(&mut sums[rank]));
                 self.groups.push(Group::new(rank, rows as usize, moments));
             }
         }
     }
-}
-
-#[inline]
-fn ones(mut bits: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let bit = (bits != 0).then(|| bits.trailing_zeros() as usize);
-        bits &= bits.wrapping_sub(1);
-        bit
-    })
 }
 
 #[inline]

@@ -17,16 +17,19 @@ mod threshold;
 
 pub use apply_split::Side;
 pub use n_log_n::{NLogN, n_log_n};
-pub use search::{Choice, NodeSearch, Scratch};
+use search::Choice;
+pub use search::{NodeSearch, Scratch};
 
-use crate::data::{Column, Response, SortedList, Training};
+use crate::data::{Column, Response, ResponseKind, SortedList, Training};
+use crate::simd::math::{larger, smaller};
 use crate::tree::{Node, ROUNDING};
 use buckets::{Bucket, RankedNode};
 use counts::Counts;
 use levels::Group;
 
 /// Impurities are totals over a node's weight, not means; entropy is in natural units.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Criterion {
     SquaredError,
     Gini,
@@ -78,7 +81,10 @@ pub trait Scorer: Send + Sync {
 
 /// Whether a weight and one weighted sum describe a set of rows, whatever the weights.
 pub fn can_count_by_rank(response: Response, criterion: Criterion) -> bool {
-    matches!((response.classes(), criterion), (0, _) | (2, Criterion::Gini))
+    matches!(
+        (response.kind(), criterion),
+        (ResponseKind::Numeric, _) | (ResponseKind::Classes(2), Criterion::Gini)
+    )
 }
 
 /// The statistics of a left and a right side. All rows start on the right.
@@ -222,16 +228,4 @@ fn two_class_leaf(rows: usize, first: f64, second: f64) -> Node {
 #[inline(always)]
 fn add_moments(first: [f64; 2], second: [f64; 2]) -> [f64; 2] {
     [first[0] + second[0], first[1] + second[1]]
-}
-
-// One instruction each, unlike `f64::min` and `f64::max`, which must mind NaN.
-
-#[inline(always)]
-fn smaller(a: f64, b: f64) -> f64 {
-    if a < b { a } else { b }
-}
-
-#[inline(always)]
-fn larger(a: f64, b: f64) -> f64 {
-    if a > b { a } else { b }
 }

@@ -75,7 +75,7 @@ impl<'a, M: Moment> Moments<'a, M> {
     }
 
     fn gain_per_squared_error(&self) -> f64 {
-        if self.response.classes() == 2 { 2.0 } else { 1.0 }
+        if self.response.kind().has_classes() { 2.0 } else { 1.0 }
     }
 }
 
@@ -106,7 +106,7 @@ impl<M: Moment> Scorer for Moments<'_, M> {
         }
         (self.weight, self.sum) = (weight, centred_sum);
         self.tolerance = super::relative_rounding(rows.len()) * squared_error;
-        if self.response.classes() == 2 {
+        if self.response.kind().has_classes() {
             return super::two_class_leaf(rows.len(), weight_of_zeros, plain_sum);
         }
         // The textbook's mean to the last bit, which decides how a half is rounded in print.
@@ -116,7 +116,7 @@ impl<M: Moment> Scorer for Moments<'_, M> {
         let input_rounding =
             4.0 * f64::EPSILON * value.abs() * (squared_error * mean_weight).sqrt();
         self.tolerance += input_rounding.min(1e-5 * squared_error);
-        Node { rows: rows.len() as u32, weight, value, squared_error, ..Node::default() }
+        Node::of_numbers(rows.len() as u32, weight, value, squared_error)
     }
 
     fn tolerance(&self) -> f64 {

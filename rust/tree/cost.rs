@@ -1,6 +1,6 @@
 //! What a node costs if it is a leaf, and what a new row costs there.
 
-use super::{Node, ROUNDING};
+use super::{Node, ROUNDING, Stats};
 
 /// The probability that stands in for zero when a held-out row's deviance is taken.
 const MIN_PROBABILITY: f64 = 1e-3;
@@ -26,13 +26,13 @@ impl Cost {
 
     /// The cost of a row of unit weight with response `truth`, answered by `node`.
     pub fn of_row(&self, node: &Node, truth: f64) -> f64 {
-        match self {
-            Cost::Deviance if node.class_weights.is_empty() => (truth - node.value).powi(2),
-            Cost::Deviance => {
+        match (self, &node.stats) {
+            (Cost::Deviance, Stats::Numeric { .. }) => (truth - node.value).powi(2),
+            (Cost::Deviance, Stats::Classes(_)) => {
                 let share = node.class_weight(truth as u32) / node.weight;
                 -2.0 * if share > 0.0 { share } else { MIN_PROBABILITY }.ln()
             }
-            Cost::Misclass(_) => self.of_mistake(truth as usize, node.value as usize),
+            (Cost::Misclass(_), _) => self.of_mistake(truth as usize, node.value as usize),
         }
     }
 
@@ -48,7 +48,7 @@ impl Cost {
 
     fn of_answer(&self, node: &Node, answer: usize) -> f64 {
         let cost = |&(class, weight): &(u32, f64)| weight * self.of_mistake(class as usize, answer);
-        node.class_weights.iter().map(cost).sum()
+        node.class_weights().iter().map(cost).sum()
     }
 
     fn of_mistake(&self, truth: usize, answer: usize) -> f64 {

@@ -4,23 +4,22 @@ mod cost;
 mod node;
 mod prune;
 mod split;
+mod stored;
 mod sum;
 mod validate;
 mod walk;
 
-use serde::{Deserialize, Serialize};
-
 pub use cost::{Cost, LossMatrix};
-pub use node::Node;
-pub use prune::{PrunePath, Subtree};
-pub use split::{Missing, Split, Surrogate, Test, midpoint};
+pub use node::{Node, Stats};
+pub use prune::PrunePath;
+pub use split::{Missing, Split, Surrogate, Test};
 pub use sum::{Term, TreeSum};
 
 /// Sums that differ by less than this share of their size are tied.
 pub const ROUNDING: f64 = 1e-12;
 
 /// The root is node 0.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Tree {
     pub nodes: Vec<Node>,
 }
@@ -59,7 +58,7 @@ impl Tree {
     pub fn cut(&self, is_cut: impl Fn(usize) -> bool) -> Tree {
         let as_leaf = |index: usize| {
             let node = &self.nodes[index];
-            Node { split: None, first_child: 0, class_weights: node.class_weights.clone(), ..*node }
+            Node { split: None, first_child: 0, stats: node.stats.clone(), ..*node }
         };
         let mut copy = Tree::new(as_leaf(0));
         let mut pending = vec![(0, 0)];
@@ -71,6 +70,19 @@ impl Tree {
             }
         }
         copy
+    }
+
+    /// Describes each inner node of a binary tree by the leaves below it.
+    pub fn fill_inner_nodes(&mut self) {
+        for index in (0..self.nodes.len()).rev() {
+            let [left, right] = &self.nodes[self.nodes[index].children()] else { continue };
+            let merged = Node::merged(left, right);
+            self.nodes[index].describe_as(merged);
+        }
+    }
+
+    pub fn splits(&self) -> impl Iterator<Item = &Split> {
+        self.nodes.iter().filter_map(|node| node.split.as_ref())
     }
 
     /// The nodes, parents first and from left to right.
@@ -96,7 +108,7 @@ impl Tree {
 
     /// Adds each split's gain to its column, and to its surrogates' by their adjusted agreement.
     pub fn add_gains(&self, gains: &mut [f64]) {
-        for split in self.nodes.iter().filter_map(|node| node.split.as_ref()) {
+        for split in self.splits() {
             gains[split.column as usize] += split.gain;
             for surrogate in &split.surrogates {
                 gains[surrogate.column as usize] += split.gain * surrogate.adjusted;

@@ -2,33 +2,86 @@
 
 use std::ops::Range;
 
-use serde::{Deserialize, Serialize};
+use super::{ROUNDING, Split};
 
-use super::Split;
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Node {
     pub rows: u32,
     pub weight: f64,
     /// The prediction: a number, or a class index.
     pub value: f64,
-    /// The weighted sum of squares around `value`, for regression.
-    pub squared_error: f64,
-    /// The weight of each class present, by rising class. Sparse, as there may be thousands.
-    pub class_weights: Box<[(u32, f64)]>,
+    pub stats: Stats,
     pub split: Option<Split>,
     /// Siblings are stored side by side, after their parent.
     pub first_child: u32,
 }
 
+/// What a node keeps of its rows' responses, by their kind.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Stats {
+    /// The weighted sum of squares around the node's value.
+    Numeric { squared_error: f64 },
+    /// The weight of each class present, by rising class. Sparse, as there may be thousands.
+    Classes(Box<[(u32, f64)]>),
+}
+
+impl Default for Stats {
+    fn default() -> Self {
+        Stats::Numeric { squared_error: 0.0 }
+    }
+}
+
 impl Node {
+    /// A leaf that answers with a number.
+    #[inline]
+    pub fn of_numbers(rows: u32, weight: f64, value: f64, squared_error: f64) -> Self {
+        Node {
+            rows,
+            weight,
+            value,
+            stats: Stats::Numeric { squared_error },
+            split: None,
+            first_child: 0,
+        }
+    }
+
     /// A leaf that answers with its heaviest class.
     #[inline]
     pub fn of_classes(rows: usize, class_weights: Box<[(u32, f64)]>) -> Self {
         let weight = class_weights.iter().map(|entry| entry.1).sum();
-        let mut node = Node { rows: rows as u32, weight, class_weights, ..Node::default() };
+        let stats = Stats::Classes(class_weights);
+        let mut node =
+            Node { rows: rows as u32, weight, value: 0.0, stats, split: None, first_child: 0 };
         node.value = f64::from(node.majority());
         node
+    }
+
+    /// The leaf that holds the rows of two nodes.
+    pub fn merged(left: &Node, right: &Node) -> Self {
+        let (rows, weight) = (left.rows.saturating_add(right.rows), left.weight + right.weight);
+        match left.stats {
+            // The pairwise update of Chan, Golub and LeVeque.
+            Stats::Numeric { .. } => {
+                let (gap, right_share) = (right.value - left.value, right.weight / weight);
+                let between = gap * gap * left.weight * right_share;
+                let mean = left.value + gap * right_share;
+                // The mean of residuals is zero, and should print so.
+                let mean = if mean.abs() < gap.abs() * ROUNDING { 0.0 } else { mean };
+                Node::of_numbers(rows, weight, mean, left.deviance() + right.deviance() + between)
+            }
+            Stats::Classes(_) => {
+                let mut both = [left.class_weights(), right.class_weights()].concat();
+                both.sort_by_key(|entry| entry.0);
+                let totals = both.chunk_by(|a, b| a.0 == b.0);
+                let totals = totals.map(|same| (same[0].0, same.iter().map(|entry| entry.1).sum()));
+                Node::of_classes(rows as usize, totals.collect())
+            }
+        }
+    }
+
+    /// Takes another node's account of its rows, and keeps its own place in the tree.
+    pub fn describe_as(&mut self, other: Node) {
+        *self = Node { split: self.split.take(), first_child: self.first_child, ..other };
     }
 
     #[inline]
@@ -41,22 +94,41 @@ impl Node {
         self.split.is_none()
     }
 
+    /// Whether all its rows have one response.
+    #[inline]
+    pub fn is_pure(&self) -> bool {
+        match &self.stats {
+            Stats::Numeric { squared_error } => *squared_error == 0.0,
+            Stats::Classes(weights) => weights.len() < 2,
+        }
+    }
+
+    /// Empty unless the response has classes.
+    #[inline]
+    pub fn class_weights(&self) -> &[(u32, f64)] {
+        if let Stats::Classes(weights) = &self.stats { weights } else { &[] }
+    }
+
     pub fn class_weight(&self, class: u32) -> f64 {
-        let found = self.class_weights.binary_search_by_key(&class, |entry| entry.0);
-        found.map_or(0.0, |index| self.class_weights[index].1)
+        let weights = self.class_weights();
+        weights.binary_search_by_key(&class, |entry| entry.0).map_or(0.0, |index| weights[index].1)
     }
 
     /// The first of the heaviest classes.
     pub fn majority(&self) -> u32 {
         let heavier = |best: (u32, f64), next: &(u32, f64)| {
-            if next.1 > best.1 * (1.0 + super::ROUNDING) { *next } else { best }
+            if next.1 > best.1 * (1.0 + ROUNDING) { *next } else { best }
         };
-        self.class_weights.iter().fold((0, 0.0), heavier).0
+        self.class_weights().iter().fold((0, 0.0), heavier).0
     }
 
     /// The residual sum of squares, or -2 Σ nₖ ln pₖ.
     pub fn deviance(&self) -> f64 {
         let term = |&(_, weight): &(u32, f64)| 2.0 * weight * (self.weight / weight).ln();
-        self.squared_error + self.class_weights.iter().map(term).sum::<f64>().max(0.0)
+        match &self.stats {
+            Stats::Numeric { squared_error } => *squared_error,
+            // Plus zero, as an empty sum is negative zero.
+            Stats::Classes(weights) => weights.iter().map(term).sum::<f64>().max(0.0) + 0.0,
+        }
     }
 }

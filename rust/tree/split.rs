@@ -1,8 +1,8 @@
 //! The question that an inner node asks of a row.
 
-use serde::{Deserialize, Serialize};
+use crate::data::Threshold;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Split {
     pub column: u32,
     pub test: Test,
@@ -14,13 +14,12 @@ pub struct Split {
     pub gain: f64,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Test {
     /// `x < threshold` takes the first child, or the second if `flipped`.
     Below {
         threshold: f64,
-        /// The significant digits that keep a printed threshold strictly between the training
-        /// values around it; zero if it must be printed in full.
+        /// See [`Threshold::digits`].
         digits: u8,
         flipped: bool,
     },
@@ -34,7 +33,8 @@ pub enum Test {
     EachLevel { levels: u32 },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum Missing {
     Left,
     Right,
@@ -44,7 +44,7 @@ pub enum Missing {
     Spread,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Surrogate {
     pub column: u32,
     pub test: Test,
@@ -78,11 +78,16 @@ impl Split {
     }
 }
 
+impl From<Threshold> for Test {
+    fn from(Threshold { value, digits }: Threshold) -> Self {
+        Test::Below { threshold: value, digits, flipped: false }
+    }
+}
+
 impl Test {
     /// The cut midway between two neighbouring training values, `low < high`.
     pub fn between(low: f64, high: f64) -> Self {
-        let threshold = midpoint(low, high);
-        Test::Below { threshold, digits: digits_between(low, threshold, high), flipped: false }
+        Threshold::between(low, high).into()
     }
 
     pub fn levels(mut left: Vec<u32>, mut right: Vec<u32>) -> Self {
@@ -123,51 +128,5 @@ impl Test {
             }
             Test::EachLevel { levels } => (value < f64::from(*levels)).then_some(value as usize),
         }
-    }
-}
-
-/// A value in `(low, high]`, halfway where doubles allow it.
-pub fn midpoint(low: f64, high: f64) -> f64 {
-    if low == f64::NEG_INFINITY {
-        return if high == f64::INFINITY { 0.0 } else { f64::MIN };
-    }
-    let middle = low.midpoint(high);
-    if middle > low { middle } else { high }
-}
-
-fn digits_between(low: f64, threshold: f64, high: f64) -> u8 {
-    const FEWEST: u8 = 6;
-    // Six digits move a number by at most 5e-6 of itself; this spares most nodes the formatting.
-    if (threshold - low).min(high - threshold) > 1e-5 * threshold.abs() {
-        return FEWEST;
-    }
-    let separates = |digits: &u8| {
-        let printed = format!("{threshold:.*e}", usize::from(digits - 1));
-        printed.parse().is_ok_and(|rounded: f64| low < rounded && rounded < high)
-    };
-    (FEWEST..=17).find(separates).unwrap_or(0)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_cut_separates_any_two_doubles() {
-        let values = [f64::NEG_INFINITY, f64::MIN, -1.0, 0.0, 5e-324, 1.0, 1f64.next_up()];
-        let values = [&values[..], &[f64::MAX, f64::INFINITY]].concat();
-        for (index, &low) in values.iter().enumerate() {
-            for &high in &values[index + 1..] {
-                let test = Test::between(low, high);
-                assert_eq!((test.branch(low), test.branch(high)), (Some(0), Some(1)));
-            }
-        }
-    }
-
-    #[test]
-    fn a_threshold_gets_the_digits_it_needs() {
-        assert_eq!(digits_between(1.9, 2.45, 3.0), 6);
-        assert_eq!(digits_between(20240103.0, 20240103.5, 20240104.0), 9);
-        assert_eq!(digits_between(1.0, 1f64.next_up(), 1f64.next_up()), 0);
     }
 }

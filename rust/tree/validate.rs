@@ -1,7 +1,7 @@
 //! Checks a loaded tree for everything that the walkers and compiled predictors rely on.
 
-use super::{Missing, Node, Split, Test, Tree};
-use crate::data::{Kind, Signature};
+use super::{Missing, Node, Split, Stats, Test, Tree};
+use crate::data::{Kind, ResponseKind, Signature};
 use crate::error::{Result, require};
 
 /// Far above any sum of accepted weights, and far below where sums of these would overflow.
@@ -13,7 +13,7 @@ impl Tree {
         let mut has_parent = vec![false; self.nodes.len()];
         for (index, node) in self.nodes.iter().enumerate() {
             require(has_parent[index] == (index > 0), "a node has no parent")?;
-            validate_answer(node, signature.classes)?;
+            validate_answer(node, signature.response)?;
             let Some(split) = &node.split else { continue };
             validate_split(split, signature)?;
             let spreads = self.spreads_at(index);
@@ -32,20 +32,25 @@ impl Tree {
     }
 }
 
-fn validate_answer(node: &Node, classes: usize) -> Result<()> {
+fn validate_answer(node: &Node, response: ResponseKind) -> Result<()> {
     let is_weight = |weight: f64| (0.0..=MAX_WEIGHT).contains(&weight);
-    let is_error = node.squared_error.is_finite() && node.squared_error >= 0.0;
-    require(is_weight(node.weight) && is_error, "a weight is not valid")?;
-    let is_class = node.value.fract() == 0.0 && (0.0..classes as f64).contains(&node.value);
-    require(
-        if classes == 0 { node.value.is_finite() } else { is_class },
-        "an answer is not valid",
-    )?;
-    let is_share = |&(class, weight): &(u32, f64)| {
-        (class as usize) < classes && is_weight(weight) && weight > 0.0 && node.weight > 0.0
+    require(is_weight(node.weight), "a weight is not valid")?;
+    let is_valid = match (&node.stats, response) {
+        (&Stats::Numeric { squared_error }, ResponseKind::Numeric) => {
+            node.value.is_finite() && squared_error.is_finite() && squared_error >= 0.0
+        }
+        (Stats::Classes(weights), ResponseKind::Classes(classes)) => {
+            let is_part = |&(class, weight): &(u32, f64)| {
+                (class as usize) < classes && is_weight(weight) && weight > 0.0 && node.weight > 0.0
+            };
+            node.value.fract() == 0.0
+                && (0.0..classes as f64).contains(&node.value)
+                && weights.is_sorted_by(|a, b| a.0 < b.0)
+                && weights.iter().all(is_part)
+        }
+        _ => false,
     };
-    let rising = node.class_weights.is_sorted_by(|a, b| a.0 < b.0);
-    require(rising && node.class_weights.iter().all(is_share), "class weights are not valid")
+    require(is_valid, "an answer is not valid")
 }
 
 fn validate_split(split: &Split, signature: &Signature) -> Result<()> {
@@ -58,7 +63,7 @@ fn validate_split(split: &Split, signature: &Signature) -> Result<()> {
     let fits = match split.missing {
         Missing::Left | Missing::Right => split.test.branches() == 2,
         Missing::Stop => true,
-        Missing::Spread => signature.classes > 0,
+        Missing::Spread => signature.response.has_classes(),
     };
     require(fits, "a rule for missing values does not fit its split")
 }

@@ -24,8 +24,8 @@ impl Tree {
         self.nodes[node].split.as_ref().is_some_and(|split| split.missing == Missing::Spread)
     }
 
-    /// Adds a row's class probabilities to `shares`, starting from `node`.
-    pub fn add_proba(&self, node: usize, row: impl Fn(usize) -> f64 + Copy, shares: &mut [f64]) {
+    /// Adds a row's class probabilities to `proba`, starting from `node`.
+    pub fn add_proba(&self, node: usize, row: impl Fn(usize) -> f64 + Copy, proba: &mut [f64]) {
         let mut pending = Vec::new();
         let mut next = Some((node, 1.0));
         while let Some((mut index, fraction)) = next {
@@ -44,8 +44,8 @@ impl Tree {
                 let parts = node.children().map(|child| (child, share(child)));
                 pending.extend(parts.filter(|part| part.1 > 0.0));
             } else {
-                for &(class, weight) in &node.class_weights {
-                    shares[class as usize] += fraction * weight / node.weight;
+                for &(class, weight) in node.class_weights() {
+                    proba[class as usize] += fraction * weight / node.weight;
                 }
             }
             next = pending.pop();

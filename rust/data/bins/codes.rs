@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize};
 
 use super::{Bins, MAX_BYTE_BINS};
 use crate::data::{Column, order_key};
-use crate::tree::Test;
 
 /// One column's bins, row by row. Only a factor of many levels needs more than a byte.
 #[derive(Serialize, Deserialize)]
@@ -24,10 +23,7 @@ impl Codes {
         let missing = bins.count() - 1;
         match (column, bins) {
             (Column::Numeric(values), Bins::Numeric(cuts)) => {
-                let thresholds = Thresholds::new(cuts.iter().map(|cut| match cut {
-                    Test::Below { threshold, .. } => *threshold,
-                    _ => unreachable!("bins are cut by thresholds"),
-                }));
+                let thresholds = Thresholds::new(cuts.iter().map(|cut| cut.value));
                 let mut codes = Vec::with_capacity(rows);
                 for run in runs {
                     let start = codes.len();

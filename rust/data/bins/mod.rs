@@ -10,12 +10,11 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 pub use codes::{Codes, Thresholds};
-pub use sketch::{ColumnSketch, from_order_key};
+pub use sketch::ColumnSketch;
 
-use super::{Kind, Table};
+use super::{Kind, Table, Threshold};
 use crate::error::Result;
 use crate::job::Job;
-use crate::tree::Test;
 
 /// With the bin for missing values, a byte's worth.
 pub const MAX_BYTE_BINS: usize = 255;
@@ -23,8 +22,8 @@ pub const MAX_BYTE_BINS: usize = 255;
 /// How one column's values map to bins. One more bin, the last, holds missing values.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Bins {
-    /// The rising [`Test::Below`] cuts between neighbouring bins.
-    Numeric(Vec<Test>),
+    /// The rising cuts between neighbouring bins.
+    Numeric(Vec<Threshold>),
     /// The level in each bin, rising. The other levels count as missing.
     Factor { kept: Vec<u32>, levels: u32 },
 }

@@ -5,8 +5,7 @@ use std::cmp::Reverse;
 use serde::{Deserialize, Serialize};
 
 use super::{Bins, MAX_BYTE_BINS};
-use crate::data::{Column, order_key};
-use crate::tree::{Test, midpoint};
+use crate::data::{Column, Threshold, from_order_key, midpoint, order_key};
 
 /// A factor keeps bins for this many of its commonest levels.
 const MAX_LEVEL_BINS: usize = 4095;
@@ -153,13 +152,13 @@ impl QuantileSketch {
         pack(wide)
     }
 
-    fn cut_before(&self, index: usize) -> Test {
+    fn cut_before(&self, index: usize) -> Threshold {
         let (low, high) = (from_order_key(self.keys[index - 1]), from_order_key(self.keys[index]));
         if self.is_complete {
-            return Test::between(low, high);
+            return Threshold::between(low, high);
         }
         // Unknown values may lie on either side of the cut, so it must be printed in full.
-        Test::Below { threshold: midpoint(low, high), digits: 0, flipped: false }
+        Threshold { value: midpoint(low, high), digits: 0 }
     }
 }
 
@@ -170,11 +169,6 @@ fn leading(ranks: &[u64], holds: impl Fn(u64) -> bool) -> usize {
         (start, end) = (end, 4 * end);
     }
     start + ranks[start..end.min(ranks.len())].partition_point(|&rank| holds(rank))
-}
-
-/// The number that has this [`order_key`].
-pub fn from_order_key(key: u64) -> f64 {
-    f64::from_bits(if key >> 63 == 1 { key ^ 1 << 63 } else { !key })
 }
 
 #[cfg(test)]
@@ -191,7 +185,7 @@ mod tests {
         let Bins::Numeric(cuts) = bins else { unreachable!() };
         let mut sizes = vec![0; cuts.len() + 1];
         for &value in values {
-            sizes[cuts.partition_point(|cut| cut.branch(value) == Some(1))] += 1;
+            sizes[cuts.partition_point(|cut| value >= cut.value)] += 1;
         }
         sizes
     }

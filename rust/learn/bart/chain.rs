@@ -5,42 +5,24 @@ use std::ops::Range;
 
 use rand::RngExt;
 use rand_distr::{Exp1, StandardNormal};
-use serde::{Deserialize, Serialize};
 
 use super::Settings;
-use super::aligned::Aligned;
 use super::grid::Grid;
-use super::history::History;
-use super::kernels::{self, BLOCK_ROWS, PADDING};
 use super::moves::{Move, Proposal, Proposer};
 use super::prior::{Fork, TreePrior};
-use super::relabel::Relabel;
 use super::target::Target;
 use crate::error::Result;
 use crate::job::Job;
+use crate::model::bart::{ChainDraws, History, MoveCounts, Relabel};
 use crate::random::Stream;
-
-/// What a chain keeps.
-#[derive(Serialize, Deserialize)]
-pub struct ChainDraws {
-    pub trees: Vec<History>,
-    /// σ, or the probit's log-likelihood, at each draw.
-    pub trace: Vec<f64>,
-    pub move_counts: MoveCounts,
-}
-
-/// Counts for each [`Move`], after the burn-in.
-#[derive(Default, Serialize, Deserialize)]
-pub struct MoveCounts {
-    pub proposed: [u64; 4],
-    pub accepted: [u64; 4],
-}
+use crate::simd::labels::{self as kernels, BLOCK_ROWS, PADDING};
+use aligned_vec::{AVec, CACHELINE_ALIGN};
 
 /// One of the trees, as it is now.
 struct CurrentTree {
     forks: Vec<Fork>,
     /// The leaf of each row.
-    labels: Aligned<u8>,
+    labels: AVec<u8>,
     values: Vec<i32>,
     leaf_rows: Vec<u32>,
     /// Whether its history has this shape as its last.
@@ -64,7 +46,7 @@ pub struct Chain<'a> {
     /// The response, or the probit's latent values.
     outcomes: Vec<i32>,
     /// The outcomes less every tree, once `unsettled` has been added.
-    residuals: Aligned<i32>,
+    residuals: AVec<i32>,
     residual_sum: i64,
     /// The tree last updated, and its negated values. Adding them waits for the next tree's pass.
     unsettled: (usize, Vec<i32>),
@@ -72,7 +54,7 @@ pub struct Chain<'a> {
     // Scratch for one update.
     leaves: Leaves,
     draft_leaves: Leaves,
-    draft_labels: Aligned<u8>,
+    draft_labels: AVec<u8>,
     draft_steps: Vec<Relabel>,
 }
 
@@ -84,7 +66,7 @@ impl<'a> Chain<'a> {
         rng: Stream,
     ) -> Self {
         let (rows, padded_rows) = (target.start.len(), prior.grid.binned.padded_rows);
-        let labels = || Aligned::padded(&vec![0; rows], PADDING, padded_rows);
+        let labels = || padded(&vec![0; rows], PADDING, padded_rows);
         let root = |_| CurrentTree {
             forks: Vec::new(),
             labels: labels(),
@@ -101,7 +83,7 @@ impl<'a> Chain<'a> {
             trees: (0..trees).map(root).collect(),
             move_counts: MoveCounts::default(),
             outcomes: target.start.clone(),
-            residuals: Aligned::padded(&target.start, 0, padded_rows),
+            residuals: padded(&target.start, 0, padded_rows),
             residual_sum: 0,
             unsettled: (0, Vec::new()),
             noise_variance: 0.0,
@@ -119,7 +101,7 @@ impl<'a> Chain<'a> {
         self.move_counts = MoveCounts::default();
         let mut histories: Vec<_> = self.trees.iter().map(|_| History::default()).collect();
         let mut trace = Vec::new();
-        for _ in 0..settings.draws {
+        for _ in 0..settings.n_draws {
             for _ in 1..settings.thin {
                 self.sweep(job)?;
             }
@@ -179,7 +161,7 @@ impl<'a> Chain<'a> {
         let forks =
             proposal.map_or(&[][..], |proposal| &self.proposer.draft[proposal.forks.clone()]);
         self.draft_steps.clear();
-        self.draft_steps.extend(forks.iter().map(Relabel::new));
+        self.draft_steps.extend(forks.iter().map(Fork::relabel));
         leaves.reset(tree.leaf_rows.len());
         leaves.rows.copy_from_slice(&tree.leaf_rows);
         draft.reset(forks.len() + 1);
@@ -296,7 +278,7 @@ impl CurrentTree {
     fn record(&mut self, history: &mut History, grid: &Grid) {
         if !self.is_recorded {
             let step = |fork: &Fork| {
-                Relabel::for_new_rows(fork, grid.occupied[fork.column as usize], &self.leaf_rows)
+                fork.relabel_for_new_rows(grid.occupied[fork.column as usize], &self.leaf_rows)
             };
             history.push_shape(self.forks.iter().map(step), &self.leaf_rows);
             self.is_recorded = true;
@@ -329,4 +311,12 @@ impl Leaves {
 
 fn widen(leaves: &Range<u8>) -> Range<usize> {
     leaves.start.into()..leaves.end.into()
+}
+
+/// `values`, and then `filler` up to `length`. Aligned, so that no vector straddles two cache lines.
+fn padded<T: Copy>(values: &[T], filler: T, length: usize) -> AVec<T> {
+    AVec::from_iter(
+        CACHELINE_ALIGN,
+        values.iter().copied().chain(std::iter::repeat(filler)).take(length),
+    )
 }

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use rand::RngExt;
 
-use super::kernels::MAX_LEAVES;
 use super::prior::{Fork, Region, Rule, TreePrior};
 use crate::random::Stream;
+use crate::simd::labels::MAX_LEAVES;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Move {

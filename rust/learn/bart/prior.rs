@@ -9,10 +9,11 @@ use std::ops::Range;
 use rand::RngExt;
 
 use super::Settings;
-use super::bin_set::BinSet;
-use super::grid::{Grid, MISSING};
-use super::kernels::MAX_LEAVES;
+use super::grid::Grid;
+use crate::model::bart::{MISSING, Moved, Relabel};
 use crate::random::Stream;
+use crate::simd::BinSet;
+use crate::simd::labels::MAX_LEAVES;
 
 /// How often a numeric column with gaps asks only whether the value is missing: one rule in three,
 /// as in Kapelner and Bleich (2015).
@@ -56,6 +57,34 @@ pub struct Fork {
 impl Fork {
     pub fn leaves(&self) -> Range<u8> {
         self.from..self.end
+    }
+
+    pub fn relabel(&self) -> Relabel {
+        let moved = match self.rule {
+            Rule::From { first, missing_too } => {
+                Moved::Range { first, last: MISSING - u8::from(!missing_too) }
+            }
+            Rule::Only(bin) => Moved::Range { first: bin, last: bin },
+            Rule::Subset(set) => Moved::Set(Box::new(set)),
+        };
+        Relabel { column: self.column, from: self.from, to: self.to, moved }
+    }
+
+    /// The step to keep for new rows. If no training row missed the column, nothing has been learnt
+    /// about such rows, and they take the larger side.
+    pub fn relabel_for_new_rows(&self, occupied: BinSet, leaf_rows: &[u32]) -> Relabel {
+        let rows = |from: u8, end: u8| leaf_rows[from.into()..end.into()].iter().sum::<u32>();
+        let missing_too = if occupied.contains(MISSING) {
+            self.rule.right().contains(MISSING)
+        } else {
+            rows(self.to, self.end) > rows(self.from, self.to)
+        };
+        let rule = match self.rule {
+            Rule::From { first, .. } => Rule::From { first, missing_too },
+            Rule::Only(bin) if missing_too == (bin == MISSING) => self.rule,
+            _ => Rule::Subset((self.rule.right() & occupied).with(MISSING, missing_too)),
+        };
+        Fork { rule, ..*self }.relabel()
     }
 
     /// Whether both children are leaves.

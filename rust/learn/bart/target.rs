@@ -1,30 +1,16 @@
 //! The response in whole units, and the draws that belong to it: σ, or the probit's latent values.
 
 use rand::RngExt;
-use rand_distr::ChiSquared;
-use serde::{Deserialize, Serialize};
+use rand_distr::{ChiSquared, Exp1, StandardNormal};
 
-use super::{Settings, normal};
+use super::Settings;
 use crate::data::Response;
+use crate::model::bart::{Scale, normal};
 use crate::random::Stream;
 
-/// The units in the widest spread that a residual can have. The sums of [`super::kernels`] are
+/// The units in the widest spread that a residual can have. The sums of [`crate::simd::labels`] are
 /// exact up to eight times this.
 const UNITS_IN_SPREAD: f64 = (1 << 22) as f64;
-
-/// A sum of trees stands for `offset + unit × sum`.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Scale {
-    pub offset: f64,
-    pub unit: f64,
-}
-
-impl Scale {
-    #[inline]
-    pub fn value(&self, units: f64) -> f64 {
-        self.offset + self.unit * units
-    }
-}
 
 /// Variances are in squared units.
 pub struct Target<'a> {
@@ -42,12 +28,12 @@ enum Noise<'a> {
 }
 
 impl<'a> Target<'a> {
-    pub fn new(response: Response<'a>, settings: &Settings) -> Self {
+    pub fn new(response: Response<'a>, settings: &Settings, sigma_scale: f64) -> Self {
         // `reach` is how far from the offset `k` prior standard deviations of the sum extend.
         let units_per = |reach: f64, spread: f64| {
             let deviation = reach / settings.k;
             let units = UNITS_IN_SPREAD / deviation.max(spread);
-            (units, (deviation * units).powi(2) / settings.trees as f64)
+            (units, (deviation * units).powi(2) / settings.n_trees as f64)
         };
         match response {
             Response::Numeric(values) => {
@@ -58,7 +44,7 @@ impl<'a> Target<'a> {
                 // A constant response gives 0 / 0, which casts to zero.
                 let in_units = |value: &f64| ((value - scale.offset) / scale.unit).round() as i32;
                 let noise = Noise::Normal {
-                    prior_squares: settings.sigma_df * (settings.sigma_scale * units).powi(2),
+                    prior_squares: settings.sigma_df * (sigma_scale * units).powi(2),
                     chi_squared: ChiSquared::new(settings.sigma_df + values.len() as f64)
                         .expect("there is a row"),
                 };
@@ -106,7 +92,7 @@ impl<'a> Target<'a> {
                     let sign = f64::from(2 * label - 1);
                     let margin = sign * self.scale.value(sum.into());
                     likelihood.multiply(normal::cdf(margin));
-                    *residual = (sign * normal::draw_above(-margin, rng) * units) as i32;
+                    *residual = (sign * draw_above(-margin, rng) * units) as i32;
                     *outcome = sum.wrapping_add(*residual);
                 }
                 (units * units, likelihood.log())
@@ -140,5 +126,45 @@ impl LogProduct {
 
     fn log(&self) -> f64 {
         self.log + self.product.ln()
+    }
+}
+
+/// A standard normal draw, given that it exceeds `bound`.
+fn draw_above(bound: f64, rng: &mut Stream) -> f64 {
+    // Above this, plain rejection would waste more than Robert's (1995) exponential proposal costs.
+    const PLAIN_UP_TO: f64 = 0.5;
+    if bound < PLAIN_UP_TO {
+        loop {
+            let z: f64 = rng.sample(StandardNormal);
+            let z = if bound >= 0.0 { z.abs() } else { z };
+            if z > bound {
+                return z;
+            }
+        }
+    }
+    let rate = 0.5 * (bound + (bound * bound + 4.0).sqrt());
+    loop {
+        let z = bound + rng.sample::<f64, _>(Exp1) / rate;
+        if 2.0 * rng.sample::<f64, _>(Exp1) >= (z - rate).powi(2) {
+            return z;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::random::stream;
+
+    #[test]
+    fn truncated_draws_have_the_right_mean() {
+        let mut rng = stream(0, 0);
+        for bound in [-3.0, -0.4, 0.0, 0.3, 0.5, 2.0, 20.0] {
+            let mean = (0..100_000).map(|_| draw_above(bound, &mut rng)).sum::<f64>() / 1e5;
+            assert!(
+                (mean - normal::exact_density(bound) / normal::cdf(-bound)).abs() < 0.01,
+                "{bound}"
+            );
+        }
     }
 }

@@ -2,9 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::loss::Loss;
+use super::loss::LossSpec;
 use super::quantile::{Bracket, ResidualBucket};
 use super::quantise::Units;
+use crate::data::ResponseKind;
 use crate::error::Result;
 use crate::job::Job;
 
@@ -13,12 +14,12 @@ pub enum Command {
     /// Tallies the number of rows, the extent of the response and the largest weight.
     Survey,
     /// Tallies the weight of each class; for a numeric response, the weight and weight × response.
-    Totals { classes: usize, weight_unit: f64, target_unit: f64 },
+    Totals { response: ResponseKind, weight_unit: f64, target_unit: f64 },
     /// Sets every row's scores, and tallies their extent.
-    InitScores { loss: Loss, base: Vec<f64> },
+    InitScores { loss: LossSpec, base: Vec<f64> },
     /// Finds each row's gradient and hessian for one output. Tallies the loss, if it is the first
     /// output, and the squared gradients.
-    Gradients { loss: Loss, output: usize, units: Units },
+    Gradients { output: usize, units: Units },
     /// Puts every row in node 0. Those outside the sample follow the splits but are not summed.
     InitRoot { sample: Option<RowSample> },
     /// Divides a node's rows between `first_child` and the next node, by their bins in a column.

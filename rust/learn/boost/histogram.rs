@@ -3,10 +3,10 @@
 use std::cell::Cell;
 use std::ops::Range;
 
-use super::math::vectorised;
 use super::quantise::PackedGradHess;
 use crate::data::bins::Codes;
-use crate::prefetch::prefetch;
+use crate::simd::prefetch;
+use crate::simd::vectorised;
 
 /// The most columns in a panel: a row is then copied by one instruction.
 const PANEL_COLUMNS: usize = 32;

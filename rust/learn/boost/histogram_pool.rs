@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use super::command::Rows;
-use super::math::vectorised;
 use super::spin_pool;
 use super::split_finder::{Bounds, CumulativeHistogram, Regularisation, SplitFinder, SplitInfo};
 use crate::data::bins::Bins;
+use crate::simd::vectorised;
 use crate::tree::ROUNDING;
 
 /// Past this, a leaf gives up its histogram, and both its children are summed from their rows.

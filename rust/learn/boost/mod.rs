@@ -6,19 +6,18 @@
 
 mod binned;
 mod command;
-mod finish;
 mod grow;
 mod histogram;
 mod histogram_pool;
 mod local;
 mod loss;
-mod math;
-mod model;
+mod monotone;
 mod partition;
 mod quantile;
 mod quantise;
 mod remote;
 mod rounds;
+mod scores;
 mod shard;
 mod spin_pool;
 mod split_finder;
@@ -26,21 +25,20 @@ mod split_finder;
 pub use binned::BinnedRows;
 pub use command::Rows;
 pub use local::Local;
-pub use loss::Loss;
-pub use model::{Booster, Ensemble};
+pub use loss::LossSpec;
 pub use remote::{Remote, serve};
 pub use rounds::boost;
 
-use crate::data::Training;
 use crate::data::bins::Bins;
+use crate::data::{ResponseKind, Training};
 use crate::error::Result;
 use crate::job::Job;
+use crate::model::boosting::{Curves, Ensemble};
 
 #[derive(Clone, Debug)]
 pub struct Settings {
-    pub loss: Loss,
-    /// Zero for a numeric response.
-    pub classes: usize,
+    pub loss: LossSpec,
+    pub response: ResponseKind,
     /// A round adds one tree for each output.
     pub rounds: usize,
     pub learning_rate: f64,
@@ -63,7 +61,7 @@ pub fn fit(
     bins: &[Bins],
     settings: &Settings,
     job: &Job,
-) -> Result<Ensemble> {
+) -> Result<(Ensemble, Curves)> {
     /// Fewer bins are searched sooner than a second thread is found.
     const MIN_THREAD_BINS: usize = 8192;
     let mut rows = Local::new(training, bins, job)?;

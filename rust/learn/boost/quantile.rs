@@ -6,11 +6,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::command::{Command, Rows};
-use super::loss::Scores;
 use super::partition::Partition;
 use super::quantise::positive;
-use crate::data::bins::from_order_key;
-use crate::data::order_key;
+use super::scores::Scores;
+use crate::data::{from_order_key, order_key};
 use crate::error::Result;
 use crate::job::Job;
 use crate::tree::ROUNDING;

@@ -1,11 +1,11 @@
-//! Fixed-point sums. Integers add up alike in any order, so a model depends neither on the number
+//! Quantised gradients: fixed-point sums. Integers add up alike in any order, so a model depends neither on the number
 //! of threads nor on how rows are spread over machines.
 
 use std::ops::{Add, Sub};
 
 use serde::{Deserialize, Serialize};
 
-use super::math::{larger, round};
+use crate::simd::math::{larger, round};
 
 /// The most rows that one shard may hold, so that their count fits its bits in a [`PackedGradHess`].
 pub const MAX_SHARD_ROWS: usize = (1 << MAX_COUNT_BITS) - 1;
@@ -34,6 +34,16 @@ pub struct Peaks {
     pub gradient: f64,
     pub hessian: f64,
     pub loss: f64,
+}
+
+impl Peaks {
+    pub fn weighted(self, weight: f64) -> Self {
+        Peaks {
+            gradient: self.gradient * weight,
+            hessian: self.hessian * weight,
+            loss: self.loss * weight,
+        }
+    }
 }
 
 /// What the rows' terms are multiplied by before they are rounded.

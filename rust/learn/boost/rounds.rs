@@ -3,27 +3,23 @@
 use rand::Rng;
 
 use super::command::{Command, RowSample, Rows};
-use super::finish::{enforce_monotonicity, fill_inner_nodes};
 use super::grow::{Grown, LeafwiseGrower};
 use super::histogram_pool::HistogramPool;
-use super::loss::Loss;
-use super::model::Ensemble;
+use super::loss::{LeafRule, Loss, LossSpec, ResponseSummary};
+use super::monotone::enforce_monotonicity;
 use super::quantise::{GradStats, Units, bits_for, scale};
 use super::split_finder::{CumulativeHistogram, Regularisation};
 use super::{Settings, quantile};
+use crate::data::ResponseKind;
 use crate::data::bins::Bins;
 use crate::error::{Error, Result};
 use crate::job::Job;
+use crate::model::boosting::{Curves, Ensemble};
 use crate::random::stream;
 use crate::tree::Tree;
 
-/// The most that one tree may add to a log-odds or a log-mean. Newton's step is far too long where
-/// the hessian is small, as it is for a rare class.
-const LONGEST_LOG_STEP: f64 = 1.0;
 /// A leaf of a classifier needs this much hessian, in units of the mean weight.
 const MIN_HESSIAN: f64 = 1e-3;
-/// The share that a class without rows starts from.
-const MIN_SHARE: f64 = 1e-15;
 /// What each of 2³² terms may have in an `i128`.
 const TOTAL_BITS: u32 = 90;
 
@@ -35,15 +31,16 @@ pub fn boost<'a>(
     settings: &Settings,
     threads: usize,
     job: &'a Job,
-) -> Result<Ensemble> {
+) -> Result<(Ensemble, Curves)> {
     let mut training = Dataset::survey(rows, settings, job)?;
     let mut validation = validation.map(|rows| Dataset::survey(rows, settings, job)).transpose()?;
-    let base = training.best_constant(settings.classes)?;
+    let base = training.best_constant()?;
     for dataset in [&mut training].into_iter().chain(&mut validation) {
         dataset.begin(&base)?;
     }
     let mut pool = HistogramPool::new(bins, &settings.monotone_constraints, threads);
-    let mut model = Ensemble::new(settings.loss, base);
+    let mut model = Ensemble { link: training.loss.link(), base, trees: Vec::new() };
+    let mut curves = Curves::default();
     let outputs = model.base.len();
     for round in 0..settings.rounds {
         let units = training.units();
@@ -52,13 +49,13 @@ pub fn boost<'a>(
             share: settings.subsample,
         });
         for output in 0..outputs {
-            let gradients = Command::Gradients { loss: settings.loss, output, units };
+            let gradients = Command::Gradients { output, units };
             let commands =
                 [gradients, Command::InitRoot { sample }, Command::BuildHistogram { node: 0 }];
             // The gradients bring the loss after the previous round at little extra cost.
             let totals = training.rows.take(&commands, job)?.amounts;
             if round > 0 && output == 0 {
-                model.train_curve.push(training.mean_loss(totals[0], units));
+                curves.train.push(training.mean_loss(totals[0], units));
             }
             let root = training.root_sums(&bins[0]);
             let rules = training.rules(settings, output, units, totals[1], root);
@@ -68,40 +65,42 @@ pub fn boost<'a>(
         job.advance();
         if let Some(validation) = &mut validation {
             let loss = validation.measure()?;
-            model.record_validation(loss);
-            if settings.patience.is_some_and(|rounds| round + 1 - model.best_rounds >= rounds) {
+            if curves.best_rounds == 0 || loss < curves.validation[curves.best_rounds - 1] {
+                curves.best_rounds = round + 1;
+            }
+            curves.validation.push(loss);
+            if settings.patience.is_some_and(|rounds| round + 1 - curves.best_rounds >= rounds) {
                 break;
             }
         } else {
-            model.best_rounds = round + 1;
+            curves.best_rounds = round + 1;
         }
     }
-    model.train_curve.push(training.measure()?);
+    curves.train.push(training.measure()?);
     if settings.patience.is_some() {
-        model.trees.truncate(model.best_rounds * outputs);
+        model.trees.truncate(curves.best_rounds * outputs);
     }
-    Ok(model)
+    Ok((model, curves))
 }
 
 /// The training rows or the validation rows, and what is known of them as a whole.
 struct Dataset<'a> {
     rows: &'a mut dyn Rows,
     job: &'a Job,
-    loss: Loss,
+    spec: LossSpec,
+    loss: Box<dyn Loss>,
     count: u64,
     heaviest: f64,
-    targets: (f64, f64),
     weight: f64,
-    /// The share of each class, or the mean response.
-    means: Vec<f64>,
+    response: ResponseSummary,
     /// The extent of each output's scores.
     extents: Vec<(f64, f64)>,
 }
 
 impl<'a> Dataset<'a> {
     fn survey(rows: &'a mut dyn Rows, settings: &Settings, job: &'a Job) -> Result<Self> {
-        let (survey, classes, loss) =
-            (rows.take(&[Command::Survey], job)?, settings.classes, settings.loss);
+        let survey = rows.take(&[Command::Survey], job)?;
+        let (spec, loss) = (settings.loss.clone(), settings.loss.build()?);
         let count = survey.amounts.first().map_or(0, |&count| count as u64);
         let (targets, heaviest) = (survey.extent, survey.heaviest);
         if !(1..=u64::from(u32::MAX)).contains(&count) {
@@ -110,62 +109,56 @@ impl<'a> Dataset<'a> {
                 u32::MAX
             )));
         }
-        if loss == Loss::Poisson && targets.0 < 0.0 {
-            let fault = format!("loss='poisson' needs a response of 0 or more, not {}", targets.0);
-            return Err(Error::Invalid(fault));
-        }
+        loss.check(targets)?;
         let weight_unit = scale(heaviest, TOTAL_BITS);
         let target_unit = scale(heaviest * targets.1.max(-targets.0), TOTAL_BITS);
+        let response = settings.response;
         let totals =
-            rows.take(&[Command::Totals { classes, weight_unit, target_unit }], job)?.amounts;
-        let weight = totals[..classes.max(1)].iter().sum::<i128>() as f64 / weight_unit;
-        let means = match classes {
-            0 => vec![(totals[1] as f64 / target_unit / weight).clamp(targets.0, targets.1)],
-            _ => totals[..classes].iter().map(|&sum| sum as f64 / weight_unit / weight).collect(),
+            rows.take(&[Command::Totals { response, weight_unit, target_unit }], job)?.amounts;
+        let weight = totals[..response.width()].iter().sum::<i128>() as f64 / weight_unit;
+        let means = match response {
+            ResponseKind::Numeric => {
+                vec![(totals[1] as f64 / target_unit / weight).clamp(targets.0, targets.1)]
+            }
+            ResponseKind::Classes(count) => {
+                totals[..count].iter().map(|&sum| sum as f64 / weight_unit / weight).collect()
+            }
         };
+        let response = ResponseSummary { extent: targets, means };
         Ok(Dataset {
             rows,
             job,
+            spec,
             loss,
             count,
             heaviest,
-            targets,
             weight,
-            means,
+            response,
             extents: Vec::new(),
         })
     }
 
-    fn best_constant(&mut self, classes: usize) -> Result<Vec<f64>> {
-        if let Some(share) = self.loss.quantile() {
-            let begin = Command::InitScores { loss: self.loss, base: vec![0.0] };
-            let (commands, unit) =
-                (&mut vec![begin, Command::InitRoot { sample: None }], self.weight_unit());
-            return quantile::of_leaves(self.rows, commands, &[0], share, unit, self.job);
-        }
-        let log_share = |class: usize| libm::log(self.means[class].max(MIN_SHARE));
-        Ok(match self.loss {
-            Loss::Logistic => vec![log_share(1) - log_share(0)],
-            Loss::Multinomial => (0..classes).map(log_share).collect(),
-            Loss::Poisson if self.means[0] > 0.0 => vec![libm::log(self.means[0])],
-            Loss::Poisson => {
-                return Err(Error::Invalid(
-                    "loss='poisson' needs a response that is not all 0".into(),
-                ));
-            }
-            _ => self.means.clone(),
-        })
+    fn best_constant(&mut self) -> Result<Vec<f64>> {
+        let base = self.loss.start(&self.response)?;
+        let LeafRule::Quantile(level) = self.loss.leaf_rule() else { return Ok(base) };
+        let begin = Command::InitScores { loss: self.spec.clone(), base };
+        let (commands, unit) =
+            (&mut vec![begin, Command::InitRoot { sample: None }], self.weight_unit());
+        quantile::of_leaves(self.rows, commands, &[0], level, unit, self.job)
     }
 
     fn begin(&mut self, base: &[f64]) -> Result<()> {
-        let begin = Command::InitScores { loss: self.loss, base: base.to_vec() };
+        let begin = Command::InitScores { loss: self.spec.clone(), base: base.to_vec() };
         self.extents = vec![self.rows.take(&[begin], self.job)?.extent; base.len()];
         Ok(())
     }
 
     fn units(&self) -> Units {
         let extent = self.extents.iter().fold(self.extents[0], |a, b| (a.0.min(b.0), a.1.max(b.1)));
-        Units::new(self.loss.peaks(extent, self.targets.1, self.heaviest), self.count)
+        Units::new(
+            self.loss.peaks(extent, self.response.extent).weighted(self.heaviest),
+            self.count,
+        )
     }
 
     fn weight_unit(&self) -> f64 {
@@ -177,9 +170,8 @@ impl<'a> Dataset<'a> {
     }
 
     fn measure(&mut self) -> Result<f64> {
-        let (loss, units) = (self.loss, self.units());
-        let aggregate =
-            self.rows.take(&[Command::Gradients { loss, output: 0, units }], self.job)?;
+        let units = self.units();
+        let aggregate = self.rows.take(&[Command::Gradients { output: 0, units }], self.job)?;
         Ok(self.mean_loss(aggregate.amounts[0], units))
     }
 
@@ -199,7 +191,7 @@ impl<'a> Dataset<'a> {
         squares: i128,
         root: GradStats,
     ) -> Regularisation {
-        let min_hessian = if settings.classes > 0 { MIN_HESSIAN } else { 0.0 };
+        let min_hessian = if settings.response.has_classes() { MIN_HESSIAN } else { 0.0 };
         let mean_square = squares as f64 / units.square / self.count as f64;
         Regularisation {
             noise: mean_square * root.rows as f64 / root.hessian.max(1) as f64,
@@ -223,9 +215,9 @@ impl<'a> Dataset<'a> {
         units: Units,
     ) -> Result<Grown> {
         let to_step = units.hessian / units.gradient;
-        let longest = match self.loss.is_of_errors() {
-            true => f64::INFINITY,
-            false => LONGEST_LOG_STEP / settings.learning_rate / to_step,
+        let longest = match self.loss.leaf_rule() {
+            LeafRule::Newton { max_step } => max_step / settings.learning_rate / to_step,
+            LeafRule::Quantile(_) => f64::INFINITY,
         };
         let grower = LeafwiseGrower::new(settings, bins, pool, rules);
         let mut grown = grower.grow(self.rows, root, (-longest, longest), self.job)?;
@@ -233,7 +225,7 @@ impl<'a> Dataset<'a> {
             node.value *= to_step;
             node.split.iter_mut().for_each(|split| split.gain *= to_step / units.gradient);
         }
-        if let Some(share) = self.loss.quantile() {
+        if let LeafRule::Quantile(level) = self.loss.leaf_rule() {
             let nodes = grown.tree.nodes.iter_mut().zip(&grown.open_leaves);
             let (leaves, open_leaves): (Vec<_>, Vec<usize>) =
                 nodes.filter(|(node, _)| node.is_leaf()).unzip();
@@ -242,7 +234,7 @@ impl<'a> Dataset<'a> {
                 self.rows,
                 &mut grown.pending,
                 &open_leaves,
-                share,
+                level,
                 unit,
                 self.job,
             )?;
@@ -273,7 +265,7 @@ impl<'a> Dataset<'a> {
         for ((leaf, _), size) in leaves.into_iter().zip(sizes.chunks_exact(2)) {
             (leaf.rows, leaf.weight) = (size[0] as u32, size[1] as f64 / self.weight_unit());
         }
-        fill_inner_nodes(&mut tree);
+        tree.fill_inner_nodes();
         tree.nodes.shrink_to_fit();
         Ok(tree)
     }

@@ -8,14 +8,17 @@ use rand_xoshiro::SplitMix64;
 use super::binned::BinnedRows;
 use super::command::{Aggregate, Command, RowSample};
 use super::histogram::HistogramBuilder;
-use super::loss::Scores;
-use super::math::{extent, vectorised};
+use super::loss::Loss;
 use super::partition::Partition;
 use super::quantile::Residuals;
 use super::quantise::{MAX_SHARD_ROWS, PackedGradHess, positive};
+use super::scores::{GradientPass, Scores};
+use crate::data::ResponseKind;
 use crate::data::bins::{Bins, Codes};
 use crate::error::Result;
 use crate::job::Job;
+use crate::simd::math::extent;
+use crate::simd::vectorised;
 
 pub struct Shard {
     columns: Vec<Codes>,
@@ -23,6 +26,8 @@ pub struct Shard {
     /// The rows' numbers in the whole table.
     numbers: Vec<Range<u64>>,
     scores: Scores,
+    loss: Option<Box<dyn Loss>>,
+    kept_by_loss: Vec<f64>,
     pairs: Vec<PackedGradHess>,
     count_bits: u32,
     sampled: Partition,
@@ -43,6 +48,8 @@ impl Shard {
             bin_counts: bins.iter().map(Bins::count).collect(),
             numbers: binned.numbers,
             scores: Scores::new(binned.targets, binned.weights),
+            loss: None,
+            kept_by_loss: Vec::new(),
             pairs: vec![PackedGradHess::default(); count],
             count_bits: 0,
             sampled: Partition::default(),
@@ -64,17 +71,21 @@ impl Shard {
                     aggregate.extent = extent(&self.scores.targets);
                     aggregate.heaviest = self.scores.weights.as_ref().map_or(1.0, |w| extent(w).1);
                 }
-                Command::Totals { classes, weight_unit, target_unit } => {
-                    aggregate.amounts = self.totals(classes, weight_unit, target_unit);
+                Command::Totals { response, weight_unit, target_unit } => {
+                    aggregate.amounts = self.totals(response, weight_unit, target_unit);
                 }
-                Command::InitScores { loss, ref base } => {
-                    self.scores.begin(loss, base);
+                Command::InitScores { ref loss, ref base } => {
+                    self.scores.begin(&**self.loss.insert(loss.build()?), base);
                     aggregate.extent = extent(&self.scores.values);
                 }
-                Command::Gradients { loss, output, units } => {
+                Command::Gradients { output, units } => {
                     self.count_bits = units.count_bits;
-                    let totals = self.scores.gradients(loss, output, units, &mut self.pairs);
-                    aggregate.amounts = totals.map(i128::from).into();
+                    let (scores, pairs, kept) =
+                        (&self.scores, &mut self.pairs, &mut self.kept_by_loss);
+                    let loss = self.loss.as_ref().expect("the scores have been set");
+                    let totals =
+                        loss.gradients(GradientPass { scores, output, units, pairs, kept });
+                    aggregate.amounts = vec![totals.loss.into(), totals.squared_gradients.into()];
                 }
                 Command::InitRoot { sample } => self.init_root(sample),
                 Command::Split { node, first_child, column, ref goes_right } => {
@@ -123,13 +134,13 @@ impl Shard {
         );
     }
 
-    fn totals(&self, classes: usize, weight_unit: f64, target_unit: f64) -> Vec<i128> {
-        let mut totals = vec![0; classes.max(2)];
+    fn totals(&self, response: ResponseKind, weight_unit: f64, target_unit: f64) -> Vec<i128> {
+        let mut totals = vec![0; response.width().max(2)];
         for (row, &target) in self.scores.targets.iter().enumerate() {
             let weight = self.scores.weight(row);
-            totals[if classes == 0 { 0 } else { target as usize }] +=
+            totals[if response.has_classes() { target as usize } else { 0 }] +=
                 (weight * weight_unit) as i128;
-            if classes == 0 {
+            if !response.has_classes() {
                 totals[1] += (weight * target * target_unit) as i128;
             }
         }

@@ -1,8 +1,9 @@
 //! Chooses the best cut of one column from its histogram. All amounts are in fixed-point units.
 
-use super::math::{extent, float, vectorised};
 use super::quantise::GradStats;
 use crate::data::bins::Bins;
+use crate::simd::math::{extent, float};
+use crate::simd::vectorised;
 use crate::tree::{Missing, ROUNDING, Split, Test};
 
 /// In a node, a level with fewer rows goes with the missing values, unless a leaf may be as small.
@@ -92,7 +93,7 @@ impl SplitInfo {
     /// The same cut, of values in place of bins.
     pub fn split(&self, bins: &Bins) -> Split {
         let test = match (&self.sides, bins) {
-            (Sides::UpTo(last), Bins::Numeric(cuts)) => cuts[*last].clone(),
+            (Sides::UpTo(last), Bins::Numeric(cuts)) => cuts[*last].into(),
             (Sides::Levels(sides), Bins::Factor { kept, .. }) => {
                 let levels = |side: usize| sides[side].iter().map(|&bin| kept[bin]).collect();
                 Test::levels(levels(0), levels(1))

@@ -6,12 +6,13 @@ use rand::RngExt;
 use rand::distr::{Distribution, Uniform};
 use rayon::prelude::*;
 
-use super::{Member, permutation, quantiles};
+use super::{GrownMember, calibration, permutation};
 use crate::buffer_pool::BufferPool;
 use crate::data::{Ranks, SortedColumns, Sorter, Training};
 use crate::error::Result;
 use crate::job::Job;
 use crate::learn::grow::{GrowthRules, Limits, TreeGrower};
+use crate::model::forest::Member;
 use crate::random::{Stream, stream};
 use crate::split::{Criterion, NLogN, NodeSearch, SplitConstraints, can_count_by_rank};
 use crate::tree::{Missing, Node, Split, Tree};
@@ -22,19 +23,24 @@ const SORT_COST: f64 = 14.0;
 const COUNT_COST: f64 = 1.5;
 const BUCKET_COST: f64 = 4.0;
 
+#[derive(Clone, serde::Deserialize)]
 pub struct Settings {
-    pub trees: usize,
+    pub n_trees: usize,
     pub criterion: Criterion,
     pub max_features: usize,
-    pub min_leaf_rows: usize,
-    pub max_depth: usize,
-    /// The draws for each tree; without replacement, at most the number of rows.
-    pub sample_size: usize,
+    pub min_samples_leaf: usize,
+    pub max_depth: Option<usize>,
+    pub sample_fraction: f64,
     pub replace: bool,
     pub seed: u64,
 }
 
 impl Settings {
+    /// The draws for each tree.
+    fn sample_size(&self, rows: usize) -> usize {
+        ((self.sample_fraction * rows as f64).round() as usize).clamp(1, rows)
+    }
+
     /// How often a tree drew each row, and its stream from there on.
     pub(super) fn draw(&self, tree: usize, rows: usize) -> (Vec<u8>, Stream) {
         let mut rng = stream(self.seed, tree as u64);
@@ -42,10 +48,10 @@ impl Settings {
         if self.replace {
             let any_row = Uniform::new(0, rows as u32).expect("a table has rows");
             // A row is drawn once on average, so a count never nears the limit of a byte.
-            let drawn = any_row.sample_iter(&mut rng).take(self.sample_size);
+            let drawn = any_row.sample_iter(&mut rng).take(self.sample_size(rows));
             drawn.for_each(|row| counts[row as usize] += 1);
         } else {
-            let chosen = rand::seq::index::sample(&mut rng, rows, self.sample_size);
+            let chosen = rand::seq::index::sample(&mut rng, rows, self.sample_size(rows));
             chosen.into_iter().for_each(|row| counts[row] = 1);
         }
         (counts, rng)
@@ -58,13 +64,13 @@ pub fn grow(
     settings: &Settings,
     indexes: Range<usize>,
     job: &Job,
-) -> Result<Vec<Member>> {
+) -> Result<Vec<GrownMember>> {
     let table = &training.table;
     let (sorted, ranks) = prepare_columns(training, settings, job)?;
-    let n_log_n = &NLogN::new(settings.criterion, settings.sample_size);
+    let n_log_n = &NLogN::new(settings.criterion, settings.sample_size(table.rows));
     let limits = Limits {
-        min_split_rows: settings.min_leaf_rows.saturating_mul(2),
-        max_depth: settings.max_depth,
+        min_split_rows: settings.min_samples_leaf.saturating_mul(2),
+        max_depth: settings.max_depth.unwrap_or(usize::MAX),
     };
     let signature = training.signature();
 
@@ -87,18 +93,18 @@ pub fn grow(
         default_to_heavier_children(&mut tree, &mut rules.rng);
 
         let mut member =
-            Member::new(&tree, &signature, quantiles::leaf_responses(&tree, bag, &sample.rows))?;
+            Member::new(&tree, &signature, calibration::leaf_responses(&tree, bag, &sample.rows))?;
         let left_out = (0..table.rows as u32).filter(|&row| counts[row as usize] == 0);
         member.record.permutation_importance = permutation::permutation_importance(
             &member,
             training,
             left_out.collect(),
-            settings.trees,
+            settings.n_trees,
             &mut rules.rng,
         );
-        member.ranks = quantiles::ranks(&tree, bag, &sample.rows);
+        let ranks = calibration::ranks(&tree, bag, &sample.rows);
         job.advance();
-        Ok(member)
+        Ok(GrownMember { member, ranks })
     };
     indexes.into_par_iter().with_max_len(1).map(grow_member).collect()
 }
@@ -141,7 +147,7 @@ impl GrowthRules for ForestRules<'_> {
         // A split that gains nothing is still made, as it may open the way to an interaction.
         let min_gain = -search.scorer.tolerance() - f64::MIN_POSITIVE;
         let constraints = SplitConstraints {
-            min_leaf_rows: self.settings.min_leaf_rows,
+            min_leaf_rows: self.settings.min_samples_leaf,
             min_gain,
             places_missing: true,
         };

@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 
 use rand::seq::SliceRandom;
 
-use super::Member;
 use crate::data::Training;
+use crate::model::forest::{Member, VoteLayout};
 use crate::predict::key::key;
 use crate::random::Stream;
 
@@ -61,7 +61,8 @@ pub fn permutation_importance(
             *turn = turn.or((other != next).then_some(other));
             place = next;
         }
-        let loss = |payload: u64| response.loss(row, member.answer(payload, response.classes()));
+        let loss =
+            |payload: u64| response.loss(row, member.answer(payload, VoteLayout(response.kind())));
         let own_loss = loss(compact.walk_from(place, |column| key_of(row, column)));
         for &Detour { column, lent_key, turn, .. } in &detours {
             let Some(turn) = turn else { continue };

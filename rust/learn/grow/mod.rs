@@ -196,8 +196,7 @@ impl<'a> TreeGrower<'a> {
         let Limits { min_split_rows, max_depth } = self.limits;
         let mut node = workspace.scorer.load(sample.rows);
         rules.describe(&mut node);
-        let is_pure = node.squared_error == 0.0 && node.class_weights.len() < 2;
-        if is_pure || sample.rows.len() < min_split_rows || depth >= max_depth {
+        if node.is_pure() || sample.rows.len() < min_split_rows || depth >= max_depth {
             return Ok((node, None));
         }
         let mut search = NodeSearch {

@@ -59,7 +59,11 @@ impl<'a> Population<'a> {
         let parts = cases.map(|case| (case.class, self.weight(case))).inspect(|_| rows += 1);
         let class_weights = self.add_by_class(parts);
         let node = Node::of_classes(rows, class_weights);
-        if node.weight > 0.0 { node } else { Node { value: otherwise, ..Node::default() } }
+        if node.weight > 0.0 {
+            node
+        } else {
+            Node { value: otherwise, weight: 0.0, rows: 0, ..node }
+        }
     }
 
     pub fn add_by_class(&self, parts: impl Iterator<Item = (u32, f64)>) -> Box<[(u32, f64)]> {

@@ -12,11 +12,11 @@ use super::cases::{Branches, Case, Population};
 use super::choice::Selection;
 use super::reaches;
 use super::search::GainSearch;
-use crate::data::{Kind, Packing, SortedColumns, SortedList, Sorter};
+use crate::data::{Kind, Packing, SortedColumns, SortedList, Sorter, midpoint};
 use crate::error::{Error, Result};
 use crate::job::Job;
 use crate::split::{Criterion, NLogN};
-use crate::tree::{Missing, Node, Split, Test, Tree, midpoint};
+use crate::tree::{Missing, Node, Split, Test, Tree};
 
 /// Less work than this many entries is not worth handing to another thread.
 const MIN_SHARED_ENTRIES: usize = 1 << 16;
@@ -84,7 +84,7 @@ pub fn grow(
 impl MultiwayGrower<'_> {
     fn may_split(&self, leaf: &OpenLeaf, cases: &[Case]) -> bool {
         leaf.depth < self.max_depth
-            && leaf.node.class_weights.len() > 1
+            && leaf.node.class_weights().len() > 1
             && reaches(cases.iter().map(|case| case.fraction).sum(), 2.0 * self.min_leaf_rows)
     }
 

@@ -43,7 +43,7 @@ impl Confidence {
 }
 
 fn wrong_weight(leaf: &Node) -> f64 {
-    let others = leaf.class_weights.iter().filter(|entry| f64::from(entry.0) != leaf.value);
+    let others = leaf.class_weights().iter().filter(|entry| f64::from(entry.0) != leaf.value);
     others.map(|entry| entry.1).sum()
 }
 
@@ -84,7 +84,7 @@ pub fn prune(
 ) -> Result<Tree> {
     let table = population.table();
     let mut is_tested = vec![false; table.columns.len()];
-    for split in tree.nodes.iter().filter_map(|node| node.split.as_ref()) {
+    for split in tree.splits() {
         is_tested[split.column as usize] = true;
     }
     let has_missing = (table.columns.iter().zip(is_tested)).any(|(column, is_tested)| {
@@ -130,7 +130,7 @@ impl Pruner<'_> {
         let counted = self.population.leaf(cases.iter(), inherited);
         self.errors[index] = self.leaf_errors(&counted);
         let node = &mut self.tree.nodes[index];
-        *node = Node { split: node.split.take(), first_child: node.first_child, ..counted };
+        node.describe_as(counted);
         match &node.split {
             Some(split) => {
                 let division = self.population.divide(&cases, split);
@@ -192,7 +192,7 @@ impl Pruner<'_> {
                 let division = self.population.divide(&cases, split);
                 path.push(Visit { node: index, division, next_branch: 0 });
             } else {
-                let own = if self.has_missing { &[] } else { &node.class_weights[..] };
+                let own = if self.has_missing { &[] } else { node.class_weights() };
                 let sent = cases.iter().map(|case| (case.class, self.population.weight(case)));
                 let class_weights = self.population.add_by_class(sent.chain(own.iter().copied()));
                 errors += self.leaf_errors(&Node::of_classes(0, class_weights));

@@ -42,7 +42,7 @@ impl<'a> GainSearch<'a> {
         node: &'a Node,
         cases: &'a [Case],
     ) -> Self {
-        let present = &node.class_weights;
+        let present = node.class_weights();
         // A class is absent only if its weight has underflowed, and then any place will do.
         let place = |case: &Case| present.binary_search_by_key(&case.class, |entry| entry.0);
         let classes = cases.iter().map(|case| place(case).unwrap_or(0) as u32).collect();
@@ -69,7 +69,7 @@ impl<'a> GainSearch<'a> {
             let position = list.packing.position(entry);
             (self.classes[position] as usize, weight(position))
         };
-        let mut totals: Vec<f64> = self.node.class_weights.iter().map(|entry| entry.1).collect();
+        let mut totals: Vec<f64> = self.node.class_weights().iter().map(|entry| entry.1).collect();
         if !unknown.is_empty() {
             totals.fill(0.0);
             known.iter().map(|&entry| case(entry)).for_each(|(class, w)| totals[class] += w);

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use ndarray::s;
 
-use super::kernel::{LevelSet, Plane, Question, level_bytes};
 use crate::data::bins::Thresholds;
 use crate::data::{Column, Kind};
+use crate::simd::leaves::{LevelSet, Plane, Question, level_bytes};
 use crate::tree::{Missing, Split, Test};
 
 /// The code of a missing value; all others are below it.

@@ -5,11 +5,11 @@
 //! Either way values are added in the order of the trees, so every path gives the same bits.
 
 mod coding;
-mod kernel;
 mod one_row;
 
 use std::ops::Range;
-use std::sync::OnceLock;
+
+use once_cell::race::OnceBox;
 
 use rayon::prelude::*;
 
@@ -19,9 +19,9 @@ use super::tile::{LANES, Tiles};
 use crate::data::{Kind, Table};
 use crate::error::Result;
 use crate::job::Job;
+use crate::simd::leaves::{BLOCK_ROWS, LevelSet, Plane, Turn, find_leaves};
 use crate::tree::{Split, Test, Tree};
 use coding::Coding;
-use kernel::{BLOCK_ROWS, LevelSet, Plane, Turn, find_leaves};
 use one_row::Walker;
 
 /// A leaf's number must fit a byte.
@@ -39,7 +39,7 @@ pub struct Shallow {
     sets: Vec<LevelSet>,
     /// Padded, so that any byte can index any tree's leaves without a check.
     values: Vec<f64>,
-    walker: OnceLock<Walker>,
+    walker: OnceBox<Walker>,
 }
 
 enum CompiledTree {
@@ -76,7 +76,7 @@ impl Shallow {
     /// Compiles valid trees whose splits it [`accepts`](Self::accepts). They add to the outputs in turn.
     pub fn new(trees: &[Tree], outputs: usize, kinds: &[Kind]) -> Self {
         let mut thresholds: Vec<Option<Vec<f64>>> = vec![None; kinds.len()];
-        for split in trees.iter().flat_map(splits) {
+        for split in trees.iter().flat_map(Tree::splits) {
             let used = thresholds[split.column as usize].get_or_insert_default();
             if let Test::Below { threshold, .. } = split.test {
                 used.push(threshold);
@@ -92,11 +92,11 @@ impl Shallow {
             turns: Vec::new(),
             sets: Vec::new(),
             values: Vec::new(),
-            walker: OnceLock::new(),
+            walker: OnceBox::new(),
         };
         for tree in trees {
             let is_coded = |split| shallow.coding_of(split).is_some();
-            let is_small = tree.leaves() <= MAX_LEAVES && splits(tree).all(is_coded);
+            let is_small = tree.leaves() <= MAX_LEAVES && tree.splits().all(is_coded);
             let member = match is_small {
                 true => shallow.add_turns(tree),
                 false => CompiledTree::Large(Compact::new(tree, kinds, |leaf| {
@@ -240,7 +240,7 @@ impl Shallow {
                 .iter()
                 .zip(&self.members)
                 .map(|(tree, member)| (!member.is_large()).then_some(tree));
-            Walker::new(small, &self.codings)
+            Box::new(Walker::new(small, &self.codings))
         });
         let mut values = walker.walk(row, &self.codings);
         for (value, member) in values.iter_mut().zip(&self.members) {
@@ -253,8 +253,4 @@ impl Shallow {
             |output: usize| values[output..].iter().step_by(self.outputs).fold(0.0, |a, b| a + b);
         (0..self.outputs).map(sum).collect()
     }
-}
-
-fn splits(tree: &Tree) -> impl Iterator<Item = &Split> {
-    tree.nodes.iter().filter_map(|node| node.split.as_ref())
 }

@@ -41,7 +41,7 @@ impl Walker {
     ) -> Self {
         let coding_of = |column: u32| codings.partition_point(|coding| coding.0 < column as usize);
         let mut splits = vec![Vec::new(); codings.len()];
-        for split in trees.clone().flatten().flat_map(super::splits) {
+        for split in trees.clone().flatten().flat_map(Tree::splits) {
             splits[coding_of(split.column)].push(split);
         }
         let (mut widths, mut answers, mut next_bytes) = (Vec::new(), Vec::new(), Vec::new());

@@ -11,6 +11,7 @@ use super::router::SPREAD;
 use super::{LANES, Lanes};
 use crate::error::Result;
 use crate::job::Job;
+use crate::simd::vectorised;
 
 /// Bounds the memory of a tree that is both deep and wide. More points take more passes.
 const POINTS_AT_ONCE: usize = 12;
@@ -72,19 +73,10 @@ impl<'a> Pass<'a> {
     }
 
     pub fn add(&mut self, plan: &Plan, job: &Job) -> Result<()> {
-        #[cfg(target_arch = "x86_64")]
-        if is_x86_feature_detected!("avx2") {
-            // SAFETY: the processor has AVX2.
-            return unsafe { self.add_with_avx2(plan, job) };
-        }
-        self.add_portably(plan, job)
-    }
-
-    /// The same operations in wider registers, and so the same results.
-    #[cfg(target_arch = "x86_64")]
-    #[target_feature(enable = "avx2")]
-    fn add_with_avx2(&mut self, plan: &Plan, job: &Job) -> Result<()> {
-        self.add_portably(plan, job)
+        vectorised(
+            #[inline(always)]
+            || self.add_portably(plan, job),
+        )
     }
 
     #[inline(always)]

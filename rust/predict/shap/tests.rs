@@ -7,8 +7,8 @@ use rand::RngExt;
 use rand::seq::IndexedRandom;
 
 use super::*;
-use crate::data::{Column, Kind, Signature};
-use crate::predict::{Predictor, SingleTree};
+use crate::data::{Column, Kind, ResponseKind, Signature};
+use crate::model::{Model, SingleTree};
 use crate::random::{Stream, stream};
 use crate::tree::{Missing, Node, Split, Surrogate, Test, Tree};
 
@@ -22,8 +22,8 @@ fn random_node(weight: f64, classes: usize, rng: &mut Stream) -> Node {
     let class_weights = [(rng.random_range(0..2), share * weight), (2, (1.0 - share) * weight)];
     match classes {
         0 => Node { weight, value: rng.random_range(-1.0..1.0), ..Node::default() },
-        _ if weight == 0.0 => Node::default(),
-        _ => Node { weight, class_weights: class_weights.into(), ..Node::default() },
+        _ if weight == 0.0 => Node::of_classes(0, Box::default()),
+        _ => Node { weight, ..Node::of_classes(0, class_weights.into()) },
     }
 }
 
@@ -117,8 +117,11 @@ fn values_are_shapley_values_and_sum_to_the_prediction() {
         let factors = codes.iter().map(|codes| Column::Factor { codes, levels: LEVELS });
         let table = Table { columns: numbers.chain(factors).collect(), rows: ROWS };
         let class = (seed % 2 == 1).then(|| rng.random_range(0..3));
-        let signature = Signature { kinds: table.kinds(), classes: class.map_or(0, |_| 3) };
-        let model = SingleTree::new(random_tree(signature.classes, rng), signature.clone());
+        let signature = Signature {
+            kinds: table.kinds(),
+            response: class.map_or(ResponseKind::Numeric, |_| ResponseKind::Classes(3)),
+        };
+        let model = SingleTree::new(random_tree(class.map_or(0, |_| 3), rng), signature.clone());
         model.tree.validate(&signature).unwrap();
 
         let (output, mut values) = (class.unwrap_or(0) as usize, Array2::zeros((ROWS, COLUMNS)));
@@ -175,8 +178,10 @@ fn a_path_may_be_long_and_wide() {
     tree.nodes[end].value = 1.0;
     let ones = Column::Numeric(ArrayView1::from(&[1.0]));
     let table = Table { columns: vec![ones; columns], rows: 1 };
-    let model =
-        SingleTree::new(tree, Signature { kinds: vec![Kind::Numeric; columns], classes: 0 });
+    let model = SingleTree::new(
+        tree,
+        Signature { kinds: vec![Kind::Numeric; columns], response: ResponseKind::Numeric },
+    );
     let mut values = Array2::zeros((1, columns));
     explain(&model, 0, &table, values.view_mut(), &Job::default()).unwrap();
     assert!(values.iter().all(|value| (value * columns as f64 - 1.0).abs() < 1e-10));

@@ -14,19 +14,9 @@ use crate::learn::boost::{self, BinnedRows, Local, Remote, Rows};
 use crate::python::run::{run, run_with_progress};
 use crate::python::table::{SignatureArg, TableArg, TrainingArg};
 
-pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add_class::<PyBins>()?;
-    module.add_class::<PyRows>()?;
-    module.add_function(wrap_pyfunction!(summarise, module)?)?;
-    module.add_function(wrap_pyfunction!(merge_summaries, module)?)?;
-    module.add_function(wrap_pyfunction!(choose_bins, module)?)?;
-    module.add_function(wrap_pyfunction!(bin_part, module)?)?;
-    module.add_function(wrap_pyfunction!(fit_remote, module)?)
-}
-
 /// What binning must know of one part of a table.
 #[pyfunction]
-fn summarise(py: Python<'_>, table: TableArg<'_>) -> PyResult<Vec<u8>> {
+pub fn sketch_columns(py: Python<'_>, table: TableArg<'_>) -> PyResult<Vec<u8>> {
     let table = table.table()?;
     run(py, 1, |job| {
         let sketch = |column| job.check().map(|()| ColumnSketch::of(column).thinned());
@@ -36,7 +26,7 @@ fn summarise(py: Python<'_>, table: TableArg<'_>) -> PyResult<Vec<u8>> {
 }
 
 #[pyfunction]
-fn merge_summaries(
+pub fn merge_sketches(
     py: Python<'_>,
     first: PyBackedBytes,
     others: Vec<PyBackedBytes>,
@@ -52,12 +42,12 @@ fn merge_summaries(
 }
 
 #[pyfunction]
-fn choose_bins(sketch: &[u8], max_bins: usize) -> PyResult<PyBins> {
+pub fn choose_bins(sketch: &[u8], max_bins: usize) -> PyResult<PyBins> {
     let sketches: Vec<ColumnSketch> = postcard::from_bytes(sketch).map_err(Error::from)?;
     Ok(PyBins(sketches.iter().map(|sketch| sketch.bins(max_bins)).collect()))
 }
 
-#[pyclass(frozen, name = "Bins", module = "treewright._core.boost")]
+#[pyclass(frozen, name = "Bins", module = "treewright._core")]
 pub struct PyBins(Vec<Bins>);
 
 impl PyBins {
@@ -83,7 +73,7 @@ impl PyBins {
 
 /// Bins a part whose first row has the number `first_row` in the whole table.
 #[pyfunction]
-fn bin_part(
+pub fn bin_part(
     py: Python<'_>,
     part: TrainingArg<'_>,
     first_row: u64,
@@ -95,8 +85,8 @@ fn bin_part(
 }
 
 /// The binned rows that one worker holds.
-#[pyclass(name = "Rows", module = "treewright._core.boost")]
-struct PyRows {
+#[pyclass(name = "Rows", module = "treewright._core")]
+pub struct PyRows {
     rows: Local,
     bins: Vec<Bins>,
     threads: usize,
@@ -128,7 +118,7 @@ impl PyRows {
 
 /// `training` and `validation` give a request to each worker's [`PyRows`], and return the replies.
 #[pyfunction]
-fn fit_remote(
+pub fn fit_remote(
     py: Python<'_>,
     training: Py<PyAny>,
     validation: Option<Py<PyAny>>,

@@ -1,28 +1,23 @@
-//! `treewright._core.boost`: fitting by gradient boosting, here or on a cluster.
+//! Fitting by gradient boosting, here or on a cluster.
 
 mod cluster;
 mod model;
 
-use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use super::run::run_with_progress;
 use super::table::TrainingArg;
 use crate::data::Signature;
 use crate::data::bins::Bins;
-use crate::learn::boost::{self, Loss, Settings};
-use cluster::PyBins;
-use model::PyBooster;
-
-pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add_class::<PyBooster>()?;
-    module.add_function(wrap_pyfunction!(fit, module)?)?;
-    cluster::register(module)
-}
+use crate::learn::boost::{self, LossSpec, Settings};
+pub use cluster::{
+    PyBins, PyRows, bin_part, choose_bins, fit_remote, merge_sketches, sketch_columns,
+};
+pub use model::PyBooster;
 
 /// Python's `Plan`, which has been checked.
 #[derive(FromPyObject)]
-struct PlanArg {
+pub struct PlanArg {
     loss: String,
     quantile: f64,
     n_trees: usize,
@@ -40,18 +35,9 @@ struct PlanArg {
 
 impl PlanArg {
     fn settings(&self, signature: &Signature) -> PyResult<Settings> {
-        let loss = match self.loss.as_str() {
-            "squared" => Loss::Squared,
-            "absolute" => Loss::Absolute,
-            "quantile" => Loss::Quantile(self.quantile),
-            "poisson" => Loss::Poisson,
-            "logistic" => Loss::Logistic,
-            "multinomial" => Loss::Multinomial,
-            other => return Err(PyValueError::new_err(format!("there is no loss {other:?}"))),
-        };
         Ok(Settings {
-            loss,
-            classes: signature.classes,
+            loss: LossSpec { name: self.loss.clone(), parameter: self.quantile },
+            response: signature.response,
             rounds: self.n_trees,
             learning_rate: self.learning_rate,
             max_leaves: self.max_leaves,
@@ -69,7 +55,7 @@ impl PlanArg {
 /// Without `bins`, the training rows decide them.
 #[pyfunction]
 #[pyo3(signature = (training, validation, plan, threads, progress, bins=None))]
-fn fit(
+pub fn fit_boost(
     py: Python<'_>,
     training: TrainingArg<'_>,
     validation: Option<TrainingArg<'_>>,

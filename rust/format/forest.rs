@@ -1,0 +1,53 @@
+//! Forests.
+
+use super::{Reader, Saved, Writer};
+use crate::data::Signature;
+use crate::error::{Result, require};
+use crate::layout::v1;
+use crate::model::forest::{Forest, Member, OutOfBag, Record};
+
+impl Saved for Forest {
+    fn write(&self, writer: &mut Writer) -> Result<()> {
+        writer.put_list(&self.members, |writer, member| writer.put(stored(&member.record)))?;
+        let OutOfBag { predictions, curve, confusion, calibration } = &self.out_of_bag;
+        writer.put(v1::OutOfBag {
+            predictions: predictions.into(),
+            curve: curve.into(),
+            confusion: confusion.clone().into_iter().collect(),
+            calibration: calibration.into(),
+        })
+    }
+
+    fn read(reader: &mut Reader, signature: Signature) -> Result<Self> {
+        let records = reader.take_list(|reader| reader.take().map(restored))?;
+        require(!records.is_empty(), "a forest has no trees")?;
+        let v1::OutOfBag { predictions, curve, confusion, calibration } = reader.take()?;
+        let out_of_bag = OutOfBag {
+            predictions: predictions.into(),
+            curve: curve.into(),
+            confusion: confusion.into_iter().collect(),
+            calibration: calibration.into(),
+        };
+        out_of_bag.validate(signature.response)?;
+        let members = Member::restore_all(records, &signature)?;
+        Ok(Forest::new(signature, members, out_of_bag))
+    }
+}
+
+pub fn stored(record: &Record) -> v1::Member<'_> {
+    v1::Member {
+        archive: (&record.archive).into(),
+        leaf_responses: (&record.leaf_responses).into(),
+        gains: (&record.gains).into(),
+        permutation_importance: (&record.permutation_importance).into(),
+    }
+}
+
+pub fn restored(member: v1::Member) -> Record {
+    Record {
+        archive: member.archive.into(),
+        leaf_responses: member.leaf_responses.into(),
+        gains: member.gains.into(),
+        permutation_importance: member.permutation_importance.into(),
+    }
+}

@@ -1,0 +1,34 @@
+//! Format 2: the records that differ from those of format 1.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+
+use super::v1::Split;
+
+/// A tree is a list of these.
+#[derive(Serialize, Deserialize)]
+pub struct Node<'a> {
+    pub rows: u32,
+    pub weight: f64,
+    pub value: f64,
+    pub stats: Stats<'a>,
+    pub split: Option<Split<'a>>,
+    pub first_child: u32,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Stats<'a> {
+    Numeric { squared_error: f64 },
+    Classes(Cow<'a, [(u32, f64)]>),
+}
+
+/// A booster is this, the starting scores, a list of trees, and then optional curves.
+#[derive(Serialize, Deserialize)]
+pub enum Link {
+    Identity,
+    Log,
+    Logit,
+    Softmax,
+    Probit,
+}

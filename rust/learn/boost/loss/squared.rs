@@ -1,0 +1,37 @@
+//! Squared error.
+
+use super::{Extent, GradientPass, GradientTotals, LeafRule, Loss, Peaks, ResponseSummary, reach};
+use crate::error::Result;
+use crate::model::Link;
+
+pub struct Squared;
+
+impl Loss for Squared {
+    fn link(&self) -> Link {
+        Link::Identity
+    }
+
+    fn leaf_rule(&self) -> LeafRule {
+        LeafRule::Newton { max_step: f64::INFINITY }
+    }
+
+    fn keeps_errors(&self) -> bool {
+        true
+    }
+
+    fn start(&self, response: &ResponseSummary) -> Result<Vec<f64>> {
+        Ok(response.means.clone())
+    }
+
+    fn peaks(&self, errors: Extent, _: Extent) -> Peaks {
+        let reach = reach(errors);
+        Peaks { gradient: reach, hessian: 1.0, loss: reach * reach }
+    }
+
+    fn gradients(&self, pass: GradientPass) -> GradientTotals {
+        pass.pointwise(
+            #[inline(always)]
+            |error, _| [error, 1.0, error * error],
+        )
+    }
+}

@@ -1,0 +1,114 @@
+//! The responses of some rows, what the model so far says of them, and the pass that turns both
+//! into quantised gradients.
+
+use super::loss::Loss;
+use super::quantise::{PackedGradHess, Units};
+use crate::simd::math::round;
+use crate::simd::vectorised;
+
+pub struct Scores {
+    /// Numbers, or class indexes.
+    pub targets: Vec<f64>,
+    pub weights: Option<Vec<f64>>,
+    /// Output by output. See [`Loss::keeps_errors`].
+    pub values: Vec<f64>,
+}
+
+impl Scores {
+    pub fn new(targets: Vec<f64>, weights: Option<Vec<f64>>) -> Self {
+        Scores { targets, weights, values: Vec::new() }
+    }
+
+    #[inline(always)]
+    pub fn rows(&self) -> usize {
+        self.targets.len()
+    }
+
+    #[inline(always)]
+    pub fn weight(&self, row: usize) -> f64 {
+        self.weights.as_ref().map_or(1.0, |weights| weights[row])
+    }
+
+    #[inline(always)]
+    pub fn of_output(&self, output: usize) -> &[f64] {
+        &self.values[output * self.rows()..][..self.rows()]
+    }
+
+    pub fn begin(&mut self, loss: &dyn Loss, base: &[f64]) {
+        let keeps_errors = loss.keeps_errors();
+        let start = |base: f64, target: f64| if keeps_errors { base - target } else { base };
+        self.values = Vec::with_capacity(base.len() * self.rows());
+        for &base in base {
+            self.values.extend(self.targets.iter().map(|&target| start(base, target)));
+        }
+    }
+}
+
+/// Sums over the rows, in fixed point.
+pub struct GradientTotals {
+    /// Right only for the first output.
+    pub loss: i64,
+    pub squared_gradients: i64,
+}
+
+/// The work of finding the gradients of one output.
+pub struct GradientPass<'a> {
+    pub scores: &'a Scores,
+    pub output: usize,
+    pub units: Units,
+    pub pairs: &'a mut [PackedGradHess],
+    /// Whatever the loss keeps from one output to the next.
+    pub kept: &'a mut Vec<f64>,
+}
+
+impl GradientPass<'_> {
+    /// `terms` gives the gradient, the hessian and the loss of a score and a response.
+    #[inline(always)]
+    pub fn pointwise(mut self, terms: impl Fn(f64, f64) -> [f64; 3]) -> GradientTotals {
+        let (scores, targets) = (self.scores.of_output(self.output), &self.scores.targets[..]);
+        self.fill(
+            #[inline(always)]
+            |row| terms(scores[row], targets[row]),
+        )
+    }
+
+    /// `terms` gives the gradient, the hessian and the loss of a row, before its weight.
+    #[inline(always)]
+    pub fn fill(&mut self, terms: impl Fn(usize) -> [f64; 3]) -> GradientTotals {
+        let (units, pairs) = (self.units, &mut self.pairs[..self.scores.rows()]);
+        let weights = self.scores.weights.as_deref();
+        vectorised(
+            #[inline(always)]
+            move || quantise(pairs, weights, units, terms),
+        )
+    }
+}
+
+#[inline(always)]
+fn quantise(
+    pairs: &mut [PackedGradHess],
+    weights: Option<&[f64]>,
+    units: Units,
+    terms: impl Fn(usize) -> [f64; 3],
+) -> GradientTotals {
+    let (mut losses, mut squares) = (0, 0);
+    let mut record = |pair: &mut PackedGradHess, [gradient, hessian, loss]: [f64; 3]| {
+        *pair = units.pair(gradient, hessian);
+        losses += round(loss * units.loss);
+        squares += round((gradient * units.gradient) * (gradient * units.gradient) * units.square);
+    };
+    match weights {
+        None => {
+            for (row, pair) in pairs.iter_mut().enumerate() {
+                record(pair, terms(row));
+            }
+        }
+        Some(weights) => {
+            for (row, (pair, weight)) in pairs.iter_mut().zip(weights).enumerate() {
+                let [gradient, hessian, loss] = terms(row);
+                record(pair, [gradient * weight, hessian * weight, loss * weight]);
+            }
+        }
+    }
+    GradientTotals { loss: losses, squared_gradients: squares }
+}

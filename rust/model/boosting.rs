@@ -1,0 +1,189 @@
+//! A fitted booster: its trees, and its answers.
+
+use std::borrow::Cow;
+
+use once_cell::race::OnceBox;
+
+use super::{Link, Model};
+use crate::data::{Signature, Table};
+use crate::error::{Result, require};
+use crate::job::Job;
+use crate::predict::shallow::Shallow;
+use crate::tree::{Term, Tree, TreeSum};
+
+/// All that decides an answer.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Ensemble {
+    pub link: Link,
+    /// The starting score of each output.
+    pub base: Vec<f64>,
+    /// Round by round, one for each output. Their values are already shrunk.
+    pub trees: Vec<Tree>,
+}
+
+/// The mean loss after each round, also after those that early stopping discarded.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Curves {
+    pub train: Vec<f64>,
+    /// Empty if no rows were held out.
+    pub validation: Vec<f64>,
+    pub best_rounds: usize,
+}
+
+/// What to write for each row.
+#[derive(Clone, Copy, strum::EnumString)]
+#[strum(serialize_all = "snake_case")]
+pub enum Output {
+    /// A number or a class index.
+    Answer,
+    Proba,
+    /// Before the link.
+    Scores,
+}
+
+pub struct Booster {
+    pub ensemble: Ensemble,
+    /// `None` for a model that was trained elsewhere.
+    pub curves: Option<Curves>,
+    pub signature: Signature,
+    compiled: OnceBox<Shallow>,
+}
+
+impl Booster {
+    pub fn new(ensemble: Ensemble, curves: Option<Curves>, signature: Signature) -> Self {
+        Booster { ensemble, curves, signature, compiled: OnceBox::new() }
+    }
+
+    pub fn outputs(&self) -> usize {
+        self.ensemble.base.len()
+    }
+
+    pub fn rounds(&self) -> usize {
+        self.ensemble.trees.len() / self.outputs()
+    }
+
+    /// The cells that a row has.
+    pub fn width(&self, output: Output) -> usize {
+        match output {
+            Output::Answer => 1,
+            Output::Proba => self.signature.response.width(),
+            Output::Scores => self.outputs(),
+        }
+    }
+
+    pub fn validate(&self) -> Result<()> {
+        let Ensemble { link, base, trees } = &self.ensemble;
+        let fits = link.outputs(self.signature.response) == Some(base.len());
+        require(fits, "the link does not fit the response")?;
+        require(base.iter().all(|base| base.is_finite()), "the starting scores are not valid")?;
+        let is_whole = !trees.is_empty() && trees.len().is_multiple_of(base.len());
+        require(is_whole, "a round lacks a tree")?;
+        if let Some(Curves { train, validation, best_rounds }) = &self.curves {
+            let fit = (1..=self.rounds()).contains(best_rounds)
+                && self.rounds() <= train.len()
+                && (validation.is_empty() || *best_rounds <= validation.len());
+            require(fit, "the curves do not fit the trees")?;
+        }
+        let of_member = self.signature.of_score();
+        for tree in trees {
+            tree.validate(&of_member)?;
+            require(tree.splits().all(Shallow::accepts), "a split is not one that boosting makes")?;
+        }
+        Ok(())
+    }
+
+    fn compiled(&self) -> &Shallow {
+        self.compiled.get_or_init(|| {
+            Box::new(Shallow::new(&self.ensemble.trees, self.outputs(), &self.signature.kinds))
+        })
+    }
+
+    /// Adds one round to `sums`, which holds each row's outputs side by side, and writes what
+    /// [`predict_first`](Self::predict_first) would then write.
+    pub fn add_round(
+        &self,
+        table: &Table,
+        round: usize,
+        sums: &mut [f64],
+        out: &mut [f64],
+        output: Output,
+        job: &Job,
+    ) -> Result<()> {
+        let add = |new: &mut [f64], sums: &mut [f64]| {
+            sums.iter_mut().zip(new).for_each(|(sum, value)| *sum += *value);
+        };
+        self.compiled().predict(table, round..round + 1, sums, self.outputs(), job, add)?;
+        let mut scores = vec![0.0; self.outputs()];
+        let cells = out.chunks_exact_mut(self.width(output));
+        for (sums, cells) in sums.chunks_exact(self.outputs()).zip(cells) {
+            scores.copy_from_slice(sums);
+            self.finish(&mut scores, output, cells);
+        }
+        Ok(())
+    }
+
+    /// Writes each row's output by the first `rounds` rounds.
+    pub fn predict_first(
+        &self,
+        table: &Table,
+        rounds: usize,
+        out: &mut [f64],
+        output: Output,
+        job: &Job,
+    ) -> Result<()> {
+        let finish = |sums: &mut [f64], cells: &mut [f64]| self.finish(sums, output, cells);
+        self.compiled().predict(table, 0..rounds, out, self.width(output), job, finish)
+    }
+
+    /// From the sum of each output's trees. The base comes last, so that a large one does not
+    /// round each tree's value.
+    #[inline]
+    fn finish(&self, sums: &mut [f64], output: Output, cells: &mut [f64]) {
+        sums.iter_mut().zip(&self.ensemble.base).for_each(|(sum, base)| *sum += base);
+        match output {
+            Output::Answer => cells[0] = self.ensemble.link.answer(sums),
+            Output::Proba => self.ensemble.link.invert(sums, cells),
+            Output::Scores => cells.copy_from_slice(sums),
+        }
+    }
+}
+
+impl TreeSum for Booster {
+    fn base(&self) -> Vec<f64> {
+        self.ensemble.base.clone()
+    }
+
+    fn terms(&self) -> usize {
+        self.ensemble.trees.len()
+    }
+
+    fn term(&self, index: usize) -> Term<'_> {
+        let tree = Cow::Borrowed(&self.ensemble.trees[index]);
+        Term { tree, scale: 1.0, output: Some(index % self.outputs()) }
+    }
+}
+
+impl Model for Booster {
+    fn signature(&self) -> &Signature {
+        &self.signature
+    }
+
+    fn link(&self) -> Link {
+        self.ensemble.link
+    }
+
+    fn predict(&self, table: &Table, out: &mut [f64], job: &Job) -> Result<()> {
+        self.predict_first(table, self.rounds(), out, Output::Answer, job)
+    }
+
+    fn predict_proba(&self, table: &Table, out: &mut [f64], job: &Job) -> Result<()> {
+        self.predict_first(table, self.rounds(), out, Output::Proba, job)
+    }
+
+    fn predict_one(&self, row: &[f64]) -> f64 {
+        let (mut sums, mut answer) =
+            (self.compiled().sums_of_one(&self.ensemble.trees, row), [0.0]);
+        self.finish(&mut sums, Output::Answer, &mut answer);
+        answer[0]
+    }
+}

@@ -1,0 +1,138 @@
+//! One tree of a forest: a compact form that predicts, and a record that holds the rest.
+
+use rayon::prelude::*;
+
+use super::archive;
+use super::prediction::VoteLayout;
+use crate::data::{ResponseKind, Signature};
+use crate::error::{Result, require};
+use crate::predict::compact::Compact;
+use crate::tree::{Node, Stats, Tree};
+
+/// What is saved of a member.
+#[derive(Clone)]
+pub struct Record {
+    pub archive: Vec<u8>,
+    /// The responses, with their weights, in the regression leaves where they are not all equal.
+    pub leaf_responses: Vec<(f64, f32)>,
+    /// By column used: the fall in impurity, and the rise in out-of-bag error when it is shuffled.
+    pub gains: Vec<(u32, f64)>,
+    pub permutation_importance: Vec<(u32, f64)>,
+}
+
+pub struct Member {
+    pub record: Record,
+    /// A leaf's payload is its mean or its share of the second class. With more classes it is a
+    /// start in `shares` above a length, or a class above a length of zero.
+    pub compact: Compact,
+    shares: Vec<(u32, f64)>,
+}
+
+impl Member {
+    pub fn new(
+        tree: &Tree,
+        signature: &Signature,
+        leaf_responses: Vec<(f64, f32)>,
+    ) -> Result<Self> {
+        let mut gains = vec![0.0; signature.kinds.len()];
+        tree.add_gains(&mut gains);
+        let gains = (0..).zip(gains).filter(|entry| entry.1 > 0.0).collect();
+        let record = Record {
+            archive: archive::pack(tree)?,
+            leaf_responses,
+            gains,
+            permutation_importance: Vec::new(),
+        };
+        Ok(Member::compile(record, tree, signature))
+    }
+
+    pub fn restore_all(records: Vec<Record>, signature: &Signature) -> Result<Vec<Self>> {
+        records.into_par_iter().map(|record| Member::restore(record, signature)).collect()
+    }
+
+    fn restore(record: Record, signature: &Signature) -> Result<Self> {
+        let tree = archive::unpack(&record.archive)?;
+        tree.validate(signature)?;
+        let leaves = || tree.nodes.iter().filter(|node| node.is_leaf());
+        let is_filled = |leaf: &Node| leaf.rows > 0 && leaf.weight > 0.0;
+        require(leaves().all(is_filled), "a forest has an empty leaf")?;
+        let varied_rows =
+            leaves().filter(|leaf| keeps_responses(leaf)).map(|leaf| leaf.rows as usize);
+        let is_response =
+            |&(value, share): &(f64, f32)| value.is_finite() && (0.0..=1.0).contains(&share);
+        let responses = &record.leaf_responses;
+        require(
+            varied_rows.sum::<usize>() == responses.len() && responses.iter().all(is_response),
+            "the responses do not fit the leaves",
+        )?;
+        let is_score =
+            |entry: &(u32, f64)| (entry.0 as usize) < signature.kinds.len() && entry.1.is_finite();
+        require(
+            record.gains.iter().chain(&record.permutation_importance).all(is_score),
+            "an importance is not valid",
+        )?;
+        Ok(Member::compile(record, &tree, signature))
+    }
+
+    fn compile(record: Record, tree: &Tree, signature: &Signature) -> Self {
+        let mut shares = Vec::new();
+        let compact = Compact::new(tree, &signature.kinds, |leaf| {
+            let leaf = &tree.nodes[leaf];
+            match (signature.response, leaf.class_weights()) {
+                (ResponseKind::Numeric, _) => leaf.value.to_bits(),
+                (ResponseKind::Classes(2), _) => (leaf.class_weight(1) / leaf.weight).to_bits(),
+                (ResponseKind::Classes(_), [(class, _)]) => u64::from(*class) << 32,
+                (ResponseKind::Classes(_), weights) => {
+                    let start = shares.len() as u64;
+                    shares.extend(
+                        weights.iter().map(|&(class, weight)| (class, weight / leaf.weight)),
+                    );
+                    start << 32 | weights.len() as u64
+                }
+            }
+        });
+        shares.shrink_to_fit();
+        Member { record, compact, shares }
+    }
+
+    /// The tree with its leaves' statistics alone.
+    pub fn bare_tree(&self) -> Tree {
+        archive::unpack(&self.record.archive).expect("an archive is checked when it is loaded")
+    }
+
+    pub fn tree(&self) -> Tree {
+        let mut tree = self.bare_tree();
+        tree.fill_inner_nodes();
+        tree
+    }
+
+    /// The mean of a leaf, or the first of its commonest classes.
+    pub fn answer(&self, payload: u64, layout: VoteLayout) -> f64 {
+        if layout.is_scalar() {
+            return layout.answer(&[f64::from_bits(payload)], 1.0);
+        }
+        let mut best = (0, 0.0);
+        self.for_each_share(payload, |class, share| {
+            best = if share > best.1 { (class, share) } else { best };
+        });
+        best.0 as f64
+    }
+
+    /// Calls `add(class, share)` for the classes of a leaf, where there are not exactly two.
+    #[inline]
+    pub fn for_each_share(&self, payload: u64, mut add: impl FnMut(usize, f64)) {
+        match ((payload >> 32) as usize, payload as u32 as usize) {
+            (class, 0) => add(class, 1.0),
+            (start, count) => {
+                self.shares[start..start + count]
+                    .iter()
+                    .for_each(|&(class, share)| add(class as usize, share));
+            }
+        }
+    }
+}
+
+/// Whether a leaf has responses that its mean does not tell.
+pub fn keeps_responses(leaf: &Node) -> bool {
+    matches!(leaf.stats, Stats::Numeric { .. }) && !leaf.is_pure()
+}

@@ -1,0 +1,137 @@
+//! The mean of the members' answers. Members are added in order, whatever the threads.
+
+use rayon::prelude::*;
+
+use super::{Forest, Member};
+use crate::data::{ResponseKind, Signature, Table};
+use crate::error::Result;
+use crate::job::Job;
+use crate::model::{Link, Model, first_largest};
+use crate::predict::key::key;
+use crate::predict::tile::{LANES, Tiles};
+
+/// One member walks a whole block before the next, so that its nodes are fetched once for many
+/// rows. This bounds the cells of a block's tiles and sums.
+const BLOCK_CELLS: usize = 1 << 19;
+
+/// How a row's sum over members is kept: one number for regression and for two classes.
+#[derive(Clone, Copy)]
+pub struct VoteLayout(pub ResponseKind);
+
+impl VoteLayout {
+    pub fn is_scalar(self) -> bool {
+        matches!(self.0, ResponseKind::Numeric | ResponseKind::Classes(2))
+    }
+
+    pub fn width(self) -> usize {
+        if self.is_scalar() { 1 } else { self.0.width() }
+    }
+
+    #[inline]
+    pub fn add(self, member: &Member, payload: u64, sum: &mut [f64]) {
+        if self.is_scalar() {
+            sum[0] += f64::from_bits(payload);
+        } else {
+            member.for_each_share(payload, |class, share| sum[class] += share);
+        }
+    }
+
+    /// The mean, or the class with the most votes.
+    #[inline]
+    pub fn answer(self, sum: &[f64], members: f64) -> f64 {
+        match self.0 {
+            ResponseKind::Numeric => sum[0] / members,
+            ResponseKind::Classes(2) => f64::from(sum[0] / members > 0.5),
+            ResponseKind::Classes(_) => first_largest(sum) as f64,
+        }
+    }
+}
+
+/// The most rows in a block, a multiple of [`LANES`].
+pub fn max_block_rows(signature: &Signature, sum_cells: usize) -> usize {
+    (BLOCK_CELLS / (signature.kinds.len() + sum_cells)).next_multiple_of(LANES).max(LANES)
+}
+
+/// Blocks as large as may be, but as many for each thread.
+pub fn even_block_rows(rows: usize, most: usize) -> usize {
+    let blocks = rows.div_ceil(most).next_multiple_of(rayon::current_num_threads());
+    rows.div_ceil(blocks).next_multiple_of(LANES)
+}
+
+impl Forest {
+    fn sums(&self) -> VoteLayout {
+        VoteLayout(self.signature.response)
+    }
+
+    /// Calls `write(sum, cells)` with each row's sum and its part of `out`.
+    fn for_each_sum(
+        &self,
+        table: &Table,
+        out: &mut [f64],
+        job: &Job,
+        write: impl Fn(&[f64], &mut [f64]) + Sync,
+    ) -> Result<()> {
+        let Some(cells) = out.len().checked_div(table.rows) else { return Ok(()) };
+        let (layout, width) = (self.sums(), self.sums().width());
+        let block_rows = even_block_rows(table.rows, max_block_rows(&self.signature, width));
+        out.par_chunks_mut(block_rows * cells).enumerate().try_for_each_init(
+            || Tiles::new(table.columns.len()),
+            |tiles, (block, out)| {
+                let (start, rows) = (block * block_rows, out.len() / cells);
+                tiles.load(table, start..start + rows);
+                let mut sums = vec![0.0; rows * width];
+                for member in &self.members {
+                    job.check()?;
+                    for (tile, sums) in tiles.iter().zip(sums.chunks_mut(LANES * width)) {
+                        let payloads = member.compact.walk(tile);
+                        if layout.is_scalar() {
+                            sums.iter_mut()
+                                .zip(&payloads)
+                                .for_each(|(sum, &x)| *sum += f64::from_bits(x));
+                        } else {
+                            let rows = sums.chunks_exact_mut(width).zip(&payloads);
+                            rows.for_each(|(sum, &payload)| layout.add(member, payload, sum));
+                        }
+                    }
+                }
+                sums.chunks_exact(width)
+                    .zip(out.chunks_exact_mut(cells))
+                    .for_each(|(s, c)| write(s, c));
+                Ok(())
+            },
+        )
+    }
+}
+
+impl Model for Forest {
+    fn signature(&self) -> &Signature {
+        &self.signature
+    }
+
+    fn link(&self) -> Link {
+        Link::Identity
+    }
+
+    fn predict(&self, table: &Table, out: &mut [f64], job: &Job) -> Result<()> {
+        let members = self.members.len() as f64;
+        self.for_each_sum(table, out, job, |sum, cell| cell[0] = self.sums().answer(sum, members))
+    }
+
+    fn predict_proba(&self, table: &Table, out: &mut [f64], job: &Job) -> Result<()> {
+        let members = self.members.len() as f64;
+        self.for_each_sum(table, out, job, |sum, shares| match shares {
+            [first, second] => (*first, *second) = (1.0 - sum[0] / members, sum[0] / members),
+            _ => shares.iter_mut().zip(sum).for_each(|(share, sum)| *share = sum / members),
+        })
+    }
+
+    fn predict_one(&self, row: &[f64]) -> f64 {
+        let keys: Vec<u64> =
+            row.iter().zip(&self.signature.kinds).map(|(&x, &kind)| key(x, kind)).collect();
+        let mut sum = vec![0.0; self.sums().width()];
+        for member in &self.members {
+            self.sums().add(member, member.compact.walk_one(|column| keys[column]), &mut sum);
+        }
+        self.sums().answer(&sum, self.members.len() as f64)
+    }
+}

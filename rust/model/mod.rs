@@ -1,0 +1,43 @@
+//! The fitted models. They know nothing of how they were learned.
+//!
+//! A model compiles itself at its first prediction, into a `OnceBox`. Threads race to fill that and
+//! never wait for it, so a process that is forked meanwhile cannot inherit a held lock.
+
+pub mod bart;
+pub mod boosting;
+pub mod forest;
+mod link;
+mod single;
+
+use crate::data::{Signature, Table};
+use crate::error::Result;
+use crate::job::Job;
+use crate::tree::TreeSum;
+pub use link::Link;
+pub use single::SingleTree;
+
+/// A fitted model of any family. An answer is a number, or the index of a class.
+pub trait Model: TreeSum {
+    fn signature(&self) -> &Signature;
+
+    /// What turns the sum of its trees into its answers.
+    fn link(&self) -> Link;
+
+    fn predict(&self, table: &Table, out: &mut [f64], job: &Job) -> Result<()>;
+
+    /// Fills `out`, which starts as zeros, with each row's probability of each class.
+    fn predict_proba(&self, table: &Table, out: &mut [f64], job: &Job) -> Result<()>;
+
+    fn predict_one(&self, row: &[f64]) -> f64;
+}
+
+/// The class that a vote elects: the first of those with the highest score.
+pub fn first_largest(scores: &[f64]) -> usize {
+    let mut best = 0;
+    for (class, &score) in scores.iter().enumerate() {
+        if score > scores[best] {
+            best = class;
+        }
+    }
+    best
+}

@@ -1,0 +1,142 @@
+//! Prediction from one tree: the compact form where it applies, the plain walker for the rest.
+
+use std::borrow::Cow;
+
+use once_cell::race::OnceBox;
+
+use rayon::prelude::*;
+
+use super::{Link, Model, first_largest};
+use crate::data::{Signature, Table};
+use crate::error::Result;
+use crate::job::Job;
+use crate::predict::compact::{Compact, UNFINISHED};
+use crate::predict::tile::{LANES, Tiles, lanes};
+use crate::tree::{ROUNDING, Term, Tree, TreeSum};
+
+pub struct SingleTree {
+    pub tree: Tree,
+    pub signature: Signature,
+    compiled: OnceBox<Compiled>,
+}
+
+struct Compiled {
+    compact: Compact,
+    /// Each node's answer, or NaN where a row's answer is a mixture.
+    values: Vec<f64>,
+}
+
+impl SingleTree {
+    pub fn new(tree: Tree, signature: Signature) -> Self {
+        SingleTree { tree, signature, compiled: OnceBox::new() }
+    }
+
+    fn compiled(&self) -> &Compiled {
+        self.compiled.get_or_init(|| {
+            let tree = &self.tree;
+            let value =
+                |node| if tree.spreads_at(node) { f64::NAN } else { tree.nodes[node].value };
+            Box::new(Compiled {
+                compact: Compact::new(tree, &self.signature.kinds, |leaf| leaf as u64),
+                values: (0..tree.nodes.len()).map(value).collect(),
+            })
+        })
+    }
+
+    /// Calls `write(row, node, cells)` with the node at which each row rests and its part of `out`.
+    fn for_each_row<T: Send>(
+        &self,
+        table: &Table,
+        out: &mut [T],
+        job: &Job,
+        write: impl Fn(usize, usize, &mut [T]) + Sync,
+    ) -> Result<()> {
+        let Some(width) = out.len().checked_div(table.rows) else { return Ok(()) };
+        let compact = &self.compiled().compact;
+        let blocks = out.par_chunks_mut(LANES * width).enumerate().with_min_len(8);
+        blocks.try_for_each_init(
+            || Tiles::new(table.columns.len()),
+            |tiles, (block, out)| {
+                let start = block * LANES;
+                tiles.load(table, start..start + out.len() / width);
+                let tile = tiles.iter().next().expect("a block has rows");
+                let mut reached = compact.walk(tile.only(!tile.missing()));
+                lanes(tile.missing()).for_each(|lane| reached[lane] = UNFINISHED);
+                for (row, (cells, reached)) in
+                    (start..).zip(out.chunks_exact_mut(width).zip(reached))
+                {
+                    let mut node = (reached & !UNFINISHED) as usize;
+                    if reached & UNFINISHED != 0 {
+                        node = self.tree.descend(node, table.row(row));
+                    }
+                    write(row, node, cells);
+                }
+                job.check()
+            },
+        )
+    }
+
+    /// The node at which each row rests.
+    pub fn apply(&self, table: &Table, nodes: &mut [u32], job: &Job) -> Result<()> {
+        self.for_each_row(table, nodes, job, |_, node, cell| cell[0] = node as u32)
+    }
+
+    fn mixed_vote(&self, node: usize, row: impl Fn(usize) -> f64 + Copy) -> f64 {
+        let mut proba = vec![0.0; self.signature.response.width()];
+        self.tree.add_proba(node, row, &mut proba);
+        // A tie goes to the first class, whatever rounding has made of it.
+        proba.iter_mut().zip(0..).for_each(|(share, k)| *share -= f64::from(k) * ROUNDING);
+        first_largest(&proba) as f64
+    }
+}
+
+impl TreeSum for SingleTree {
+    fn base(&self) -> Vec<f64> {
+        vec![0.0; self.signature.response.width()]
+    }
+
+    fn terms(&self) -> usize {
+        1
+    }
+
+    fn term(&self, _: usize) -> Term<'_> {
+        let output = (!self.signature.response.has_classes()).then_some(0);
+        Term { tree: Cow::Borrowed(&self.tree), scale: 1.0, output }
+    }
+}
+
+impl Model for SingleTree {
+    fn signature(&self) -> &Signature {
+        &self.signature
+    }
+
+    fn link(&self) -> Link {
+        Link::Identity
+    }
+
+    fn predict(&self, table: &Table, out: &mut [f64], job: &Job) -> Result<()> {
+        let values = &self.compiled().values;
+        self.for_each_row(table, out, job, |row, node, cell| {
+            let value = values[node];
+            cell[0] = if value.is_nan() { self.mixed_vote(node, table.row(row)) } else { value };
+        })
+    }
+
+    fn predict_proba(&self, table: &Table, out: &mut [f64], job: &Job) -> Result<()> {
+        self.for_each_row(table, out, job, |row, node, proba| {
+            // An empty leaf has no probabilities of its own; the walker finds its parent's.
+            let start = if self.tree.nodes[node].weight > 0.0 { node } else { 0 };
+            self.tree.add_proba(start, table.row(row), proba);
+        })
+    }
+
+    fn predict_one(&self, row: &[f64]) -> f64 {
+        let row = |column: usize| row[column];
+        let node = self.tree.descend(0, row);
+        if self.tree.spreads_at(node) {
+            self.mixed_vote(node, row)
+        } else {
+            self.tree.nodes[node].value
+        }
+    }
+}

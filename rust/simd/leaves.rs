@@ -1,0 +1,163 @@
+//! Finds the leaf of each row of a block by asking every row every question of a small tree, as
+//! QuickScorer does (Lucchese and others 2015), but with one byte of state for a row.
+//!
+//! Leaves are numbered from the left, and a row is marked with the first leaf under the node that
+//! it has reached. Nodes come parents first, so the rows at a node are just those with its mark,
+//! and only the ones that turn right need a new mark.
+
+pub const BLOCK_ROWS: usize = 256;
+
+/// A byte for each row of a block.
+#[derive(Clone, Copy, Debug, PartialEq, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C, align(32))]
+pub struct Plane(pub [u8; BLOCK_ROWS]);
+
+impl Plane {
+    pub const ZERO: Plane = Plane([0; BLOCK_ROWS]);
+}
+
+#[derive(Clone, Copy)]
+pub struct Turn {
+    pub plane: u32,
+    /// The marks of the node and of its right child.
+    pub from: u8,
+    pub to: u8,
+    pub question: Question,
+}
+
+#[derive(Clone, Copy)]
+pub enum Question {
+    /// Whether the plane's byte, as a signed one, is greater.
+    Above(i8),
+    /// Whether the level is in this one of the sets. It takes two planes: see [`level_bytes`].
+    In(u32),
+}
+
+/// The low four bits and the top bit of a level choose a byte, and the other three a bit in it.
+#[derive(Clone, Copy, Default)]
+pub struct LevelSet([[u8; 16]; 2]);
+
+/// A level's bytes in its two planes.
+#[inline]
+pub fn level_bytes(level: u8) -> [u8; 2] {
+    [level & 0x8f, 1 << (level >> 4 & 7)]
+}
+
+impl LevelSet {
+    pub fn insert(&mut self, level: u8) {
+        let [place, bit] = level_bytes(level);
+        self.0[usize::from(place >> 7)][usize::from(place & 15)] |= bit;
+    }
+
+    #[inline]
+    fn contains(&self, place: u8, bit: u8) -> bool {
+        self.0[usize::from(place >> 7)][usize::from(place & 15)] & bit == bit
+    }
+}
+
+pub fn find_leaves(turns: &[Turn], planes: &[Plane], sets: &[LevelSet], leaves: &mut Plane) {
+    dispatch!(find_leaves(turns, planes, sets, leaves))
+}
+
+mod portable {
+    use super::{LevelSet, Plane, Question, Turn};
+
+    pub fn find_leaves(turns: &[Turn], planes: &[Plane], sets: &[LevelSet], leaves: &mut Plane) {
+        *leaves = Plane::ZERO;
+        for &Turn { plane, from, to, question } in turns {
+            let rows = leaves.0.iter_mut().zip(planes[plane as usize].0);
+            let turn = |mark: &mut u8, right: bool| {
+                *mark = if (*mark == from) & right { to } else { *mark }
+            };
+            match question {
+                Question::Above(limit) => {
+                    rows.for_each(|(mark, code)| turn(mark, code as i8 > limit))
+                }
+                Question::In(set) => {
+                    for ((mark, place), bit) in rows.zip(planes[plane as usize + 1].0) {
+                        turn(mark, sets[set as usize].contains(place, bit));
+                    }
+                }
+            }
+        }
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+mod avx2 {
+    use std::arch::x86_64::*;
+
+    use bytemuck::{cast, cast_ref};
+
+    use super::{BLOCK_ROWS, LevelSet, Plane, Question, Turn};
+
+    type Vectors = [__m256i; BLOCK_ROWS / 32];
+
+    #[target_feature(enable = "avx2")]
+    pub fn find_leaves(turns: &[Turn], planes: &[Plane], sets: &[LevelSet], leaves: &mut Plane) {
+        let mut marks: Vectors = [_mm256_setzero_si256(); BLOCK_ROWS / 32];
+        for turn in turns {
+            let codes: &Vectors = cast_ref(&planes[turn.plane as usize]);
+            let (from, to) = (_mm256_set1_epi8(turn.from as i8), _mm256_set1_epi8(turn.to as i8));
+            let turned = |mark, right| {
+                _mm256_blendv_epi8(mark, to, _mm256_and_si256(_mm256_cmpeq_epi8(mark, from), right))
+            };
+            match turn.question {
+                Question::Above(limit) => {
+                    let limit = _mm256_set1_epi8(limit);
+                    for (mark, &code) in marks.iter_mut().zip(codes) {
+                        *mark = turned(*mark, _mm256_cmpgt_epi8(code, limit));
+                    }
+                }
+                Question::In(set) => {
+                    let [low, high]: [__m128i; 2] = cast(sets[set as usize].0);
+                    let (low, high) =
+                        (_mm256_broadcastsi128_si256(low), _mm256_broadcastsi128_si256(high));
+                    let bits: &Vectors = cast_ref(&planes[turn.plane as usize + 1]);
+                    for ((mark, &place), &bit) in marks.iter_mut().zip(codes).zip(bits) {
+                        // A shuffle gives zero where the top bit is set, so one half answers.
+                        let other_half = _mm256_xor_si256(place, _mm256_set1_epi8(i8::MIN));
+                        let byte = _mm256_or_si256(
+                            _mm256_shuffle_epi8(low, place),
+                            _mm256_shuffle_epi8(high, other_half),
+                        );
+                        *mark = turned(*mark, _mm256_cmpeq_epi8(_mm256_and_si256(byte, bit), bit));
+                    }
+                }
+            }
+        }
+        *leaves = cast(marks);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::RngExt;
+
+    use super::*;
+    use crate::random::stream;
+
+    #[test]
+    fn the_vector_kernel_equals_its_portable_twin() {
+        let mut random = stream(3, 0);
+        let levels: [u8; BLOCK_ROWS] = std::array::from_fn(|row| row as u8);
+        let planes = [0, 1].map(|half| Plane(levels.map(|level| level_bytes(level)[half])));
+        let planes = [planes[0], planes[1], Plane(levels.map(|level| level.wrapping_mul(37)))];
+        for _ in 0..200 {
+            let mut sets = [LevelSet::default(); 4];
+            (0..600).for_each(|index| sets[index % 4].insert(random.random()));
+            let turn = |to: u8| {
+                let (plane, question) = match random.random_range(0..8) {
+                    set @ 0..4 => (0, Question::In(set)),
+                    _ => (2, Question::Above(random.random())),
+                };
+                Turn { plane, from: random.random_range(0..to), to, question }
+            };
+            let turns: Vec<_> = (1..=255).map(turn).collect();
+            let (mut fast, mut plain) = (Plane::ZERO, Plane::ZERO);
+            find_leaves(&turns, &planes, &sets, &mut fast);
+            portable::find_leaves(&turns, &planes, &sets, &mut plain);
+            assert!(fast == plain && fast != Plane::ZERO);
+        }
+    }
+}
