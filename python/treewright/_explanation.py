@@ -82,7 +82,7 @@ def explain(model: Fitted, data: Any, threads: int) -> Explanation:
     values = np.zeros((table.n_rows, len(table.columns), n_outputs))
     # Two probabilities sum to one, so the first need not be worked out.
     is_pair = n_outputs == 2 and model.link == "identity"
-    bases = _core.shap.explain(trees, table, int(is_pair), values[:, :, int(is_pair) :], threads)
+    bases = _core.explain(trees, table, int(is_pair), values[:, :, int(is_pair) :], threads)
     if is_pair:
         values[:, :, 0] -= values[:, :, 1]
         bases.insert(0, 1 - bases[0])

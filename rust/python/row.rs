@@ -66,7 +66,7 @@ impl RowReader {
                 values.push(field.code(&value)?);
             }
             Ok(Some(values))
-        } else if let Ok(list) = row.cast::<PyList>() {
+        } else if let Ok(list) = row.cast_exact::<PyList>() {
             self.read_in_order(list.iter())
         } else if let Ok(tuple) = row.cast_exact::<PyTuple>() {
             self.read_in_order(tuple.iter())

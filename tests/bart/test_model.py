@@ -9,6 +9,7 @@ import pytest
 from scipy import stats
 
 import treewright as tw
+from payloads import engine_from, payload_of
 from tables import friedman, mixed
 
 SMALL = {"n_trees": 12, "n_draws": 60, "burn_in": 30, "seed": 0}
@@ -131,12 +132,12 @@ def test_a_saved_model_answers_alike(model, new):
 def test_damaged_bytes_are_refused_or_harmless(classes, new):
     data = mixed(20, 0, classes, gaps=0.2)
     model = tw.bart("y ~ .", data, n_trees=3, n_draws=5, max_bins=4, seed=0)
-    saved, rng, refused = model._fitted.engine.to_bytes(), np.random.default_rng(0), 0
+    saved, rng, refused = payload_of(model._fitted.engine), np.random.default_rng(0), 0
     for position in range(len(saved)):
         damaged = bytearray(saved)
         damaged[position] = rng.choice([0, 1, 2, 127, 255, rng.integers(256)])
         try:
-            engine = model._fitted.engine_type.from_bytes(bytes(damaged), model._fitted.schema)
+            engine = engine_from(bytes(damaged), model)
         except ValueError:
             refused += 1
             continue

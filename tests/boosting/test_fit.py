@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import treewright as tw
+from payloads import payload_of
 from tables import boston, friedman, mixed
 
 LOSSES = ["squared", "absolute", "quantile", "poisson", "logistic", "multinomial"]
@@ -55,13 +56,13 @@ def test_threads_make_no_difference(loss):
     data = table_for(loss, 30_000).assign(w=np.arange(30_000) % 7 + 0.1)
     settings = {"loss": loss, "n_trees": 3, "subsample": 0.7, "validation": 0.02, "weights": "w"}
     fits = [tw.boost("y ~ .", data, seed=5, n_jobs=n, **settings) for n in (1, 2, 7)]
-    assert len({fit._fitted.engine.to_bytes() for fit in fits}) == 1
+    assert len({payload_of(fit._fitted.engine) for fit in fits}) == 1
 
 
 def test_the_order_of_rows_makes_no_difference():
     data = mixed(3000, 0, gaps=0.1)
     fits = [tw.boost("y ~ .", rows, n_trees=10) for rows in (data, data.sort_values("y"))]
-    assert fits[0]._fitted.engine.to_bytes() == fits[1]._fitted.engine.to_bytes()
+    assert payload_of(fits[0]._fitted.engine) == payload_of(fits[1]._fitted.engine)
 
 
 @pytest.mark.slow

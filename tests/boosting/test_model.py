@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import treewright as tw
+from payloads import engine_from, payload_of
 from tables import friedman, mixed
 
 
@@ -107,13 +108,13 @@ def test_nodes_describe_their_training_rows():
 def test_a_damaged_payload_is_refused_or_harmless(classes):
     data = mixed(100, 0, classes, 0.1)
     model = tw.boost("y ~ .", data, n_trees=1, max_leaves=3, validation=0.2, seed=0)
-    payload, loaded = model._fitted.engine.to_bytes(), 0
+    payload, loaded = payload_of(model._fitted.engine), 0
     table, row = model._fitted.schema.code(data[:2]), data.iloc[0].to_dict()
     for at in range(len(payload)):
         for byte in (0, 3, 255, payload[at] ^ 1):
             altered = payload[:at] + bytes([byte]) + payload[at + 1 :]
             with contextlib.suppress(ValueError):
-                engine = model._fitted.engine_type.from_bytes(altered, model._fitted.schema)
+                engine = engine_from(altered, model)
                 one = engine.predict_one(model._fitted.schema.row_reader, row)
                 np.testing.assert_array_equal(engine.predict(table, 1)[0], one)
                 loaded += 1

@@ -6,6 +6,7 @@ import pytest
 
 import treewright as tw
 import treewright.dask as twd
+from payloads import payload_of
 from tables import friedman, mixed
 from treewright import _core
 from treewright._data.training import prepare
@@ -49,17 +50,17 @@ def test_many_values_get_bins_as_good_as_the_local_ones(client, cut):
     data, new = x.assign(y=y)[:40_000].sort_values("x0"), x.assign(y=y)[40_000:]
     parts = [data[:9000], data[9000:25_000], data[25_000:]]
     tables = [prepare("y ~ .", part, None, None).training.table for part in parts]
-    first, *others = map(_core.boost.summarise, tables)
-    bins = _core.boost.choose_bins(_core.boost.merge_summaries(first, others), 255)
+    first, *others = map(_core.sketch_columns, tables)
+    bins = _core.choose_bins(_core.merge_sketches(first, others), 255)
     whole, here = prepare("y ~ .", data, None, None), tw.boost("y ~ .", data, n_trees=200)
 
     def with_those_bins(n_trees):
         plan = replace(here._fitted.settings, n_trees=n_trees).for_engine(whole.schema)
-        return _core.boost.fit(whole.training, None, plan, 2, None, bins)
+        return _core.fit_boost(whole.training, None, plan, 2, None, bins)
 
     # The cluster grows the trees that those bins give here, where many are quick to grow.
     spread = twd.boost("y ~ .", cut(data, 9000, 25_000), client=client, n_trees=3)
-    assert spread._fitted.engine.to_bytes() == with_those_bins(3).to_bytes()
+    assert payload_of(spread._fitted.engine) == payload_of(with_those_bins(3))
     errors = with_those_bins(200).predict(whole.schema.code(new), 2) - new.y
     assert 0 < abs(np.sqrt(np.mean(errors**2)) / tw.try_tree(here, new).rmse - 1) < 0.005
 

@@ -20,6 +20,7 @@ from collections import Counter
 import numpy as np
 
 import treewright as tw
+from payloads import sealed
 from saving.specimens import specimens
 from treewright._data import formula
 from treewright._fitted import storage
@@ -146,7 +147,7 @@ def try_file(saved, rng):
         case _:
             payload = altered_payload(payload, rng)
     try:
-        model = from_bytes(storage.pack(header, payload))
+        model = from_bytes(sealed(header, payload))
     except ValueError as error:
         assert "damaged" in str(error)
         return "files refused"

@@ -1,6 +1,7 @@
 """Saved files: old, whole, damaged and half written."""
 
 import copy
+import io
 import json
 import os
 import pickle
@@ -8,7 +9,10 @@ import pickletools
 import struct
 import subprocess
 import sys
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -17,6 +21,7 @@ from sklearn.base import clone
 
 import treewright as tw
 from learners import each_learner, outputs, usable
+from payloads import sealed
 from saving.specimens import FIXTURES, answers, estimator_answers, specimens
 from tables import mixed
 from treewright._fitted import storage
@@ -129,7 +134,7 @@ def test_a_header_must_fit_its_payload(fit):
     header, payload = storage.unpack(fit._to_bytes())[1:]
     del header["schema"]["predictors"][2:]
     with pytest.raises(ValueError, match="damaged: a split does not fit its column"):
-        from_bytes(storage.pack(header, payload))
+        from_bytes(sealed(header, payload))
 
 
 @pytest.mark.parametrize("error", [OSError("the disk is full"), KeyboardInterrupt()])
@@ -145,6 +150,69 @@ def test_a_failed_save_leaves_the_old_file_and_no_litter(fit, tmp_path, monkeypa
         fit.prune(leaves=2).save(path)
     assert list(tmp_path.iterdir()) == [path]
     assert path.read_bytes() == fit._to_bytes()
+
+
+@each_learner()
+def test_a_payload_with_bytes_to_spare_is_refused(learner):
+    fit = learner.fit("y ~ .", usable(learner, mixed(100, 1, 2)))
+    _, header, payload = storage.unpack(fit._to_bytes())
+    with pytest.raises(ValueError, match="damaged: it has bytes to spare"):
+        from_bytes(sealed(header, bytes(payload) + b"\0"))
+
+
+def test_open_files_and_the_home_folder_serve_as_paths_do(fit, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    fit.save("~/fit.tw")
+    fit.save(file := io.BytesIO())
+    assert file.getvalue() == (tmp_path / "fit.tw").read_bytes()
+    assert str(tw.load(io.BytesIO(file.getvalue()))) == str(tw.load("~/fit.tw")) == str(fit)
+    with pytest.raises(TypeError, match="binary mode"):
+        fit.save(io.StringIO())
+
+
+def test_a_save_honours_a_read_only_file(fit, tmp_path):
+    (path := tmp_path / "fit.tw").touch(0o444)
+    with pytest.raises(PermissionError, match="read-only"):
+        fit.save(path)
+    assert path.read_bytes() == b""
+
+
+@pytest.mark.skipif(os.name != "posix" or os.getuid() != 0, reason="only root can give a file away")
+@pytest.mark.parametrize("may_chown", [True, False])
+def test_a_save_keeps_the_owner_and_group(fit, tmp_path, monkeypatch, may_chown):
+    (path := tmp_path / "fit.tw").touch()
+    os.chown(path, 65534, 65533)
+    if not may_chown:
+        monkeypatch.setattr(os, "chown", Mock(side_effect=PermissionError))
+    fit.save(path)
+    assert (path.stat().st_uid, path.stat().st_gid, tw.load(path).n_leaves) == (65534, 65533, 6)
+    assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs pipes")
+def test_a_save_writes_through_a_pipe(fit, tmp_path):
+    os.mkfifo(path := tmp_path / "pipe")
+    with ThreadPoolExecutor() as reader:
+        loaded = reader.submit(tw.load, path)
+        fit.save(path)
+        assert str(loaded.result()) == str(fit) and path.is_fifo()
+
+
+@pytest.mark.skipif(os.name != "posix", reason="only POSIX syncs folders")
+def test_a_save_syncs_the_file_and_then_its_folder(fit, tmp_path, monkeypatch):
+    synced = []
+    monkeypatch.setattr(os, "fsync", lambda descriptor: synced.append(os.fstat(descriptor).st_ino))
+    fit.save(path := tmp_path / "fit.tw")
+    assert synced == [path.stat().st_ino, tmp_path.stat().st_ino]
+
+
+def test_a_save_holds_no_copy_of_the_file(tmp_path):
+    forest = tw.forest("y ~ .", mixed(4000, 1), n_trees=100, min_samples_leaf=1, seed=1)
+    tracemalloc.start()
+    forest.save(path := tmp_path / "forest.tw")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < path.stat().st_size / 2
 
 
 def test_a_save_needs_its_folder(fit, tmp_path):

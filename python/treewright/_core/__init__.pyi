@@ -5,23 +5,47 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import disjoint_base
 
-from . import bart as bart
-from . import boost as boost
-from . import quinlan as quinlan
-from . import shap as shap
+from ._bart import Posterior, fit_bart
+from ._boost import (
+    Bins,
+    Booster,
+    Rows,
+    bin_part,
+    choose_bins,
+    fit_boost,
+    fit_remote,
+    merge_sketches,
+    sketch_columns,
+)
+from ._forest import Forest
 
 __all__ = [
+    "Bins",
+    "Booster",
     "Engine",
     "Forest",
     "Learner",
     "Node",
+    "Posterior",
     "PrunePath",
     "RowReader",
+    "Rows",
     "Split",
     "Test",
     "Tree",
+    "bin_part",
+    "choose_bins",
     "count_missing",
-    "draw_tickets",
+    "explain",
+    "fit_bart",
+    "fit_boost",
+    "fit_c45",
+    "fit_id3",
+    "fit_remote",
+    "instruction_set",
+    "merge_sketches",
+    "r_permutation",
+    "sketch_columns",
     "usable_cores",
 ]
 
@@ -122,13 +146,16 @@ class Engine:
     def predict_proba(self, table: Coded, threads: int) -> NDArray[np.float64]: ...
     def predict_one(self, reader: RowReader, row: Any) -> float: ...
     @property
+    def link(self) -> Literal["identity", "log", "logit", "softmax", "probit"]: ...
+    @property
     def base(self) -> list[float]: ...
     @property
     def n_terms(self) -> int: ...
     def term(self, index: int) -> tuple[Tree, float, int | None]:
         """A tree, its scale, and the output it adds to; `None` if it adds class shares to all."""
 
-    def to_bytes(self) -> bytes: ...
+    def save(self, write: Callable[[bytes], object]) -> None:
+        """Hands the payload to `write`, piece by piece."""
 
 @final
 class Tree(Engine):
@@ -146,11 +173,14 @@ class Tree(Engine):
     def apply(self, table: Coded, threads: int) -> NDArray[np.uint32]: ...
     def path(self, reader: RowReader, row: Any) -> list[int]: ...
     @staticmethod
-    def from_bytes(bytes: bytes, schema: Schema) -> Tree: ...
+    def load(payload: NDArray[np.uint8], version: int, schema: Schema) -> Tree: ...
 
 @final
 class Learner:
-    def __new__(cls, name: str, settings: dict[str, Any]) -> Self: ...
+    @staticmethod
+    def tree(settings: dict[str, Any]) -> Learner: ...
+    @staticmethod
+    def cart(settings: dict[str, Any]) -> Learner: ...
     def grow(self, training: Training, threads: int) -> tuple[Tree, NDArray[np.uint32]]: ...
     def cross_validate(
         self,
@@ -168,38 +198,15 @@ class PrunePath:
     def best_at(self, alpha: float) -> int: ...
     def subtree(self, index: int) -> Tree: ...
 
-@final
-class Forest(Engine):
-    @staticmethod
-    def grow(
-        training: Training,
-        settings: dict[str, Any],
-        threads: int,
-        progress: Callable[[int], None] | None,
-    ) -> Forest: ...
-    @staticmethod
-    def grow_part(
-        training: Training, settings: dict[str, Any], start: int, stop: int, threads: int
-    ) -> bytes: ...
-    @staticmethod
-    def join_parts(
-        training: Training, settings: dict[str, Any], parts: Sequence[bytes], threads: int
-    ) -> Forest: ...
-    def pooled_with(self, others: Sequence[Forest], threads: int) -> Forest: ...
-    @property
-    def oob_prediction(self) -> NDArray[np.float64]: ...
-    @property
-    def oob_curve(self) -> NDArray[np.float64]: ...
-    @property
-    def oob_confusion(self) -> list[tuple[int, int, int]]: ...
-    def gains(self) -> list[float]: ...
-    def harms(self) -> list[float]: ...
-    def predict_quantiles(
-        self, table: Coded, levels: Sequence[float], threads: int
-    ) -> NDArray[np.float64]: ...
-    @staticmethod
-    def from_bytes(bytes: bytes, schema: Schema) -> Forest: ...
-
-def draw_tickets(rows: int, seed: int) -> NDArray[np.uint32]: ...
+def r_permutation(rows: int, seed: int) -> NDArray[np.uint32]: ...
 def count_missing(table: Coded) -> NDArray[np.uint32]: ...
 def usable_cores() -> int: ...
+def instruction_set() -> str: ...
+def fit_c45(
+    training: Training, min_leaf_rows: int, confidence: tuple[float, float] | None, threads: int
+) -> Tree: ...
+def fit_id3(training: Training, max_depth: int, threads: int) -> Tree: ...
+def explain(
+    model: Engine, table: Coded, first_output: int, values: NDArray[np.float64], threads: int
+) -> list[float]:
+    """Fills rows × predictors × outputs, from `first_output` on, and returns each output's base."""

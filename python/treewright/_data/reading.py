@@ -10,7 +10,7 @@ import numpy as np
 from narwhals.dependencies import get_pyarrow
 from numpy.typing import NDArray
 
-from treewright._data.suspicion import hint_for_absent
+from treewright._data.column_warnings import hint_for_absent
 from treewright._data.tables import Query, Table, open_frame, open_table, read_beside
 from treewright._data.values import Floats, Values
 

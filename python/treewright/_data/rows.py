@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from treewright._data.suspicion import hint_for_absent
+from treewright._data.column_warnings import hint_for_absent
 
 # A row's names, which may repeat, and its values.
 Named: TypeAlias = tuple[list[str], list[Any]]

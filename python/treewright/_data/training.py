@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from treewright import _checks, _core
 from treewright._data import formula
+from treewright._data.column_warnings import odd_text
 from treewright._data.formula import Term
 from treewright._data.reading import Source, as_frame
 from treewright._data.response import Task
 from treewright._data.schema import Coded, Schema
-from treewright._data.suspicion import odd_text
 from treewright._data.values import Floats, Labels, Mask, Numbers, Values
 from treewright._data.variable import Variable, describe
 
@@ -194,6 +194,7 @@ def _from_formula(text: str, data: Any, weights_column: str | None) -> _Arranged
     parsed = formula.parse(text)
     source = Source(data)
     terms = terms_in(source, parsed, weights_column)
+    source.load([parsed.response.column, *(term.column for term in terms), weights_column])
     return source, terms, parsed.response, source.read(parsed.response.column), True
 
 

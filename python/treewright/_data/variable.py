@@ -9,8 +9,8 @@ from typing import Any, Literal, TypeAlias, get_args
 import numpy as np
 from numpy.typing import NDArray
 
+from treewright._data.column_warnings import gist, warn_of_respelling
 from treewright._data.formula import Term
-from treewright._data.suspicion import gist, warn_of_respelling
 from treewright._data.values import (
     MICROSECONDS_PER_DAY,
     Floats,

@@ -91,9 +91,9 @@ def divide_train_test(
     if groups is not None:
         part_of_row = _grouped(_labels(source, groups, "groups"), strata, shares, seed)
     elif strata is not None:
-        part_of_row = _stratified(strata, _core.draw_tickets(n_rows, seed), sizes)
+        part_of_row = _stratified(strata, _core.r_permutation(n_rows, seed), sizes)
     else:
-        tickets = _core.draw_tickets(n_rows, seed)
+        tickets = _core.r_permutation(n_rows, seed)
         part_of_row = np.searchsorted(np.cumsum(sizes), tickets, side="right")
     parts = [source.take(np.flatnonzero(part_of_row == part)) for part in range(len(sizes) + 1)]
     return TrainTest(*parts) if prop_quiz is None else TrainQuizTest(*parts)
@@ -136,7 +136,7 @@ def _grouped(
         # Each group goes by its rarest value, which is the one that a part is most likely to lack.
         rarity = np.argsort(np.argsort(-np.bincount(strata), kind="stable"))
         np.maximum.at(stratum_of_group, group_of_row, rarity[strata])
-    tickets = _core.draw_tickets(len(sizes), seed)
+    tickets = _core.r_permutation(len(sizes), seed)
     _, first, stratum_of_group = np.unique(stratum_of_group, return_index=True, return_inverse=True)
     # The strata are shuffled too, or the seed would have no say over those of one group.
     order = np.lexsort((tickets, tickets[first][stratum_of_group]))

@@ -3,24 +3,14 @@
 import numpy as np
 
 from treewright import _core
-from treewright._data.response import ResponseKind
-from treewright._fitted.link import Link
 from treewright._fitted.record import Fitted
 from treewright._fitted.settings.bart import BartSettings
 
 
-class FittedBart(Fitted[_core.bart.Posterior, BartSettings]):
+class FittedBart(Fitted[_core.Posterior, BartSettings]):
     family = "Bart"
-    engine_type = _core.bart.Posterior
+    engine_type = _core.Posterior
     importance_measure = "share of splits"
-
-    @property
-    def link(self) -> Link:
-        match self.response_kind:
-            case ResponseKind.NUMBER:
-                return "identity"
-            case ResponseKind.CLASSES:
-                return "probit"
 
     @property
     def mean_leaves(self) -> float:

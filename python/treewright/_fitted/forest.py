@@ -41,7 +41,9 @@ class FittedForest(Fitted[_core.Forest, BaggingSettings]):
 
     def importance(self, kind: str = "impurity") -> dict[str, float]:
         is_impurity = _checks.choice("kind", kind, ("impurity", "permutation")) == "impurity"
-        return self.ranked(self.engine.gains() if is_impurity else self.engine.harms())
+        return self.ranked(
+            self.engine.gains() if is_impurity else self.engine.permutation_importance()
+        )
 
     def check_loaded(self) -> None:
         previous, n_used = -1, len(self.engine.oob_prediction)

@@ -49,8 +49,12 @@ FORMAT_1_KEYWORDS = {
 }
 
 
+def _read_format_2(saved: Any) -> Header:
+    return Header(saved["family"], saved["schema"], **saved["fit"])
+
+
 def _read_format_1(saved: Any) -> Header:
-    header = Header(saved["family"], saved["schema"], **saved["fit"])
+    header = _read_format_2(saved)
     if absent := set(FORMAT_1_KEYWORDS[header.learner].split()) - header.settings.keys():
         raise ValueError(f"{min(absent)!r} is missing")
     if header.learner == "bagging":
@@ -59,4 +63,4 @@ def _read_format_1(saved: Any) -> Header:
     return header
 
 
-READERS: dict[int, Callable[[Any], Header]] = {1: _read_format_1}
+READERS: dict[int, Callable[[Any], Header]] = {1: _read_format_1, 2: _read_format_2}

@@ -32,7 +32,7 @@ else:
 class Fitted(ABC, Generic[EngineT, SettingsT]):
     # The name under which it is saved.
     family: ClassVar[str]
-    # The class in `_core` whose `from_bytes` undoes `engine.to_bytes`.
+    # The class in `_core` whose `load` undoes `engine.save`.
     engine_type: ClassVar[Any]
     # What `importance` measures, in words.
     importance_measure: ClassVar[str] = "fall in impurity"
@@ -61,7 +61,7 @@ class Fitted(ABC, Generic[EngineT, SettingsT]):
 
     @property
     def link(self) -> Link:
-        return "identity"
+        return self.engine.link
 
     @property
     def size(self) -> int:

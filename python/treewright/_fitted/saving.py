@@ -1,8 +1,10 @@
 """A record as bytes, and back."""
 
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
+from typing import IO
 
 from treewright._data.schema import Schema
 from treewright._fitted import storage
@@ -37,6 +39,12 @@ _BY_NAMES = {(record.family, each.learner): (record, each) for each, record in L
 
 
 def to_bytes(fitted: Fitted) -> bytes:
+    file = io.BytesIO()
+    write(fitted, file)
+    return file.getvalue()
+
+
+def write(fitted: Fitted, file: IO[bytes]) -> None:
     header = Header(
         family=fitted.family,
         schema=asdict(fitted.schema),
@@ -46,7 +54,7 @@ def to_bytes(fitted: Fitted) -> bytes:
         n_dropped=fitted.n_dropped,
         facts=fitted.saved_facts(),
     )
-    return storage.pack(header.to_json(), fitted.engine.to_bytes())
+    storage.pack(header.to_json(), fitted.engine.save, file)
 
 
 def from_bytes(saved: bytes) -> Fitted:
@@ -55,7 +63,7 @@ def from_bytes(saved: bytes) -> Fitted:
         header = READERS[version](text)
         record_type, settings_type = _BY_NAMES[header.family, header.learner]
         schema = Schema.restore(**header.schema)
-    engine = record_type.engine_type.from_bytes(payload, schema)
+    engine = record_type.engine_type.load(payload, version, schema)
     with _or_damaged("its settings are not valid"):
         settings = settings_type.restore(header.settings, schema)
         fitted = record_type(

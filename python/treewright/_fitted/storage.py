@@ -1,31 +1,41 @@
-"""The saved form of a model. docs/file-format.md describes it."""
+"""The envelope of a saved model. docs/file-format.md describes it."""
 
 import hashlib
 import json
-import os
-import shutil
 import struct
-import uuid
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable
+from typing import IO, Any, TypeAlias
 
-FORMAT_VERSION = 1
+import numpy as np
+from numpy.typing import NDArray
+
+# Hands a payload to a function, piece by piece.
+Payload: TypeAlias = Callable[[Callable[[bytes], object]], object]
+
+FORMAT_VERSION = 2
 MAGIC = b"\x89TREEWR\n"
 # The magic bytes, the format version, and the lengths of the header and the payload.
 _PREFIX = struct.Struct("<8sIQQ")
 _CHECKSUM_BYTES = 32
 
 
-def pack(header: dict[str, Any], payload: bytes) -> bytes:
+def pack(header: dict[str, Any], payload: Payload, file: IO[bytes]) -> None:
+    """The payload is made twice, first to learn its length, so that it is never held whole."""
     text = json.dumps(header, separators=(",", ":")).encode()
-    parts = [_PREFIX.pack(MAGIC, FORMAT_VERSION, len(text), len(payload)), text, payload]
+    lengths: list[int] = []
+    payload(lambda piece: lengths.append(len(piece)))
     checksum = hashlib.sha256()
-    for part in parts:
-        checksum.update(part)
-    return b"".join([*parts, checksum.digest()])
+
+    def write(piece: bytes) -> None:
+        checksum.update(piece)
+        file.write(piece)
+
+    write(_PREFIX.pack(MAGIC, FORMAT_VERSION, len(text), sum(lengths)) + text)
+    payload(write)
+    file.write(checksum.digest())
 
 
-def unpack(saved: bytes) -> tuple[int, Any, bytes]:
+def unpack(saved: bytes) -> tuple[int, Any, NDArray[np.uint8]]:
     """The format's version, the header and the payload."""
     if not saved or not MAGIC.startswith(saved[: len(MAGIC)]):
         raise ValueError("this is not a saved treewright model")
@@ -43,29 +53,12 @@ def unpack(saved: bytes) -> tuple[int, Any, bytes]:
         raise damaged("it is cut short")
     if hashlib.sha256(memoryview(saved)[:end]).digest() != saved[end:]:
         raise damaged("its checksum does not match")
+    payload = np.frombuffer(saved, np.uint8)[payload_start:end]
     try:
-        return version, json.loads(saved[_PREFIX.size : payload_start]), saved[payload_start:end]
+        return version, json.loads(saved[_PREFIX.size : payload_start]), payload
     except (ValueError, RecursionError):
         raise damaged("its header is not JSON") from None
 
 
 def damaged(fault: str) -> ValueError:
     return ValueError(f"the saved model is damaged: {fault}")
-
-
-def write_atomically(path: Path, contents: bytes) -> None:
-    """Readers, and a crash, see either the old file or the new one."""
-    path = path.resolve()
-    if not path.parent.is_dir():
-        raise FileNotFoundError(f"there is no folder {str(path.parent)!r} to save in")
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        with draft.open("xb") as file:
-            if path.exists():
-                shutil.copymode(path, draft)
-            file.write(contents)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

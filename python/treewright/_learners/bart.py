@@ -57,7 +57,7 @@ def bart(formula: Any, data: Any, given: BartSettings) -> Bart:
         )
     iterations = n_chains * (settings.burn_in + n_draws * settings.thin)
     with progress_bar(given.progress, iterations, "iteration") as report:
-        engine = _core.bart.fit(training, settings.for_engine(), scale, threads, report)
+        engine = _core.fit_bart(training, settings.for_engine(), scale, threads, report)
     return Bart(
         FittedBart(
             engine, schema, settings, prepared.n_rows, prepared.n_dropped, n_jobs=given.n_jobs

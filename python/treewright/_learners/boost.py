@@ -53,7 +53,7 @@ def boost(formula: Any, data: Any, given: BoostSettings) -> Boosting:
     elif given.validation is not None:
         held_out = read_validation(schema, given.validation)
     with progress_bar(given.progress, settings.n_trees, "tree") as report:
-        engine = _core.boost.fit(training, held_out, settings.for_engine(schema), threads, report)
+        engine = _core.fit_boost(training, held_out, settings.for_engine(schema), threads, report)
     n_rows = training.table.n_rows
     return Boosting(
         FittedBoosting(engine, schema, settings, n_rows, prepared.n_dropped, n_jobs=given.n_jobs)

@@ -27,7 +27,7 @@ def c45(formula: Any, data: Any, given: C45Settings) -> Tree:
     """
     pruning = (given.confidence, -NormalDist().inv_cdf(given.confidence)) if given.prune else None
     prepared = prepare(formula, data, given.task, given.weights)
-    grow = partial(_core.quinlan.c45, prepared.training, given.min_samples_leaf, pruning)
+    grow = partial(_core.fit_c45, prepared.training, given.min_samples_leaf, pruning)
     return _fit(given, prepared, grow)
 
 
@@ -40,7 +40,7 @@ def id3(formula: Any, data: Any, given: Id3Settings) -> Tree:
     """
     prepared = _as_factors(prepare(formula, data, given.task, given.weights))
     max_depth = _checks.limit("max_depth", given.max_depth)
-    return _fit(given, prepared, partial(_core.quinlan.id3, prepared.training, max_depth))
+    return _fit(given, prepared, partial(_core.fit_id3, prepared.training, max_depth))
 
 
 def _as_factors(prepared: Prepared) -> Prepared:

@@ -1,8 +1,6 @@
 """What every fitted model can do."""
 
-import os
 from abc import ABC, abstractmethod
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
@@ -12,7 +10,7 @@ from treewright._data.response import Task
 from treewright._data.values import Floats
 from treewright._explanation import Explanation, explain
 from treewright._export.onnx.inputs import feed
-from treewright._fitted import saving, storage
+from treewright._fitted import files, saving
 from treewright._fitted.record import Facade, Fitted, FittedT
 from treewright._fitted.settings.base import Seeded
 from treewright._text.report import Report
@@ -130,9 +128,13 @@ class Model(Facade[FittedT], ABC):
 
         return influence.dependence(self._fitted, data, name, ax=ax)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the model for `treewright.load`. A save that fails leaves the old file whole."""
-        storage.write_atomically(Path(path), self._to_bytes())
+    def save(self, path: files.File) -> None:
+        """Writes the model for `treewright.load`, to a path or an open binary file.
+
+        A save that fails leaves the old file whole.
+        """
+        with files.writing(path) as file:
+            saving.write(self._fitted, file)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return from_bytes, (self._to_bytes(),)
@@ -147,9 +149,9 @@ class Model(Facade[FittedT], ABC):
         return saving.to_bytes(self._fitted)
 
 
-def load(path: str | os.PathLike[str]) -> Model:
+def load(path: files.File) -> Model:
     """Opens a model that `save` wrote. The file holds no code, and all of it is checked."""
-    return from_bytes(Path(path).read_bytes())
+    return from_bytes(files.read(path))
 
 
 def from_bytes(saved: bytes) -> Model:

@@ -1,7 +1,7 @@
 """A fitted gradient-boosting model."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,8 @@ from treewright._text.boost_summary import BoostingSummary, summarise
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+Output: TypeAlias = Literal["answer", "proba", "scores"]
 
 
 class Boosting(Model[FittedBoosting], record=FittedBoosting):
@@ -50,21 +52,19 @@ class Boosting(Model[FittedBoosting], record=FittedBoosting):
         self, data: Any, *, n_trees: int | None = None, n_jobs: int | None = None
     ) -> NDArray[Any]:
         """A value or a label for each row, from all the rounds or from the first `n_trees`."""
-        return self._fitted.answers(
-            self._first(data, n_trees, n_jobs, as_probabilities=False)[:, 0]
-        )
+        return self._fitted.answers(self._first(data, n_trees, n_jobs, output="answer")[:, 0])
 
     def predict_proba(
         self, data: Any, *, n_trees: int | None = None, n_jobs: int | None = None
     ) -> Floats:
         """The probability of each entry of `classes`, for each row."""
         self._fitted.require_task("classification", "predict_proba")
-        return self._first(data, n_trees, n_jobs, as_probabilities=True)
+        return self._first(data, n_trees, n_jobs, output="proba")
 
     def staged_predict(self, data: Any, *, n_jobs: int | None = None) -> Iterator[NDArray[Any]]:
         """Yields what `predict` gives with one round, with two, and so on."""
         stages = self._stages(
-            self._fitted.schema.code(data), self._fitted.threads(n_jobs), as_probabilities=False
+            self._fitted.schema.code(data), self._fitted.threads(n_jobs), output="answer"
         )
         return (self._fitted.answers(stage[:, 0]) for stage in stages)
 
@@ -72,7 +72,7 @@ class Boosting(Model[FittedBoosting], record=FittedBoosting):
         """Yields what `predict_proba` gives with one round, with two, and so on."""
         self._fitted.require_task("classification", "staged_predict_proba")
         return self._stages(
-            self._fitted.schema.code(data), self._fitted.threads(n_jobs), as_probabilities=True
+            self._fitted.schema.code(data), self._fitted.threads(n_jobs), output="proba"
         )
 
     def importance(self) -> dict[str, float]:
@@ -89,14 +89,14 @@ class Boosting(Model[FittedBoosting], record=FittedBoosting):
         return boost.losses(self._fitted, ax=ax)
 
     def _first(
-        self, data: Any, n_trees: int | None, n_jobs: int | None, *, as_probabilities: bool
+        self, data: Any, n_trees: int | None, n_jobs: int | None, *, output: Output
     ) -> Floats:
         most = self.n_trees
         rounds = most if n_trees is None else _checks.whole("n_trees", n_trees, 0, most)
         table, threads = self._fitted.schema.code(data), self._fitted.threads(n_jobs)
-        return self._fitted.engine.predict_first(table, threads, rounds, as_probabilities)
+        return self._fitted.engine.predict_first(table, threads, rounds, output)
 
-    def _stages(self, table: Coded, threads: int, *, as_probabilities: bool) -> Iterator[Floats]:
+    def _stages(self, table: Coded, threads: int, *, output: Output) -> Iterator[Floats]:
         sums = np.zeros((table.n_rows, self._fitted.engine.n_outputs))
         for stage in range(self.n_trees):
-            yield self._fitted.engine.add_round(table, threads, stage, sums, as_probabilities)
+            yield self._fitted.engine.add_round(table, threads, stage, sums, output)

@@ -62,8 +62,8 @@ def summarise(model: FittedBoosting) -> BoostingSummary:
     curve = engine.validation_curve
     return BoostingSummary(
         response=model.response,
-        loss=engine.loss,
-        quantile=model.settings.quantile if engine.loss == "quantile" else None,
+        loss=str(model.settings.loss),
+        quantile=model.settings.quantile if model.settings.loss == "quantile" else None,
         n_trees=engine.n_rounds,
         trees_per_round=engine.n_outputs,
         mean_leaves=engine.n_leaves / (engine.n_rounds * engine.n_outputs),

@@ -49,15 +49,15 @@ def boost(formula: Any, data: Any, given: DaskBoostSettings) -> Boosting:
         # The workers now drop all but the bins.
         del rows, validation, shared_bins
         with progress_bar(given.progress, settings.n_trees, "tree") as report:
-            engine = _core.boost.fit_remote(training, held_out, bins, schema, plan, report)
+            engine = _core.fit_remote(training, held_out, bins, schema, plan, report)
     return Boosting(
         FittedBoosting(engine, schema, settings, n_rows, n_dropped, n_jobs=given.n_jobs)
     )
 
 
 def choose_bins(cluster: Cluster, rows: Partitions, max_bins: int) -> Future:
-    summaries = [cluster.submit(_summarise, part) for part in rows.futures]
-    return cluster.submit(_bins_of, cluster.reduce(_merge, summaries), max_bins)
+    sketches = [cluster.submit(_sketch, part) for part in rows.futures]
+    return cluster.submit(_bins_of, cluster.reduce(_merge, sketches), max_bins)
 
 
 def _hold_out(
@@ -88,8 +88,8 @@ def _validation_rows(
     if isinstance(validation, Partitions):
         return ShardActors(cluster, validation, shared_bins)
     bins = shared_bins.result()
-    binned = _core.boost.bin_part(local.read_validation(schema, validation), 0, bins)
-    here = _core.boost.Rows([binned], bins, threads)
+    binned = _core.bin_part(local.read_validation(schema, validation), 0, bins)
+    here = _core.Rows([binned], bins, threads)
     return lambda request: [here.serve(request)]
 
 
@@ -97,13 +97,13 @@ def _size(part: Training) -> int:
     return part.table.n_rows
 
 
-def _summarise(part: Training) -> bytes:
-    return _core.boost.summarise(part.table)
+def _sketch(part: Training) -> bytes:
+    return _core.sketch_columns(part.table)
 
 
-def _merge(summaries: list[bytes]) -> bytes:
-    return _core.boost.merge_summaries(summaries[0], summaries[1:])
+def _merge(sketches: list[bytes]) -> bytes:
+    return _core.merge_sketches(sketches[0], sketches[1:])
 
 
-def _bins_of(summary: bytes, max_bins: int) -> _core.boost.Bins:
-    return _core.boost.choose_bins(summary, max_bins)
+def _bins_of(sketch: bytes, max_bins: int) -> _core.Bins:
+    return _core.choose_bins(sketch, max_bins)

@@ -14,6 +14,7 @@ from treewright._data.schema import Coded, Schema
 from treewright._data.training import MAX_ROWS, Training, prepare
 from treewright._fitted.forest import FittedForest
 from treewright._fitted.settings.forest import ForestSettings, ShardedForestSettings
+from treewright._fitted.storage import FORMAT_VERSION
 from treewright._learners import forest as local
 from treewright._learners.signature import learner
 from treewright._models.forest import Forest
@@ -106,7 +107,10 @@ def _grow_on_shards(
         forests.append(cluster.submit(_join, shard, own, list(parts), on=place))
         batches |= parts
     _await_trees(cluster, batches, progress)
-    return [_core.Forest.from_bytes(saved, schema) for saved in cluster.gather(forests)]
+    return [
+        _core.Forest.load(np.frombuffer(saved, np.uint8), FORMAT_VERSION, schema)
+        for saved in cluster.gather(forests)
+    ]
 
 
 def _submit_batches(
@@ -175,4 +179,6 @@ def _grow(table: Training, plan: Plan, start: int, stop: int) -> bytes:
 
 
 def _join(table: Training, plan: Plan, parts: list[bytes]) -> bytes:
-    return _core.Forest.join_parts(table, plan, parts, 1).to_bytes()
+    pieces: list[bytes] = []
+    _core.Forest.join_parts(table, plan, parts, 1).save(pieces.append)
+    return b"".join(pieces)

@@ -14,8 +14,8 @@ from treewright.dask._partitions import Partitions
 class ShardActor:
     """The Dask actor that holds one worker's rows."""
 
-    def __init__(self, parts: list[bytes], bins: _core.boost.Bins) -> None:
-        self._rows = _core.boost.Rows(parts, bins, get_worker().state.nthreads)
+    def __init__(self, parts: list[bytes], bins: _core.Bins) -> None:
+        self._rows = _core.Rows(parts, bins, get_worker().state.nthreads)
 
     def serve(self, request: bytes) -> bytes:
         return self._rows.serve(request)
@@ -54,8 +54,8 @@ class ShardActors:
         raise ConnectionError("the scheduler has lost an actor")
 
 
-def _bin(part: Training, first_row: int, bins: _core.boost.Bins) -> bytes:
-    return _core.boost.bin_part(part, first_row, bins)
+def _bin(part: Training, first_row: int, bins: _core.Bins) -> bytes:
+    return _core.bin_part(part, first_row, bins)
 
 
 def _places(cluster: Cluster, partitions: Partitions) -> list[str]:

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from treewright._data.column_warnings import odd_text
 from treewright._data.formula import Term
 from treewright._data.reading import Source
 from treewright._data.response import Task
-from treewright._data.suspicion import odd_text
 from treewright._data.training import (
     describe_response,
     usable_rows,

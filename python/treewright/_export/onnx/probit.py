@@ -13,7 +13,7 @@ from treewright._export.onnx.graph import Graph
 _REACH, _POINTS_PER_UNIT, _DEGREE = 9, 32, 7
 
 
-def probability(features: Features, posterior: _core.bart.Posterior) -> str:
+def probability(features: Features, posterior: _core.Posterior) -> str:
     """Rows × 1: the probability of the second class."""
     graph = features.graph
     total = graph.add_in_order(
@@ -23,7 +23,7 @@ def probability(features: Features, posterior: _core.bart.Posterior) -> str:
     return graph("ReduceMean", normal_cdf(graph, latent), [1])
 
 
-def _draws(features: Features, posterior: _core.bart.Posterior, tree: int) -> str:
+def _draws(features: Features, posterior: _core.Posterior, tree: int) -> str:
     """Rows × draws of one tree. A shape lasts many draws, and finds a row's leaf once for all."""
     graph, spells = features.graph, posterior.spells(tree)
     terms, shape_of_draw, tables = [], [], []

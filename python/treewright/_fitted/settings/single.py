@@ -47,7 +47,8 @@ class BinaryTreeSettings(SingleTreeSettings):
     """For the learners that cross-validation can run again on each fold."""
 
     def for_engine(self) -> _core.Learner:
-        return _core.Learner(self.learner, self.saved())
+        learner: _core.Learner = getattr(_core.Learner, self.learner)(self.saved())
+        return learner
 
 
 @dataclass(frozen=True, kw_only=True)

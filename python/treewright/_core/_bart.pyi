@@ -6,8 +6,6 @@ from numpy.typing import NDArray
 
 from treewright._core import Coded, Engine, Schema, Training, Tree
 
-__all__ = ["Posterior", "fit"]
-
 @final
 class Posterior(Engine):
     """Its terms are the posterior mean on the latent scale, and its `base` that of every draw."""
@@ -38,9 +36,9 @@ class Posterior(Engine):
         """
 
     @staticmethod
-    def from_bytes(bytes: bytes, schema: Schema) -> Posterior: ...
+    def load(payload: NDArray[np.uint8], version: int, schema: Schema) -> Posterior: ...
 
-def fit(
+def fit_bart(
     training: Training,
     settings: dict[str, Any],
     sigma_scale: float,

@@ -1,28 +1,14 @@
 from collections.abc import Callable, Sequence
 from types import SimpleNamespace
-from typing import Self, final
+from typing import Literal, Self, final
 
 import numpy as np
 from numpy.typing import NDArray
 
 from treewright._core import Coded, Engine, Schema, Training
 
-__all__ = [
-    "Bins",
-    "Booster",
-    "Rows",
-    "bin_part",
-    "choose_bins",
-    "fit",
-    "fit_remote",
-    "merge_summaries",
-    "summarise",
-]
-
 @final
 class Booster(Engine):
-    @property
-    def loss(self) -> str: ...
     @property
     def n_rounds(self) -> int: ...
     @property
@@ -37,13 +23,18 @@ class Booster(Engine):
     def validation_curve(self) -> NDArray[np.float64] | None: ...
     def gains(self) -> list[float]: ...
     def predict_first(
-        self, table: Coded, threads: int, rounds: int, as_shares: bool
+        self, table: Coded, threads: int, rounds: int, output: Literal["answer", "proba", "scores"]
     ) -> NDArray[np.float64]: ...
     def add_round(
-        self, table: Coded, threads: int, round: int, sums: NDArray[np.float64], as_shares: bool
+        self,
+        table: Coded,
+        threads: int,
+        round: int,
+        sums: NDArray[np.float64],
+        output: Literal["answer", "proba", "scores"],
     ) -> NDArray[np.float64]: ...
     @staticmethod
-    def from_bytes(bytes: bytes, schema: Schema) -> Booster: ...
+    def load(payload: NDArray[np.uint8], version: int, schema: Schema) -> Booster: ...
 
 @final
 class Bins:
@@ -55,7 +46,7 @@ class Rows:
     def __new__(cls, parts: Sequence[bytes], bins: Bins, threads: int) -> Self: ...
     def serve(self, request: bytes) -> bytes: ...
 
-def fit(
+def fit_boost(
     training: Training,
     validation: Training | None,
     plan: SimpleNamespace,
@@ -63,8 +54,8 @@ def fit(
     progress: Callable[[int], None] | None,
     bins: Bins | None = None,
 ) -> Booster: ...
-def summarise(table: Coded) -> bytes: ...
-def merge_summaries(first: bytes, others: Sequence[bytes]) -> bytes: ...
+def sketch_columns(table: Coded) -> bytes: ...
+def merge_sketches(first: bytes, others: Sequence[bytes]) -> bytes: ...
 def choose_bins(summary: bytes, max_bins: int) -> Bins: ...
 def bin_part(part: Training, first_row: int, bins: Bins) -> bytes: ...
 def fit_remote(
