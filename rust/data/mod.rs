@@ -3,6 +3,7 @@
 pub mod bins;
 mod by_position;
 mod moves;
+mod numbers;
 mod ranks;
 mod sorted;
 mod sorter;
@@ -11,10 +12,12 @@ mod threshold;
 
 pub use by_position::{ByPosition, Lookup};
 pub use moves::{encode_move, partition};
+pub use numbers::Numbers;
 pub use ranks::{MAX_RANKS, Ranks};
 pub use sorted::{Packing, SortedColumns, SortedList};
 pub use sorter::Sorter;
 pub use table::{
-    Column, Kind, Response, ResponseKind, Signature, Table, Training, from_order_key, order_key,
+    Column, Kind, Response, ResponseKind, Signature, Table, Training, can_learn_missing,
+    from_order_key, order_key,
 };
 pub use threshold::{Threshold, midpoint};

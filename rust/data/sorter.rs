@@ -28,7 +28,7 @@ impl Sorter {
     ) -> bool {
         match column {
             Column::Numeric(values) => self.sort_by(rows, packing, false, list, |row| {
-                let value = values[row as usize];
+                let value = values.get(row as usize);
                 if value.is_nan() { MISSING } else { order_key(value) }
             }),
             Column::Factor { codes, levels } => {

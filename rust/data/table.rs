@@ -1,9 +1,6 @@
 //! Borrowed views of the caller's columns.
 
-use ndarray::{ArrayBase, Ix1, ViewRepr, Zip, s};
-
-/// An `ArrayView1`, spelt out because that alias is invariant in its lifetime.
-type View<'a> = ArrayBase<ViewRepr<&'a f64>, Ix1, f64>;
+use super::Numbers;
 
 /// What a model must know of a column. Dates and ordered factors are numeric here.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -14,10 +11,12 @@ pub enum Kind {
 
 #[derive(Clone, Copy)]
 pub enum Column<'a> {
-    /// NaN is missing. The view may be strided, so that a row-major matrix needs no copy.
-    Numeric(View<'a>),
+    Numeric(Numbers<'a>),
     /// Codes below `levels`; a negative code is a missing value or a level the model never saw.
-    Factor { codes: &'a [i32], levels: u32 },
+    Factor {
+        codes: &'a [i32],
+        levels: u32,
+    },
 }
 
 impl Column<'_> {
@@ -32,7 +31,7 @@ impl Column<'_> {
     #[inline]
     pub fn value(&self, row: usize) -> f64 {
         match self {
-            Column::Numeric(values) => values[row],
+            Column::Numeric(values) => values.get(row),
             Column::Factor { codes, .. } if codes[row] < 0 => f64::NAN,
             Column::Factor { codes, .. } => f64::from(codes[row]),
         }
@@ -59,12 +58,16 @@ impl Table<'_> {
             let rows = block * BLOCK_ROWS..block * BLOCK_ROWS + counts.len();
             for column in &self.columns {
                 match column {
-                    Column::Numeric(values) => Zip::from(&mut *counts)
-                        .and(values.slice(s![rows.clone()]))
-                        .for_each(|count, value| *count += u32::from(value.is_nan())),
-                    Column::Factor { codes, .. } => Zip::from(&mut *counts)
-                        .and(&codes[rows.clone()])
-                        .for_each(|count, &code| *count += u32::from(code < 0)),
+                    Column::Numeric(values) => {
+                        values.for_each_block(rows.clone(), |start, values| {
+                            let pairs = counts[start - rows.start..].iter_mut().zip(values);
+                            pairs.for_each(|(count, value)| *count += u32::from(value.is_nan()));
+                        })
+                    }
+                    Column::Factor { codes, .. } => {
+                        let pairs = counts.iter_mut().zip(&codes[rows.clone()]);
+                        pairs.for_each(|(count, &code)| *count += u32::from(code < 0));
+                    }
                 }
             }
         }
@@ -166,6 +169,13 @@ impl Signature {
     pub fn of_score(&self) -> Signature {
         Signature { kinds: self.kinds.clone(), response: ResponseKind::Numeric }
     }
+}
+
+/// Whether enough of a column's rows miss it for an ensemble to learn where such rows belong. A
+/// side chosen by a handful would decide the answer for all who miss it later.
+pub fn can_learn_missing(missing: u64, rows: u64) -> bool {
+    const ENOUGH_ROWS: u64 = 10;
+    missing >= ENOUGH_ROWS || missing * ENOUGH_ROWS >= rows
 }
 
 /// An integer that sorts as the number does. The two zeros share one, and a round number of

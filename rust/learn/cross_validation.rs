@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::Learner;
-use crate::data::{Column, SortedColumns, Training};
+use crate::data::{Column, Kind, SortedColumns, Training};
 use crate::error::Result;
 use crate::job::Job;
 use crate::tree::{Cost, PrunePath, Tree};
@@ -36,7 +36,10 @@ impl CrossValidation<'_> {
             self.training.weight(row) * factors.as_ref().map_or(1.0, |factors| factors[class])
         };
         // A factor counts as having gaps, since a level that a node never saw is one.
-        let is_complete = |column: &Column| matches!(column, Column::Numeric(values) if !values.iter().any(|x| x.is_nan()));
+        let rows = self.training.table.rows;
+        let is_complete = |column: &Column| {
+            column.kind() == Kind::Numeric && !(0..rows).any(|row| column.value(row).is_nan())
+        };
         let complete: Vec<bool> = self.training.table.columns.iter().map(is_complete).collect();
         let score_fold = |&fold: &u32| {
             let mut others = sorted.subset(|row| self.folds[row] != fold);

@@ -180,6 +180,14 @@ impl Model for Booster {
         self.predict_first(table, self.rounds(), out, Output::Proba, job)
     }
 
+    fn predict_proba_one(&self, row: &[f64], out: &mut [f64]) {
+        self.finish(
+            &mut self.compiled().sums_of_one(&self.ensemble.trees, row),
+            Output::Proba,
+            out,
+        );
+    }
+
     fn predict_one(&self, row: &[f64]) -> f64 {
         let (mut sums, mut answer) =
             (self.compiled().sums_of_one(&self.ensemble.trees, row), [0.0]);

@@ -29,6 +29,9 @@ pub trait Model: TreeSum {
     fn predict_proba(&self, table: &Table, out: &mut [f64], job: &Job) -> Result<()>;
 
     fn predict_one(&self, row: &[f64]) -> f64;
+
+    /// As [`predict_proba`](Self::predict_proba), for one row.
+    fn predict_proba_one(&self, row: &[f64], out: &mut [f64]);
 }
 
 /// The class that a vote elects: the first of those with the highest score.

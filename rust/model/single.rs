@@ -130,6 +130,10 @@ impl Model for SingleTree {
         })
     }
 
+    fn predict_proba_one(&self, row: &[f64], out: &mut [f64]) {
+        self.tree.add_proba(0, |column| row[column], out);
+    }
+
     fn predict_one(&self, row: &[f64]) -> f64 {
         let row = |column: usize| row[column];
         let node = self.tree.descend(0, row);

@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-use ndarray::s;
-
 use super::key::{LevelKeys, number_key};
 use crate::data::{Column, Table};
 use crate::simd::prefetch;
@@ -109,14 +107,13 @@ fn fill(keys: &mut [u64], column: &Column, rows: Range<usize>) -> u128 {
             let copy = |(key, value): (&mut u64, &f64)| {
                 (*key, has_missing) = (number_key(*value), has_missing | value.is_nan());
             };
-            match values.as_slice() {
-                Some(values) => {
-                    // There are more columns than the processor follows by itself.
-                    values[rows.end..].iter().take(LANES).step_by(8).for_each(|x| prefetch(x));
-                    keys.iter_mut().zip(&values[rows.clone()]).for_each(copy);
-                }
-                None => keys.iter_mut().zip(values.slice(s![rows.clone()])).for_each(copy),
-            }
+            let mut buffer = [0.0; LANES];
+            let block = values.block(rows.clone(), &mut buffer);
+            // There are more columns than the processor follows by itself.
+            (0..LANES)
+                .step_by(8)
+                .for_each(|ahead| prefetch(block.as_ptr_range().end.wrapping_add(ahead)));
+            keys.iter_mut().zip(block).for_each(copy);
         }
         Column::Factor { codes, levels } => {
             let level_keys = LevelKeys::new(*levels);

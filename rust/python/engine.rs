@@ -71,6 +71,16 @@ impl PyEngine {
         Ok(self.0.predict_one(&reader.read_for(self.0.signature(), row)?))
     }
 
+    fn predict_proba_one<'py>(
+        &self,
+        reader: &RowReader,
+        row: &Bound<'py, PyAny>,
+    ) -> PyResult<Bound<'py, PyArray1<f64>>> {
+        let mut proba = vec![0.0; self.0.signature().response.width()];
+        self.0.predict_proba_one(&reader.read_for(self.0.signature(), row)?, &mut proba);
+        Ok(PyArray1::from_slice(row.py(), &proba))
+    }
+
     #[getter]
     fn link(&self) -> &'static str {
         self.0.link().into()

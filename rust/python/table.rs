@@ -5,7 +5,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use super::run::run;
-use crate::data::{Column, Kind, Response, ResponseKind, Signature, Table, Training};
+use crate::data::{Column, Kind, Numbers, Response, ResponseKind, Signature, Table, Training};
 use crate::error::Result;
 use crate::job::Job;
 
@@ -60,7 +60,7 @@ impl TableArg<'_> {
                 if values.len() == self.n_rows && values.is_aligned() =>
             {
                 // SAFETY: as for `slice`.
-                Ok(Column::Numeric(unsafe { values.as_array() }))
+                Ok(Column::Numeric(Numbers::F64(unsafe { values.as_array() })))
             }
             (Array::Codes(codes), &Some(levels)) => {
                 Ok(Column::Factor { codes: slice(codes, self.n_rows)?, levels })

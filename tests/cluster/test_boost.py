@@ -49,7 +49,7 @@ def test_many_values_get_bins_as_good_as_the_local_ones(client, cut):
     x, y = friedman(90_000, 5)
     data, new = x.assign(y=y)[:40_000].sort_values("x0"), x.assign(y=y)[40_000:]
     parts = [data[:9000], data[9000:25_000], data[25_000:]]
-    tables = [prepare("y ~ .", part, None, None).training.table for part in parts]
+    tables = [prepare("y ~ .", part, None, None).training for part in parts]
     first, *others = map(_core.sketch_columns, tables)
     bins = _core.choose_bins(_core.merge_sketches(first, others), 255)
     whole, here = prepare("y ~ .", data, None, None), tw.boost("y ~ .", data, n_trees=200)

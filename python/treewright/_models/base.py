@@ -5,25 +5,23 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
-from treewright import _checks
 from treewright._data.response import Task
 from treewright._data.values import Floats
-from treewright._explanation import Explanation, explain
-from treewright._export.onnx.inputs import feed
 from treewright._fitted import files, saving
-from treewright._fitted.record import Facade, Fitted, FittedT
+from treewright._fitted.record import Fitted, FittedT
 from treewright._fitted.settings.base import Seeded
+from treewright._models.exports import Exportable
+from treewright._models.inspection import Inspectable
 from treewright._text.report import Report
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from onnx import ModelProto
 
 
 _FAMILIES: dict[type[Fitted], type["Model"]] = {}
 
 
-class Model(Facade[FittedT], ABC):
+class Model(Inspectable[FittedT], Exportable[FittedT], ABC):
     """A fitted model. It never changes, so threads may share it."""
 
     def __init_subclass__(cls, record: type[Fitted] | None = None, **keywords: Any) -> None:
@@ -89,6 +87,12 @@ class Model(Facade[FittedT], ABC):
         """The answer for a mapping from names to values, or for values in predictor order."""
         return self._fitted.predict_one(row)
 
+    def predict_proba_one(self, row: Any) -> Floats:
+        """The probability of each entry of `classes`, for a row as `predict_one` takes it."""
+        fitted = self._fitted
+        fitted.require_task("classification", "predict_proba_one")
+        return fitted.engine.predict_proba_one(fitted.schema.row_reader, row)
+
     @abstractmethod
     def summary(self) -> Report:
         """The figures of the fit; printing them gives the report."""
@@ -97,36 +101,9 @@ class Model(Facade[FittedT], ABC):
     def importance(self) -> dict[str, float]:
         """A score for each predictor, largest first."""
 
-    def explain(self, data: Any, *, n_jobs: int | None = None) -> Explanation:
-        """Exact tree SHAP values: each predictor's share of each row's answer."""
-        return explain(self._fitted, data, self._fitted.threads(n_jobs))
-
-    def to_onnx(self) -> "ModelProto":
-        """An ONNX model that gives the same answers. `onnx_inputs` feeds it a table."""
-        _checks.extra("onnx", "onnx")
-        from treewright._export.onnx.model import to_onnx
-
-        return to_onnx(self._fitted)
-
-    def onnx_inputs(self, data: Any) -> dict[str, NDArray[Any]]:
-        """A table as the arrays that the model from `to_onnx` reads, by input name."""
-        return feed(self._fitted.schema, data)
-
     @abstractmethod
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """A picture of the tree, or of the course of the fit."""
-
-    def plot_importance(self, *, ax: "Axes | None" = None, top: int = 20, **kind: Any) -> "Axes":
-        """Bars for the `top` predictors. Other keywords go to `importance`."""
-        from treewright._plots import influence
-
-        return influence.importance(self._fitted, ax=ax, top=top, **kind)
-
-    def plot_dependence(self, data: Any, name: str, *, ax: "Axes | None" = None) -> "Axes":
-        """The mean answer over `data` as one predictor is set to each of its values."""
-        from treewright._plots import influence
-
-        return influence.dependence(self._fitted, data, name, ax=ax)
 
     def save(self, path: files.File) -> None:
         """Writes the model for `treewright.load`, to a path or an open binary file.

@@ -98,7 +98,7 @@ def _size(part: Training) -> int:
 
 
 def _sketch(part: Training) -> bytes:
-    return _core.sketch_columns(part.table)
+    return _core.sketch_columns(part)
 
 
 def _merge(sketches: list[bytes]) -> bytes:

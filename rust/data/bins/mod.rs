@@ -1,18 +1,20 @@
-//! Columns reduced to byte bins.
+//! Columns reduced to bins.
 //!
 //! Each part of a table gives a [`ColumnSketch`] of each column. The merged sketches decide the
 //! [`Bins`], and every part is then coded by those same bins.
 
 mod codes;
 mod sketch;
+mod thresholds;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-pub use codes::{Codes, Thresholds};
+pub use codes::Codes;
 pub use sketch::ColumnSketch;
+pub use thresholds::Thresholds;
 
-use super::{Kind, Table, Threshold};
+use super::{Kind, Threshold, Training};
 use crate::error::Result;
 use crate::job::Job;
 
@@ -21,32 +23,42 @@ pub const MAX_BYTE_BINS: usize = 255;
 
 /// How one column's values map to bins. One more bin, the last, holds missing values.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Bins {
+pub struct Bins {
+    pub scheme: Scheme,
+    /// Whether the last bin has enough rows to learn from; see [`super::can_learn_missing`].
+    pub learns_missing: bool,
+    /// The bin that holds most of the rows, if so many that the column is best kept sparse.
+    pub common: Option<u8>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Scheme {
     /// The rising cuts between neighbouring bins.
-    Numeric(Vec<Threshold>),
+    Cuts(Vec<Threshold>),
     /// The level in each bin, rising. The other levels count as missing.
-    Factor { kept: Vec<u32>, levels: u32 },
+    Levels { kept: Vec<u32>, levels: u32 },
 }
 
 impl Bins {
     /// The bins of every column of a whole table.
-    pub fn of(table: &Table, max_bins: usize, job: &Job) -> Result<Vec<Bins>> {
-        let bins = |column| job.check().map(|()| ColumnSketch::of(column).bins(max_bins));
-        table.columns.par_iter().map(bins).collect()
+    pub fn of(training: &Training, max_bins: usize, job: &Job) -> Result<Vec<Bins>> {
+        let sketcher = ColumnSketch::maker(training);
+        let bins = |column| job.check().map(|()| sketcher(column).bins(max_bins));
+        training.table.columns.par_iter().map(bins).collect()
     }
 
     /// The number of bins, counting the one for missing values.
     pub fn count(&self) -> usize {
-        match self {
-            Bins::Numeric(cuts) => cuts.len() + 2,
-            Bins::Factor { kept, .. } => kept.len() + 1,
+        match &self.scheme {
+            Scheme::Cuts(cuts) => cuts.len() + 2,
+            Scheme::Levels { kept, .. } => kept.len() + 1,
         }
     }
 
     pub fn kind(&self) -> Kind {
-        match *self {
-            Bins::Numeric(_) => Kind::Numeric,
-            Bins::Factor { levels, .. } => Kind::Factor { levels },
+        match self.scheme {
+            Scheme::Cuts(_) => Kind::Numeric,
+            Scheme::Levels { levels, .. } => Kind::Factor { levels },
         }
     }
 }

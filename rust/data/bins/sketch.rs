@@ -1,105 +1,165 @@
 //! What binning must know of a column, in a form that can be thinned, sent and merged.
 
-use std::cmp::Reverse;
-
 use serde::{Deserialize, Serialize};
 
-use super::{Bins, MAX_BYTE_BINS};
-use crate::data::{Column, Threshold, from_order_key, midpoint, order_key};
+use super::{Bins, MAX_BYTE_BINS, Scheme};
+use crate::data::{
+    Column, Numbers, Threshold, Training, can_learn_missing, from_order_key, midpoint, order_key,
+};
 
-/// A factor keeps bins for this many of its commonest levels.
-const MAX_LEVEL_BINS: usize = 4095;
 /// Enough that thinning moves a bin's edge by a small part of its width.
 const THINNED_VALUES: usize = 4096;
+/// With this much of a column in one bin, listing the other rows makes histograms quicker.
+const MIN_COMMON_FRACTION: f64 = 0.85;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum ColumnSketch {
+pub struct ColumnSketch {
+    rows: u64,
+    missing: u64,
+    values: Values,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+enum Values {
     Numeric(QuantileSketch),
     /// The rows of each level.
     Factor(Vec<u64>),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct QuantileSketch {
+struct QuantileSketch {
     /// Distinct values, as rising order keys.
     keys: Vec<u64>,
-    /// The rows at or below each.
-    ranks: Vec<u64>,
+    /// The weight at or below each.
+    ranks: Vec<f64>,
     /// Whether every value of the column is here.
     is_complete: bool,
 }
 
 impl ColumnSketch {
-    pub fn of(column: &Column) -> Self {
-        match *column {
-            Column::Numeric(values) => {
-                let mut keys = Vec::with_capacity(values.len());
-                keys.extend(values.iter().filter(|v| !v.is_nan()).map(|&v| order_key(v)));
-                keys.sort_unstable();
-                let ends = (1..=keys.len()).filter(|&end| keys.get(end) != Some(&keys[end - 1]));
-                let ranks = ends.map(|end| end as u64).collect();
-                keys.dedup();
-                ColumnSketch::Numeric(QuantileSketch { keys, ranks, is_complete: true })
-            }
-            Column::Factor { codes, levels } => {
-                let mut counts = vec![0; levels as usize];
-                codes
-                    .iter()
-                    .filter(|&&code| code >= 0)
-                    .for_each(|&code| counts[code as usize] += 1);
-                ColumnSketch::Factor(counts)
-            }
+    /// The function that sketches a column of these rows.
+    pub fn maker<'a>(training: &'a Training) -> impl Fn(&Column) -> Self + Sync + 'a {
+        let (rows, weights) = (training.table.rows, training.weights);
+        let weight = weights.map_or(rows as f64, |weights| weights.iter().sum());
+        move |column| {
+            let (values, present) = match *column {
+                Column::Numeric(values) => {
+                    let (sketch, present) = QuantileSketch::of(&values, rows, weights, weight);
+                    (Values::Numeric(sketch), present as u64)
+                }
+                Column::Factor { codes, levels } => {
+                    let mut counts = vec![0; levels as usize];
+                    codes
+                        .iter()
+                        .filter(|&&code| code >= 0)
+                        .for_each(|&code| counts[code as usize] += 1);
+                    let present = counts.iter().sum();
+                    (Values::Factor(counts), present)
+                }
+            };
+            ColumnSketch { rows: rows as u64, missing: rows as u64 - present, values }
         }
     }
 
     /// A sketch whose size does not depend on the number of rows.
-    pub fn thinned(self) -> Self {
-        match self {
-            ColumnSketch::Numeric(all) if all.keys.len() > THINNED_VALUES => {
-                let ends = all.group_ends(THINNED_VALUES, THINNED_VALUES / 4);
-                let lasts = ends.into_iter().map(|end| end - 1);
-                let (keys, ranks) = lasts.map(|last| (all.keys[last], all.ranks[last])).unzip();
-                ColumnSketch::Numeric(QuantileSketch { keys, ranks, is_complete: false })
-            }
-            small => small,
+    pub fn thinned(mut self) -> Self {
+        if let Values::Numeric(all) = &mut self.values
+            && all.keys.len() > THINNED_VALUES
+        {
+            let ends = all.group_ends(THINNED_VALUES, THINNED_VALUES / 4);
+            let lasts = ends.into_iter().map(|end| end - 1);
+            let (keys, ranks) = lasts.map(|last| (all.keys[last], all.ranks[last])).unzip();
+            *all = QuantileSketch { keys, ranks, is_complete: false };
         }
+        self
     }
 
     /// The sketch of two parts of one column.
     pub fn merged(self, other: Self) -> Self {
-        match (self, other) {
-            (ColumnSketch::Numeric(a), ColumnSketch::Numeric(b)) => {
-                ColumnSketch::Numeric(a.merged(&b))
-            }
-            (ColumnSketch::Factor(a), ColumnSketch::Factor(b)) => {
-                ColumnSketch::Factor(a.iter().zip(b).map(|(a, b)| a + b).collect())
+        let values = match (self.values, other.values) {
+            (Values::Numeric(a), Values::Numeric(b)) => Values::Numeric(a.merged(&b)),
+            (Values::Factor(a), Values::Factor(b)) => {
+                Values::Factor(a.iter().zip(b).map(|(a, b)| a + b).collect())
             }
             _ => unreachable!("the parts of a column are of one kind"),
-        }
+        };
+        ColumnSketch { rows: self.rows + other.rows, missing: self.missing + other.missing, values }
     }
 
     /// `max_bins` bounds a numeric column. One with no more values gets a bin for each.
     pub fn bins(&self, max_bins: usize) -> Bins {
-        match self {
-            ColumnSketch::Numeric(values) => {
+        let (scheme, mut sizes, missing): (_, Vec<f64>, _) = match &self.values {
+            Values::Numeric(values) => {
                 let ends = values.group_ends(max_bins.min(MAX_BYTE_BINS), 0);
-                let inner = ends.into_iter().filter(|&end| end < values.keys.len());
-                Bins::Numeric(inner.map(|end| values.cut_before(end)).collect())
+                let inner = ends.iter().filter(|&&end| end < values.keys.len());
+                let cuts = inner.map(|&end| values.cut_before(end)).collect();
+                let rows_per_weight = (self.rows - self.missing) as f64 / values.rank(u64::MAX);
+                let size = |below: &mut f64, end: &usize| {
+                    let rank = values.ranks[end - 1];
+                    Some((rank - std::mem::replace(below, rank)) * rows_per_weight)
+                };
+                (Scheme::Cuts(cuts), ends.iter().scan(0.0, size).collect(), self.missing)
             }
-            ColumnSketch::Factor(counts) => {
-                // Levels that tie at the limit all go, so that their names play no part.
-                let mut by_size = counts.clone();
-                by_size.sort_unstable_by_key(|&count| Reverse(count));
-                let too_few = by_size.get(MAX_LEVEL_BINS).copied().unwrap_or(0);
-                let levels = counts.len() as u32;
-                let kept = (0..levels).filter(|&level| counts[level as usize] > too_few).collect();
-                Bins::Factor { kept, levels }
+            Values::Factor(counts) => {
+                // Among many levels, one that occurs once cannot be told from noise. Pooling these
+                // bounds the cost of an identifier, and teaches what to do with a new level.
+                let present = counts.iter().filter(|&&count| count > 0).count();
+                let (too_few, levels) = (u64::from(present > MAX_BYTE_BINS), counts.len() as u32);
+                let kept: Vec<u32> =
+                    (0..levels).filter(|&level| counts[level as usize] > too_few).collect();
+                let sizes = kept.iter().map(|&level| counts[level as usize]);
+                let missing = self.rows - sizes.clone().sum::<u64>();
+                let sizes = sizes.map(|size| size as f64).collect();
+                (Scheme::Levels { kept, levels }, sizes, missing)
             }
-        }
+        };
+        let mut bins =
+            Bins { scheme, learns_missing: can_learn_missing(missing, self.rows), common: None };
+        sizes.resize(bins.count() - 1, 0.0);
+        sizes.push(missing as f64);
+        let common = sizes.iter().position(|&size| size >= MIN_COMMON_FRACTION * self.rows as f64);
+        bins.common = common.filter(|_| sizes.is_empty()).map(|bin| bin as u8);
+        bins
     }
 }
 
 impl QuantileSketch {
+    /// The sketch, and the rows that have a value. Zeros are counted by subtraction, so a column
+    /// gives the same bits whether it comes dense or sparse.
+    fn of(values: &Numbers, rows: usize, weights: Option<&[f64]>, weight: f64) -> (Self, usize) {
+        let (mut keys, mut weighted) = (Vec::new(), Vec::new());
+        let (mut zeros, mut zero_weight, mut present) = (rows, weight, rows);
+        values.for_each_nonzero(rows, |row, value| {
+            zeros -= 1;
+            zero_weight -= weights.map_or(1.0, |weights| weights[row]);
+            match weights {
+                _ if value.is_nan() => present -= 1,
+                None => keys.push(order_key(value)),
+                Some(weights) => weighted.push((order_key(value), weights[row].to_bits())),
+            }
+        });
+        keys.sort_unstable();
+        weighted.sort_unstable();
+        let (mut ranks, mut rank) = (Vec::new(), 0.0);
+        if weights.is_none() {
+            let ends = (1..=keys.len()).filter(|&end| keys.get(end) != Some(&keys[end - 1]));
+            ranks.extend(ends.map(|end| end as f64));
+            keys.dedup();
+        }
+        for tied in weighted.chunk_by(|a, b| a.0 == b.0) {
+            rank += tied.iter().map(|entry| f64::from_bits(entry.1)).sum::<f64>();
+            keys.push(tied[0].0);
+            ranks.push(rank);
+        }
+        if zeros > 0 {
+            let at = keys.partition_point(|&key| key < order_key(0.0));
+            keys.insert(at, order_key(0.0));
+            ranks.insert(at, at.checked_sub(1).map_or(0.0, |below| ranks[below]));
+            ranks[at..].iter_mut().for_each(|rank| *rank += zero_weight.max(f64::MIN_POSITIVE));
+        }
+        (QuantileSketch { keys, ranks, is_complete: true }, present)
+    }
+
     fn merged(&self, other: &Self) -> Self {
         let mut keys = [&self.keys[..], &other.keys].concat();
         keys.sort();
@@ -108,8 +168,11 @@ impl QuantileSketch {
         QuantileSketch { keys, ranks, is_complete: self.is_complete && other.is_complete }
     }
 
-    fn rank(&self, key: u64) -> u64 {
-        self.keys.partition_point(|&known| known <= key).checked_sub(1).map_or(0, |i| self.ranks[i])
+    fn rank(&self, key: u64) -> f64 {
+        self.keys
+            .partition_point(|&known| known <= key)
+            .checked_sub(1)
+            .map_or(0.0, |i| self.ranks[i])
     }
 
     /// Divides the values into at most `most` groups, and returns where each ends. The search for
@@ -123,14 +186,14 @@ impl QuantileSketch {
         if values <= most {
             return (1..=values).collect();
         }
-        let rows = self.ranks[values - 1] as f64;
-        let stretched = |rank: u64| {
-            let share = rank as f64 / rows;
+        let weight = self.ranks[values - 1];
+        let stretched = |rank: f64| {
+            let share = rank / weight;
             share + share.sqrt() - (1.0 - share).sqrt()
         };
         let pack = |width: f64| {
             let mut ends = Vec::new();
-            let (mut start, mut below) = (0, 0);
+            let (mut start, mut below) = (0, 0.0);
             while start < values && ends.len() <= most {
                 let reach = stretched(below) + width;
                 start += leading(&self.ranks[start..], |rank| stretched(rank) <= reach).max(1);
@@ -163,7 +226,7 @@ impl QuantileSketch {
 }
 
 /// As `partition_point`, in time that grows with the answer and not with the slice.
-fn leading(ranks: &[u64], holds: impl Fn(u64) -> bool) -> usize {
+fn leading(ranks: &[f64], holds: impl Fn(f64) -> bool) -> usize {
     let (mut start, mut end) = (0, 16);
     while end < ranks.len() && holds(ranks[end]) {
         (start, end) = (end, 4 * end);
@@ -173,16 +236,22 @@ fn leading(ranks: &[u64], holds: impl Fn(u64) -> bool) -> usize {
 
 #[cfg(test)]
 mod tests {
-    use ndarray::ArrayView1;
 
     use super::*;
+    use crate::data::{Response, Table};
 
     fn sketch(values: &[f64]) -> ColumnSketch {
-        ColumnSketch::of(&Column::Numeric(ArrayView1::from(values)))
+        weighted_sketch(values, None)
+    }
+
+    fn weighted_sketch(values: &[f64], weights: Option<&[f64]>) -> ColumnSketch {
+        let table = Table { columns: Vec::new(), rows: values.len() };
+        let training = Training { table, response: Response::Numeric(values), weights };
+        ColumnSketch::maker(&training)(&Column::Numeric(values.into()))
     }
 
     fn bin_sizes(bins: &Bins, values: &[f64]) -> Vec<usize> {
-        let Bins::Numeric(cuts) = bins else { unreachable!() };
+        let Scheme::Cuts(cuts) = &bins.scheme else { unreachable!() };
         let mut sizes = vec![0; cuts.len() + 1];
         for &value in values {
             sizes[cuts.partition_point(|cut| value >= cut.value)] += 1;
@@ -203,6 +272,15 @@ mod tests {
         assert!((250..=255).contains(&sizes.len()));
         assert_eq!(sizes[0], 90_001);
         assert!(sizes[sizes.len() - 1] < 5 && sizes[1..].iter().all(|&size| size < 80));
+    }
+
+    #[test]
+    fn whole_weights_give_the_bins_of_repeated_rows() {
+        let values: Vec<f64> = (-500..2500).map(f64::from).collect();
+        let weights: Vec<f64> = values.iter().map(|&x| if x < 100.0 { 9.0 } else { 1.0 }).collect();
+        let repeat = |(&value, &weight): (&f64, &f64)| std::iter::repeat_n(value, weight as usize);
+        let repeated: Vec<f64> = values.iter().zip(&weights).flat_map(repeat).collect();
+        assert_eq!(weighted_sketch(&values, Some(&weights)).bins(50), sketch(&repeated).bins(50));
     }
 
     #[test]

@@ -2,8 +2,8 @@
 
 use rayon::prelude::*;
 
-use crate::data::Table;
-use crate::data::bins::Bins;
+use crate::data::Training;
+use crate::data::bins::{self, Bins};
 use crate::error::Result;
 use crate::job::Job;
 use crate::model::bart::{BinnedBlock, Coding, MISSING, Scheme};
@@ -13,11 +13,11 @@ use crate::simd::BinSet;
 /// that belong to the others.
 const ELSEWHERE: u8 = 254;
 fn schemes_of(bins: Bins) -> Vec<Scheme> {
-    match bins {
-        Bins::Numeric(cuts) => {
+    match bins.scheme {
+        bins::Scheme::Cuts(cuts) => {
             vec![Scheme::Cuts(cuts.iter().map(|cut| cut.value).collect())]
         }
-        Bins::Factor { kept, levels } => {
+        bins::Scheme::Levels { kept, levels } => {
             let column = |own: &[u32]| {
                 let mut bins = vec![MISSING; levels as usize];
                 kept.iter().for_each(|&level| bins[level as usize] = ELSEWHERE);
@@ -38,9 +38,10 @@ pub struct Grid {
 }
 
 impl Grid {
-    pub fn new(table: &Table, max_bins: usize, job: &Job) -> Result<Self> {
+    pub fn new(training: &Training, max_bins: usize, job: &Job) -> Result<Self> {
+        let table = &training.table;
         let mut codings = Vec::new();
-        for (bins, predictor) in Bins::of(table, max_bins, job)?.into_iter().zip(0..) {
+        for (bins, predictor) in Bins::of(training, max_bins, job)?.into_iter().zip(0..) {
             codings.extend(schemes_of(bins).into_iter().map(|scheme| Coding { predictor, scheme }));
         }
         let binned = BinnedBlock::new(&codings, table, 0..table.rows, job)?;

@@ -50,7 +50,7 @@ pub fn fit(
     sigma_scale: f64,
     job: &Job,
 ) -> Result<Posterior> {
-    let grid = Grid::new(&training.table, settings.max_bins, job)?;
+    let grid = Grid::new(training, settings.max_bins, job)?;
     let target = Target::new(training.response, settings, sigma_scale);
     let prior = TreePrior::new(&grid, settings, target.scale.unit > 0.0);
     let sample = |index: usize| {

@@ -49,7 +49,11 @@ impl BinnedRows {
 
     /// With more rows of the same table.
     pub fn joined(mut self, other: BinnedRows) -> Self {
-        self.columns.iter_mut().zip(other.columns).for_each(|(codes, more)| codes.append(more));
+        let rows = self.rows();
+        self.columns
+            .iter_mut()
+            .zip(other.columns)
+            .for_each(|(codes, more)| codes.append(rows, more));
         self.numbers.extend(other.numbers);
         self.targets.extend(other.targets);
         self.weights.iter_mut().zip(other.weights).for_each(|(weights, more)| weights.extend(more));

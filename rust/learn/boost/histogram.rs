@@ -41,7 +41,7 @@ impl HistogramBuilder {
         let bytes: Vec<(&[u8], usize)> = (columns.iter().zip(&starts))
             .filter_map(|(column, &start)| match column {
                 Codes::Bytes(codes) => Some((&codes[..], start)),
-                Codes::Wide(_) => None,
+                _ => None,
             })
             .collect();
         let panel = |columns: &[(&[u8], usize)]| {
@@ -77,7 +77,7 @@ impl HistogramBuilder {
         for (column, &start) in columns.iter().zip(&self.starts) {
             let Codes::Wide(codes) = column else { continue };
             for &row in rows {
-                let cell = &mut cells[start + usize::from(codes[row as usize])];
+                let cell = &mut cells[start + codes[row as usize] as usize];
                 *cell = *cell + pairs[row as usize];
             }
         }
@@ -184,7 +184,7 @@ mod tests {
                 .collect();
             let code = |(bins, &count): (&Vec<usize>, &usize)| match count {
                 ..=256 => Codes::Bytes(bins.iter().map(|&bin| bin as u8).collect()),
-                _ => Codes::Wide(bins.iter().map(|&bin| bin as u16).collect()),
+                _ => Codes::Wide(bins.iter().map(|&bin| bin as u32).collect()),
             };
             let columns: Vec<_> = bins.iter().zip(&counts).map(code).collect();
             let (mut builder, mut cells) =

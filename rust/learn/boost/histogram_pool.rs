@@ -51,8 +51,9 @@ struct FeatureBlock {
 impl<'a> HistogramPool<'a> {
     pub fn new(bins: &'a [Bins], monotone_constraints: &'a [i8], threads: usize) -> Self {
         // A level costs more than a numeric bin, as levels are sorted.
-        let cost =
-            |bins: &Bins| bins.count() * if matches!(bins, Bins::Numeric(_)) { 1 } else { 6 };
+        let cost = |bins: &Bins| {
+            bins.count() * if bins.kind() == crate::data::Kind::Numeric { 1 } else { 6 }
+        };
         let total: usize = bins.iter().map(cost).sum();
         let count = threads.min(total / MIN_THREAD_BINS).max(1);
         let mut blocks: Vec<FeatureBlock> = Vec::new();

@@ -35,8 +35,9 @@ impl Partition {
                 table[..goes_right.len()].copy_from_slice(goes_right);
                 partition(rows, spare, |row| table[usize::from(codes[row as usize])])
             }
+            Codes::Sparse { .. } => unreachable!(),
             Codes::Wide(codes) => {
-                partition(rows, spare, |row| goes_right[usize::from(codes[row as usize])])
+                partition(rows, spare, |row| goes_right[codes[row as usize] as usize])
             }
         };
         self.nodes.resize(self.nodes.len().max(first_child + 2), 0..0);

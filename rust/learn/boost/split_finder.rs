@@ -1,7 +1,7 @@
 //! Chooses the best cut of one column from its histogram. All amounts are in fixed-point units.
 
 use super::quantise::GradStats;
-use crate::data::bins::Bins;
+use crate::data::bins::{Bins, Scheme};
 use crate::simd::math::{extent, float};
 use crate::simd::vectorised;
 use crate::tree::{Missing, ROUNDING, Split, Test};
@@ -92,9 +92,9 @@ impl SplitInfo {
 
     /// The same cut, of values in place of bins.
     pub fn split(&self, bins: &Bins) -> Split {
-        let test = match (&self.sides, bins) {
-            (Sides::UpTo(last), Bins::Numeric(cuts)) => cuts[*last].into(),
-            (Sides::Levels(sides), Bins::Factor { kept, .. }) => {
+        let test = match (&self.sides, &bins.scheme) {
+            (Sides::UpTo(last), Scheme::Cuts(cuts)) => cuts[*last].into(),
+            (Sides::Levels(sides), Scheme::Levels { kept, .. }) => {
                 let levels = |side: usize| sides[side].iter().map(|&bin| kept[bin]).collect();
                 Test::levels(levels(0), levels(1))
             }
@@ -166,9 +166,9 @@ pub struct SplitFinder<'a> {
 
 impl SplitFinder<'_> {
     pub fn best(&mut self, totals: CumulativeHistogram, bins: &Bins) -> Option<SplitInfo> {
-        match bins {
-            Bins::Numeric(_) => self.best_in_order(totals),
-            Bins::Factor { .. } => self.best_of_levels(totals),
+        match bins.scheme {
+            Scheme::Cuts(_) => self.best_in_order(totals),
+            Scheme::Levels { .. } => self.best_of_levels(totals),
         }
     }
 

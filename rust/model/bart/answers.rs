@@ -64,6 +64,27 @@ impl Posterior {
         })
     }
 
+    fn bins_of(&self, row: &[f64]) -> Vec<u8> {
+        self.codings.iter().map(|coding| coding.bin(row)).collect()
+    }
+
+    /// One row's sum of trees in every draw.
+    fn sums_of_one(&self, bins: &[u8]) -> Vec<i32> {
+        let mut sums = vec![0i32; self.draws()];
+        for (chain, sums) in self.chains.iter().zip(sums.chunks_mut(self.chains[0].trace.len())) {
+            for history in &chain.trees {
+                let mut sums = sums.iter_mut();
+                for run in history.runs() {
+                    let leaf = label_row(run.steps, bins);
+                    run.draws()
+                        .zip(&mut sums)
+                        .for_each(|(values, sum)| *sum = sum.wrapping_add(values[leaf]));
+                }
+            }
+        }
+        sums
+    }
+
     fn mean(&self, sum_of_draws: i64) -> f64 {
         self.scale.value(sum_of_draws as f64 / self.draws() as f64)
     }
@@ -191,23 +212,16 @@ impl Model for Posterior {
         })
     }
 
+    fn predict_proba_one(&self, row: &[f64], out: &mut [f64]) {
+        let second = self.probability(&self.sums_of_one(&self.bins_of(row)));
+        out.copy_from_slice(&[1.0 - second, second]);
+    }
+
     fn predict_one(&self, row: &[f64]) -> f64 {
-        let bins: Vec<u8> = self.codings.iter().map(|coding| coding.bin(row)).collect();
+        let bins = self.bins_of(row);
         if !self.is_probit() {
             return self.mean(self.merged().sum_row(&bins));
         }
-        let mut sums = vec![0i32; self.draws()];
-        for (chain, sums) in self.chains.iter().zip(sums.chunks_mut(self.chains[0].trace.len())) {
-            for history in &chain.trees {
-                let mut sums = sums.iter_mut();
-                for run in history.runs() {
-                    let leaf = label_row(run.steps, &bins);
-                    run.draws()
-                        .zip(&mut sums)
-                        .for_each(|(values, sum)| *sum = sum.wrapping_add(values[leaf]));
-                }
-            }
-        }
-        self.vote(&sums)
+        self.vote(&self.sums_of_one(&bins))
     }
 }

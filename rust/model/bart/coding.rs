@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use aligned_vec::{AVec, avec};
-use ndarray::s;
 use rayon::prelude::*;
 
 use crate::data::bins::{MAX_BYTE_BINS, Thresholds};
@@ -43,7 +42,7 @@ impl Coding {
     fn fill(&self, table: &Table, rows: Range<usize>, out: &mut [u8]) {
         match (&self.scheme, &table.columns[self.predictor as usize]) {
             (Scheme::Cuts(cuts), Column::Numeric(values)) => {
-                Thresholds::new(cuts.iter().copied()).code(values.slice(s![rows]), MISSING, out);
+                Thresholds::new(cuts.iter().copied()).code(values, rows, MISSING, out);
             }
             (Scheme::Levels(bins), Column::Factor { codes, .. }) => {
                 for (bin, &code) in out.iter_mut().zip(&codes[rows]) {

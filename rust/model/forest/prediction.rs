@@ -63,6 +63,16 @@ impl Forest {
         VoteLayout(self.signature.response)
     }
 
+    fn sum_of_one(&self, row: &[f64]) -> Vec<f64> {
+        let keys: Vec<u64> =
+            row.iter().zip(&self.signature.kinds).map(|(&x, &kind)| key(x, kind)).collect();
+        let mut sum = vec![0.0; self.sums().width()];
+        for member in &self.members {
+            self.sums().add(member, member.compact.walk_one(|column| keys[column]), &mut sum);
+        }
+        sum
+    }
+
     /// Calls `write(sum, cells)` with each row's sum and its part of `out`.
     fn for_each_sum(
         &self,
@@ -119,19 +129,22 @@ impl Model for Forest {
 
     fn predict_proba(&self, table: &Table, out: &mut [f64], job: &Job) -> Result<()> {
         let members = self.members.len() as f64;
-        self.for_each_sum(table, out, job, |sum, shares| match shares {
-            [first, second] => (*first, *second) = (1.0 - sum[0] / members, sum[0] / members),
-            _ => shares.iter_mut().zip(sum).for_each(|(share, sum)| *share = sum / members),
-        })
+        self.for_each_sum(table, out, job, |sum, proba| write_proba(sum, members, proba))
+    }
+
+    fn predict_proba_one(&self, row: &[f64], out: &mut [f64]) {
+        write_proba(&self.sum_of_one(row), self.members.len() as f64, out);
     }
 
     fn predict_one(&self, row: &[f64]) -> f64 {
-        let keys: Vec<u64> =
-            row.iter().zip(&self.signature.kinds).map(|(&x, &kind)| key(x, kind)).collect();
-        let mut sum = vec![0.0; self.sums().width()];
-        for member in &self.members {
-            self.sums().add(member, member.compact.walk_one(|column| keys[column]), &mut sum);
-        }
-        self.sums().answer(&sum, self.members.len() as f64)
+        self.sums().answer(&self.sum_of_one(row), self.members.len() as f64)
+    }
+}
+
+#[inline]
+fn write_proba(sum: &[f64], members: f64, proba: &mut [f64]) {
+    match proba {
+        [first, second] => (*first, *second) = (1.0 - sum[0] / members, sum[0] / members),
+        _ => proba.iter_mut().zip(sum).for_each(|(cell, sum)| *cell = sum / members),
     }
 }

@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-use ndarray::s;
-
 use crate::data::bins::Thresholds;
 use crate::data::{Column, Kind};
 use crate::simd::leaves::{LevelSet, Plane, Question, level_bytes};
@@ -69,11 +67,7 @@ impl Coding {
     pub fn load(&self, column: &Column, rows: Range<usize>, [first, second]: &mut [Plane; 2]) {
         match (self, column) {
             (Coding::Numeric { thresholds, .. }, Column::Numeric(values)) => {
-                thresholds.code(
-                    values.slice(s![rows.clone()]),
-                    MISSING,
-                    &mut second.0[..rows.len()],
-                );
+                thresholds.code(values, rows.clone(), MISSING, &mut second.0[..rows.len()]);
                 for (low, high) in first.0.iter_mut().zip(&mut second.0) {
                     (*low, *high) =
                         (signed(if *high == MISSING { 0 } else { *high }), signed(*high));

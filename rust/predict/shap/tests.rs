@@ -113,7 +113,9 @@ fn values_are_shapley_values_and_sum_to_the_prediction() {
         let numbers = [[0; ROWS]; NUMBERS].map(|rows| rows.map(|_| *numbers.choose(rng).unwrap()));
         let codes =
             [[0; ROWS]; COLUMNS - NUMBERS].map(|rows| rows.map(|_| rng.random_range(-1..4)));
-        let numbers = numbers.iter().map(|values| Column::Numeric(ArrayView1::from(values)));
+        let numbers = numbers
+            .iter()
+            .map(|values| Column::Numeric(crate::data::Numbers::F64(ArrayView1::from(values))));
         let factors = codes.iter().map(|codes| Column::Factor { codes, levels: LEVELS });
         let table = Table { columns: numbers.chain(factors).collect(), rows: ROWS };
         let class = (seed % 2 == 1).then(|| rng.random_range(0..3));
@@ -176,7 +178,7 @@ fn a_path_may_be_long_and_wide() {
         end = tree.branch_out(end, split, [node(0.1), node(0.9)]) + 1;
     }
     tree.nodes[end].value = 1.0;
-    let ones = Column::Numeric(ArrayView1::from(&[1.0]));
+    let ones = Column::Numeric(crate::data::Numbers::F64(ArrayView1::from(&[1.0])));
     let table = Table { columns: vec![ones; columns], rows: 1 };
     let model = SingleTree::new(
         tree,

@@ -12,15 +12,16 @@ use crate::data::bins::{Bins, ColumnSketch};
 use crate::error::{Error, Result};
 use crate::learn::boost::{self, BinnedRows, Local, Remote, Rows};
 use crate::python::run::{run, run_with_progress};
-use crate::python::table::{SignatureArg, TableArg, TrainingArg};
+use crate::python::table::{SignatureArg, TrainingArg};
 
 /// What binning must know of one part of a table.
 #[pyfunction]
-pub fn sketch_columns(py: Python<'_>, table: TableArg<'_>) -> PyResult<Vec<u8>> {
-    let table = table.table()?;
+pub fn sketch_columns(py: Python<'_>, part: TrainingArg<'_>) -> PyResult<Vec<u8>> {
+    let part = part.training()?;
     run(py, 1, |job| {
-        let sketch = |column| job.check().map(|()| ColumnSketch::of(column).thinned());
-        let sketches: Vec<_> = table.columns.iter().map(sketch).collect::<Result<_>>()?;
+        let sketcher = ColumnSketch::maker(&part);
+        let sketch = |column| job.check().map(|()| sketcher(column).thinned());
+        let sketches: Vec<_> = part.table.columns.iter().map(sketch).collect::<Result<_>>()?;
         Ok(postcard::to_stdvec(&sketches)?)
     })
 }

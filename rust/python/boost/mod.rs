@@ -71,7 +71,7 @@ pub fn fit_boost(
     let ensemble = run_with_progress(py, threads, progress, |job| {
         let bins = match bins {
             Some(given) => given.for_table(&training.table)?,
-            None => &Bins::of(&training.table, plan.max_bins, job)?,
+            None => &Bins::of(&training, plan.max_bins, job)?,
         };
         boost::fit(&training, validation.as_ref(), bins, &settings, job)
     })?;
