@@ -1,6 +1,7 @@
 //! The ways in which the engine declines to give an answer.
 
 #[derive(Debug, PartialEq, thiserror::Error)]
+#[allow(dead_code)]
 pub enum Error {
     #[error("interrupted")]
     Interrupted,
@@ -8,6 +9,9 @@ pub enum Error {
     Invalid(String),
     #[error("the saved model is damaged: {0}")]
     Damaged(String),
+    /// The message names what to lower.
+    #[error("{0}")]
+    OutOfMemory(String),
 }
 
 pub type Result<T> = std::result::Result<T, Error>;

@@ -12,6 +12,7 @@ mod format;
 mod job;
 mod layout;
 mod learn;
+mod memory;
 mod model;
 mod predict;
 #[cfg(feature = "python")]

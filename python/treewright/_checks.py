@@ -15,6 +15,7 @@ from treewright import _core
 # More rows, leaves or levels than any fit can have, so a larger limit means the same.
 NO_LIMIT = 2**32 - 1
 MAX_THREADS = 1024
+_TOO_LITTLE_TO_CHECK = 2**22
 # As in pyproject.toml. Messages name these, since "treewright[...]" on PyPI would not be ours.
 EXTRAS = {
     "plot": ["matplotlib>=3.9"],
@@ -94,13 +95,16 @@ def seed(value: int | None) -> int:
 
 
 def memory(n_bytes: float, cause: str) -> None:
-    """Refuses work that the system would not grant the memory for; no page is touched."""
-    try:
-        np.empty(int(n_bytes), np.uint8)
-    except (MemoryError, ValueError, OverflowError):
+    """Refuses work that needs more memory than the process can still take."""
+    if n_bytes > _TOO_LITTLE_TO_CHECK and n_bytes > (left := _core.available_memory()):
         raise MemoryError(
-            f"{cause} would need about {n_bytes / 1e9:,.0f} GB of memory; ask for less"
-        ) from None
+            f"{cause} would need about {_size(n_bytes)} of memory, and {_size(left)} is free; "
+            "ask for less"
+        )
+
+
+def _size(n_bytes: float) -> str:
+    return f"{n_bytes // 10**9:,.0f} GB" if n_bytes >= 1e10 else f"{n_bytes / 1e6:,.0f} MB"
 
 
 def extra(module: str, name: str) -> None:

@@ -4,7 +4,7 @@ use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use pyo3::exceptions::{PyKeyboardInterrupt, PyRuntimeError, PyValueError};
+use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
@@ -22,7 +22,8 @@ impl From<Error> for PyErr {
     fn from(error: Error) -> Self {
         match error {
             Error::Interrupted => PyKeyboardInterrupt::new_err(()),
-            _ => PyValueError::new_err(error.to_string()),
+            Error::OutOfMemory(message) => PyMemoryError::new_err(message),
+            Error::Invalid(_) | Error::Damaged(_) => PyValueError::new_err(error.to_string()),
         }
     }
 }
@@ -96,6 +97,12 @@ fn return_pool(pool: ThreadPool) {
 #[pyfunction]
 pub fn usable_cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+/// The bytes that this process can still take.
+#[pyfunction]
+pub fn available_memory() -> u64 {
+    crate::memory::available()
 }
 
 /// The name of the kernels in use.
