@@ -10,6 +10,9 @@ macro_rules! dispatch {
             #[cfg(target_arch = "x86_64")]
             // SAFETY: `instruction_set` has found the features that these kernels enable.
             $crate::simd::InstructionSet::Avx2 => unsafe { avx2::$kernel($($argument),*) },
+            #[cfg(target_arch = "aarch64")]
+            // SAFETY: as above.
+            $crate::simd::InstructionSet::Neon => unsafe { neon::$kernel($($argument),*) },
             $crate::simd::InstructionSet::Portable => portable::$kernel($($argument),*),
         }
     };
@@ -35,6 +38,8 @@ pub enum InstructionSet {
     /// With POPCNT.
     #[cfg(target_arch = "x86_64")]
     Avx2,
+    #[cfg(target_arch = "aarch64")]
+    Neon,
 }
 
 #[inline]
@@ -46,6 +51,10 @@ pub fn instruction_set() -> InstructionSet {
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("popcnt") {
         return InstructionSet::Avx2;
+    }
+    #[cfg(target_arch = "aarch64")]
+    if std::arch::is_aarch64_feature_detected!("neon") {
+        return InstructionSet::Neon;
     }
     InstructionSet::Portable
 }
@@ -67,6 +76,14 @@ mod portable {
 #[cfg(target_arch = "x86_64")]
 mod avx2 {
     #[target_feature(enable = "avx2,popcnt")]
+    pub fn call<T>(kernel: impl FnOnce() -> T) -> T {
+        kernel()
+    }
+}
+
+#[cfg(target_arch = "aarch64")]
+mod neon {
+    #[target_feature(enable = "neon")]
     pub fn call<T>(kernel: impl FnOnce() -> T) -> T {
         kernel()
     }

@@ -8,4 +8,13 @@ pub fn prefetch<T>(_address: *const T) {
     unsafe {
         std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_address.cast());
     }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: a prefetch cannot fault, and changes no register or memory.
+    unsafe {
+        std::arch::asm!(
+            "prfm pldl1keep, [{address}]",
+            address = in(reg) _address,
+            options(nostack, readonly, preserves_flags),
+        );
+    }
 }
