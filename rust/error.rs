@@ -1,7 +1,6 @@
 //! The ways in which the engine declines to give an answer.
 
 #[derive(Debug, PartialEq, thiserror::Error)]
-#[allow(dead_code)]
 pub enum Error {
     #[error("interrupted")]
     Interrupted,
@@ -12,6 +11,11 @@ pub enum Error {
     /// The message names what to lower.
     #[error("{0}")]
     OutOfMemory(String),
+    #[error(
+        "the engine met an impossible state. Either another thread changed the data during this \
+         call, or this is a fault in treewright ({0})"
+    )]
+    Panicked(String),
 }
 
 pub type Result<T> = std::result::Result<T, Error>;

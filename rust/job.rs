@@ -2,19 +2,37 @@
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
+use crate::allocator::shortages;
 use crate::error::{Error, Result};
 
-#[derive(Default)]
 pub struct Job {
     cancelled: AtomicBool,
     steps_done: AtomicUsize,
+    earlier_shortages: usize,
+}
+
+impl Default for Job {
+    fn default() -> Self {
+        Job { cancelled: false.into(), steps_done: 0.into(), earlier_shortages: shortages() }
+    }
 }
 
 impl Job {
-    /// Long loops call this at least every few tens of milliseconds.
+    /// Long loops call this at least every few tens of milliseconds, and loops that allocate
+    /// call it as they go: it is how a job that is short of memory gives back what it holds.
     #[inline]
     pub fn check(&self) -> Result<()> {
-        if self.cancelled.load(Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
+        if self.cancelled.load(Relaxed) || self.met_shortage() {
+            Err(Error::Interrupted)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Whether an allocation has failed since the job began.
+    #[inline]
+    pub fn met_shortage(&self) -> bool {
+        shortages() != self.earlier_shortages
     }
 
     pub fn cancel(&self) {

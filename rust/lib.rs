@@ -5,6 +5,7 @@
 // The bindings are the only caller, so the dead-code lint needs them to see what is used.
 #![cfg_attr(not(feature = "python"), allow(dead_code, unused_imports))]
 
+mod allocator;
 mod buffer_pool;
 mod data;
 mod error;
@@ -22,3 +23,4 @@ mod random;
 mod simd;
 mod split;
 mod tree;
+mod workers;

@@ -1,87 +1,141 @@
 //! How much more memory this process can take.
 
+use std::time::Duration;
+
+pub use system::{address_space_left, has_address_space_limit, resident_left};
+
 /// The bytes left before an allocation fails or the kernel kills the process. It reads a few small
 /// files, which takes tens of microseconds.
 pub fn available() -> u64 {
     address_space_left().min(resident_left())
 }
 
-pub use system::{address_space_left, resident_left};
+/// glibc gives each new thread an arena that takes 64 MB of address space, and maps a page for every
+/// allocation of a thread that could not get one. Where space is that tight, threads must share.
+pub fn limit_arenas(_threads: usize) {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    {
+        let affordable = address_space_left() / (512 << 20);
+        if affordable < _threads as u64 {
+            // SAFETY: `mallopt` takes two numbers, and locks what it changes.
+            unsafe { libc::mallopt(libc::M_ARENA_MAX, affordable.max(1) as i32) };
+        }
+    }
+}
+
+/// Watches the memory that is left while a job runs, to stop the job before the kernel would.
+pub struct Headroom {
+    gauge: fn() -> u64,
+    threads: u64,
+    /// What a job may still touch on the way to its next check. The first look sets it.
+    floor: Option<u64>,
+    above_floor: u64,
+}
+
+impl Headroom {
+    const MAX_FLOOR: u64 = 512 << 20;
+    /// About as fast as a thread can touch new pages.
+    const BYTES_PER_MILLISECOND: u64 = 4 << 20;
+    /// A shorter job is never looked at.
+    const MIN_MILLISECONDS: u64 = 2;
+
+    pub fn new(gauge: fn() -> u64, threads: usize) -> Self {
+        Headroom { gauge, threads: threads.max(1) as u64, floor: None, above_floor: 0 }
+    }
+
+    /// How long the next look can wait.
+    pub fn interval(&self) -> Duration {
+        let milliseconds = self.above_floor / (self.threads * Self::BYTES_PER_MILLISECOND);
+        Duration::from_millis(milliseconds.max(Self::MIN_MILLISECONDS))
+    }
+
+    pub fn is_spent(&mut self) -> bool {
+        let left = (self.gauge)();
+        let floor = *self.floor.get_or_insert((left / 8).min(Self::MAX_FLOOR));
+        self.above_floor = left.saturating_sub(floor);
+        self.above_floor == 0
+    }
+}
 
 #[cfg(target_os = "linux")]
-mod system {
+pub mod system {
     use std::fs::read_to_string;
-    use std::path::Path;
+    use std::path::{Path, PathBuf};
 
-    /// What `ulimit -v` and `ulimit -d` leave. Past it, allocations fail.
-    pub fn address_space_left() -> u64 {
-        let limits = [(libc::RLIMIT_AS, "VmSize:"), (libc::RLIMIT_DATA, "VmData:")];
-        let left = limits.into_iter().filter_map(|(resource, key)| {
+    /// The limits of `ulimit -v` and `ulimit -d` that are set, each with the name of its usage.
+    fn address_space_limits() -> impl Iterator<Item = (u64, &'static str)> {
+        let resources = [(libc::RLIMIT_AS, "VmSize:"), (libc::RLIMIT_DATA, "VmData:")];
+        resources.into_iter().filter_map(|(resource, usage)| {
             let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
             // SAFETY: `limit` is a valid place for the answer.
             unsafe { libc::getrlimit(resource, &mut limit) };
-            if limit.rlim_cur == libc::RLIM_INFINITY {
-                return None;
-            }
-            let used = entry(&read_to_string("/proc/self/status").ok()?, key)? * 1024;
-            Some(limit.rlim_cur.saturating_sub(used))
+            (limit.rlim_cur != libc::RLIM_INFINITY).then_some((limit.rlim_cur, usage))
+        })
+    }
+
+    /// This reads no file.
+    pub fn has_address_space_limit() -> bool {
+        address_space_limits().next().is_some()
+    }
+
+    /// Past it, allocations fail.
+    pub fn address_space_left() -> u64 {
+        let left = address_space_limits().filter_map(|(limit, usage)| {
+            let used = entry(&read_to_string("/proc/self/status").ok()?, usage)? * 1024;
+            Some(limit.saturating_sub(used))
         });
         left.min().unwrap_or(u64::MAX)
     }
 
     /// What the machine and the process's control groups leave. Past it, the kernel kills.
     pub fn resident_left() -> u64 {
-        let groups = read_to_string("/proc/self/cgroup").unwrap_or_default();
-        let in_groups = left_in_groups(&groups, Path::new("/sys/fs/cgroup"));
-        left_on_machine().into_iter().chain(in_groups).min().unwrap_or(u64::MAX)
+        let read = |path| read_to_string(path).unwrap_or_default();
+        let (machine, groups) = (read("/proc/meminfo"), read("/proc/self/cgroup"));
+        let swap = entry(&machine, "SwapFree:").unwrap_or(0) * 1024;
+        let on_machine = entry(&machine, "MemAvailable:").map(|free| free * 1024 + swap);
+        let in_groups = left_in_groups(&groups, Path::new("/sys/fs/cgroup"), swap);
+        on_machine.into_iter().chain(in_groups).min().unwrap_or(u64::MAX)
     }
-
-    fn left_on_machine() -> Option<u64> {
-        let table = read_to_string("/proc/meminfo").ok()?;
-        Some((entry(&table, "MemAvailable:")? + entry(&table, "SwapFree:")?) * 1024)
-    }
-
-    /// The names in one version of control groups.
-    struct Names {
-        folder: &'static str,
-        limit: &'static str,
-        usage: &'static str,
-        page_cache: [&'static str; 2],
-    }
-
-    const V1: Names = Names {
-        folder: "memory",
-        limit: "memory.limit_in_bytes",
-        usage: "memory.usage_in_bytes",
-        page_cache: ["total_active_file", "total_inactive_file"],
-    };
-    const V2: Names = Names {
-        folder: "",
-        limit: "memory.max",
-        usage: "memory.current",
-        page_cache: ["active_file", "inactive_file"],
-    };
 
     /// sysinfo reads only the topmost group, which misses Slurm's and systemd's limits, and counts
     /// the page cache as taken, so that a container looks full once it has read a large file.
-    fn left_in_groups(groups: &str, mount: &Path) -> Option<u64> {
+    pub fn left_in_groups(groups: &str, mount: &Path, swap: u64) -> Option<u64> {
         let path_after = |mark| groups.lines().find_map(|line| Some(line.split_once(mark)?.1));
-        let (path, names) = match path_after(":memory:/") {
-            Some(path) => (path, V1),
-            None => (path_after("0::/")?, V2),
+        let (path, top, left): (_, _, fn(&Group, u64) -> _) = match path_after(":memory:/") {
+            Some(path) => (path, mount.join("memory"), Group::left_in_version_1),
+            None => (path_after("0::/")?, mount.to_owned(), Group::left_in_version_2),
         };
-        let top = mount.join(names.folder);
-        Path::new(path).ancestors().filter_map(|group| left_in(&top.join(group), &names)).min()
+        Path::new(path).ancestors().filter_map(|group| left(&Group(top.join(group)), swap)).min()
     }
 
-    fn left_in(group: &Path, names: &Names) -> Option<u64> {
-        let read = |name| read_to_string(group.join(name)).ok();
-        let number = |name| read(name)?.trim().parse::<u64>().ok();
-        // No limit is "max" in version 2, and nearly 2^63 in version 1.
-        let limit = number(names.limit).filter(|&limit| limit < 1 << 62)?;
-        let table = read("memory.stat")?;
-        let page_cache = names.page_cache.iter().filter_map(|key| entry(&table, key)).sum();
-        Some(limit.saturating_sub(number(names.usage)?.saturating_sub(page_cache)))
+    /// A control group's folder.
+    struct Group(PathBuf);
+
+    impl Group {
+        fn left_in_version_1(&self, swap: u64) -> Option<u64> {
+            let memory = self.left("memory.limit_in_bytes", "memory.usage_in_bytes")?;
+            let both = self.left("memory.memsw.limit_in_bytes", "memory.memsw.usage_in_bytes");
+            let caches = self.total(&["total_active_file", "total_inactive_file"])?;
+            Some((memory + swap).min(both.unwrap_or(u64::MAX)) + caches)
+        }
+
+        fn left_in_version_2(&self, swap: u64) -> Option<u64> {
+            let memory = self.left("memory.max", "memory.current")?;
+            let own_swap = self.left("memory.swap.max", "memory.swap.current");
+            let caches = self.total(&["active_file", "inactive_file", "slab_reclaimable"])?;
+            Some(memory + swap.min(own_swap.unwrap_or(u64::MAX)) + caches)
+        }
+
+        /// No limit is "max" in version 2, and nearly 2⁶³ in version 1.
+        fn left(&self, limit: &str, usage: &str) -> Option<u64> {
+            let number = |name| read_to_string(self.0.join(name)).ok()?.trim().parse::<u64>().ok();
+            Some(number(limit).filter(|&limit| limit < 1 << 62)?.saturating_sub(number(usage)?))
+        }
+
+        fn total(&self, keys: &[&str]) -> Option<u64> {
+            let table = read_to_string(self.0.join("memory.stat")).ok()?;
+            Some(keys.iter().filter_map(|key| entry(&table, key)).sum())
+        }
     }
 
     /// The number after `key`, in a table of one entry to a line.
@@ -93,6 +147,10 @@ mod system {
 
 #[cfg(not(target_os = "linux"))]
 mod system {
+    pub fn has_address_space_limit() -> bool {
+        false
+    }
+
     pub fn address_space_left() -> u64 {
         u64::MAX
     }

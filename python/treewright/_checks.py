@@ -83,10 +83,13 @@ def choice(name: str, value: object, options: Collection[str]) -> str:
 
 
 def threads(n_jobs: int | None) -> int:
-    """`None` and -1 mean every usable core."""
-    if n_jobs is None or n_jobs == -1:
+    """`None` is this process's share of the cores, -1 all of them, and -2 all but one."""
+    if n_jobs is None:
         return _core.usable_cores()
-    return whole("n_jobs", n_jobs, 1, MAX_THREADS)
+    count = whole("n_jobs", n_jobs, -MAX_THREADS, MAX_THREADS)
+    if count == 0:
+        raise ValueError("n_jobs must be at least 1, or -1 for every core, not 0")
+    return count if count > 0 else max(_core.all_cores() + 1 + count, 1)
 
 
 def seed(value: int | None) -> int:

@@ -29,7 +29,7 @@ mod _core {
         node::{NodeView, SplitView, TestView},
         quinlan::{fit_c45, fit_id3},
         row::RowReader,
-        run::{available_memory, instruction_set, usable_cores},
+        run::{all_cores, available_memory, instruction_set, usable_cores},
         shap::explain,
         table::{count_missing, r_permutation},
         tree::PyTree,

@@ -1,28 +1,36 @@
-//! Runs engine work on threads of our own, while the calling thread watches for Ctrl-C.
+//! Runs engine work without the GIL: on threads of our own while the calling thread watches for
+//! Ctrl-C, or on the calling thread if it is brief.
 
-use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::cell::LazyCell;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Mutex, PoisonError};
-use std::time::Duration;
+use std::time::UNIX_EPOCH;
 
+use once_cell::race::OnceBool;
 use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
-use rayon::{ThreadPool, ThreadPoolBuilder};
+use rayon::ThreadPoolBuilder;
 
 use crate::error::{Error, Result};
 use crate::job::Job;
+use crate::memory::{self, Headroom};
+use crate::workers::{self, Workers};
 
-const POLL_INTERVAL: Duration = Duration::from_millis(50);
 const MAX_IDLE_POOLS: usize = 8;
+/// Rayon never frees the few kilobytes of such a pool, and a server may start threads without end.
+const MAX_CALLERS_AS_POOLS: usize = 1024;
 
 /// Pools between calls, with the process that made them. A call takes a pool for itself, so Python
 /// threads never queue behind each other. Locked only with the GIL held, so never across a fork.
-static IDLE_POOLS: Mutex<Vec<(u32, ThreadPool)>> = Mutex::new(Vec::new());
+static IDLE_POOLS: Mutex<Vec<(u32, Workers)>> = Mutex::new(Vec::new());
 
 impl From<Error> for PyErr {
     fn from(error: Error) -> Self {
         match error {
             Error::Interrupted => PyKeyboardInterrupt::new_err(()),
             Error::OutOfMemory(message) => PyMemoryError::new_err(message),
+            Error::Panicked(_) => PyRuntimeError::new_err(error.to_string()),
             Error::Invalid(_) | Error::Damaged(_) => PyValueError::new_err(error.to_string()),
         }
     }
@@ -44,48 +52,72 @@ pub fn run_with_progress<T: Send>(
     progress: Option<Py<PyAny>>,
     work: impl FnOnce(&Job) -> Result<T> + Send,
 ) -> PyResult<T> {
-    let pool = take_pool(threads)?;
-    let job = Job::default();
+    quieten_panics();
+    let (pool, job) = (take_pool(threads)?, Job::default());
     let poll = |py: Python<'_>| {
         py.check_signals()?;
         progress.as_ref().map_or(Ok(()), |report| report.call1(py, (job.steps_done(),)).map(drop))
     };
-    let outcome = py.detach(|| {
-        let (sender, receiver) = channel();
-        pool.in_place_scope(|scope| {
-            let job = &job;
-            scope.spawn(move |_| drop(sender.send(work(job))));
-            loop {
-                match receiver.recv_timeout(POLL_INTERVAL) {
-                    Ok(result) => return Ok(result?),
-                    Err(RecvTimeoutError::Timeout) => {
-                        Python::attach(poll).inspect_err(|_| job.cancel())?;
-                    }
-                    // The scope raises the worker's panic in place of this error.
-                    Err(RecvTimeoutError::Disconnected) => return Err(Error::Interrupted.into()),
-                }
-            }
-        })
-    });
-    return_pool(pool);
+    let headroom = Headroom::new(memory::resident_left, threads);
+    let outcome = py.detach(|| pool.run(&job, work, headroom, || Python::attach(poll)));
+    if pool.is_whole() {
+        return_pool(pool);
+    }
     outcome.and_then(|result| poll(py).map(|()| result))
 }
 
-fn take_pool(threads: usize) -> PyResult<ThreadPool> {
-    let mut idle = IDLE_POOLS.lock().unwrap_or_else(PoisonError::into_inner);
-    // A forked child inherits the pools but not their threads, so it must not even drop them.
-    idle.extract_if(.., |(owner, _)| *owner != std::process::id()).for_each(std::mem::forget);
-    match idle.iter().rposition(|(_, pool)| pool.current_num_threads() == threads) {
-        Some(index) => Ok(idle.remove(index).1),
-        None => ThreadPoolBuilder::new()
-            .num_threads(threads)
-            .thread_name(|index| format!("treewright-{index}"))
-            .build()
-            .map_err(|error| PyRuntimeError::new_err(error.to_string())),
+/// As [`run`] on one thread, for work of up to some milliseconds. It saves the tens of microseconds
+/// of the hand-over to a pool and back, and Ctrl-C waits for it.
+#[allow(dead_code)]
+pub fn run_briefly<T: Send>(
+    py: Python<'_>,
+    work: impl FnOnce(&Job) -> Result<T> + Send,
+) -> PyResult<T> {
+    thread_local! {
+        static IS_POOL: LazyCell<bool> = const { LazyCell::new(make_caller_a_pool) };
     }
+    // A first prediction compiles the model, and only a worker survives a large request that fails.
+    if memory::has_address_space_limit() || !IS_POOL.with(|is_pool| **is_pool) {
+        return run(py, 1, work);
+    }
+    Ok(py.detach(|| workers::run_here(work))?)
 }
 
-fn return_pool(pool: ThreadPool) {
+/// Makes this thread the only one of a pool, so that its parallel iterators run on it and not on
+/// the global pool. Work that it spawns on other pools still goes there. With no other thread to
+/// lose, the pool survives a fork.
+fn make_caller_a_pool() -> bool {
+    static CALLERS: AtomicUsize = AtomicUsize::new(0);
+    quieten_panics();
+    let builder = ThreadPoolBuilder::new().num_threads(1).use_current_thread();
+    CALLERS.fetch_add(1, Relaxed) < MAX_CALLERS_AS_POOLS
+        && builder.build().map(std::mem::forget).is_ok()
+}
+
+fn quieten_panics() {
+    static IS_DONE: OnceBool = OnceBool::new();
+    IS_DONE.get_or_init(|| {
+        workers::quieten_panics();
+        true
+    });
+}
+
+fn take_pool(threads: usize) -> Result<Workers> {
+    let (mut idle, process) =
+        (IDLE_POOLS.lock().unwrap_or_else(PoisonError::into_inner), std::process::id());
+    // A forked child inherits the pools but not their threads, so it must not even drop them.
+    idle.extract_if(.., |(owner, _)| *owner != process).for_each(std::mem::forget);
+    let mut take = |threads| {
+        let index = idle.iter().rposition(|(_, pool)| pool.threads() == threads)?;
+        Some(Ok(idle.remove(index).1))
+    };
+    take(threads).unwrap_or_else(|| {
+        let threads = Workers::affordable(threads);
+        take(threads).unwrap_or_else(|| Workers::new(threads))
+    })
+}
+
+fn return_pool(pool: Workers) {
     let mut idle = IDLE_POOLS.lock().unwrap_or_else(PoisonError::into_inner);
     if idle.len() == MAX_IDLE_POOLS {
         idle.remove(0);
@@ -93,16 +125,32 @@ fn return_pool(pool: ThreadPool) {
     idle.push((std::process::id(), pool));
 }
 
-/// The cores that this process may use, given its affinity and any container quota.
+/// The cores that this process may run on, given its affinity and any container's quota. Finding
+/// them reads files, so the answer is kept until the clock's next second.
+#[pyfunction]
+pub fn all_cores() -> usize {
+    static SECOND: AtomicU64 = AtomicU64::new(u64::MAX);
+    static CORES: AtomicUsize = AtomicUsize::new(1);
+    let second = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+    if SECOND.swap(second, Relaxed) != second {
+        CORES.store(std::thread::available_parallelism().map_or(1, usize::from), Relaxed);
+    }
+    CORES.load(Relaxed)
+}
+
+/// The default number of threads. `OMP_NUM_THREADS` is how joblib, Dask and batch systems give a
+/// worker its share of the cores; of a list, the first is for the outermost level.
 #[pyfunction]
 pub fn usable_cores() -> usize {
-    std::thread::available_parallelism().map_or(1, usize::from)
+    let shares = std::env::var("OMP_NUM_THREADS").unwrap_or_default();
+    let share = shares.split(',').next().and_then(|first| first.trim().parse().ok());
+    all_cores().min(share.filter(|&share| share > 0).unwrap_or(usize::MAX))
 }
 
 /// The bytes that this process can still take.
 #[pyfunction]
 pub fn available_memory() -> u64 {
-    crate::memory::available()
+    memory::available()
 }
 
 /// The name of the kernels in use.

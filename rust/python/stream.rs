@@ -23,10 +23,12 @@ impl Write for Callback<'_, '_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let (py, piece) = (self.write.py(), &bytes[..bytes.len().min(PIECE_BYTES)]);
         if self.raised.is_none() {
-            self.raised = py
-                .check_signals()
-                .and_then(|()| self.write.call1((PyBytes::new(py, piece),)))
-                .err();
+            // Unlike `PyBytes::new`, this raises when memory is short.
+            let copy = PyBytes::new_with(py, piece.len(), |room| {
+                room.copy_from_slice(piece);
+                Ok(())
+            });
+            self.raised = py.check_signals().and_then(|()| self.write.call1((copy?,))).err();
         }
         if self.raised.is_none() { Ok(piece.len()) } else { Err(io::ErrorKind::Other.into()) }
     }

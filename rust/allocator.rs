@@ -1,0 +1,150 @@
+//! The system's allocator, with a way out when memory runs short.
+//!
+//! Rust aborts when an allocation fails, and an allocator may not unwind. So a failure first gives
+//! up a reserve and counts a shortage, which stops each job at its next check. A worker whose
+//! request cannot be met even then is stranded: it sleeps for good, and its job is abandoned.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+use std::ptr::null_mut;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicPtr, AtomicUsize};
+use std::time::Duration;
+
+use crate::memory;
+
+/// A container grants any request, and kills when the pages are touched. So one of this size is
+/// first held against what is left, at about a hundredth of the cost of touching it.
+const LARGE_REQUEST: usize = 32 << 20;
+/// Meanwhile the job's other threads stop, and free what they hold.
+const RETRIES: usize = 20;
+const RETRY_INTERVAL: Duration = Duration::from_millis(5);
+
+/// Lets the workers reach their next check.
+pub static WORKERS_RESERVE: Reserve = Reserve(AtomicPtr::new(null_mut()));
+/// Lets any other thread return to Python.
+pub static CALLERS_RESERVE: Reserve = Reserve(AtomicPtr::new(null_mut()));
+static SHORTAGES: AtomicUsize = AtomicUsize::new(0);
+
+thread_local! {
+    /// On a worker, the count of its pool's stranded threads.
+    static STRANDED: Cell<Option<&'static AtomicUsize>> = const { Cell::new(None) };
+}
+
+/// How often an allocation has failed.
+#[inline]
+pub fn shortages() -> usize {
+    SHORTAGES.load(Relaxed)
+}
+
+/// Lets this thread be stranded, in which case it adds one to `stranded`.
+pub fn enrol_worker(stranded: &'static AtomicUsize) {
+    STRANDED.set(Some(stranded));
+}
+
+/// The thread runs no more code, so what it has borrowed may go.
+pub fn strand(stranded: &AtomicUsize) -> ! {
+    stranded.fetch_add(1, Release);
+    loop {
+        std::thread::sleep(Duration::from_secs(3600));
+    }
+}
+
+/// A block that takes address space but no pages, save the first, which holds its layout.
+pub struct Reserve(AtomicPtr<Layout>);
+
+impl Reserve {
+    /// Takes a block, unless one is held or none can be had.
+    pub fn hold(&self, bytes: impl FnOnce() -> usize) {
+        if self.0.load(Acquire).is_null()
+            && let Ok(layout) = Layout::array::<Layout>(1 + bytes() / size_of::<Layout>())
+        {
+            // SAFETY: the layout is that of at least one `Layout`, which a block can therefore hold.
+            unsafe {
+                let block = System.alloc(layout).cast::<Layout>();
+                if !block.is_null() {
+                    block.write(layout);
+                    self.replace(block);
+                }
+            }
+        }
+    }
+
+    pub fn release(&self) {
+        self.replace(null_mut());
+    }
+
+    fn replace(&self, block: *mut Layout) {
+        let old = self.0.swap(block, AcqRel);
+        if !old.is_null() {
+            // SAFETY: `hold` made the block and wrote its layout, and the swap made it ours alone.
+            unsafe { System.dealloc(old.cast(), old.read()) };
+        }
+    }
+}
+
+struct Allocator;
+
+#[global_allocator]
+static ALLOCATOR: Allocator = Allocator;
+
+// SAFETY: every block comes from `System` and goes back to it, and nothing here unwinds.
+unsafe impl GlobalAlloc for Allocator {
+    #[inline]
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller's promises are those that `System` needs.
+        obtain(layout.size(), move || unsafe { System.alloc(layout) })
+    }
+
+    #[inline]
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: as for `alloc`.
+        obtain(layout.size(), move || unsafe { System.alloc_zeroed(layout) })
+    }
+
+    #[inline]
+    unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        let growth = size.saturating_sub(layout.size());
+        // SAFETY: as for `alloc`; an attempt that fails leaves the block as it was.
+        obtain(growth, move || unsafe { System.realloc(block, layout, size) })
+    }
+
+    #[inline]
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        // SAFETY: as for `alloc`.
+        unsafe { System.dealloc(block, layout) }
+    }
+}
+
+#[inline(always)]
+fn obtain(bytes: usize, request: impl Fn() -> *mut u8) -> *mut u8 {
+    let attempt =
+        move || if bytes < LARGE_REQUEST || may_touch(bytes) { request() } else { null_mut() };
+    let block = attempt();
+    if block.is_null() { recover(attempt) } else { block }
+}
+
+/// Only a worker is refused, since for any other thread that would be an abort.
+#[cold]
+fn may_touch(bytes: usize) -> bool {
+    STRANDED.get().is_none() || bytes as u64 <= memory::resident_left()
+}
+
+#[cold]
+#[inline(never)]
+fn recover(attempt: impl Fn() -> *mut u8) -> *mut u8 {
+    SHORTAGES.fetch_add(1, Relaxed);
+    WORKERS_RESERVE.release();
+    let Some(stranded) = STRANDED.get() else {
+        CALLERS_RESERVE.release();
+        return attempt();
+    };
+    for _ in 0..RETRIES {
+        let block = attempt();
+        if !block.is_null() {
+            return block;
+        }
+        std::thread::sleep(RETRY_INTERVAL);
+    }
+    strand(stranded)
+}
