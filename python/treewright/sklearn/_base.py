@@ -1,0 +1,200 @@
+"""What the estimators share: fitting, predicting and being stored."""
+
+import io
+import numbers
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from treewright import _checks
+from treewright._data.reading import Source
+from treewright._data.response import Task
+from treewright._data.values import Floats
+from treewright._fitted.record import record_of
+from treewright._models.base import Model, load
+from treewright.sklearn import _responses
+from treewright.sklearn._tables import later_table, training_table
+
+
+class Estimator(BaseEstimator):  # type: ignore[misc]
+    _learner: Callable[..., Model]
+    _task: Task
+    model_: Any
+
+    def fit(self, X: Any, y: Any) -> Self:
+        return self._fit(X, y)
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each column's share of `model_.importance()`."""
+        check_is_fitted(self)
+        by_name = self.model_.importance()
+        scores = np.array([by_name[name] for name in self.model_.predictors])
+        return np.asarray(scores / (scores.sum() or 1))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The model goes as its saved file, which skops can store and need not trust."""
+        state = dict(super().__getstate__())
+        if "model_" in state:
+            self.model_.save(file := io.BytesIO())
+            state["model_"] = file.getvalue()
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Pickles of format 1 hold the model itself.
+        if isinstance(state.get("model_"), bytes):
+            state = state | {"model_": load(io.BytesIO(state["model_"]))}
+        super().__setstate__(state)
+
+    def _fit(
+        self, X: Any, y: Any, weights: Any = None, held_out: tuple[Any, Any, Any] | None = None
+    ) -> Self:
+        keywords = self._keywords()
+        class_weight = keywords.pop("class_weight", None)
+        with _undone_on_failure(self):
+            X = training_table(self, X)
+            if y is None:
+                raise ValueError(
+                    f"{type(self).__name__} requires y to be passed, but the target y is None"
+                )
+            y = self._response(y)
+            weights = _responses.row_weights(weights, "sample_weight", len(y))
+            by_level = None
+            if class_weight is not None:
+                by_level = _responses.weights_by_level(class_weight, y, weights)
+                weights = _responses.reweighted(weights, y, by_level)
+            if weights is not None:
+                keywords["weights"] = weights
+            if held_out is not None:
+                keywords["validation"] = self._validation(Source(X).names, *held_out, by_level)
+            self.model_ = self._learner(X, y, **keywords)
+        return self
+
+    def _keywords(self) -> dict[str, Any]:
+        keywords: dict[str, Any] = self.get_params(deep=False)
+        if "random_state" in keywords:
+            keywords |= {"seed": _seed(keywords.pop("random_state")), "progress": False}
+        return keywords | {"task": self._task, "n_jobs": self._threads()}
+
+    def _threads(self) -> Any:
+        """In scikit-learn, -2 means all cores but one, and so on."""
+        if isinstance(self.n_jobs, numbers.Integral) and int(self.n_jobs) < -1:
+            return max(1, _checks.threads(None) + 1 + int(self.n_jobs))
+        return self.n_jobs
+
+    def _response(self, y: Any) -> Any:
+        """Checks `y`, and gives it as the learner is to have it."""
+        return _responses.response_array(y, "y")
+
+    def _validation(
+        self, names: list[str], X: Any, y: Any, weights: Any, by_level: dict[Any, float] | None
+    ) -> tuple[Any, ...]:
+        X, y = later_table(self, X, names), _responses.response_array(y, "y_val")
+        weights = _responses.row_weights(weights, "sample_weight_val", len(y))
+        if by_level is not None:
+            weights = _responses.reweighted(weights, y, by_level)
+        return (X, y) if weights is None else (X, y, weights)
+
+    def _new_rows(self, X: Any) -> Any:
+        check_is_fitted(self)
+        return later_table(self, X, self.model_.predictors)
+
+
+class Weighted(Estimator):
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        return self._fit(X, y, sample_weight)
+
+
+class Validated(Estimator):
+    validation: Any
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+    ) -> Self:
+        """`X_val` and `y_val` are validation rows, used in place of the share `validation`."""
+        if not isinstance(self.validation, numbers.Real | None):
+            raise ValueError(
+                "validation must be a share of the rows, such as 0.2, since rows given to the"
+                " constructor would skip a pipeline's earlier steps; pass those as"
+                " fit(X, y, X_val=..., y_val=...)"
+            )
+        if X_val is None and y_val is None and sample_weight_val is None:
+            return self._fit(X, y, sample_weight)
+        if X_val is None or y_val is None:
+            raise ValueError("validation rows need both X_val and y_val")
+        if sample_weight is not None and sample_weight_val is None:
+            raise ValueError(
+                "the training rows have weights, so the validation rows need them too; pass"
+                " sample_weight_val"
+            )
+        return self._fit(X, y, sample_weight, (X_val, y_val, sample_weight_val))
+
+
+class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
+    _task = "regression"
+
+    def predict(self, X: Any) -> Floats:
+        rows = self._new_rows(X)
+        return np.asarray(self.model_.predict(rows, n_jobs=self._threads()))
+
+
+class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
+    _task = "classification"
+    classes_: NDArray[Any]
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        rows, fitted = self._new_rows(X), record_of(self.model_)
+        codes = fitted.engine.predict(fitted.schema.code(rows), fitted.threads(self._threads()))
+        # A loss matrix can favour a declared class that no row has.
+        own = dict(zip(_responses.levels_of(self.classes_), self.classes_, strict=True))
+        labels = (own.get(level, level) for level in fitted.schema.response.levels)
+        return np.asarray(np.array(list(labels), self.classes_.dtype).take(codes.astype(np.intp)))
+
+    def predict_proba(self, X: Any) -> Floats:
+        rows = self._new_rows(X)
+        probabilities = self.model_.predict_proba(rows, n_jobs=self._threads())
+        # The model lacks a class whose rows all have weight zero.
+        by_level = dict(zip(self.model_.classes.tolist(), probabilities.T, strict=True))
+        absent = np.zeros(len(probabilities))
+        levels = _responses.levels_of(self.classes_)
+        return np.column_stack([by_level.get(level, absent) for level in levels])
+
+    def _response(self, y: Any) -> Any:
+        values = super()._response(y)
+        self.classes_ = _responses.classes_in(values)
+        return values
+
+
+@contextmanager
+def _undone_on_failure(estimator: Estimator) -> Iterator[None]:
+    """Or an old model would answer under new classes and columns."""
+    before = dict(vars(estimator))
+    try:
+        yield
+    except BaseException:
+        estimator.__dict__ = before
+        raise
+
+
+def _seed(random_state: Any) -> int:
+    if isinstance(random_state, numbers.Integral):
+        return int(random_state)
+    return int(check_random_state(random_state).randint(2**31 - 1))

@@ -1,0 +1,73 @@
+"""An estimator's parameters, from its learner's settings, for Python and for type checkers."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, TypeVar, dataclass_transform
+
+from treewright._fitted.settings.base import Settings
+from treewright._models.base import Model
+from treewright.sklearn._base import Classifier, Estimator
+
+EstimatorT = TypeVar("EstimatorT", bound=Estimator)
+
+
+# Type checkers cannot follow `wraps`, so they are told that an estimator inherits those fields.
+if TYPE_CHECKING:
+    from treewright._fitted.settings.bart import BartSettings
+    from treewright._fitted.settings.boost import BoostSettings
+    from treewright._fitted.settings.cart import CartSettings
+    from treewright._fitted.settings.forest import ForestSettings
+    from treewright._fitted.settings.quinlan import C45Settings
+
+    @dataclass(frozen=True, kw_only=True)
+    class _Plain:
+        task: Any = field(init=False)
+        weights: Any = field(init=False)
+
+    @dataclass(frozen=True, kw_only=True)
+    class _Random(_Plain):
+        seed: Any = field(init=False)
+        progress: Any = field(init=False)
+        random_state: Any = None
+
+    class Cart(_Plain, CartSettings): ...
+
+    class C45(_Plain, C45Settings): ...
+
+    class Forest(_Random, ForestSettings): ...
+
+    class Boost(_Random, BoostSettings): ...
+
+    class Bart(_Random, BartSettings): ...
+
+else:
+    Cart = C45 = Forest = Boost = Bart = object
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False, frozen_default=True)
+def wraps(
+    learner: Callable[..., Model], settings: type[Settings]
+) -> Callable[[type[EstimatorT]], type[EstimatorT]]:
+    """Adds each setting that suits an estimator's task to the parameters that it declares."""
+
+    def decorate(estimator: type[EstimatorT]) -> type[EstimatorT]:
+        task = "classification" if issubclass(estimator, Classifier) else "regression"
+        parameters: dict[str, tuple[Any, Any]] = {
+            each.name: (each.type, each.default)
+            for each in settings.saved_fields()
+            if each.metadata["only_for"] in (None, task)
+        }
+        for name, kind in inspect.get_annotations(estimator).items():
+            parameters[name] = kind, getattr(estimator, name)
+        if parameters.pop("seed", None):
+            parameters["random_state"] = Any, None
+        parameters["n_jobs"] = int | None, None
+        estimator.__annotations__ = {name: kind for name, (kind, _) in parameters.items()}
+        # The class keeps the defaults, which serve for a pickle that is older than a parameter.
+        members = {name: default for name, (_, default) in parameters.items()}
+        for name, value in (members | {"_learner": staticmethod(learner)}).items():
+            setattr(estimator, name, value)
+        return dataclass(kw_only=True, repr=False, eq=False)(estimator)
+
+    return decorate
