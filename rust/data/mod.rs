@@ -7,6 +7,7 @@ mod numbers;
 mod ranks;
 mod sorted;
 mod sorter;
+mod sparse;
 mod table;
 mod threshold;
 
@@ -16,6 +17,7 @@ pub use numbers::Numbers;
 pub use ranks::{MAX_RANKS, Ranks};
 pub use sorted::{Packing, SortedColumns, SortedList};
 pub use sorter::Sorter;
+pub use sparse::{Sparse, Transposed};
 pub use table::{
     Column, Kind, Response, ResponseKind, Signature, Table, Training, can_learn_missing,
     from_order_key, order_key,

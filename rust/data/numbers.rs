@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use ndarray::{ArrayBase, Ix1, ViewRepr, s};
+use ndarray::{ArrayBase, Ix1, ViewRepr};
+
+use super::Sparse;
 
 /// An `ArrayView1`, spelt out because that alias is invariant in its lifetime. It may be strided,
 /// so that a row-major matrix needs no copy.
@@ -11,16 +13,83 @@ type View<'a, T> = ArrayBase<ViewRepr<&'a T>, Ix1, T>;
 #[derive(Clone, Copy)]
 pub enum Numbers<'a> {
     F64(View<'a, f64>),
-    #[allow(dead_code)]
+    F32(View<'a, f32>),
+    Integers(Integers<'a>),
     Sparse(Sparse<'a>),
 }
 
-/// Every row that is not listed holds zero.
-#[derive(Clone, Copy)]
-pub struct Sparse<'a> {
-    /// Rising.
-    pub rows: &'a [i32],
-    pub values: &'a [f64],
+macro_rules! integers {
+    ($($variant:ident $element:ty),*) => {
+        /// Kept apart and never inlined, so that the loops that read floats stay small.
+        #[derive(Clone, Copy)]
+        pub enum Integers<'a> {
+            $($variant(View<'a, $element>)),*
+        }
+
+        $(impl<'a> From<View<'a, $element>> for Numbers<'a> {
+            fn from(values: View<'a, $element>) -> Self {
+                Numbers::Integers(Integers::$variant(values))
+            }
+        })*
+
+        impl Integers<'_> {
+            #[inline(never)]
+            fn get(&self, row: usize) -> f64 {
+                match self {
+                    $(Integers::$variant(values) => values[row] as f64),*
+                }
+            }
+
+            #[inline(never)]
+            fn copy(&self, first: usize, buffer: &mut [f64]) {
+                match self {
+                    $(Integers::$variant(values) => copy(values, first, buffer, |x| x as f64)),*
+                }
+            }
+        }
+    };
+}
+
+integers!(I64 i64, I32 i32, I16 i16, I8 i8, U64 u64, U32 u32, U16 u16, U8 u8);
+
+/// Fills `buffer` with the rows from `first` on.
+#[inline(always)]
+fn copy<T: Copy, U>(values: &View<T>, first: usize, buffer: &mut [U], convert: impl Fn(T) -> U) {
+    assert!(first <= values.len() && buffer.len() <= values.len() - first);
+    if let Some(values) = values.to_slice() {
+        return buffer.iter_mut().zip(&values[first..]).for_each(|(cell, &x)| *cell = convert(x));
+    }
+    for (row, cell) in (first..).zip(buffer) {
+        // SAFETY: the assertion covers every row.
+        *cell = convert(unsafe { *values.uget(row) });
+    }
+}
+
+/// Some rows side by side: in place if they are, and else copied to `buffer`.
+#[inline(always)]
+pub(super) fn side_by_side<'b, T: Copy>(
+    values: &View<'b, T>,
+    rows: Range<usize>,
+    buffer: &'b mut [T],
+) -> &'b [T] {
+    if let Some(in_place) = values.to_slice() {
+        return &in_place[rows];
+    }
+    let buffer = &mut buffer[..rows.len()];
+    copy(values, rows.start, buffer, |value| value);
+    buffer
+}
+
+impl<'a> From<View<'a, f64>> for Numbers<'a> {
+    fn from(values: View<'a, f64>) -> Self {
+        Numbers::F64(values)
+    }
+}
+
+impl<'a> From<View<'a, f32>> for Numbers<'a> {
+    fn from(values: View<'a, f32>) -> Self {
+        Numbers::F32(values)
+    }
 }
 
 impl<'a> From<&'a [f64]> for Numbers<'a> {
@@ -34,9 +103,9 @@ impl<'a> Numbers<'a> {
     pub fn get(&self, row: usize) -> f64 {
         match self {
             Numbers::F64(values) => values[row],
-            Numbers::Sparse(Sparse { rows, values }) => {
-                rows.binary_search(&(row as i32)).map_or(0.0, |index| values[index])
-            }
+            Numbers::F32(values) => values[row].into(),
+            Numbers::Integers(values) => values.get(row),
+            Numbers::Sparse(sparse) => sparse.get(row),
         }
     }
 
@@ -47,21 +116,13 @@ impl<'a> Numbers<'a> {
         'a: 'b,
     {
         let buffer = &mut buffer[..rows.len()];
-        match *self {
-            Numbers::F64(values) => {
-                let values = values.slice_move(s![rows]);
-                if let Some(in_place) = values.to_slice() {
-                    return in_place;
-                }
-                buffer.iter_mut().zip(values).for_each(|(cell, value)| *cell = *value);
-            }
+        match self {
+            Numbers::F64(values) => return side_by_side(values, rows, buffer),
+            Numbers::F32(values) => copy(values, rows.start, buffer, f64::from),
+            Numbers::Integers(values) => values.copy(rows.start, buffer),
             Numbers::Sparse(sparse) => {
                 buffer.fill(0.0);
-                let first = sparse.rows.partition_point(|&row| (row as usize) < rows.start);
-                let listed = sparse.rows[first..].iter().zip(&sparse.values[first..]);
-                for (&row, &value) in listed.take_while(|entry| (*entry.0 as usize) < rows.end) {
-                    buffer[row as usize - rows.start] = value;
-                }
+                sparse.within(rows.clone()).for_each(|(row, x)| buffer[row - rows.start] = x);
             }
         }
         buffer
@@ -100,6 +161,8 @@ impl<'a> Numbers<'a> {
 
 #[cfg(test)]
 mod tests {
+    use ndarray::s;
+
     use super::*;
 
     #[test]
@@ -110,8 +173,11 @@ mod tests {
         let values: Vec<f64> = rows.iter().map(|&row| row.into()).collect();
         let doubled: Vec<f64> = dense.iter().flat_map(|&value| [value, -1.0]).collect();
         let strided = Numbers::F64(View::from(&doubled[..]).slice_move(s![..;2]));
-        for form in
-            [dense[..].into(), strided, Numbers::Sparse(Sparse { rows: &rows, values: &values })]
+        let singles: Vec<f32> = dense.iter().map(|&value| value as f32).collect();
+        let whole: Vec<u16> = dense.iter().rev().map(|&value| value as u16).collect();
+        let backwards = View::from(&whole[..]).slice_move(s![..;-1]).into();
+        let sparse = Numbers::Sparse(Sparse { rows: &rows, values: &values });
+        for form in [dense[..].into(), strided, View::from(&singles[..]).into(), backwards, sparse]
         {
             assert!((0..700).map(|row| form.get(row)).eq(dense.iter().copied()));
             let (mut read, mut nonzero) = (Vec::new(), Vec::new());

@@ -1,6 +1,6 @@
 //! Radix sort of one column into a sorted list.
 
-use super::{Column, Packing, order_key};
+use super::{Column, Numbers, Packing, Sparse, order_key};
 
 const MISSING: u64 = u64::MAX;
 const MAX_DIGIT_BITS: u32 = 11;
@@ -15,6 +15,8 @@ const MIN_BUCKETED_ITEMS: usize = 1 << 18;
 pub struct Sorter {
     items: Vec<u64>,
     spare: Vec<u64>,
+    /// The key and position of a sparse column's entries.
+    nonzero: Vec<(u64, u32)>,
 }
 
 impl Sorter {
@@ -27,16 +29,66 @@ impl Sorter {
         list: &mut [u32],
     ) -> bool {
         match column {
-            Column::Numeric(values) => self.sort_by(rows, packing, false, list, |row| {
-                let value = values.get(row as usize);
-                if value.is_nan() { MISSING } else { order_key(value) }
-            }),
+            Column::Numeric(Numbers::F64(values)) => {
+                self.sort_by(rows, packing, false, list, |row| key_of(values[row as usize]))
+            }
+            Column::Numeric(Numbers::Sparse(sparse)) if rows.is_sorted() => {
+                self.sort_sparse(sparse, rows, packing, list)
+            }
+            Column::Numeric(values) => {
+                self.sort_by(rows, packing, false, list, |row| key_of(values.get(row as usize)))
+            }
             Column::Factor { codes, levels } => {
                 self.sort_by(rows, packing, packing.tags_codes(*levels), list, |row| {
                     u64::try_from(codes[row as usize]).unwrap_or(MISSING)
                 })
             }
         }
+    }
+
+    /// The same list as from a dense column, but the zeros need no sorting.
+    fn sort_sparse(
+        &mut self,
+        sparse: &Sparse,
+        rows: &[u32],
+        packing: Packing,
+        list: &mut [u32],
+    ) -> bool {
+        let nonzero = &mut self.nonzero;
+        nonzero.clear();
+        sparse.for_each_among(rows, |position, value| {
+            nonzero.extend((value != 0.0).then_some((key_of(value), position as u32)));
+        });
+        self.spare.clear();
+        self.spare.extend(nonzero.iter().map(|entry| u64::from(entry.1)));
+        nonzero.sort_unstable();
+        let (present, missing) = nonzero.split_at(nonzero.partition_point(|e| e.0 != MISSING));
+        let (below, above) = present.split_at(present.partition_point(|e| e.0 < order_key(0.0)));
+        for (entry, &(_, position)) in list.iter_mut().rev().zip(missing) {
+            *entry = packing.missing_tag() | position;
+        }
+        let mut tags = Tags { packing, current: 0, have_wrapped: false };
+        let write = |sorted: &[(u64, u32)], list: &mut [u32], tags: &mut Tags| {
+            let mut entries = list.iter_mut();
+            for tied in sorted.chunk_by(|a, b| a.0 == b.0) {
+                tied.iter()
+                    .zip(&mut entries)
+                    .for_each(|(own, entry)| *entry = tags.current | own.1);
+                tags.advance();
+            }
+        };
+        write(below, list, &mut tags);
+        let (mut at, mut start) = (below.len(), 0);
+        for end in self.spare.iter().map(|&position| position as usize).chain([rows.len()]) {
+            let zeros = list[at..at + end - start].iter_mut().zip(start..end);
+            zeros.for_each(|(entry, position)| *entry = tags.current | position as u32);
+            (at, start) = (at + end - start, end + 1);
+        }
+        if at > below.len() {
+            tags.advance();
+        }
+        write(above, &mut list[at..], &mut tags);
+        !tags.have_wrapped
     }
 
     fn sort_by(
@@ -107,7 +159,7 @@ impl Sorter {
 
     /// Sorts the items by their leading `bits`.
     fn sort_items(&mut self, bits: u32) {
-        let Sorter { items, spare } = self;
+        let Sorter { items, spare, .. } = self;
         spare.truncate(items.len());
         let (lowest, bucket_bits) = (u64::BITS - bits, bits.saturating_sub(MAX_DIGIT_BITS));
         if items.len() < MIN_BUCKETED_ITEMS || bucket_bits == 0 {
@@ -127,6 +179,11 @@ impl Sorter {
             start = end;
         }
     }
+}
+
+#[inline]
+fn key_of(value: f64) -> u64 {
+    if value.is_nan() { MISSING } else { order_key(value) }
 }
 
 /// Sorts by `bits` bits from the `lowest` up, and tells whether the result is in `spare`.

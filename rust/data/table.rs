@@ -54,9 +54,20 @@ impl Table<'_> {
         // In blocks, so that a row-major matrix is read from memory once.
         const BLOCK_ROWS: usize = 2048;
         let mut counts = vec![0; self.rows];
+        let mut dense = Vec::new();
+        for column in &self.columns {
+            match column {
+                Column::Numeric(Numbers::Sparse(sparse)) => {
+                    let entries = sparse.within(0..self.rows);
+                    entries.for_each(|(row, value)| counts[row] += u32::from(value.is_nan()));
+                }
+                Column::Numeric(Numbers::Integers(_)) => {}
+                _ => dense.push(column),
+            }
+        }
         for (block, counts) in counts.chunks_mut(BLOCK_ROWS).enumerate() {
             let rows = block * BLOCK_ROWS..block * BLOCK_ROWS + counts.len();
-            for column in &self.columns {
+            for column in &dense {
                 match column {
                     Column::Numeric(values) => {
                         values.for_each_block(rows.clone(), |start, values| {

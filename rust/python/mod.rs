@@ -3,6 +3,7 @@
 mod bart;
 mod binary;
 mod boost;
+mod columns;
 mod engine;
 mod forest;
 mod node;

@@ -1,15 +1,13 @@
 //! Borrows numpy arrays as the engine's tables.
 
-use numpy::{Element, PyArray1, PyArray2, PyArrayMethods, PyUntypedArrayMethods};
-use pyo3::exceptions::PyValueError;
+use numpy::{Element, PyArray1, PyArray2, PyArrayMethods};
 use pyo3::prelude::*;
 
+use super::columns::{Stored, Vector, mismatch, slice};
 use super::run::run;
-use crate::data::{Column, Kind, Numbers, Response, ResponseKind, Signature, Table, Training};
+use crate::data::{Column, Kind, Response, ResponseKind, Signature, Table, Training};
 use crate::error::Result;
 use crate::job::Job;
-
-type Vector<'py, T> = Bound<'py, PyArray1<T>>;
 
 #[derive(FromPyObject)]
 enum Array<'py> {
@@ -20,8 +18,9 @@ enum Array<'py> {
 /// Python's `Coded`.
 #[derive(FromPyObject)]
 pub struct TableArg<'py> {
-    columns: Vec<Array<'py>>,
-    levels: Vec<Option<u32>>,
+    #[pyo3(from_py_with = Stored::new)]
+    columns: Stored<'py>,
+    levels: Bound<'py, PyAny>,
     n_rows: usize,
 }
 
@@ -55,25 +54,28 @@ impl SignatureArg {
 
 impl TableArg<'_> {
     pub fn table(&self) -> PyResult<Table<'_>> {
-        let columns = self.columns.iter().zip(&self.levels).map(|pair| match pair {
-            (Array::Numbers(values), None)
-                if values.len() == self.n_rows && values.is_aligned() =>
-            {
-                // SAFETY: as for `slice`.
-                Ok(Column::Numeric(Numbers::F64(unsafe { values.as_array() })))
-            }
-            (Array::Codes(codes), &Some(levels)) => {
-                Ok(Column::Factor { codes: slice(codes, self.n_rows)?, levels })
-            }
-            _ => Err(mismatch()),
-        });
-        Ok(Table { columns: columns.collect::<PyResult<_>>()?, rows: self.n_rows })
+        self.borrow(None)
     }
 
     /// The table, provided that it has the columns that a model was fitted on.
     pub fn table_for(&self, signature: &Signature) -> PyResult<Table<'_>> {
-        let table = self.table()?;
-        if table.kinds() == signature.kinds { Ok(table) } else { Err(mismatch()) }
+        self.table_reading(signature, None)
+    }
+
+    /// As [`table_for`](Self::table_for), but columns other than those `wanted` may read as zeros.
+    pub fn table_reading(
+        &self,
+        signature: &Signature,
+        wanted: Option<&[usize]>,
+    ) -> PyResult<Table<'_>> {
+        let table = self.borrow(wanted)?;
+        let fits = table.columns.iter().map(Column::kind).eq(signature.kinds.iter().copied());
+        if fits { Ok(table) } else { Err(mismatch()) }
+    }
+
+    fn borrow(&self, wanted: Option<&[usize]>) -> PyResult<Table<'_>> {
+        let columns = self.columns.columns(&self.levels, self.n_rows, wanted)?;
+        Ok(Table { columns, rows: self.n_rows })
     }
 }
 
@@ -90,17 +92,6 @@ impl TrainingArg<'_> {
             self.weights.as_ref().map(|weights| slice(weights, table.rows)).transpose()?;
         Ok(Training { table, response, weights })
     }
-}
-
-fn slice<'a, T: Element>(array: &'a Vector<'_, T>, rows: usize) -> PyResult<&'a [T]> {
-    // SAFETY: the array outlives the view, and this crate never borrows an input mutably. The
-    // numpy crate's borrow tracker would take time quadratic in the columns of one matrix.
-    let values = unsafe { array.as_slice() }?;
-    if values.len() == rows { Ok(values) } else { Err(mismatch()) }
-}
-
-fn mismatch() -> PyErr {
-    PyValueError::new_err("the coded columns do not match the model")
 }
 
 /// A vector that `work` fills without the GIL.

@@ -44,7 +44,7 @@ def read_arrow(column: Any, name: str, all_levels: bool = True, field: Any = Non
         codes, distinct = restored.factorize()
         return from_distinct(codes, list(distinct), name)
     if types.is_floating(kind):
-        return Numbers(column.cast(pa.float64()).to_numpy())
+        return Numbers((column if types.is_float32(kind) else column.cast(pa.float64())).to_numpy())
     if types.is_decimal(kind):
         # By way of text, since the direct cast turns 0.35 into 0.35000000000000003.
         floats = column.cast(pa.large_string()).cast(pa.float64()).to_numpy()

@@ -98,7 +98,7 @@ def _few_texts(series: Any) -> list[str | None]:
 def _read_series(series: "nw.Series[Any]", name: str) -> Values:
     dtype = series.dtype
     if dtype.is_float():
-        return Numbers(series.cast(nw.Float64).to_numpy())
+        return Numbers((series if dtype == nw.Float32 else series.cast(nw.Float64)).to_numpy())
     if dtype.is_decimal() or dtype in (nw.Int128, nw.UInt128):
         # By way of text, which gives the nearest float where a direct cast may not.
         floats = series.cast(nw.String).cast(nw.Float64).to_numpy()

@@ -11,20 +11,22 @@ from narwhals.dependencies import get_pyarrow
 from numpy.typing import NDArray
 
 from treewright._data.column_warnings import hint_for_absent
+from treewright._data.storage import Columns, DenseColumns, Entries
 from treewright._data.tables import Query, Table, open_frame, open_table, read_beside
-from treewright._data.values import Floats, Values
+from treewright._data.values import Values
 
 # Past these, a copy of the numbers costs more than reading them in place, column by column.
 _MAX_BLOCK_ROWS = 2048
 _MAX_BLOCK_CELLS = 2**20
 # Fewer columns than this are read singly sooner than they are picked out of a table.
 _MIN_PICKED_COLUMNS = 4
+_WRAPPERS = (nw.DataFrame, nw.LazyFrame)
 
 
 class Source:
     def __init__(self, data: Any, matrix_names: Sequence[str] | None = None) -> None:
         """A matrix has no names: it takes `matrix_names`, or else x0, x1 and so on."""
-        self._is_wrapped = isinstance(data, nw.DataFrame | nw.LazyFrame)
+        self._is_wrapped = isinstance(data, _WRAPPERS)
         self._given = open_table(data.to_native() if self._is_wrapped else data, matrix_names)
         self._collected: Table | None = None
 
@@ -73,25 +75,35 @@ class Source:
         self.require([name])
         return self._table.read(self._positions[name], name, all_levels)
 
+    def read_stored(self, name: str, all_levels: bool = True) -> Values | Entries:
+        """As `read`, but a sparse column of numbers stays so."""
+        self.require([name])
+        return self._table.read_stored(self._positions[name], name, all_levels)
+
+    def read_matrix(self, names: list[str], for_fit: bool = False) -> Columns | None:
+        """The table in place, if it is one matrix of numbers with just the distinct `names`."""
+        table = self._table
+        return table.matrix(for_fit) if table.keys is names or table.keys == names else None
+
     def read_beside(self, column: Any, name: str) -> Values:
         """Reads a column that must have one value for each of this table's rows, in order."""
         return read_beside(self._table, column, name)
 
-    def read_block(self, names: list[str]) -> Floats | None:
-        """A small batch's numbers in one step, with a row for each of the distinct `names`.
+    def read_block(self, names: list[str]) -> DenseColumns | None:
+        """A small batch's numbers in one step, with a column for each of the distinct `names`.
 
         `None` if the columns are to be read one by one.
         """
         table, positions = self._table, None
         if not names or not 0 < table.n_rows <= min(_MAX_BLOCK_ROWS, _MAX_BLOCK_CELLS / len(names)):
             return None
-        if table.keys != names:
+        if table.keys is not names and table.keys != names:
             if len(names) < _MIN_PICKED_COLUMNS:
                 return None
             self.require(names)
             positions = list(map(self._positions.__getitem__, names))
         block = table.block(positions)
-        return None if block is None else np.require(block.T, np.float64, ["C", "A"])
+        return None if block is None else DenseColumns.of(block)
 
     def take(self, rows: NDArray[np.intp]) -> Any:
         """The rows, which must ascend, in the data's own type; from DuckDB, in Arrow's."""

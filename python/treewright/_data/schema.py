@@ -1,5 +1,6 @@
 """The columns that a model reads, and the coded form in which the engine gets them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -10,20 +11,26 @@ from numpy.typing import NDArray
 from treewright import _core
 from treewright._data.reading import Source
 from treewright._data.rows import RowAsList
-from treewright._data.values import Floats, Mask, Values
+from treewright._data.storage import Columns, DenseColumns, ListedColumns, Rows, is_read_in_place
+from treewright._data.values import Floats, Values
 from treewright._data.variable import PicklesFieldsOnly, Variable
 
 
 class Coded(NamedTuple):
     """float64 columns with NaN for missing values, and int32 factor codes with -1."""
 
-    columns: list[NDArray[Any]]
+    # A list, or `Columns`, which keep a matrix whole and numbers in their own type.
+    columns: Sequence[NDArray[Any]]
     # A factor's number of levels; `None` for the rest.
     levels: list[int | None]
     n_rows: int
 
-    def take(self, keep: Mask) -> "Coded":
-        return Coded([column[keep] for column in self.columns], self.levels, int(keep.sum()))
+    def take(self, rows: Rows) -> "Coded":
+        """Sparse columns stay sparse."""
+        given = self.columns
+        columns = given if isinstance(given, Columns) else ListedColumns(list(given), self.levels)
+        taken = columns.take(rows)
+        return Coded(taken, self.levels, taken.n_rows)
 
 
 @dataclass(frozen=True)
@@ -60,7 +67,7 @@ class Schema(PicklesFieldsOnly):
 
     @cached_property
     def levels(self) -> list[int | None]:
-        return [len(each.levels) if each.kind == "factor" else None for each in self.predictors]
+        return [variable.n_levels for variable in self.predictors]
 
     @property
     def n_classes(self) -> int:
@@ -80,21 +87,34 @@ class Schema(PicklesFieldsOnly):
         return data if isinstance(data, Source) else Source(data, self.columns)
 
     def code(self, data: Any) -> Coded:
+        is_matrix = type(data) is np.ndarray and data.shape[1:] == self._shape_of_plain_row
+        if is_matrix and is_read_in_place(data):
+            return Coded(DenseColumns(data), self.levels, len(data))
         source = self.source(data)
         if source is not data:
             # Whoever made a source may read other columns from it, so theirs is the choice.
             source.load(self.columns)
+        return Coded(self._read(source), self.levels, source.n_rows)
+
+    def _read(self, source: Source) -> Columns:
         block = source.read_block(self._plain_numbers)
-        if block is not None and len(block) == len(self.predictors):
-            return Coded(list(block), self.levels, source.n_rows)
-        ready = iter(() if block is None else block)
-        columns = [
+        if self._shape_of_plain_row is not None:
+            whole = source.read_matrix(self.columns) if block is None else block
+            if whole is not None:
+                return whole
+        ready = iter(() if block is None else block.stored.T)
+        stored = [
             next(ready)
             if block is not None and variable.is_plain_number
-            else variable.code(source.read(variable.column, all_levels=False))
+            else variable.store(source.read_stored(variable.column, all_levels=False))
             for variable in self.predictors
         ]
-        return Coded(columns, self.levels, source.n_rows)
+        return ListedColumns(stored, self.levels)
+
+    @cached_property
+    def _shape_of_plain_row(self) -> tuple[int] | None:
+        """`None` unless every predictor is a plain number."""
+        return (len(self.predictors),) if len(self._plain_numbers) == len(self.predictors) else None
 
     @cached_property
     def _plain_numbers(self) -> list[str]:

@@ -2,12 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import narwhals as nw
 import numpy as np
 from narwhals.dependencies import (
     get_duckdb,
+    get_pandas,
     get_polars,
     get_pyarrow,
     is_pandas_dataframe,
@@ -20,7 +22,18 @@ from numpy.typing import NDArray
 from treewright._data.arrow import read_arrow, take_arrow
 from treewright._data.columns import read_column
 from treewright._data.rows import columns_of
-from treewright._data.values import Values
+from treewright._data.storage import (
+    Columns,
+    DenseColumns,
+    Entries,
+    SparseColumns,
+    fits_floats,
+    is_sparse,
+)
+from treewright._data.values import Values, is_missing
+
+# Up to here, to make objects of a frame's cells in vain costs little more than to ask for dtypes.
+_FEW_ROWS = 16
 
 
 class Table(ABC):
@@ -35,6 +48,14 @@ class Table(ABC):
 
     def read(self, position: int, name: str, all_levels: bool) -> Values:
         return read_column(self.column(position), name, all_levels)
+
+    def read_stored(self, position: int, name: str, all_levels: bool) -> Values | Entries:
+        """As `read`, but a sparse column of numbers stays so."""
+        return self.read(position, name, all_levels)
+
+    def matrix(self, for_fit: bool) -> Columns | None:
+        """The whole table, if it is held as one matrix of plain numbers."""
+        return None
 
     def block(self, positions: list[int] | None) -> NDArray[Any] | None:
         """Those columns, or all, as a matrix, provided that each holds plain integers or floats."""
@@ -57,8 +78,34 @@ class _Pandas(Table):
     def column(self, position: int) -> Any:
         return self.native[self.keys[position]]
 
+    def read_stored(self, position: int, name: str, all_levels: bool) -> Values | Entries:
+        column = self.column(position)
+        dtype = column.dtype
+        if isinstance(dtype, get_pandas().SparseDtype) and dtype.kind in "fiu":
+            array = column.array
+            if (
+                not is_missing(dtype.fill_value)
+                and dtype.fill_value == 0
+                and fits_floats(array.sp_values)
+            ):
+                rows = np.require(array.sp_index.to_int_index().indices, np.int32, ["C", "A"])
+                return Entries(rows, np.require(array.sp_values, np.float64, ["C", "A"]), self.n_rows)
+        return read_column(column, name, all_levels)
+
+    def matrix(self, for_fit: bool) -> Columns | None:
+        first = self.native.iloc[:, 0]
+        if not isinstance(first.dtype, np.dtype) or first.dtype.kind not in "fiu":
+            return None
+        # pandas gives a view just if it holds all the columns in one array.
+        if not np.may_share_memory(self.native.iloc[:1].to_numpy(), first.to_numpy()):
+            return None
+        return _dense_columns(self.native.to_numpy(), for_fit)
+
     def block(self, positions: list[int] | None) -> NDArray[Any] | None:
         frame = self.native if positions is None else self.native.take(positions, axis=1)
+        if self.n_rows <= _FEW_ROWS:
+            block: NDArray[Any] = frame.to_numpy()
+            return block if block.dtype.kind in "fiu" else None
         dtypes = frame.dtypes.tolist()
         one_of_each = dict(zip(map(type, dtypes), dtypes, strict=True)).values()
         is_plain = all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in one_of_each)
@@ -150,21 +197,70 @@ class _Columns(Table):
 class _Matrix(Table):
     def __init__(self, data: Any, names: Sequence[str] | None) -> None:
         self._matrix = _as_matrix(data)
-        n_rows, width = self._matrix.shape
-        keys = names or [f"x{index}" for index in range(width)]
-        if len(keys) != width:
-            raise ValueError(
-                f"the array has {width} columns, but the model reads {len(keys)}: {keys[:8]}"
-            )
-        super().__init__(data, keys, n_rows)
+        super().__init__(data, _names_of_matrix(self._matrix, names), len(self._matrix))
 
     def column(self, position: int) -> Any:
         return self._matrix[:, position]
 
-    def block(self, positions: list[int] | None) -> NDArray[Any] | None:
-        if type(self._matrix) is not np.ndarray or self._matrix.dtype.kind not in "fiu":
-            return None
-        return self._matrix if positions is None else self._matrix[:, positions]
+    def matrix(self, for_fit: bool) -> Columns | None:
+        return _dense_columns(self._matrix, for_fit)
+
+
+class _Sparse(Table):
+    """A scipy sparse matrix or array, of any format. Its booleans are the numbers 0 and 1."""
+
+    def __init__(self, matrix: Any, names: Sequence[str] | None) -> None:
+        if matrix.ndim != 2 or matrix.dtype.kind not in "fiub":
+            raise TypeError(
+                f"a sparse matrix must be 2-D and real, not {matrix.ndim}-D of {matrix.dtype}"
+            )
+        super().__init__(matrix, _names_of_matrix(matrix, names), matrix.shape[0])
+
+    @cached_property
+    def _by_column(self) -> SparseColumns:
+        return SparseColumns.by_column(self._exact)
+
+    @cached_property
+    def _exact(self) -> Any:
+        return self.native.tocsc()
+
+    def column(self, position: int) -> Any:
+        return self._exact[:, [position]].toarray()[:, 0]
+
+    def read_stored(self, position: int, name: str, all_levels: bool) -> Values | Entries:
+        entries = self._by_column.entries(position)
+        if self._exact.dtype.kind in "iu" and (np.abs(entries.values) >= 2**53).any():
+            return self.read(position, name, all_levels)
+        return entries
+
+    def matrix(self, for_fit: bool) -> Columns | None:
+        if not for_fit:
+            return SparseColumns.of(self.native)
+        return self._by_column if fits_floats(self._exact.data) else None
+
+    def take(self, rows: NDArray[np.intp]) -> Any:
+        return self.native.tocsr()[rows].asformat(self.native.format)
+
+
+def _names_of_matrix(matrix: Any, names: Sequence[str] | None) -> Sequence[str]:
+    width = matrix.shape[1]
+    keys = names or [f"x{index}" for index in range(width)]
+    if len(keys) != width:
+        raise ValueError(
+            f"the array has {width} columns, but the model reads {len(keys)}: {keys[:8]}"
+        )
+    return keys
+
+
+def _dense_columns(matrix: NDArray[Any], for_fit: bool) -> DenseColumns | None:
+    """A fit makes factors of booleans, and looks at huge integers column by column."""
+    if isinstance(matrix, np.ma.MaskedArray) or matrix.itemsize > 8:
+        return None
+    matrix = np.asarray(matrix)
+    if matrix.dtype.kind == "b" and not for_fit:
+        return DenseColumns(matrix.view(np.uint8))
+    is_plain = matrix.dtype.kind in "fiu" and (not for_fit or fits_floats(matrix))
+    return DenseColumns.of(matrix) if is_plain else None
 
 
 class Query:
@@ -215,6 +311,8 @@ def open_table(data: Any, matrix_names: Sequence[str] | None) -> Table | Query:
     elif isinstance(data, list | tuple):
         if (found := columns_of(data)) is not None:
             return _Columns(data, *found)
+    elif is_sparse(data):
+        return _Sparse(data, matrix_names)
     elif (frame := open_frame(data)) is not None:
         return frame
     return _Matrix(data, matrix_names)
@@ -243,7 +341,7 @@ def _as_matrix(data: Any) -> NDArray[Any]:
         hint = "; for a single row, a model has predict_one" * (matrix.ndim == 1)
         raise TypeError(
             "the data must be a pandas, polars or pyarrow table, a dict of columns, a list of rows"
-            f" or a dense 2-D array, not a {shape}{type(data).__name__}{hint}"
+            f" or a 2-D array, not a {shape}{type(data).__name__}{hint}"
         )
     return np.asarray(matrix) if isinstance(matrix, np.matrix) else matrix
 

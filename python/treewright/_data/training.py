@@ -1,7 +1,7 @@
 """From a learner's arguments to a schema and the coded rows that it may learn from."""
 
 import warnings
-from functools import partial
+from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
@@ -14,6 +14,13 @@ from treewright._data.formula import Term
 from treewright._data.reading import Source, as_frame
 from treewright._data.response import Task
 from treewright._data.schema import Coded, Schema
+from treewright._data.storage import (
+    Columns,
+    Entries,
+    ListedColumns,
+    aligned_array,
+    aligned_columns,
+)
 from treewright._data.values import Floats, Labels, Mask, Numbers, Values
 from treewright._data.variable import Variable, describe
 
@@ -42,20 +49,22 @@ class Training(NamedTuple):
 
 
 def _aligned_training(
-    columns: list[NDArray[Any]],
+    columns: Sequence[NDArray[Any]],
     levels: list[int | None],
     n_rows: int,
     response: NDArray[Any],
     n_classes: int,
     weights: Floats | None,
 ) -> Training:
-    """Arrays from another process may be views at any offset of a message, unfit for the engine."""
-    aligned = partial(np.require, requirements="A")
     return Training(
-        Coded(list(map(aligned, columns)), levels, n_rows),
-        aligned(response),
+        Coded(
+            columns if isinstance(columns, Columns) else aligned_columns(columns, levels),
+            levels,
+            n_rows,
+        ),
+        aligned_array(response),
         n_classes,
-        None if weights is None else aligned(weights),
+        None if weights is None else aligned_array(weights),
     )
 
 
@@ -89,15 +98,9 @@ def prepare(
     kept, n_dropped = _rows_to_learn_from(response, row_weights, response_term.column)
     is_whole = bool(kept.all())
 
-    predictors, columns = [], []
-    for term in terms:
-        values = source.read(term.column)
-        values = values if is_whole else values.take(kept)
-        predictors.append(describe(term, values))
-        columns.append(predictors[-1].code(values))
-        _warn_of_odd_text(term.column, values)
+    predictors, columns = _read_predictors(source, terms, None if is_whole else kept)
     response = response if is_whole else response.take(kept)
-    _warn_of_odd_text(response_term.column, response)
+    _warn_of_odd_text(response_term.column, response, stacklevel=5)
     variable = describe_response(response_term, response, task)
     schema = Schema(tuple(predictors), variable, is_named, weights_column)
     table = Coded(columns, schema.levels, len(response))
@@ -108,6 +111,25 @@ def prepare(
         lost = f"{n_lost:,} of {table.n_rows:,} rows are dropped because they miss a predictor"
         warnings.warn(f"{lost}, {_advice_on_gaps(schema, table)}", stacklevel=4)
     return prepared
+
+
+def _read_predictors(
+    source: Source, terms: list[Term], kept: Mask | None
+) -> tuple[list[Variable], Columns]:
+    names = [term.column for term in terms if term.transform is None]
+    if len(names) == len(terms) and (whole := source.read_matrix(names, for_fit=True)) is not None:
+        numbers = [Variable(name, None, "number") for name in names]
+        return numbers, whole if kept is None else whole.take(kept)
+    predictors, stored = [], []
+    positions = np.flatnonzero([] if kept is None else kept)
+    for term in terms:
+        values = source.read(term.column) if term.transform else source.read_stored(term.column)
+        if kept is not None:
+            values = values.at(positions) if isinstance(values, Entries) else values.take(kept)
+        predictors.append(describe(term, values))
+        stored.append(predictors[-1].store(values))
+        _warn_of_odd_text(term.column, values, stacklevel=6)
+    return predictors, ListedColumns(stored, [variable.n_levels for variable in predictors])
 
 
 def prepare_again(
@@ -147,7 +169,7 @@ def _with_response(
 def require_predictors(terms: list[Term]) -> None:
     if not terms:
         raise ValueError("there are no predictors; name at least one column besides the response")
-    if len({Variable(*term, "number").name for term in terms}) < len(terms):
+    if len({Variable(*t, "number").name if t.transform else t.column for t in terms}) < len(terms):
         raise ValueError(
             "two predictors have one name, such as a column called 'log(x)' and log(x)"
         )
@@ -315,12 +337,12 @@ def _advice_on_gaps(schema: Schema, table: Coded) -> str:
     return f"most often {worst!r}; leave it out, or use cart, which keeps such rows"
 
 
-def _warn_of_odd_text(name: str, values: Values) -> None:
+def _warn_of_odd_text(name: str, values: Values | Entries, stacklevel: int) -> None:
+    """`stacklevel` leads past `prepare`, the learner and its wrapper, to the user's call."""
     if isinstance(values, Labels):
         # There must be nearly as many levels as rows for the count to matter.
         is_crowded = 2 * len(values.levels) > np.count_nonzero(values.codes >= 0)
         present = values.codes[values.codes >= 0] if is_crowded else values.codes[:0]
         share = len(np.unique(present)) / max(1, len(present))
         if warning := odd_text(name, values.levels, values.declared, share):
-            # Past prepare, the learner and its wrapper, to the user's call.
-            warnings.warn(warning, stacklevel=5)
+            warnings.warn(warning, stacklevel=stacklevel)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from treewright._data.column_warnings import gist, warn_of_respelling
 from treewright._data.formula import Term
+from treewright._data.storage import Entries, Stored, fits_floats, is_read_in_place
 from treewright._data.values import (
     MICROSECONDS_PER_DAY,
     Floats,
@@ -84,6 +85,11 @@ class Variable(PicklesFieldsOnly):
         return self.kind in ("factor", "ordered")
 
     @property
+    def n_levels(self) -> int | None:
+        """`None` unless it is an unordered factor: the engine takes the rest as numbers."""
+        return len(self.levels) if self.kind == "factor" else None
+
+    @property
     def is_plain_number(self) -> bool:
         """Whether a number is its own code."""
         return self.kind == "number" and self.transform is None
@@ -106,6 +112,14 @@ class Variable(PicklesFieldsOnly):
             return self._numbers(values)
         codes = self.level_codes(values)
         return np.where(codes < 0, np.nan, codes) if self.kind == "ordered" else codes
+
+    def store(self, values: Values | Entries) -> Stored:
+        """As `code`, but plain numbers stay in the form in which the engine can read them."""
+        if isinstance(values, Entries):
+            return values if self.is_plain_number else self.code(Numbers(values.dense()))
+        if self.is_plain_number and isinstance(values, Numbers) and values.gaps is None:
+            return values.values if is_read_in_place(values.values) else self.code(values)
+        return self.code(values)
 
     def code_one(self, value: object) -> float:
         if is_missing(value):
@@ -161,9 +175,9 @@ class Variable(PicklesFieldsOnly):
             return np.log(floats) if self.transform == "log" else np.sqrt(floats)
 
 
-def describe(term: Term, values: Values) -> Variable:
+def describe(term: Term, values: Values | Entries) -> Variable:
     """The variable that a column of training values makes."""
-    if term.transform in ("log", "sqrt"):
+    if term.transform in ("log", "sqrt") or isinstance(values, Entries):
         return Variable(*term, "number")
     if isinstance(values, Labels) or term.transform == "factor":
         labels = values.as_labels()
@@ -174,7 +188,7 @@ def describe(term: Term, values: Values) -> Variable:
                 " the same categories, or drop the order"
             )
         return Variable(*term, "ordered" if is_ordered else "factor", tuple(labels.levels))
-    if values.values.dtype.kind == "f":
+    if values.scale == "number" and fits_floats(values.values):
         return Variable(*term, "number")
     floats = values.floats()
     _require_distinct(term.column, values, floats)
