@@ -81,7 +81,7 @@ def test_a_block_takes_only_numbers_and_only_plain_ones(library):
     data = pd.DataFrame(np.random.default_rng(0).random((3000, 5)), columns=list("abcde"))
     data["k"] = np.where(data.a > 0.5, "u", "v")
     fit = tw.forest("e ~ a + k + log(b) + b + c + d", data, n_trees=3, seed=1)
-    assert Source(library(data[:9])).read_block(list("abcd")).shape == (4, 9)
+    assert Source(library(data[:9])).read_block(list("abcd")).stored.shape == (9, 4)
     assert_array_equal(fit.predict(library(data[:9])), fit.predict(data)[:9])
     with pytest.raises(TypeError, match="'c' must hold numbers, not dates"):
         fit.predict(library(data[:9].assign(c=pd.Timestamp("2020-01-01"))))
