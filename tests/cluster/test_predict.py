@@ -1,3 +1,4 @@
+import dask.dataframe as dd
 import numpy as np
 import pytest
 
@@ -26,6 +27,17 @@ def test_values_join_their_frame(client, cut):
     model, frame = tw.boost("y ~ .", data, n_trees=5), cut(data, 50)
     errors = (frame.y - twd.predict(model, frame)) ** 2
     assert client.compute(errors.mean(), sync=True) == pytest.approx(model.train_curve[-1])
+
+
+@pytest.mark.parametrize("n_partitions", [1, 3])
+def test_answers_keep_their_frames_divisions(client, n_partitions):
+    data = mixed(90, 0)
+    model, frame = tw.cart("y ~ .", data), dd.from_pandas(data, npartitions=n_partitions)
+    answers = twd.predict(model, frame)
+    assert answers.divisions == frame.divisions
+    lazy = [answers.head(2, compute=False), answers.loc[70:], frame.assign(p=answers).p]
+    for found in client.compute(lazy, sync=True):
+        assert len(found) and np.array_equal(found, model.predict(data)[found.index])
 
 
 def test_mistakes_are_named_before_any_work(cut):

@@ -1,12 +1,13 @@
 """Runs tasks on a cluster, and waits for them in ways that cannot hang."""
 
 import time
+import uuid
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from distributed import Client, Future
+from distributed import Client, Future, SchedulerPlugin
 
 POLL_SECONDS = 0.2
 # How long a cluster may be without workers: enough for one to start, or to restart.
@@ -18,6 +19,18 @@ class WorkerLostError(RuntimeError):
     """A worker left the cluster with data that a fit needed. No model was made."""
 
 
+class _KeepWorkers(SchedulerPlugin):  # type: ignore[misc]
+    """Stops an adaptive cluster from shrinking. To it, workers that answer actor calls are idle."""
+
+    def __init__(self, client_id: str) -> None:
+        self.name = f"treewright-{uuid.uuid4().hex}"
+        self._client_id = client_id
+
+    def valid_workers_downscaling(self, scheduler: Any, workers: list[Any]) -> list[Any]:
+        # A client that died cannot take the plugin away.
+        return [] if self._client_id in scheduler.clients else workers
+
+
 class Cluster:
     def __init__(self, client: Client) -> None:
         self.client = client
@@ -25,11 +38,19 @@ class Cluster:
 
     def threads(self) -> dict[str, int]:
         """The number of threads of each worker, by its address."""
+        while not (threads := self.client.nthreads()):
+            self._await_worker()
+        return dict(sorted(threads.items()))
+
+    def _await_worker(self) -> None:
+        # An adaptive cluster starts a worker only for a task.
+        demand = self.submit(int)
         try:
             self.client.wait_for_workers(1, EMPTY_SECONDS)
         except TimeoutError:
             raise WorkerLostError(f"the cluster has had no workers for {EMPTY_SECONDS} s") from None
-        return dict(sorted(self.client.nthreads().items()))
+        finally:
+            demand.release()
 
     def submit(
         self, task: Callable[..., Any], *arguments: Any, on: str | None = None, actor: bool = False
@@ -42,8 +63,7 @@ class Cluster:
 
     def cancel(self) -> None:
         """Frees the workers at once, though a traceback may still refer to the tasks."""
-        if self.client.status == "running":
-            self.client.cancel(list(self._submitted))
+        self.client.cancel(list(self._submitted))
 
     def reduce(self, merge: Callable[[list[Any]], Any], parts: Sequence[Future]) -> Future:
         """Merges on the workers, in an order that depends only on the number of parts."""
@@ -82,8 +102,11 @@ def connect(client: Client | None) -> Iterator[Cluster]:
             ) from None
     # An actor speaks through the current client, whichever one made it.
     with client.as_current():
-        cluster = Cluster(client)
+        cluster, keeper = Cluster(client), _KeepWorkers(client.id)
+        client.register_plugin(keeper)
         try:
             yield cluster
         finally:
-            cluster.cancel()
+            if client.status == "running":
+                cluster.cancel()
+                client.unregister_scheduler_plugin(keeper.name)

@@ -72,7 +72,7 @@ def prepare_frame(
     for warning in filter(None, (profile.warning() for profile in whole.profiles)):
         # Past the learner and its wrapper, to the user's call.
         warnings.warn(warning, stacklevel=4)
-    response, *predictors = (profile.variable for profile in whole.profiles)
+    response, *predictors = (profile.settled() for profile in whole.profiles)
     schema = Schema(tuple(predictors), response, True, weights)
     return schema, _code_all(cluster, raw, schema, weights), whole.n_dropped
 

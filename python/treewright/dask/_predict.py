@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import dask
+import dask.dataframe as dd
 import pandas as pd
 from dask.dataframe.utils import make_meta
 
@@ -26,8 +27,10 @@ def _map(answer: Callable[[Any, Model], Any], model: Model, frame: Any) -> Any:
     if not isinstance(model, Model) or not is_frame(frame):
         raise TypeError("give a fitted model and then a Dask data frame")
     needed = select(frame, record_of(model).schema.columns)
-    # One task holds the model, so that each worker gets it once.
-    shared = dask.delayed(model, traverse=False)
+    # One task holds the model, so that each worker gets it once. It poses as a series of one
+    # partition, since before Dask 2025.5 `map_partitions` hands on a delayed value uncomputed.
+    held = dask.delayed(model, traverse=False)
+    shared = dd.from_delayed([held], meta=pd.Series(dtype=float), verify_meta=False)
     return needed.map_partitions(answer, shared, meta=answer(make_meta(needed), model))
 
 

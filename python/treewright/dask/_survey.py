@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pyarrow as pa
 
+from treewright._data.arrow import read_arrow
 from treewright._data.column_warnings import odd_text
 from treewright._data.formula import Term
 from treewright._data.reading import Source
@@ -14,7 +16,7 @@ from treewright._data.training import (
     usable_rows,
     weights_of_part,
 )
-from treewright._data.values import Labels, Values
+from treewright._data.values import Labels, Level, Values
 from treewright._data.variable import Variable, describe
 
 
@@ -26,11 +28,36 @@ class ColumnProfile:
     n_present: int
     # Whether the levels come from a categorical type; `None` if the values are not labels.
     is_declared: bool | None
+    # Each distinct order of levels that a partition's ordered categorical declares.
+    orders: tuple[tuple[Level, ...], ...]
 
     @classmethod
     def of(cls, variable: Variable, values: Values) -> "ColumnProfile":
         is_declared = values.declared if isinstance(values, Labels) else None
-        return cls(variable, int(np.count_nonzero(~values.missing())), is_declared)
+        is_ordered = isinstance(values, Labels) and values.ordered and variable.has_levels
+        orders = (variable.levels,) if is_ordered else ()
+        return cls(variable, int(np.count_nonzero(~values.missing())), is_declared, orders)
+
+    def settled(self) -> Variable:
+        """The variable, once all partitions are merged: only all of them may fix an order."""
+        if len(self.orders) < 2:
+            return self.variable
+        # Partitions are read as the chunks of an Arrow column are.
+        no_rows, column = pa.array([], pa.int32()), self.variable.column
+        kind = pa.array(self.variable.levels).type
+        chunks = [
+            pa.DictionaryArray.from_arrays(no_rows, pa.array(order, kind), ordered=True)
+            for order in self.orders
+        ]
+        labels = read_arrow(pa.chunked_array(chunks), column).as_labels()
+        if labels.order_problem and self.variable.kind == "ordered":
+            raise ValueError(
+                f"the partitions of column {column!r} {labels.order_problem}; give it one"
+                " CategoricalDtype with astype, or drop the order"
+            )
+        # A factor needs no order.
+        levels = self.variable.levels if labels.order_problem else tuple(labels.levels)
+        return replace(self.variable, levels=levels)
 
     def warning(self) -> str | None:
         if self.is_declared is None:
@@ -74,7 +101,10 @@ def _merge(profiles: Sequence[ColumnProfile]) -> ColumnProfile:
     variables = list(dict.fromkeys(profile.variable for profile in profiles))
     merged = variables[0] if len(variables) == 1 else _unite(variables)
     n_present = sum(profile.n_present for profile in profiles)
-    return replace(profiles[0], variable=merged, n_present=n_present)
+    orders = tuple(dict.fromkeys(order for profile in profiles for order in profile.orders))
+    # Or the levels of a partition without an order would be lost.
+    orders = orders if all(profile.orders for profile in profiles) else ()
+    return replace(profiles[0], variable=merged, n_present=n_present, orders=orders)
 
 
 def _unite(variables: list[Variable]) -> Variable:
@@ -82,9 +112,10 @@ def _unite(variables: list[Variable]) -> Variable:
     levels = {level for variable in variables for level in variable.levels}
     if kinds == {"date", "datetime"}:
         return replace(first, kind="datetime")
-    if kinds == {"factor"} and len({isinstance(level, str) for level in levels}) == 1:
+    is_one_sort = len({isinstance(level, str) for level in levels}) == 1
+    if kinds in ({"factor"}, {"ordered"}) and is_one_sort:
         return replace(first, levels=tuple(sorted(levels)))
-    fault = "different orders of levels" if kinds == {"ordered"} else "different types of values"
     raise TypeError(
-        f"column {first.column!r} has {fault} in different partitions; give it one type with astype"
+        f"column {first.column!r} has different types of values in different partitions; give it"
+        " one type with astype"
     )
