@@ -129,3 +129,42 @@ def test_the_plot_has_every_attempt():
     _, dots, best = result.plot(ax=Figure().add_subplot()).lines
     assert dots.get_xydata().tolist() == sorted([row.size, row.error] for row in result.table)
     assert best.get_xydata().tolist() == [[result.choice.size, result.choice.error]]
+
+
+def test_folds_give_the_errors_of_cross_validate_and_a_fit_on_every_row():
+    given = {"seed": 1, "n_trees": 5, "weights": np.linspace(0, 2, 300)}
+    result = tw.tune(tw.boost, "y ~ .", TRAIN, folds=3, max_depth=[1, 2], l2=[-1, 1], **given)
+    assert (len(result.refused), result.measure, result.n_folds) == (2, "log loss", 3)
+    for row in result.table:
+        alone = tw.cross_validate(tw.boost, "y ~ .", TRAIN, 3, **given, **row.settings)
+        assert (row.error, row.se) == (alone.mean, alone.se)
+    whole = tw.boost("y ~ .", TRAIN, **given, **result.choice.settings)
+    np.testing.assert_array_equal(result.best.predict_proba(QUIZ), whole.predict_proba(QUIZ))
+    assert "on 3 folds; cv error is the log loss" in str(result)
+
+
+@pytest.mark.parametrize(("learner", "field"), [(tw.boost, "log_loss"), (tw.forest, "brier")])
+def test_an_ensemble_is_ranked_by_its_own_weighted_loss(learner, field):
+    train, quiz = (rows.assign(w=rows.tied + 1) for rows in (TRAIN, QUIZ))
+    result = tw.tune(learner, "y ~ .", train, quiz, n_trees=[1, 9], weights="w")
+    assert result.choice.error == getattr(tw.try_tree(result.best, QUIZ, weights=quiz.w), field)
+
+
+def test_fits_with_different_weights_are_scored_with_none():
+    train, quiz = (rows.assign(w=rows.tied + 1, v=6 - rows.tied) for rows in NUMBERS)
+    result = tw.tune(tw.cart, "y ~ smooth", train, quiz, weights=["w", "v"])
+    assert result.choice.error == tw.try_tree(result.best, NUMBERS[1]).mse
+    result = tw.tune(tw.cart, "y ~ smooth", train, folds=3, weights=["w", "v", None], seed=1)
+    assert result.table[2].error == tw.cross_validate(tw.cart, "y ~ smooth", train, 3, seed=1).mean
+
+
+def test_a_score_is_ranked_from_the_top():
+    result = tw.tune(tw.cart, "y ~ .", *NUMBERS, cp=[1, 0.01], metric="r2")
+    assert (result.choice.settings, result.measure) == ({"cp": 0.01}, "1 - R-squared")
+    assert result.choice.error == 1 - tw.try_tree(result.best, NUMBERS[1]).r2
+
+
+def test_quiz_rows_or_folds_are_needed():
+    for given in ({}, {"quiz": QUIZ, "folds": 3}):
+        with pytest.raises(TypeError, match="either quiz rows or folds"):
+            tw.tune(tw.tree, "y ~ .", TRAIN, mincut=[1, 2], **given)

@@ -3,6 +3,7 @@
 from treewright import datasets
 from treewright._app import tune_tree
 from treewright._evaluation.cross_validation import CrossValidation
+from treewright._evaluation.held_out import HeldOut, cross_validate
 from treewright._evaluation.partition import divide_train_test
 from treewright._evaluation.trial import Trial, try_tree
 from treewright._evaluation.tune import tune
@@ -23,6 +24,7 @@ __all__ = [
     "Boosting",
     "CrossValidation",
     "Forest",
+    "HeldOut",
     "Model",
     "Tree",
     "Trial",
@@ -31,6 +33,7 @@ __all__ = [
     "boost",
     "c45",
     "cart",
+    "cross_validate",
     "datasets",
     "divide_train_test",
     "forest",

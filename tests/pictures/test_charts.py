@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 from matplotlib.collections import QuadMesh
 from matplotlib.colors import to_rgba_array
+from sklearn import metrics
 
 import treewright as tw
 from tables import mixed
@@ -126,14 +127,15 @@ def test_importance_shows_the_top_scores():
     fit = tw.cart("y ~ .", NUMBERS)
     ax = fit.plot_importance(top=3)
     drawn = zip(ticks(ax.get_yticklabels()), [bar.get_width() for bar in ax.patches], strict=True)
-    assert list(drawn) == list(fit.importance().items())[:3]
+    scores = list(fit.importance().items())[:3]
+    assert list(drawn) == [(name, pytest.approx(100 * x / scores[0][1])) for name, x in scores]
 
 
 def test_dependence_is_the_mean_prediction():
     data = NUMBERS.assign(size=np.exp(NUMBERS.smooth)).drop(columns="smooth")
     fit = tw.boost("y ~ . + log(size)", data, n_trees=10)
     points = fit.plot_dependence(data, "size").lines[0].get_xydata()
-    assert points[[0, -1], 0].tolist() == [data["size"].min(), data["size"].max()]
+    assert points[0, 0] == data["size"].min() and points[-1, 0] >= data["size"].quantile(0.98)
     for x, mean in points[::7]:
         assert mean == pytest.approx(fit.predict(data.assign(size=x)).mean())
 
@@ -150,7 +152,7 @@ def test_dependence_on_a_factor_has_a_dot_for_each_class():
 
 
 def test_boosting_draws_both_curves_and_the_best_round():
-    fit = tw.boost("y ~ .", NUMBERS, learning_rate=0.5, validation=mixed(100, 1), patience=5)
+    fit = tw.boost("y ~ .", NUMBERS, n_trees=100, learning_rate=0.5, validation=mixed(100, 1), patience=5)
     ax = fit.plot()
     np.testing.assert_array_equal(line(ax, "training").get_ydata(), fit.train_curve)
     np.testing.assert_array_equal(line(ax, "validation").get_ydata(), fit.validation_curve)
@@ -168,6 +170,66 @@ def test_a_forest_draws_its_out_of_bag_curve():
 def test_bart_draws_a_line_for_each_chain():
     fit = tw.bart("y ~ .", NUMBERS, n_trees=5, n_draws=20, n_chains=3, seed=1)
     np.testing.assert_array_equal([each.get_ydata() for each in fit.plot().lines], fit.trace)
+
+
+def test_an_outlier_does_not_squeeze_the_dependence():
+    x = np.array([*range(200), 1e5])
+    fit = tw.cart({"x": x}, np.minimum(x, 150))
+    ax = fit.plot_dependence({"x": x}, "x")
+    assert 198 < ax.get_xlim()[1] < 250
+    assert "1 row beyond the axis" in " ".join(" ".join(ticks(ax.texts)).split())
+    assert fit.dependence({"x": x}, "x").grid["x"][-1] == 1e5
+
+
+def test_a_sample_of_rows_follows_neither_their_order_nor_only_their_number():
+    rows = np.arange(20_000)
+    data = pd.DataFrame({"a": rows % 2, "b": rows // 2 % 2, "w": np.where(rows == 7, 2e4, 1)})
+    fit = tw.cart("y ~ a + b", data.assign(y=10.0 * data.a + data.b))
+    for weights in (None, "w"):
+        drawn = fit.plot_dependence(data, "b", weights).lines[0].get_ydata()
+        np.testing.assert_allclose(drawn, fit.dependence(data, "b", weights).mean, atol=0.5)
+
+
+def test_a_heat_map_keeps_each_level_with_its_means():
+    fit = tw.cart("y ~ .", NUMBERS, cp=0)
+    ax, found = fit.plot_dependence(NUMBERS, ["many", "tied"]), fit.dependence(NUMBERS, ["many", "tied"])
+    order = [found.grid["many"].tolist().index(level) for level in ticks(ax.get_xticklabels())]
+    assert order != sorted(order)
+    np.testing.assert_allclose(ax.collections[0].get_array(), found.mean[order].T)
+
+
+def test_the_curves_of_a_trial_are_scikit_learns():
+    data, weights = mixed(400, 1, classes=2), np.linspace(1, 5, 400)
+    fit = tw.cart("y ~ .", mixed(300, 0, classes=2))
+    trial = tw.try_tree(fit, data, weights=weights)
+    given = {"y_true": data.y == "class1", "y_score": fit.predict_proba(data)[:, 1]}
+    roc = metrics.roc_curve(**given, sample_weight=weights, drop_intermediate=False)[:2]
+    np.testing.assert_allclose(trial.plot("roc").lines[0].get_data(), roc, atol=1e-12)
+    precision, recall, _ = metrics.precision_recall_curve(**given, sample_weight=weights)
+    drawn = trial.plot("precision_recall").lines[0].get_xydata()[1:]
+    np.testing.assert_allclose(drawn, np.c_[recall, precision][-2::-1])
+    with pytest.raises(ValueError, match="kind must be one of 'confusion'"):
+        trial.plot("residuals")
+
+
+def test_a_tree_is_calibrated_and_unbiased_on_its_own_rows():
+    data = mixed(300, 0, classes=2).assign(w=np.linspace(1, 5, 300))
+    x, y = tw.try_tree(tw.cart("y ~ .", data, weights="w"), data).plot("calibration").lines[0].get_data()
+    assert len(x) > 2
+    np.testing.assert_allclose(x, y)
+    fit = tw.cart("y ~ .", NUMBERS)
+    ax, predicted = tw.try_tree(fit, NUMBERS).plot(), fit.predict(NUMBERS)
+    points = set(map(tuple, ax.collections[0].get_offsets().tolist()))
+    assert points == set(zip(predicted, NUMBERS.y - predicted, strict=True))
+    np.testing.assert_allclose(line(ax, "mean residual").get_ydata(), 0, atol=1e-12)
+
+
+def test_an_ensembles_tuning_shows_its_settings():
+    result = tw.tune(tw.boost, "y ~ .", NUMBERS, NUMBERS, max_depth=[1, 2], n_trees=[8, 2, 4])
+    ax, errors = result.plot(), [row.error for row in result.table]
+    assert ax.get_xlabel() == "n_trees"
+    assert ticks(ax.get_legend().get_texts()) == ["max_depth=1", "max_depth=2"]
+    assert ax.lines[1].get_xydata().tolist() == [[2, errors[4]], [4, errors[5]], [8, errors[3]]]
 
 
 def written(ax):

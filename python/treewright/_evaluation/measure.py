@@ -1,44 +1,147 @@
-"""The one figure by which models are ranked on quiz rows."""
+"""The one figure by which models are ranked."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+import math
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from treewright import _checks
+from treewright._data.response import ResponseKind
+from treewright._data.schema import Schema
 from treewright._data.values import Floats
-from treewright._evaluation.trial import rows_to_score
+from treewright._evaluation.metrics import (
+    METRICS,
+    Context,
+    Metric,
+    Truth,
+    metric_of_loss,
+    usual_metrics,
+)
+from treewright._evaluation.rows import Answers, Observed
+from treewright._fitted.forest import FittedForest
 from treewright._fitted.record import Fitted
+from treewright._fitted.tree import FittedTree
+
+MetricLike: TypeAlias = str | Callable[[Any, Any, Any], float] | None
 
 
 class Measure(NamedTuple):
-    name: str
-    # From the coded answers and truths to each row's loss. An unseen class is -1.
-    losses: Callable[[Floats, Any], Any]
+    """A metric with its parameters. Calling it gives a figure of which less is better."""
 
-    def score(self, model: Fitted, data: Any) -> float:
-        table, response, _ = rows_to_score(model, data, None)
-        answers = model.engine.predict(table, model.threads())
-        return float(np.mean(self.losses(answers, model.schema.code_response(response))))
+    metric: Metric
+    context: Context
+
+    @property
+    def name(self) -> str:
+        """What a call gives, in words."""
+        return "1 - " * self.metric.is_score + self.metric.words
+
+    def __call__(self, truth: Truth, answers: Floats, weights: Floats | None = None) -> float:
+        """Takes the coded truth, and values or rows × classes of probabilities."""
+        weights = np.ones(len(truth)) if weights is None else weights
+        return self.as_loss(self.metric.formula(truth, answers, weights, self.context))
+
+    def as_loss(self, value: float) -> float:
+        return 1 - value if self.metric.is_score else value
+
+    def value(self, observed: Observed, answers: Answers) -> float:
+        """The metric as it is usually given: AUC, say, and not 1 - AUC."""
+        metric, truth, weights = self.metric, observed.truth, observed.weights
+        if not metric.reads_probabilities:
+            return metric.formula(truth, answers.predictions(), weights, self.context)
+        if not metric.is_mean:
+            whole = np.concatenate(list(answers.probabilities()))
+            return metric.formula(truth, whole, weights, self.context)
+        mean, start, total = 0.0, 0, weights.sum()
+        for block in answers.probabilities():
+            rows = slice(start, start := start + len(block))
+            share = float(weights[rows].sum() / total)
+            mean += share * metric.formula(truth[rows], block, weights[rows], self.context)
+        return mean
+
+
+def resolve_metric(
+    metric: MetricLike,
+    schema: Schema,
+    settings: Mapping[str, Any],
+    *,
+    positive: Any = None,
+    fallback: str = "log_loss",
+) -> Measure:
+    """The measure that a user's `metric=` stands for.
+
+    Args:
+        metric: A field of `Trial`, a function, or `None` or "loss" for the fit's own loss.
+        settings: The fit's keywords, of which `loss` and its parameters are read.
+        positive: The class that is sought; by default the second.
+        fallback: The own loss of a classifier whose keywords name none.
+    """
+    context, kind = Context(settings, _position(positive, schema)), ResponseKind.of(schema)
+    if callable(metric):
+        return Measure(_from_function(metric, schema), context)
+    name = "loss" if metric is None else metric
+    _checks.choice("metric", name, ["loss", *usual_metrics(kind, schema.n_classes)])
+    if name == "loss":
+        name = metric_of_loss(settings) or (fallback if schema.n_classes else "mse")
+    return Measure(METRICS[name], context)
+
+
+def measure_for(model: Fitted, metric: MetricLike = None, positive: Any = None) -> Measure:
+    """By default the model's own loss."""
+    settings, fallback = model.settings.saved(), _class_loss(model)
+    return resolve_metric(metric, model.schema, settings, positive=positive, fallback=fallback)
 
 
 def plain_measure(model: Fitted) -> Measure:
-    if model.task == "classification":
-        return Measure("misclassification rate", np.not_equal)
-    return Measure("mean squared error", lambda answers, truth: (answers - truth) ** 2)
+    """For comparing fits of one learner whose losses differ."""
+    return resolve_metric(None, model.schema, {}, fallback=_class_loss(model))
 
 
-def own_measure(model: Fitted) -> Measure:
-    """The model's loss, if that aims at other answers than the mean or the likeliest class."""
-    match model.settings.saved():
-        case {"loss": "absolute"}:
-            return Measure("mean absolute error", lambda answers, truth: abs(answers - truth))
-        case {"loss": "quantile", "quantile": level}:
-            return Measure(
-                "mean pinball loss",
-                lambda answers, truth: (truth - answers) * (level - (truth < answers)),
-            )
-        case {"loss": [*rows]}:
-            # The last row is for an unseen class, which is the worst of mistakes.
-            matrix = np.array([*rows, np.full(len(rows), np.max(rows))])
-            return Measure("mean loss", lambda answers, truth: matrix[truth, answers.astype(int)])
-    return plain_measure(model)
+def _class_loss(model: Fitted) -> str:
+    if isinstance(model, FittedTree):
+        return "error_rate"
+    # Gini impurity is the Brier score, which also bears the zeros among a forest's probabilities.
+    return "brier" if isinstance(model, FittedForest) else "log_loss"
+
+
+def require_two_classes(schema: Schema, needer: str) -> None:
+    if schema.n_classes != 2:
+        has = f"has {schema.n_classes:,}" if schema.n_classes else "is a number"
+        raise ValueError(f"{needer} is for two classes, but {schema.response.name!r} {has}")
+
+
+def _position(positive: Any, schema: Schema) -> int:
+    if positive is None:
+        return 1
+    require_two_classes(schema, "positive")
+    if positive not in (levels := schema.response.levels):
+        raise ValueError(f"positive must be {levels[0]!r} or {levels[1]!r}, not {positive!r}")
+    return levels.index(positive)
+
+
+def _from_function(function: Callable[[Any, Any, Any], float], schema: Schema) -> Metric:
+    def formula(truth: Truth, answers: Floats, weights: Floats, _: Context) -> float:
+        if n_classes := schema.n_classes:
+            has_unseen = truth.max() >= n_classes
+            labels = np.array([*schema.classes, None], object) if has_unseen else schema.classes
+            truth = labels[np.minimum(truth, n_classes)]
+        # Copies, since the truth may be the user's own column, and all are used again.
+        figure = function(truth.copy(), answers.copy(), weights.copy())
+        if np.ndim(figure) or figure is None:
+            raise TypeError(f"metric must return one number, not {type(figure).__name__}")
+        return float(figure)
+
+    name = getattr(function, "__name__", "")
+    words = name if name.isidentifier() else "metric given"
+    kind = ResponseKind.of(schema)
+    return Metric(words, kind, formula, reads_probabilities=kind is ResponseKind.CLASSES)
+
+
+def mean_and_se(values: list[float]) -> tuple[float, float]:
+    """Over the folds in which the figure is defined."""
+    known = np.array([value for value in values if not math.isnan(value)])
+    mean = float(known.mean()) if len(known) else math.nan
+    if len(known) < 2 or not math.isfinite(mean):
+        return mean, math.nan
+    return mean, float(known.std(ddof=1) / math.sqrt(len(known)))

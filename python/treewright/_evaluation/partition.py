@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from treewright import _checks, _core
 from treewright._data.reading import Source
-from treewright._data.values import Labels
+from treewright._data.values import Labels, Values
 
 Data = TypeVar("Data")
 
@@ -87,9 +87,12 @@ def divide_train_test(
     n_rows = _checks.whole("the number of rows", source.n_rows, 1, 2**32 - 1)
     sizes = [math.floor(n_rows * share) for share in shares]
     seed %= 2**32
-    strata = None if stratify is None else _labels(source, stratify, "stratify").codes + 1
+    strata = (
+        None if stratify is None else read_given(source, stratify, "stratify").as_labels().codes + 1
+    )
     if groups is not None:
-        part_of_row = _grouped(_labels(source, groups, "groups"), strata, shares, seed)
+        labels = read_given(source, groups, "groups").as_labels()
+        part_of_row = grouped_parts(labels, strata, shares, seed)
     elif strata is not None:
         part_of_row = _stratified(strata, _core.r_permutation(n_rows, seed), sizes)
     else:
@@ -99,9 +102,9 @@ def divide_train_test(
     return TrainTest(*parts) if prop_quiz is None else TrainQuizTest(*parts)
 
 
-def _labels(source: Source, given: Any, argument: str) -> Labels:
-    is_name = isinstance(given, str)
-    return (source.read(given) if is_name else source.read_beside(given, argument)).as_labels()
+def read_given(source: Source, given: Any, argument: str) -> Values:
+    """An argument that is a column's name or an array."""
+    return source.read(given) if isinstance(given, str) else source.read_beside(given, argument)
 
 
 def _stratified(strata: NDArray[Any], tickets: NDArray[Any], sizes: list[int]) -> NDArray[Any]:
@@ -119,7 +122,7 @@ def _stratified(strata: NDArray[Any], tickets: NDArray[Any], sizes: list[int]) -
     return part_of_row
 
 
-def _grouped(
+def grouped_parts(
     groups: Labels, strata: NDArray[Any] | None, shares: list[float], seed: int
 ) -> NDArray[Any]:
     if n_missing := np.count_nonzero(groups.missing()):

@@ -1,47 +1,65 @@
 """Trying a model on rows that it has not seen."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from treewright import _checks
 from treewright._data.response import ResponseKind
-from treewright._data.schema import Coded
-from treewright._data.values import Floats, Level, Values, recode
+from treewright._data.schema import Coded, Schema
+from treewright._data.values import Floats, Level
+from treewright._evaluation.measure import Measure, measure_for, require_two_classes
+from treewright._evaluation.metrics import METRICS, Sweep, usual_metrics
+from treewright._evaluation.rows import Answers, Observed, answers_of, rows_to_score
+from treewright._fitted.outcomes import Outcomes
 from treewright._fitted.record import Facade, Fitted, record_of
 from treewright._fitted.tree import FittedTree
-from treewright._text import numbers
-from treewright._text.report import Block, Fact, Report, confusion_blocks, dropped_rows, ratio
+from treewright._text import numbers, report
+from treewright._text.report import Block, Fact, Report, ratio
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-# Keeps the log loss finite where a model rules the true class out.
-MIN_PROBABILITY = 1e-15
-# Probabilities are asked for in blocks of this many cells, as there may be thousands of classes.
-_BLOCK_CELLS = 1 << 24
+# All that the textbook's report adds to the deviance and the confusion matrix.
+_TEXTBOOK = ("log_loss", "mse", "rmse", "r2")
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, kw_only=True)
 class Trial(Report):
-    """The fields that do not apply to the model are `None`."""
+    """The fields that do not apply to the model are `None`. With weights, means are weighted."""
 
     n: int
     # Rows without a response.
     n_dropped: int
-    misclassified: int | None = None
+    # The sum of the weights, if there are any.
+    weight: float | None
+    # The fit's own loss, and what that is in words.
+    loss: float
+    loss_name: str
+    # A count, or a sum of weights.
+    misclassified: float | None = None
     error_rate: float | None = None
-    # Counts, with predictions in rows and the truth in columns, both in the order of `labels`.
-    confusion: NDArray[np.int64] | None = None
+    # The model's classes, and then those that it never saw.
     labels: list[Level] | None = None
     log_loss: float | None = None
+    brier: float | None = None
+    # Of two classes, the one that the next four are about.
+    positive: Level | None = None
+    auc: float | None = None
+    average_precision: float | None = None
+    sensitivity: float | None = None
+    specificity: float | None = None
     mse: float | None = None
     rmse: float | None = None
     r2: float | None = None
+    mae: float | None = None
     deviance: float | None = None
     df: int | None = None
+    _outcomes: Outcomes = field(compare=False)
 
     @property
     def residual_mean_deviance(self) -> float | None:
@@ -49,111 +67,169 @@ class Trial(Report):
             return None
         return self.deviance / self.df if self.df > 0 else math.nan
 
-    def plot(self, *, ax: "Axes | None" = None) -> "Axes":
-        """The confusion matrix."""
-        if self.confusion is None or self.labels is None:
-            raise ValueError("only a trial of a classifier has a confusion matrix to plot")
-        from treewright._plots import errors
+    @cached_property
+    def confusion(self) -> NDArray[Any] | None:
+        """Counts or weights, with predictions in rows and the truth in columns, as in `labels`."""
+        return self._outcomes.confusion(np.arange(len(self.labels))) if self.labels else None
 
-        return errors.confusion(self.confusion, self.labels, ax=ax)
+    def thresholds(self) -> dict[str, Floats]:
+        """What calling a row positive from each probability up would give, highest first."""
+        sweep = self._sweep("thresholds")
+        return {
+            "threshold": sweep.thresholds,
+            "sensitivity": sweep.sensitivity,
+            "specificity": sweep.specificity,
+            "precision": sweep.precision,
+        }
+
+    def plot(self, kind: str | None = None, *, ax: "Axes | None" = None) -> "Axes":
+        """By default "confusion" or "residuals"; also "roc", "precision_recall", "calibration"."""
+        from treewright._plots import trial
+
+        kinds = ("confusion", "roc", "precision_recall", "calibration")
+        suited = kinds if self.labels else ("residuals",)
+        kind = _checks.choice("kind", suited[0] if kind is None else kind, suited)
+        outcomes = self._outcomes
+        if kind == "residuals":
+            return trial.residuals(outcomes, ax=ax)
+        if kind == "confusion":
+            return trial.confusion(outcomes, ax=ax)
+        sweep = self._sweep(f"kind={kind!r}")
+        if kind == "calibration":
+            return trial.calibration(outcomes, ax=ax)
+        assert self.auc is not None and self.average_precision is not None
+        if math.isnan(self.auc):
+            raise ValueError(f"kind={kind!r} needs rows of both classes")
+        if kind == "roc":
+            return trial.roc(outcomes, sweep.specificity, sweep.sensitivity, self.auc, ax=ax)
+        return trial.precision_recall(
+            outcomes, sweep.sensitivity, sweep.precision, self.average_precision, ax=ax
+        )
+
+    def _sweep(self, needer: str) -> Sweep:
+        outcomes = self._outcomes
+        if outcomes.chances is None:
+            raise ValueError(f"{needer} is for a model of two classes")
+        return Sweep.of(outcomes.truth == outcomes.positive, outcomes.chances, outcomes.weights)
 
     def _blocks(self) -> list[Block]:
         blocks: list[Block] = []
         if self.deviance is not None and self.df is not None:
             # tigerTree shows four decimals, which suits classes but not a response of any scale.
-            places = {} if self.confusion is None else {"decimals": 4}
+            places = {"decimals": 4} if self.labels else {}
             figures = ratio(self.deviance, self.df, is_count=False, **places)
             blocks.append(Fact("Residual mean deviance", figures))
-        if self.misclassified is not None and self.confusion is not None and self.labels:
-            blocks.append(Fact("Misclassification error rate", ratio(self.misclassified, self.n)))
-            blocks += confusion_blocks("Confusion matrix", self.confusion, self.labels)
+        if self.misclassified is not None and self.labels:
+            figures = ratio(self.misclassified, self.weight or self.n)
+            blocks.append(Fact("Misclassification error rate", figures))
+            shown = np.arange(min(len(self.labels), report.MAX_CLASSES_SHOWN))
+            counts = self._outcomes.confusion(shown)
+            blocks += report.confusion_blocks("Confusion matrix", counts, self.labels)
+        is_textbook = self.deviance is not None and self.weight is None
         scores = {
-            "Log loss": self.log_loss,
-            "Mean squared error": self.mse,
-            "Root mean squared error": self.rmse,
-            "R-squared": self.r2,
+            METRICS[name].words: value
+            for name, value in measures_in(self).items()
+            if name in _TEXTBOOK or not is_textbook
         }
-        blocks += [Fact(name, numbers.number(x)) for name, x in scores.items() if x is not None]
-        return blocks + dropped_rows(self.n_dropped)
+        if not is_textbook:
+            scores[self.loss_name] = self.loss
+            scores.pop(METRICS["error_rate"].words, None)
+        blocks += [Fact(x[0].upper() + x[1:], numbers.number(value)) for x, value in scores.items()]
+        if self.positive is not None and not is_textbook:
+            blocks.append(Fact("Positive class", str(self.positive)))
+        if self.weight is not None:
+            blocks.append(Fact("Weighted", f"{self.n} rows weigh {numbers.count(self.weight)}"))
+        return blocks + report.dropped_rows(self.n_dropped)
 
 
-def try_tree(model: Facade, data: Any, truth: Any = None) -> Trial:
-    """Scores any model on a table. `truth` is needed only if the table lacks the response."""
+def try_tree(
+    model: Facade,
+    data: Any,
+    truth: Any = None,
+    weights: Any = None,
+    *,
+    positive: Any = None,
+    threshold: float | None = None,
+) -> Trial:
+    """Scores any model on a table.
+
+    Args:
+        truth: Needed only if the table lacks the response.
+        weights: A column's name or an array. By default the fit's column of weights, if the table
+            has it; `False` counts every row once.
+        positive: Of two classes, the one that is sought; by default the second.
+        threshold: Answer `positive` where its probability is at least this.
+    """
     if not isinstance(model, Facade):
         raise TypeError(f"try_tree takes a fitted model first, not {type(model).__name__}")
     fitted = record_of(model)
-    table, response, n_dropped = rows_to_score(fitted, data, truth)
-    match fitted.response_kind:
-        case ResponseKind.CLASSES:
-            figures = _score_classes(fitted, table, response)
-        case ResponseKind.NUMBER:
-            figures = _score_numbers(fitted, table, response)
-    return Trial(table.n_rows, n_dropped, **figures)
+    own = measure_for(fitted, None, positive)
+    table, observed = rows_to_score(fitted.schema, data, truth, weights)
+    answers = answers_of(fitted, table, fitted.threads())
+    if threshold is not None:
+        require_two_classes(fitted.schema, "threshold")
+        sought = own.context.positive
+        is_called = _chances(answers, sought) >= _checks.real(
+            "threshold", threshold, least=0, most=1
+        )
+        answers = answers._replace(predictions=lambda: np.where(is_called, sought, 1.0 - sought))
+    return with_deviance(judge(fitted.schema, own, observed, answers), fitted, table, observed)
 
 
-def rows_to_score(model: Fitted, data: Any, truth: Any) -> tuple[Coded, Values, int]:
-    """The rows that have a response, that response, and the number of the others."""
-    schema = model.schema
-    source = schema.source(data)
-    response, table = schema.read_response(source, truth), schema.code(source)
-    is_known = ~response.missing()
-    if not is_known.any():
-        raise ValueError(f"there is no row with a response ({model.response!r}) to score")
-    if not is_known.all():
-        response, table = response.take(is_known), table.take(is_known)
-    return table, response, source.n_rows - table.n_rows
-
-
-def _score_numbers(model: Fitted, table: Coded, response: Values) -> dict[str, Any]:
-    truth = model.schema.code_response(response)
-    mse = float(np.mean((model.engine.predict(table, model.threads()) - truth) ** 2))
-    variance = float(np.var(truth))
-    figures = {
-        "mse": mse,
-        "rmse": math.sqrt(mse),
-        "r2": 1 - mse / variance if variance else math.nan,
+def judge(schema: Schema, own: Measure, observed: Observed, answers: Answers) -> Trial:
+    figures: dict[str, Any] = {
+        name: Measure(METRICS[name], own.context).value(observed, answers)
+        for name in usual_metrics(ResponseKind.of(schema), schema.n_classes)
     }
-    if isinstance(model, FittedTree):
-        figures |= {"deviance": mse * table.n_rows, "df": table.n_rows - model.n_leaves}
-    return figures
+    sought, weights = own.context.positive, observed.weights
+    outcomes = Outcomes(
+        schema.response.name,
+        observed.labels,
+        # It may be a view of the user's column.
+        observed.truth.copy(),
+        answers.predictions(),
+        weights,
+        observed.is_weighted,
+        sought,
+        _chances(answers, sought) if schema.n_classes == 2 else None,
+    )
+    if schema.n_classes:
+        wrong = float(weights[outcomes.predictions != outcomes.truth].sum())
+        figures["misclassified"] = wrong if observed.is_weighted else int(wrong)
+        figures["labels"] = observed.labels
+        figures["positive"] = observed.labels[sought] if schema.n_classes == 2 else None
+    return Trial(
+        n=len(weights),
+        n_dropped=observed.n_dropped,
+        weight=float(weights.sum()) if observed.is_weighted else None,
+        loss=own.value(observed, answers),
+        loss_name=own.name,
+        _outcomes=outcomes,
+        **figures,
+    )
 
 
-def _score_classes(model: Fitted, table: Coded, response: Values) -> dict[str, Any]:
-    variable, threads = model.schema.response, model.threads()
-    given = response.as_labels()
-    # A class that the model never saw is always a mistake, and gets a column of its own.
-    unseen = np.unique(given.codes[variable.level_codes(given) < 0])
-    labels = [*variable.levels, *(given.levels[code] for code in unseen.tolist())]
-    positions = {label: code for code, label in enumerate(labels)}
-    truth = recode(given.codes, [positions.get(level, -1) for level in given.levels])
-    predicted = model.engine.predict(table, threads).astype(np.intp)
-    confusion = np.zeros((len(labels), len(labels)), np.int64)
-    np.add.at(confusion, (predicted, truth), 1)
-    misclassified = int(np.count_nonzero(predicted != truth))
-    chances = np.maximum(_chance_of_truth(model, table, truth), MIN_PROBABILITY)
-    figures = {
-        "misclassified": misclassified,
-        "error_rate": misclassified / table.n_rows,
-        "confusion": confusion,
-        "labels": labels,
-        "log_loss": abs(float(np.log(chances).mean())),
-    }
-    if isinstance(model, FittedTree):
-        nodes = model.engine.apply(table, threads).astype(np.int64)
-        sizes = np.unique_counts(nodes).counts
-        cells = np.unique_counts(nodes * len(labels) + truth).counts
-        deviance = 2 * (math.fsum(sizes * np.log(sizes)) - math.fsum(cells * np.log(cells)))
-        figures |= {"deviance": deviance, "df": table.n_rows - len(sizes)}
-    return figures
+def with_deviance(trial: Trial, model: Fitted, table: Coded, observed: Observed) -> Trial:
+    """Adds a single tree's deviance, for which the weights are scaled to a mean of one."""
+    if not isinstance(model, FittedTree):
+        return trial
+    if trial.mse is not None:
+        return replace(trial, deviance=trial.mse * trial.n, df=trial.n - model.n_leaves)
+    nodes = model.engine.apply(table, model.threads()).astype(np.int64)
+    weights = observed.weights / observed.weights.mean()
+    sizes, cells = (
+        np.bincount(np.unique_inverse(keys).inverse_indices, weights)
+        for keys in (nodes, nodes * len(observed.labels) + observed.truth)
+    )
+    deviance = 2 * (math.fsum(sizes * np.log(sizes)) - math.fsum(cells * np.log(cells)))
+    return replace(trial, deviance=deviance, df=trial.n - len(sizes))
 
 
-def _chance_of_truth(model: Fitted, table: Coded, truth: NDArray[np.int32]) -> Floats:
-    n_classes, chances = model.schema.n_classes, []
-    step = max(1, _BLOCK_CELLS // n_classes)
-    for start in range(0, table.n_rows, step):
-        codes = truth[start : start + step]
-        block = Coded([c[start : start + step] for c in table.columns], table.levels, len(codes))
-        probabilities = model.engine.predict_proba(block, model.threads())
-        found = probabilities[np.arange(len(codes)), np.minimum(codes, n_classes - 1)]
-        chances.append(np.where(codes < n_classes, found, 0.0))
-    return np.concatenate(chances)
+def measures_in(trial: Trial) -> dict[str, float]:
+    """The usual metrics that apply, by name."""
+    values = {name: getattr(trial, name) for name, metric in METRICS.items() if metric.usual}
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _chances(answers: Answers, position: int) -> Floats:
+    return np.concatenate([block[:, position] for block in answers.probabilities()])

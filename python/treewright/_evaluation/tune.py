@@ -1,6 +1,5 @@
-"""Trying every combination of settings on quiz data."""
+"""Trying every combination of settings on quiz rows or on folds."""
 
-import inspect
 import itertools
 import math
 from collections.abc import Callable, Iterable
@@ -11,12 +10,21 @@ import numpy as np
 from narwhals.dependencies import is_into_series
 
 from treewright import _checks
-from treewright._evaluation.measure import own_measure, plain_measure
+from treewright._evaluation.measure import (
+    Measure,
+    MetricLike,
+    mean_and_se,
+    measure_for,
+    plain_measure,
+)
+from treewright._evaluation.resampling import FitRefusedError, Resampler, fit, shared_settings
+from treewright._evaluation.rows import answers_of, rows_to_score
 from treewright._fitted.candidates import Attempt
-from treewright._fitted.record import Facade, record_of
+from treewright._fitted.record import Facade, Fitted, record_of
+from treewright._fitted.tree import FittedTree
 from treewright._progress import progress_bar
 from treewright._text import numbers
-from treewright._text.report import Block, Grid, Report
+from treewright._text.report import Block, Grid, Report, brief
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -26,18 +34,22 @@ ModelT = TypeVar("ModelT", bound=Facade)
 MAX_COMBINATIONS = 100_000
 _MAX_ROWS_SHOWN = 40
 _MAX_REFUSALS_SHOWN = 3
+# Fits that differ in one of these have losses that cannot be compared.
+_LOSS_KEYWORDS = ("loss", "quantile", "criterion")
 
 
 @dataclass(frozen=True, repr=False)
 class Tuning(Report, Generic[ModelT]):
     # In the order of the grid, in which the last keyword changes fastest.
     table: list[Attempt]
-    # The model with the least quiz error; among equals, the smallest.
+    # The model with the least error; among equals, the smallest. With folds, it is fitted on all.
     best: ModelT
     # The combinations that the learner would not fit, with its reasons.
     refused: list[tuple[dict[str, Any], str]]
     # What the error is, in words.
     measure: str
+    # `None` if there were quiz rows.
+    n_folds: int | None = None
 
     @property
     def choice(self) -> Attempt:
@@ -45,28 +57,38 @@ class Tuning(Report, Generic[ModelT]):
         return best_of(self.table)
 
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
-        """Quiz error against size."""
+        """The error against a single tree's size, or against an ensemble's settings."""
         from treewright._plots import errors
 
-        return errors.tuning(self.table, self.choice, self.measure, ax=ax)
+        judge = "Cross-validated" if self.n_folds else "Quiz"
+        if isinstance(record_of(self.best), FittedTree) or not self.choice.settings:
+            return errors.tuning(self.table, self.choice, self.measure, ax=ax, judge=judge)
+        return errors.by_settings(self.table, self.choice, self.measure, ax=ax, judge=judge)
 
     def _blocks(self) -> list[Block]:
         choice, shown = self.choice, self.table
         if len(shown) > _MAX_ROWS_SHOWN:
             shown = sorted(shown, key=_rank)[:_MAX_ROWS_SHOWN]
-        errors = numbers.column((row.error for row in shown), 4)
+        error = "cv error" if self.n_folds else "quiz error"
+        columns = {"leaves": [str(row.size) for row in shown]}
+        columns[error] = numbers.column((row.error for row in shown), 4)
+        if self.n_folds:
+            columns["cv se"] = numbers.column((row.se or 0 for row in shown), 2)
+        columns["best"] = ["*" * (row is choice) for row in shown]
         rows = [
-            [*map(_brief, row.settings.values()), str(row.size), error, "*" * (row is choice)]
-            for row, error in zip(shown, errors, strict=True)
+            [*map(brief, row.settings.values()), *figures]
+            for row, *figures in zip(shown, *columns.values(), strict=True)
         ]
+        folds = f" on {self.n_folds} folds" if self.n_folds else ""
+        measure = self.measure if self.measure.startswith("1 - ") else f"the {self.measure}"
         blocks: list[Block] = [
-            f"Tuning for {record_of(self.best).response}; quiz error is the {self.measure}",
-            Grid([*choice.settings, "leaves", "quiz error", "best"], rows),
+            f"Tuning for {record_of(self.best).response}{folds}; {error} is {measure}",
+            Grid([*choice.settings, *columns], rows),
         ]
         if len(shown) < len(self.table):
             blocks.append(f"The best {len(shown)} of {len(self.table):,} combinations; see table")
         for settings, reason in self.refused[:_MAX_REFUSALS_SHOWN]:
-            words = ", ".join(f"{name}={_brief(value)}" for name, value in settings.items())
+            words = ", ".join(f"{name}={brief(value)}" for name, value in settings.items())
             blocks.append(f"Not fitted ({words}): {reason}")
         if (hidden := len(self.refused) - _MAX_REFUSALS_SHOWN) > 0:
             blocks.append(f"... and {hidden:,} more not fitted; see refused")
@@ -77,55 +99,89 @@ def tune(
     learner: Callable[..., ModelT],
     formula: str,
     train: Any,
-    quiz: Any,
+    quiz: Any = None,
+    folds: Any = None,
     *,
+    groups: Any = None,
+    time: Any = None,
+    metric: MetricLike = None,
+    positive: Any = None,
     progress: bool | None = None,
     **grid: Any,
 ) -> Tuning[ModelT]:
-    """Fits `learner` on `train` with every combination of settings, and scores each on `quiz`.
+    """Fits `learner` with every combination of settings, and scores each on `quiz` or by `folds`.
 
     A list, tuple, range or array gives the values to try; anything else, and one set of weights or
     priors or one loss matrix, is passed to every fit. A random learner gets the same seed each
-    time. Combinations that the learner refuses are listed, and the rest go on.
+    time. Combinations that the learner refuses are listed, and the rest go on. `folds`, `groups`,
+    `time`, `metric` and `positive` are as for `cross_validate`.
     """
-    if not callable(learner):
-        raise TypeError(f"learner must be a function such as treewright.tree, not {learner!r}")
     check_formula(formula)
+    if (quiz is None) == (folds is None):
+        raise TypeError("tune needs either quiz rows or folds, such as folds=5, and not both")
+    if folds is None and (groups is not None or time is not None):
+        raise TypeError("groups and time shape the folds; pass folds= in place of quiz rows")
     varied = {name: _values(name, given) for name, given in grid.items() if _is_axis(name, given)}
-    fixed = {name: given for name, given in grid.items() if name not in varied}
-    accepted = inspect.signature(learner).parameters
-    if "seed" in accepted and "seed" not in varied and fixed.get("seed") is None:
-        # A partial function may have a seed of its own.
-        own = accepted["seed"].default
-        fixed["seed"] = _checks.seed(own if isinstance(own, int) else None)
-    if "progress" in accepted:
-        fixed["progress"] = False
+    given = {name: value for name, value in grid.items() if name not in varied}
+    seed, fixed = shared_settings(learner, given, given.pop("seed", None))
+    fixed = {name: value for name, value in fixed.items() if name not in varied}
     total = math.prod(map(len, varied.values()))
     _checks.whole("the number of combinations", total, 1, MAX_COMBINATIONS)
-    has_one_loss = all(len(varied.get(name, ())) <= 1 for name in ("loss", "quantile"))
-    measure_of = own_measure if has_one_loss else plain_measure
+    has_one_loss = all(len(varied.get(name, ())) <= 1 for name in _LOSS_KEYWORDS)
+    # Errors under different weights could not be compared.
+    weights = False if len(varied.get("weights", ())) > 1 else None
+    resampler = None
+    if folds is not None:
+        only = {name: values[0] for name, values in varied.items() if len(values) == 1}
+        resampler = Resampler(
+            learner, formula, train, fixed | only, folds, groups, time, seed, varied=varied
+        )
+
+    def measure_of(model: Fitted) -> Measure:
+        if metric in (None, "loss") and not has_one_loss:
+            return plain_measure(model)
+        return measure_for(model, metric, positive)
+
+    def error_of(model: Fitted, data: Any, weights: Any) -> tuple[int, float]:
+        measure = measure_of(model)
+        table, observed = rows_to_score(model.schema, data, None, weights)
+        value = measure.value(observed, answers_of(model, table, model.threads()))
+        return model.size, measure.as_loss(value)
+
+    def attempt(settings: dict[str, Any]) -> tuple[Attempt, ModelT | None]:
+        if resampler is None:
+            model = fit(learner, formula, train, fixed | settings)
+            return Attempt(settings, *error_of(record_of(model), quiz, weights)), model
+        results = resampler.run(fixed | settings, lambda x: error_of(x.model, x.data, x.weights))
+        size = round(np.mean([size for size, _ in results]))
+        return Attempt(settings, size, *mean_and_se([error for _, error in results])), None
 
     table: list[Attempt] = []
     refused: list[tuple[dict[str, Any], str]] = []
-    best: tuple[Attempt, ModelT] | None = None
-    with progress_bar(progress, total, "fit") as report:
+    best: tuple[Attempt, ModelT | None] | None = None
+    with progress_bar(progress, total, "fit" if folds is None else "combination") as report:
         for done, values in enumerate(itertools.product(*varied.values()), 1):
             settings = dict(zip(varied, values, strict=True))
             try:
-                model = learner(formula, train, **fixed, **settings)
-            except ValueError as error:
+                row, model = attempt(settings)
+            except FitRefusedError as error:
                 refused.append((settings, str(error)))
             else:
-                fitted = record_of(model)
-                table.append(Attempt(settings, fitted.size, measure_of(fitted).score(fitted, quiz)))
+                table.append(row)
                 # Only the best model is kept, as a grid of forests would fill the memory.
-                if best is None or _rank(table[-1]) < _rank(best[0]):
-                    best = table[-1], model
+                if best is None or _rank(row) < _rank(best[0]):
+                    best = row, model
             if report:
                 report(done)
     if best is None:
         raise ValueError(refused[0][1])
-    return Tuning(table, best[1], refused, measure_of(record_of(best[1])).name)
+    row, model = best
+    if math.isnan(row.error):
+        raise ValueError("the metric is undefined on the held-out rows, as AUC is on one class")
+    if model is None:
+        model = learner(formula, train, **fixed, **row.settings)
+    n_folds = None if resampler is None else len(resampler.folds)
+    return Tuning(table, model, refused, measure_of(record_of(model)).name, n_folds)
 
 
 def check_formula(formula: object) -> None:
@@ -138,7 +194,7 @@ def best_of(attempts: Iterable[Attempt]) -> Attempt:
 
 
 def _rank(attempt: Attempt) -> tuple[float, int]:
-    return attempt.error, attempt.size
+    return math.inf if math.isnan(attempt.error) else attempt.error, attempt.size
 
 
 def _is_axis(name: str, given: Any) -> bool:
@@ -161,8 +217,3 @@ def _is_run_of_numbers(given: Any) -> bool:
 def _values(name: str, given: Any) -> list[Any]:
     _checks.whole(f"the number of values for {name}", len(given), 1, MAX_COMBINATIONS)
     return [each.item() if isinstance(each, np.generic) else each for each in given]
-
-
-def _brief(value: Any) -> str:
-    text = f"{value:.6g}" if isinstance(value, float) else " ".join(str(value).split())
-    return text if len(text) <= 40 else f"{text[:37]}..."

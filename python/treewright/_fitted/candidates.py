@@ -22,5 +22,7 @@ class Attempt:
     settings: dict[str, Any]
     # Leaves, summed over the trees of an ensemble.
     size: int
-    # On the quiz rows; see `Tuning.measure`.
+    # On the quiz rows, or the mean over the folds; see `Tuning.measure`.
     error: float
+    # The standard error of a mean over folds.
+    se: float | None = None

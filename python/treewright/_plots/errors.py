@@ -1,20 +1,19 @@
-"""Pictures of a model's mistakes: by size and by class."""
+"""Pictures of a model's mistakes: by size and by settings."""
 
 from collections.abc import Sequence
 
 import numpy as np
 from matplotlib import ticker
 from matplotlib.axes import Axes
-from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
-from numpy.typing import NDArray
 
-from treewright._data.values import Floats, Level
+from treewright._data.values import Floats
 from treewright._fitted.candidates import Attempt, Candidate
 from treewright._plots import marks, style
 from treewright._text import node_display
+from treewright._text.report import brief
 
-MAX_CLASSES = 30
+MAX_LINES = 6
 
 
 def cross_validation(
@@ -63,6 +62,7 @@ def tuning(
     ax: Axes | Figure | None,
     shown: Attempt | None = None,
     width: float = 7.5,
+    judge: str = "Quiz",
 ) -> Axes:
     ax = style.canvas(ax, width)
     ordered = sorted(attempts, key=lambda attempt: (attempt.size, attempt.error))
@@ -76,45 +76,75 @@ def tuning(
         marks.mark(ax, shown.size, shown.error, f"shown: {_leaves(shown.size)}", ring=True)
     style.count_axis(ax, "leaves", distinct.tolist())
     _error_axis(ax, measure, errors, errors)
-    settings = ", ".join(f"{name}={value!r}" for name, value in best.settings.items())
-    style.dress(ax, "Quiz error against size", settings and f"best with {settings}")
+    settings = _settings(best)
+    style.dress(ax, f"{judge} error against size", settings and f"best with {settings}")
     marks.inner_legend(ax)
     return ax
 
 
-def confusion(
-    matrix: NDArray[np.int64], classes: Sequence[Level], *, ax: Axes | Figure | None
+def by_settings(
+    attempts: Sequence[Attempt], best: Attempt, measure: str, *, ax: Axes | None, judge: str
 ) -> Axes:
-    totals = matrix.sum(axis=0)
-    kept = np.sort(np.argsort(-totals, kind="stable")[:MAX_CLASSES])
-    counts, labels = matrix[np.ix_(kept, kept)], [classes[at] for at in kept]
-    cell = max(0.08 * len(f"{counts.max():,}") + 0.08, min(0.8, 4.5 / len(kept)), 0.3)
-    names = 0.075 * min(36, max(len(str(label)) for label in labels))
-    side = max(cell * len(kept), 3.2)
-    ax = style.canvas(ax, side + 1.2 + names, side + 1.6 + 0.55 * names * (names > cell))
-    # The square root keeps a few mistakes visible beside many right answers.
-    strength = 0.9 * np.sqrt(counts / np.maximum(totals[kept], 1))[..., None]
-    hues = np.where(np.eye(len(kept))[..., None], to_rgb(style.BLUE), to_rgb(style.RED))
-    fills = np.where(counts[..., None], 1 - strength * (1 - hues), 0.965)
-    edges = np.arange(len(kept) + 1) - 0.5
-    ax.pcolormesh(edges, edges, fills, edgecolors="white", linewidth=1.5)
-    for (row, column), count in np.ndenumerate(counts):
-        if count or len(kept) <= 10:
-            colour = style.ink_on(fills[row, column]) if count else node_display.OTHER
-            size = 11 if len(kept) <= 10 else 8.5
-            ax.text(column, row, f"{count:,}", ha="center", va="center", color=colour, size=size)
-    ax.set_ylim(edges[-1], edges[0])
-    for side_name, words in (("x", "truth"), ("y", "prediction")):
-        style.name_ticks(ax, side_name, labels)
-        style.label_axis(ax, side_name, words)
-    n_rows, n_wrong = int(matrix.sum()), int(matrix.sum() - matrix.trace())
-    note = f"{n_wrong:,} of {n_rows:,} misclassified ({n_wrong / n_rows:.1%})"
-    if len(kept) < len(totals):
-        note += f"; the {len(kept)} commonest of {len(totals):,} classes"
-    style.dress(ax, "Confusion matrix", note, grid=None)
-    ax.spines[:].set_visible(False)
-    ax.tick_params(length=0)
+    """The setting with the most values runs along the axis, with a line for each of the rest's."""
+    texts = {name: [brief(each.settings[name]) for each in attempts] for name in best.settings}
+    across = max(texts, key=lambda name: len(set(texts[name])))
+    others = [name for name in texts if name != across and len(set(texts[name])) > 1]
+    values, ticks = [each.settings[across] for each in attempts], list(dict.fromkeys(texts[across]))
+    is_numeric = all(type(value) in (int, float) for value in values)
+    x = np.array(values if is_numeric else [ticks.index(text) for text in texts[across]], float)
+    errors = np.array([each.error for each in attempts])
+    lines: dict[str, list[int]] = {}
+    for at in np.argsort(x, kind="stable").tolist():
+        lines.setdefault("\n".join(f"{name}={texts[name][at]}" for name in others), []).append(at)
+    ranked = sorted(lines, key=lambda label: np.fmin.reduce(errors[lines[label]]))[:MAX_LINES]
+    named = [label for label in lines if label in ranked]
+
+    ax = style.canvas(ax, 7.5 + 1.8 * bool(others), 4.4 + 1.4 * (len(others) > 1))
+    for label, rows in lines.items():
+        if label not in named:
+            ax.plot(x[rows], errors[rows], color=style.RULE, lw=0.8, marker=".")
+    handles = []
+    for label, colour in zip(named, node_display.PALETTE, strict=False):
+        rows = lines[label]
+        handles += ax.plot(x[rows], errors[rows], "o-", color=colour, lw=1.8, mec="white", ms=7)
+        if best.se is not None:
+            spreads = np.array([attempts[at].se for at in rows], float)
+            lows, highs = errors[rows] - spreads, errors[rows] + spreads
+            ax.vlines(x[rows], lows, highs, color=colour, alpha=0.25, lw=5)
+    chosen = next(at for at, each in enumerate(attempts) if each is best)
+    marks.mark(ax, x[chosen], best.error, "best", ring=True)
+    if others:
+        style.legend(ax, handles, named)
+    _error_axis(ax, measure, errors, errors)
+    if is_numeric:
+        _setting_axis(ax, np.unique(x))
+    else:
+        style.name_ticks(ax, "x", ticks)
+    style.label_axis(ax, "x", across)
+    notes = [f"the ring marks the best: {_settings(best)}"]
+    notes += ["shading is one standard error either way"] * (best.se is not None)
+    notes += [f"the {len(named)} best of {len(lines):,} lines are named"] * (
+        len(named) < len(lines)
+    )
+    style.dress(ax, f"{judge} error against {across}", "; ".join(notes))
     return ax
+
+
+def _setting_axis(ax: Axes, values: Floats) -> None:
+    """Marks the values that were tried, if they lie far enough apart."""
+    is_wide = 0 < 8 * values[0] < values[-1]
+    if is_wide:
+        ax.set_xscale("log")
+        ax.xaxis.set_minor_locator(ticker.NullLocator())
+        ax.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 3)))
+    places = np.log(values) if is_wide else values
+    if (np.diff(places) >= 0.1 * np.ptp(places)).all():
+        ax.xaxis.set_major_locator(ticker.FixedLocator(values.tolist()))
+    ax.xaxis.set_major_formatter("{x:,.6g}")
+
+
+def _settings(attempt: Attempt) -> str:
+    return ", ".join(f"{name}={brief(value)}" for name, value in attempt.settings.items())
 
 
 def _leaves(count: int) -> str:
@@ -131,6 +161,6 @@ def _error_axis(ax: Axes, measure: str, highs: Floats, lows: Floats) -> None:
         steps = (1, 2, 5) if highs.max() < 3000 * lows.min() else (1,)
         ax.yaxis.set_major_locator(ticker.LogLocator(subs=steps))
         ax.yaxis.set_minor_locator(ticker.NullLocator())
-        ax.yaxis.set_major_formatter("{x:g}")
+        ax.yaxis.set_major_formatter(style.PlainNumbers())
     if measure == "misclassification rate":
         style.percent_axis(ax, "y")

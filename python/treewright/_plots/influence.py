@@ -4,43 +4,37 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from numpy.typing import NDArray
 
 from treewright import _checks
-from treewright._data.schema import Coded
 from treewright._data.values import Floats
+from treewright._fitted.dependence import BAND_LEVEL, MAX_LEVELS, MAX_ROWS, Axis, Dependence
 from treewright._fitted.record import Fitted
 from treewright._fitted.tree import FittedTree
 from treewright._plots import style
 from treewright._text import node_display
 
-MAX_ROWS = 1000
-# One tree is quick to ask and has sharp steps, so it gets ten times as many.
-MAX_VALUES = 60
-MAX_LEVELS = 30
 
-
-def importance(model: Fitted, *, ax: Axes | None, top: int, **kind: Any) -> Axes:
+def importance(
+    scores: dict[str, float], measure: str, response: str, *, ax: Axes | None, top: int
+) -> Axes:
     top = _checks.whole("top", top, 1)
-    scores = model.importance(**kind)
-    names, values = list(scores)[:top], list(scores.values())[:top]
+    names, values = list(scores)[:top], np.array(list(scores.values())[:top])
+    # If no predictor helps, the one that harms most sets the scale.
+    unit = values[0] if values[0] > 0 else -values[-1]
+    values = 100 * (values / (unit or 1))
     ax = _rows_canvas(ax, names)
     bars = ax.barh(range(len(names)), values, 0.66, color=style.BLUE)
-    texts = [node_display.figure(value) for value in values]
+    texts = [f"{round(value, 1) + 0:.{0 if abs(value) >= 10 else 1}f}" for value in values]
     ax.bar_label(bars, texts, padding=4, fontsize=9, color=style.MUTED)
     ax.set_yticks(range(len(names)), [style.wrapped(name, 36, 2) for name in names], **style.PLAIN)
     low, high = min(values[-1], 0), max(values[0], 0)
-    room = 0.14 * (high - low) or 1
+    room = 0.08 * (high - low) or 100
     ax.set_xlim(low and low - 1.4 * room, high + room)
     ax.set_ylim(len(names) - 0.4, -0.6)
-    if kind.get("kind") == "permutation":
-        measure = "rise in out-of-bag error when the predictor is shuffled"
-    else:
-        measure = model.importance_measure
-    style.label_axis(ax, "x", measure)
-    ax.xaxis.set_major_formatter("{x:,.10g}")
-    note = f"the top {len(names):,} of {len(scores):,} predictors" * (len(names) < len(scores))
-    style.dress(ax, f"Importance for {model.response}", note, grid="x")
+    style.label_axis(ax, "x", f"{measure}, with the largest as 100")
+    notes = [f"100 is {node_display.figure(unit)}"] * bool(unit)
+    notes += [f"the top {len(names):,} of {len(scores):,} predictors"] * (len(names) < len(scores))
+    style.dress(ax, f"Importance for {response}", "; ".join(notes), grid="x")
     ax.tick_params(axis="y", length=0)
     return ax
 
@@ -51,102 +45,131 @@ def _rows_canvas(ax: Axes | None, names: list[str]) -> Axes:
     return style.canvas(ax, 6.5 + 0.07 * min(longest, 36), min(max(height, 2.4), 160))
 
 
-def dependence(model: Fitted, data: Any, name: str, *, ax: Axes | None) -> Axes:
-    schema = model.schema
-    matches = [at for at, each in enumerate(schema.predictors) if name in (each.name, each.column)]
-    if not matches:
-        raise ValueError(
-            f"the model has no predictor {name!r}{_checks.nearest(str(name), schema.names)}"
-        )
-    column = schema.names.index(name) if name in schema.names else matches[0]
-    variable, table = schema.predictors[column], schema.code(data)
-    values = style.positions(variable, table.columns[column])
-    donors = _donors(
-        values, variable.has_levels, MAX_VALUES * (10 if isinstance(model, FittedTree) else 1)
-    )
-    if not len(donors):
-        raise ValueError(f"the data has no value of {name!r} to draw")
-    means = _mean_answers(model, table, variable.column, donors)
-    series = _series(model, means)
-    sample = f"a sample of {MAX_ROWS:,} from " * (table.n_rows > MAX_ROWS)
-    note = f"averaged over {sample}{node_display.counted(table.n_rows, 'row', 'rows')}"
+def dependence(model: Fitted, found: Dependence, *, ax: Axes | None) -> Axes:
+    n_classes, is_map = model.schema.n_classes, len(found.axes) == 2
+    colours = _class_colours(found.mean if n_classes else found.mean[..., None], is_map)
+    labels = [style.shown(x) for x in model.schema.response.levels or (model.response,)]
+    answer = f"mean predicted {model.response}"
+    if n_classes:
+        answer = "probability" + f" of {labels[min(colours)]}" * (len(colours) == 1)
+    sample = f"a sample of {MAX_ROWS:,} from " * (found.n_rows > MAX_ROWS)
+    rows = node_display.counted(found.n_rows, "row", "rows")
+    notes = [f"averaged over {sample}{rows}" + ", weighted" * found.is_weighted]
 
-    lines = []
-    if variable.has_levels:
-        if variable.kind == "factor":
-            order = np.argsort(-series[0][2], kind="stable")
-            donors, series = donors[order], [(*each[:2], each[2][order]) for each in series]
-        levels = [style.shown(variable.levels[int(code)]) for code in values[donors]]
-        ax, answer_side = _rows_canvas(ax, levels), "x"
-        for _, colour, curve in series:
-            lines += ax.plot(curve, range(len(curve)), "o", color=colour, ms=8, mec="white")
-        style.name_ticks(ax, "y", levels)
-        style.label_axis(ax, "y", variable.name)
-        ax.set_ylim(len(levels) - 0.4, -0.6)
-        if len(levels) == MAX_LEVELS < len(variable.levels):
-            note += f"; the {MAX_LEVELS} commonest of {len(variable.levels):,} levels"
+    if is_map:
+        ax = _heat_map(found, min(colours) if n_classes else None, answer, ax)
     else:
-        ax, answer_side = style.canvas(ax), "y"
-        look: dict[str, Any] = {
-            "drawstyle": "steps-mid" if isinstance(model, FittedTree) else "default",
-            "marker": "o" if len(donors) <= 12 else "",
-        }
-        for _, colour, curve in series:
-            lines += ax.plot(values[donors], curve, color=colour, lw=2.2, **look)
-        deciles = np.nanquantile(values, np.linspace(0.1, 0.9, 9))
-        ax.vlines(deciles, 0, 0.025, transform=ax.get_xaxis_transform(), color=style.MUTED, lw=1)
-        ax.margins(y=0.08)
-        style.variable_axis(ax, "x", variable)
-        note += "; ticks mark the deciles"
+        # Values × classes for the mean, and then for the ends of a band.
+        ends = [x for x in (found.mean, found.lower, found.upper) if x is not None]
+        curves = np.reshape(ends, (len(ends), len(found.mean), -1))
+        axis = found.axes[0]
+        if axis.variable.has_levels:
+            ax, side = _dots(axis, curves, colours, ax), "x"
+        else:
+            ax, side = _curves(axis, curves, colours, isinstance(model, FittedTree), ax), "y"
+            notes.append("ticks mark the deciles")
+        if len(colours) > 1:
+            style.legend(ax, ax.lines[-len(colours) :], [labels[at] for at in colours])
+        if n_classes:
+            style.percent_axis(ax, side)
+        style.label_axis(ax, side, answer)
+        notes += [f"shading is the {BAND_LEVEL:.0%} posterior interval"] * (len(ends) > 1)
 
-    if len(series) > 1:
-        style.legend(ax, lines, [label for label, _, _ in series])
-    if schema.n_classes:
-        style.percent_axis(ax, answer_side)
-        answer = f"probability of {series[0][0]}" if len(series) == 1 else "probability"
-        if len(series) == len(node_display.PALETTE) < schema.n_classes:
-            note += f"; the {len(series)} likeliest of {schema.n_classes:,} classes"
-    else:
-        answer = f"mean predicted {model.response}"
-    style.label_axis(ax, answer_side, answer)
-    style.dress(ax, f"Partial dependence of {model.response}", note)
+    for variable, codes, _, n_beyond in found.axes:
+        if n_beyond:
+            rows = node_display.counted(n_beyond, "row", "rows")
+            notes.append(f"{rows} beyond the axis of {variable.name}")
+        if len(codes) == MAX_LEVELS < len(variable.levels):
+            notes.append(f"the {MAX_LEVELS} commonest of {len(variable.levels):,} levels")
+    if len(colours) < n_classes > 2:
+        count = f"{len(colours)} " * (len(colours) > 1)
+        notes.append(f"the {count}likeliest of {n_classes:,} classes")
+    title = f"Partial dependence of {model.response}"
+    style.dress(ax, title, "; ".join(notes), grid=None if is_map else "y")
     return ax
 
 
-def _donors(values: Floats, has_levels: bool, most: int) -> NDArray[np.intp]:
-    """The rows whose values the predictor is set to, in the order of those values."""
-    known = np.flatnonzero(~np.isnan(values))
-    distinct, first, counts = np.unique(values[known], return_index=True, return_counts=True)
-    if has_levels:
-        first = first[np.sort(np.argsort(-counts, kind="stable")[:MAX_LEVELS])]
-    elif len(distinct) > most:
-        # Half follow the data, and half cover the stretches where it is thin.
-        steps = np.linspace(0, 1, most // 2)
-        by_rank = np.searchsorted(np.cumsum(counts), steps * len(known))
-        by_value = np.searchsorted(distinct, np.linspace(distinct[0], distinct[-1], len(steps)))
-        first = first[np.union1d(by_rank, by_value)]
-    return known[first]
+def _class_colours(means: Floats, only_one: bool) -> dict[int, str]:
+    """The classes to draw, by position. Of two, the second says it all."""
+    shares = means.reshape(-1, means.shape[-1]).mean(axis=0)
+    colours = node_display.class_colours(shares.tolist())
+    drawn = [at for at, colour in enumerate(colours) if colour != node_display.OTHER]
+    if len(shares) == 2 or only_one:
+        drawn = [1 if len(shares) == 2 else int(shares.argmax())]
+    return {at: colours[at] for at in drawn}
 
 
-def _mean_answers(model: Fitted, table: Coded, name: str, donors: NDArray[np.intp]) -> Floats:
-    """Donors × classes. Every predictor that is made from the column changes with it."""
-    schema, engine = model.schema, model.engine
-    rows = np.random.default_rng(0).permutation(table.n_rows)[:MAX_ROWS]
-    columns = [column[rows] for column in table.columns]
-    predict = engine.predict_proba if schema.n_classes else engine.predict
-    changed = [at for at, variable in enumerate(schema.predictors) if variable.column == name]
-    means = []
-    for donor in donors:
-        for at in changed:
-            columns[at].fill(table.columns[at][donor])
-        answers = predict(Coded(columns, table.levels, len(rows)), model.threads())
-        means.append(answers.mean(axis=0))
-    return np.reshape(means, (len(donors), -1))
+def _levels(axis: Axis) -> list[str]:
+    return [style.shown(axis.variable.levels[int(code)]) for code in axis.codes]
 
 
-def _series(model: Fitted, means: Floats) -> list[tuple[str, str, Floats]]:
-    """The label, colour and values of each curve. Of two classes, the second says it all."""
-    labels = model.schema.response.levels or (model.response,)
-    colours = node_display.class_colours(means.mean(axis=0).tolist())
-    series = zip(map(style.shown, labels), colours, means.T, strict=True)
-    return [each for each in series if each[1] != node_display.OTHER][len(labels) == 2 :]
+def _order(axis: Axis, means: Floats) -> Any:
+    """Levels without an order of their own go by their means, largest first."""
+    is_free = axis.variable.kind == "factor"
+    return np.argsort(-means, kind="stable") if is_free else np.arange(len(means))
+
+
+def _dots(axis: Axis, curves: Floats, colours: dict[int, str], ax: Axes | None) -> Axes:
+    order, levels = _order(axis, curves[0, :, min(colours)]), _levels(axis)
+    ax, places = _rows_canvas(ax, levels), range(len(levels))
+    for at, colour in colours.items():
+        mean, *band = curves[:, order, at]
+        if band:
+            ax.hlines(places, band[0], band[1], color=colour, alpha=0.3, lw=6)
+        ax.plot(mean, places, "o", color=colour, ms=8, mec="white")
+    style.name_ticks(ax, "y", [levels[at] for at in order])
+    style.label_axis(ax, "y", axis.variable.name)
+    ax.set_ylim(len(levels) - 0.4, -0.6)
+    return ax
+
+
+def _curves(
+    axis: Axis, curves: Floats, colours: dict[int, str], has_steps: bool, ax: Axes | None
+) -> Axes:
+    ax, x = style.canvas(ax), style.positions(axis.variable, axis.codes)
+    look: dict[str, Any] = {
+        "drawstyle": "steps-mid" if has_steps else "default",
+        "marker": "o" if len(x) <= 12 else "",
+    }
+    for at, colour in colours.items():
+        mean, *band = curves[:, :, at]
+        if band:
+            ax.fill_between(x, band[0], band[1], color=colour, alpha=0.18, lw=0)
+        ax.plot(x, mean, color=colour, lw=2.2, **look)
+    deciles = style.positions(axis.variable, axis.deciles)
+    ax.vlines(deciles, 0, 0.025, transform=ax.get_xaxis_transform(), color=style.MUTED, lw=1)
+    ax.margins(y=0.08)
+    style.variable_axis(ax, "x", axis.variable)
+    return ax
+
+
+def _heat_map(found: Dependence, position: int | None, answer: str, ax: Axes | None) -> Axes:
+    """`position` is that of the class to draw."""
+    means = found.mean if position is None else found.mean[..., position]
+    counts = [len(axis.codes) * axis.variable.has_levels for axis in found.axes]
+    width = max(7.5, 3.5 + 0.27 * counts[0]) + 1.5 * bool(counts[1])
+    ax = style.canvas(ax, width, max(5.2, 2 + 0.22 * counts[1]) + 1.3 * (counts[0] > 5))
+    orders = [_order(axis, means.mean(axis=1 - at)) for at, axis in enumerate(found.axes)]
+    x, y = map(_edges, found.axes)
+    mesh = ax.pcolormesh(x, y, means[np.ix_(*orders)].T, cmap=style.MEANS)
+    for side, axis, order in zip("xy", found.axes, orders, strict=True):
+        if axis.variable.has_levels:
+            style.name_ticks(ax, side, np.array(_levels(axis), object)[order].tolist())
+            style.label_axis(ax, side, axis.variable.name)
+        else:
+            style.variable_axis(ax, side, axis.variable)
+    bar = ax.figure.colorbar(mesh, ax=ax, aspect=30, format=style.PlainNumbers())
+    bar.ax.spines[:].set_visible(False)
+    bar.ax.tick_params(color=style.RULE, labelsize=9.5)
+    style.label_axis(bar.ax, "y", answer)
+    if position is not None:
+        style.percent_axis(bar.ax, "y")
+    return ax
+
+
+def _edges(axis: Axis) -> Floats:
+    if axis.variable.has_levels:
+        return np.arange(len(axis.codes) + 1) - 0.5
+    at = style.positions(axis.variable, axis.codes)
+    first, last = np.diff(at)[[0, -1]] if len(at) > 1 else (1, 1)
+    return np.asarray(np.r_[at[0] - first / 2, (at[:-1] + at[1:]) / 2, at[-1] + last / 2], np.float64)

@@ -29,7 +29,24 @@ MAX_TICKS = 60
 GLUE = "\0"
 
 _WORD = re.compile(r"[\s_/]*[^\s_/]+[\s_/]*|[\s_/]+")
+_UNITS = ((1e12, "T"), (1e9, "B"), (1e6, "M"))
 _DATES = ("date", "datetime", "utc")
+
+
+class PlainNumbers(ticker.Formatter):
+    """Ticks that stand alone. Matplotlib's own put "1e9" in a corner, over the title's note."""
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        return self.format_ticks([x])[0]
+
+    def format_ticks(self, values: list[float]) -> list[str]:
+        largest = max(map(abs, values), default=0)
+        unit, suffix = next((each for each in _UNITS if each[0] <= largest < 1e15), (1, ""))
+        # A tick at zero may be off by rounding.
+        scaled = [value / unit if abs(value) > 1e-13 * largest else 0 for value in values]
+        # A year takes no comma.
+        form = ",.12g" if largest >= 10_000 else ".12g"
+        return [self.fix_minus(f"{x:{form}}{suffix}") if x else "0" for x in scaled]
 
 
 def canvas(ax: Axes | Figure | None, width: float = 7.5, height: float = 4.4) -> Axes:
@@ -65,6 +82,12 @@ def dress(ax: Axes, title: str, note: str = "", grid: Literal["x", "y"] | None =
     ax.spines[["top", "right"]].set_visible(False)
     ax.spines[["left", "bottom"]].set_color(RULE)
     ax.tick_params(which="both", color=RULE, labelsize=9.5)
+    for axis in (ax.xaxis, ax.yaxis):
+        if type(axis.get_major_formatter()) is ticker.ScalarFormatter:
+            axis.set_major_formatter(PlainNumbers())
+    if type(locator := ax.xaxis.get_major_locator()) is ticker.AutoLocator:
+        # Matplotlib leaves room for labels of only three or four digits.
+        locator.set_params(nbins=int(np.clip(1.1 * width + 2 * (max(map(abs, ax.get_xlim())) < 1000), 3, 8)))
     ax.set_axisbelow(True)
     ax.grid(False)
     if grid:
@@ -84,7 +107,8 @@ def legend(ax: Axes, handles: Sequence[Artist], labels: Sequence[object]) -> Non
         handles, blanks, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=9.5
     )
     for text, label in zip(box.get_texts(), labels, strict=True):
-        text.set(text=wrapped(shown(label), 22, 3), **PLAIN)
+        lines = shown(label).split("\n", 2)
+        text.set(text="\n".join(wrapped(line, 22, 3) for line in lines), **PLAIN)
 
 
 def name_ticks(ax: Axes, side: str, names: Sequence[object]) -> None:

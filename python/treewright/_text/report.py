@@ -1,5 +1,6 @@
 """Reports: figures that print as text, and show as tables in a notebook."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from html import escape
@@ -101,9 +102,18 @@ def dropped_rows(n_dropped: int, advice: str = "") -> list[Block]:
 def confusion_blocks(title: str, counts: NDArray[Any], labels: Sequence[Level]) -> list[Block]:
     if len(labels) > MAX_CLASSES_SHOWN:
         return [Fact(title, f"too large to show, at {len(labels):,} classes")]
-    width = len(str(counts.max()))
+    # Sums of weights get the decimals that show the largest to five digits.
+    is_whole = bool((counts == counts.round()).all())
+    decimals = 0 if is_whole else max(0, 4 - math.floor(math.log10(counts.max())))
+    width = len(f"{counts.max():.{decimals}f}")
     rows = [
-        [str(label), *(str(count).rjust(width) for count in row)]
+        [str(label), *(f"{count:{width}.{decimals}f}" for count in row)]
         for label, row in zip(labels, counts, strict=True)
     ]
     return [f"{title}:", Grid(["prediction", *map(str, labels)], rows, title="truth", gap=1)]
+
+
+def brief(value: object) -> str:
+    """A setting's value, for a cell or a label."""
+    text = f"{value:.6g}" if isinstance(value, float) else " ".join(str(value).split())
+    return text if len(text) <= 40 else f"{text[:37]}..."

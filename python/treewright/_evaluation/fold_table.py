@@ -1,0 +1,90 @@
+"""A table that is read once, and then gives any of its rows to a learner."""
+
+import warnings
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from narwhals.dependencies import get_pandas, get_polars, get_pyarrow
+
+from treewright._data import formula as formulas
+from treewright._data.column_warnings import odd_text
+from treewright._data.reading import Source, as_frame
+from treewright._data.training import terms_in
+from treewright._data.values import Labels, Values
+
+
+class FoldTable:
+    def __init__(self, formula_or_x: Any, data_or_y: Any, also: Iterable[str]) -> None:
+        """`also` names the columns that are needed besides the formula's."""
+        has_formula, also = isinstance(formula_or_x, str), list(also)
+        self.source = source = Source(data_or_y if has_formula else formula_or_x)
+        self._values: dict[str, Values] = {}
+        if has_formula:
+            self.formula, parsed = formula_or_x, formulas.parse(formula_or_x)
+            self.response = parsed.response
+            used = [self.response.column, *(x.column for x in terms_in(source, parsed, None))]
+            self._names = list(dict.fromkeys([*source.names, *parsed.named_columns(), *also]))
+        else:
+            name = self._read_y(data_or_y)
+            escaped = name.replace("\\", "\\\\").replace("`", "\\`")
+            self.formula, self.response = f"`{escaped}` ~ .", formulas.Term(name)
+            used, self._names = source.names, [*source.names, name]
+        source.load([*used, *also])
+        self._values |= {name: source.read(name) for name in dict.fromkeys([*used, *also])}
+        for name, values in self._values.items():
+            # The learners will take these levels for declared ones, of which they suspect nothing.
+            if isinstance(values, Labels) and name not in also:
+                warning = odd_text(name, values.levels, values.declared, 0)
+                if warning:
+                    warnings.warn(warning, stacklevel=4)
+
+    @property
+    def n_cells(self) -> int:
+        return self.source.n_rows * len(self._values)
+
+    @property
+    def truth(self) -> Values:
+        return self._values[self.response.column]
+
+    def rows(self, positions: Any) -> dict[str, Any]:
+        """A column that the formula only leaves out has a stand-in, and is never read."""
+        unread = np.broadcast_to(np.nan, len(positions))
+        return {
+            name: _as_column(self._values[name].take(positions)) if name in self._values else unread
+            for name in self._names
+        }
+
+    def _read_y(self, y: Any) -> str:
+        if isinstance(y, str):
+            raise TypeError("give the formula first and then the data, as in ('y ~ .', data)")
+        if (frame := as_frame(y)) is not None and len(frame.columns) == 1:
+            y = frame.get_column(frame.columns[0])
+        given = getattr(y, "name", None)
+        name = given if isinstance(given, str) and given else "y"
+        values = self.source.read_beside(y, name)
+        if name == given and name in self.source:
+            ours, theirs = values.as_labels(), self.source.read(name).as_labels()
+            if ours.levels == theirs.levels and np.array_equal(ours.codes, theirs.codes):
+                raise ValueError(f"the response {name!r} is also a column of X; drop it from X")
+        while name in self.source:
+            name += "_"
+        self._values[name] = values
+        return name
+
+
+def _as_column(values: Values) -> Any:
+    """The form that is read back soonest, with the same codes."""
+    if not isinstance(values, Labels):
+        gaps = values.gaps
+        return values.values if gaps is None else np.ma.masked_array(values.values, gaps)
+    codes, levels = values.codes, list(values.levels)
+    if pandas := get_pandas():
+        return pandas.Categorical.from_codes(codes, pandas.Index(levels, object), values.ordered)
+    if levels and (pyarrow := get_pyarrow()):
+        indices = pyarrow.array(codes, mask=codes < 0)
+        return pyarrow.DictionaryArray.from_arrays(indices, levels, ordered=values.ordered)
+    labels = np.array([*levels, None], object)[codes]
+    if values.ordered:
+        return get_polars().Series(labels.tolist(), dtype=get_polars().Enum(levels))
+    return labels

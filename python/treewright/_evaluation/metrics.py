@@ -1,0 +1,214 @@
+"""Every measure of a model's answers, in one table.
+
+A metric is a function of the coded truth, the answers, the weights and a `Context`. The truth is a
+number, or a class's position among the model's classes; a class never seen lies past their end.
+"""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from treewright._data.response import ResponseKind
+from treewright._data.values import Floats
+
+# Keeps the log loss finite where a model rules the true class out.
+MIN_PROBABILITY = 1e-15
+
+Truth: TypeAlias = NDArray[Any]
+
+
+class Context(NamedTuple):
+    # The fit's keywords, among which a loss finds its parameters.
+    settings: Mapping[str, Any]
+    # Of two classes, the position of the one that is sought.
+    positive: int = 1
+
+
+Formula: TypeAlias = Callable[[Truth, Floats, Floats, Context], float]
+
+
+class Metric(NamedTuple):
+    words: str
+    response: ResponseKind
+    formula: Formula
+    # The values of a learner's `loss` or `criterion` that minimise it. Such a metric is measured
+    # only for those fits, unless it is `usual`.
+    losses: tuple[str, ...] = ()
+    # Whether every `Trial` that it suits has it as a field.
+    usual: bool = True
+    # Otherwise it reads predictions; given probabilities, it takes the likeliest class.
+    reads_probabilities: bool = False
+    needs_two_classes: bool = False
+    # Whether it is 1 at best, and lower is worse.
+    is_score: bool = False
+
+    @property
+    def is_mean(self) -> bool:
+        """Whether it can be taken block by block."""
+        return isinstance(self.formula, _MeanOf)
+
+
+@dataclass(frozen=True)
+class _MeanOf:
+    row_losses: Callable[[Truth, Floats, Context], Any]
+
+    def __call__(self, truth: Truth, answers: Floats, weights: Floats, context: Context) -> float:
+        return float(np.average(self.row_losses(truth, answers, context), weights=weights))
+
+
+class Sweep(NamedTuple):
+    """The weight of the rows called positive, as the threshold falls through the probabilities."""
+
+    thresholds: Floats
+    true_positives: Floats
+    false_positives: Floats
+
+    @classmethod
+    def of(cls, is_positive: NDArray[np.bool_], chances: Floats, weights: Floats) -> "Sweep":
+        negated, rank = np.unique(-chances, return_inverse=True)
+        hits, misses = (np.bincount(rank, weights * rows) for rows in (is_positive, ~is_positive))
+        return cls(-negated, np.cumsum(hits), np.cumsum(misses))
+
+    @property
+    def sensitivity(self) -> Floats:
+        return self.true_positives / (self.true_positives[-1] or math.nan)
+
+    @property
+    def specificity(self) -> Floats:
+        return 1 - self.false_positives / (self.false_positives[-1] or math.nan)
+
+    @property
+    def precision(self) -> Floats:
+        return self.true_positives / (self.true_positives + self.false_positives)
+
+
+def _sweep(truth: Truth, probabilities: Floats, weights: Floats, context: Context) -> Sweep:
+    return Sweep.of(truth == context.positive, probabilities[:, context.positive], weights)
+
+
+def _auc(*arguments: Any) -> float:
+    sweep = _sweep(*arguments)
+    return float(np.trapezoid(np.r_[0, sweep.sensitivity], np.r_[0, 1 - sweep.specificity]))
+
+
+def _average_precision(*arguments: Any) -> float:
+    sweep = _sweep(*arguments)
+    return float(np.sum(np.diff(sweep.sensitivity, prepend=0) * sweep.precision))
+
+
+def _classes(answers: Floats) -> NDArray[np.intp]:
+    return np.asarray(answers if answers.ndim == 1 else answers.argmax(axis=1), np.intp)
+
+
+def _recall(*, of_positive: bool) -> Formula:
+    def formula(truth: Truth, answers: Floats, weights: Floats, context: Context) -> float:
+        rows = (truth == context.positive) == of_positive
+        is_right = (_classes(answers) == context.positive) == of_positive
+        return float(weights[rows & is_right].sum() / (weights[rows].sum() or math.nan))
+
+    return formula
+
+
+def _chance_of_truth(truth: Truth, probabilities: Floats) -> Floats:
+    last = probabilities.shape[1] - 1
+    found = probabilities[np.arange(len(truth)), np.minimum(truth, last)]
+    return np.where(truth <= last, found, 0.0)
+
+
+def _log_loss(truth: Truth, probabilities: Floats, _: Context) -> Any:
+    return np.abs(np.log(np.maximum(_chance_of_truth(truth, probabilities), MIN_PROBABILITY)))
+
+
+def _brier(truth: Truth, probabilities: Floats, _: Context) -> Any:
+    chances = _chance_of_truth(truth, probabilities)
+    squares = (probabilities**2).sum(axis=1) - chances**2 + (1 - chances) ** 2
+    # Two classes have the same error, which by custom counts once.
+    return squares / 2 if probabilities.shape[1] == 2 else squares
+
+
+def _matrix_loss(truth: Truth, answers: Floats, context: Context) -> Any:
+    rows = context.settings["loss"]
+    # The last row is for an unseen class, which is the worst of mistakes.
+    matrix = np.array([*rows, np.full(len(rows), np.max(rows))])
+    return matrix[np.minimum(truth, len(rows)), _classes(answers)]
+
+
+def _pinball(truth: Truth, values: Floats, context: Context) -> Any:
+    return (truth - values) * (context.settings["quantile"] - (truth < values))
+
+
+def _poisson_deviance(truth: Truth, rates: Floats, _: Context) -> Any:
+    # A count below zero has no deviance, and one that the model rules out has an infinite one.
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return 2 * (np.where(truth == 0, 0, truth * np.log(truth / rates)) - truth + rates)
+
+
+_mse = _MeanOf(lambda truth, values, _: (values - truth) ** 2)
+
+
+def _r2(truth: Truth, values: Floats, weights: Floats, context: Context) -> float:
+    if truth.min() == truth.max():
+        return math.nan
+    mean = np.full(len(truth), np.average(truth, weights=weights))
+    return 1 - _mse(truth, values, weights, context) / _mse(truth, mean, weights, context)
+
+
+_NUMBER, _CLASSES = ResponseKind.NUMBER, ResponseKind.CLASSES
+_OF_TWO: dict[str, Any] = {"needs_two_classes": True, "is_score": True}
+
+METRICS: dict[str, Metric] = {
+    "error_rate": Metric(
+        "misclassification rate",
+        _CLASSES,
+        _MeanOf(lambda truth, answers, _: _classes(answers) != truth),
+    ),
+    "log_loss": Metric(
+        "log loss",
+        _CLASSES,
+        _MeanOf(_log_loss),
+        ("logistic", "multinomial"),
+        reads_probabilities=True,
+    ),
+    "brier": Metric("Brier score", _CLASSES, _MeanOf(_brier), reads_probabilities=True),
+    "auc": Metric("AUC", _CLASSES, _auc, reads_probabilities=True, **_OF_TWO),
+    "average_precision": Metric(
+        "average precision", _CLASSES, _average_precision, reads_probabilities=True, **_OF_TWO
+    ),
+    "sensitivity": Metric("sensitivity", _CLASSES, _recall(of_positive=True), **_OF_TWO),
+    "specificity": Metric("specificity", _CLASSES, _recall(of_positive=False), **_OF_TWO),
+    "matrix_loss": Metric("mean loss", _CLASSES, _MeanOf(_matrix_loss), ("matrix",), usual=False),
+    "mse": Metric("mean squared error", _NUMBER, _mse, ("squared",)),
+    "rmse": Metric("root mean squared error", _NUMBER, lambda *given: math.sqrt(_mse(*given))),
+    "r2": Metric("R-squared", _NUMBER, _r2, is_score=True),
+    "mae": Metric(
+        "mean absolute error",
+        _NUMBER,
+        _MeanOf(lambda truth, values, _: np.abs(values - truth)),
+        ("absolute",),
+    ),
+    "pinball": Metric("mean pinball loss", _NUMBER, _MeanOf(_pinball), ("quantile",), usual=False),
+    "poisson_deviance": Metric(
+        "mean Poisson deviance", _NUMBER, _MeanOf(_poisson_deviance), ("poisson",), usual=False
+    ),
+}
+
+
+def usual_metrics(kind: ResponseKind, n_classes: int) -> list[str]:
+    return [
+        name
+        for name, metric in METRICS.items()
+        if metric.usual
+        and metric.response is kind
+        and (n_classes == 2 or not metric.needs_two_classes)
+    ]
+
+
+def metric_of_loss(settings: Mapping[str, Any]) -> str | None:
+    """The metric that a fit with these keywords minimises, if they name one."""
+    loss = settings.get("loss") or settings.get("criterion")
+    loss = "matrix" if isinstance(loss, list) else loss
+    return next((name for name, metric in METRICS.items() if loss in metric.losses), None)

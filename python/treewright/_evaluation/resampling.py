@@ -1,0 +1,139 @@
+"""Fitting a learner on each fold of a table, side by side where that pays."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple, TypeVar
+
+from treewright import _checks, _core
+from treewright._data.training import describe_response, read_weights, usable_rows
+from treewright._data.values import Floats
+from treewright._evaluation.fold_table import FoldTable
+from treewright._evaluation.folds import Positions, make_folds
+from treewright._fitted.record import Facade, Fitted, record_of
+
+T = TypeVar("T")
+ModelT = TypeVar("ModelT", bound=Facade)
+
+# The keywords that name a column or hold a number for each row, which is divided with the rows.
+ROW_KEYWORDS = ("weights",)
+# Generous costs of a fold. Those that run at one time may take half of the free memory.
+_BYTES_PER_CELL = 24
+_BYTES_PER_LEAF = 200
+
+
+class FitRefusedError(ValueError):
+    """The learner would not fit; a fault in the scoring is no such thing."""
+
+
+class FittedFold(NamedTuple):
+    model: Fitted
+    # The held-out rows: their positions, their table, and their weights or `False`.
+    rows: Positions
+    data: dict[str, Any]
+    weights: Any
+
+
+def fit(learner: Callable[..., ModelT], formula: str, data: Any, settings: Any) -> ModelT:
+    try:
+        return learner(formula, data, **settings)
+    except ValueError as error:
+        raise FitRefusedError(str(error)) from error
+
+
+def shared_settings(
+    learner: Callable[..., Any], given: Mapping[str, Any], seed: int | None
+) -> tuple[int, dict[str, Any]]:
+    """A seed, and the keywords with which every fit draws alike and shows no bar of its own."""
+    if not callable(learner):
+        raise TypeError(f"learner must be a function such as treewright.tree, not {learner!r}")
+    accepted, settings = inspect.signature(learner).parameters, dict(given)
+    # A partial function may have a seed, or weights, of its own.
+    own = {name: each.default for name, each in accepted.items() if each.default is not each.empty}
+    settings = {name: own[name] for name in ROW_KEYWORDS if own.get(name) is not None} | settings
+    takes_any = any(each.kind is each.VAR_KEYWORD for each in accepted.values())
+    is_passed = "seed" in accepted or (takes_any and seed is not None)
+    seed = _checks.seed(own.get("seed") if seed is None else seed)
+    if is_passed:
+        settings["seed"] = seed
+    if "progress" in accepted:
+        settings["progress"] = False
+    return seed, settings
+
+
+class Resampler:
+    """A table and its folds, on which a learner can be run with any settings."""
+
+    def __init__(
+        self,
+        learner: Callable[..., Facade],
+        formula: Any,
+        data: Any,
+        settings: Mapping[str, Any],
+        folds: Any,
+        groups: Any,
+        time: Any,
+        seed: int,
+        varied: Mapping[str, list[Any]] | None = None,
+    ) -> None:
+        """The rows are scored with the weights in `settings`. `varied` is what else will be run."""
+        self._learner = learner
+        named = [folds, groups, time]
+        for name in ROW_KEYWORDS:
+            named += [settings.get(name), *(varied or {}).get(name, ())]
+        self.table = table = FoldTable(formula, data, (x for x in named if isinstance(x, str)))
+        self.weights: Floats | None = read_weights(table.source, settings.get("weights"))
+        self.usable, _ = usable_rows(table.truth, self.weights)
+        is_classes = describe_response(table.response, table.truth, settings.get("task")).levels
+        strata = table.truth.as_labels().codes if is_classes else None
+        self.folds = make_folds(
+            table.source, self.usable, strata, folds=folds, groups=groups, time=time, seed=seed
+        )
+
+    def run(
+        self,
+        settings: Mapping[str, Any],
+        judge: Callable[[FittedFold], T],
+        report: Callable[[int], None] | None = None,
+    ) -> list[T]:
+        """What `judge` makes of each fold. No model is kept, and threads change no result."""
+        by_row = {
+            name: read_weights(self.table.source, value)
+            for name in ROW_KEYWORDS
+            if not isinstance(value := settings.get(name), str | None)
+        }
+        takes_threads = "n_jobs" in inspect.signature(self._learner).parameters
+
+        def run_fold(index: int, threads: int) -> tuple[T, int]:
+            train, test = self.folds[index]
+            train = train[self.usable[train]]
+            own: dict[str, Any] = {k: v[train] for k, v in by_row.items() if v is not None}
+            own |= {"n_jobs": threads} if takes_threads else {}
+            data = self.table.rows(train)
+            model = record_of(fit(self._learner, self.table.formula, data, {**settings, **own}))
+            weights = False if self.weights is None else self.weights[test]
+            result = judge(FittedFold(model, test, self.table.rows(test), weights))
+            return result, 0 if index else model.size
+
+        # The first fold runs alone, which shows how much memory a model takes.
+        cores = _checks.threads(settings.get("n_jobs"))
+        first, leaves = run_fold(0, cores)
+        n_bytes = _BYTES_PER_CELL * self.table.n_cells + _BYTES_PER_LEAF * leaves
+        room = _core.available_memory() // (2 * n_bytes)
+        width = max(1, min(cores, room)) if takes_threads else 1
+        n_rest = len(self.folds) - 1
+        n_last = n_rest % width
+        # The folds that are left over after the last full wave share all the cores.
+        threads = [cores // width] * (n_rest - n_last) + [cores // max(1, n_last)] * n_last
+        results, pool = [first], ThreadPoolExecutor(width)
+        try:
+            for result, _ in (pool.map if width > 1 else map)(
+                run_fold, range(1, n_rest + 1), threads
+            ):
+                results.append(result)
+                if report:
+                    report(len(results))
+        finally:
+            # Not waiting lets Ctrl-C through at once.
+            pool.shutdown(wait=False, cancel_futures=True)
+        return results

@@ -1,0 +1,75 @@
+"""The rows on which a model is judged, and its answers for them."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from treewright._data.schema import Coded, Schema
+from treewright._data.training import usable_rows
+from treewright._data.values import Floats, Level, Mask, Values, recode
+from treewright._evaluation.metrics import Truth
+from treewright._fitted.record import Fitted
+from treewright._fitted.weights import weights_to_judge_by
+
+# Probabilities are asked for in blocks of this many cells, as there may be thousands of classes.
+_BLOCK_CELLS = 1 << 24
+
+
+class Observed(NamedTuple):
+    """What the rows that have a response and a weight above zero are known to hold."""
+
+    truth: Truth
+    # The model's classes, and then those that it never saw.
+    labels: list[Level]
+    weights: Floats
+    is_weighted: bool
+    # Which rows of the data these are.
+    kept: Mask
+    n_dropped: int
+
+
+class Answers(NamedTuple):
+    """Each is computed only when it is asked for."""
+
+    predictions: Callable[[], Floats]
+    # Blocks of rows, in order.
+    probabilities: Callable[[], Iterable[Floats]]
+
+
+def rows_to_score(schema: Schema, data: Any, truth: Any, weights: Any) -> tuple[Coded, Observed]:
+    source = schema.source(data)
+    response = schema.read_response(source, truth)
+    observed = observe(schema, response, weights_to_judge_by(schema, source, weights))
+    table = schema.code(source)
+    return table if observed.kept.all() else table.take(observed.kept), observed
+
+
+def observe(schema: Schema, response: Values, weights: Floats | None) -> Observed:
+    kept, n_dropped = usable_rows(response, weights)
+    if not kept.any():
+        raise ValueError(f"there is no row with a response ({schema.response.name!r}) to score")
+    response = response if kept.all() else response.take(kept)
+    truth: Truth = schema.code_response(response)
+    labels = list(schema.response.levels)
+    if labels and truth.min() < 0:
+        given = response.as_labels()
+        labels += [given.levels[code] for code in np.unique(given.codes[truth < 0]).tolist()]
+        positions = {label: code for code, label in enumerate(labels)}
+        truth = recode(given.codes, [positions.get(level, -1) for level in given.levels])
+    amounts = np.ones(len(truth)) if weights is None else weights[kept]
+    return Observed(truth, labels, amounts, weights is not None, kept, n_dropped)
+
+
+def answers_of(model: Fitted, table: Coded, threads: int) -> Answers:
+    step = max(1, _BLOCK_CELLS // max(1, model.schema.n_classes))
+
+    def blocks() -> Iterator[Floats]:
+        for start in range(0, table.n_rows, step):
+            columns = [column[start : start + step] for column in table.columns]
+            block = Coded(columns, table.levels, min(step, table.n_rows - start))
+            yield model.engine.predict_proba(block, threads)
+
+    predictions = cache(lambda: model.engine.predict(table, threads))
+    return Answers(predictions, blocks if table.n_rows > step else cache(lambda: list(blocks())))
