@@ -80,7 +80,7 @@ def test_fits_that_share_a_loss_are_judged_by_it(grid, measure, loss):
 
 def test_a_loss_matrix_judges_the_fits():
     loss = np.array([[0, 1, 4], [2, 0, 1], [7, 3, 0]])
-    result = tw.tune(tw.cart, "y ~ .", TRAIN, QUIZ, loss=loss, cp=[0.1, 0.01])
+    result = tw.tune(tw.cart, "y ~ .", TRAIN, QUIZ, loss=loss, criterion=["gini", "entropy"])
     confusion = tw.try_tree(result.best, QUIZ).confusion
     assert (len(result.table), result.measure) == (2, "mean loss")
     assert result.choice.error == pytest.approx((confusion * loss.T).sum() / len(QUIZ))

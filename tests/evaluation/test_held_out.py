@@ -37,7 +37,9 @@ def test_it_equals_a_plain_loop(learner):
     data = data.assign(y=data.y.mask(data.index == 5))
     weights = WEIGHTS if learner.has("weights") else None
     settings = learner.quick | ({} if weights is None else {"weights": weights})
-    result = tw.cross_validate(learner.function, "y ~ .", data, 4, **settings | {"seed": 1, "n_jobs": 2})
+    result = tw.cross_validate(
+        learner.function, "y ~ .", data, 4, **settings | {"seed": 1, "n_jobs": 2}
+    )
     assert_equals_loop(result, lambda rows, **by: learner.fit("y ~ .", rows, **by), data, weights)
     assert result.pooled.n == sum(trial.n for trial in result.trials)
     assert result.pooled.misclassified == pytest.approx(sum(x.misclassified for x in result.trials))
@@ -74,7 +76,19 @@ def test_every_form_of_table_gives_one_answer():
         (data.drop(columns="y"), data.y, "w"),
     ]
     for first, second, weights in forms:
-        assert tw.cross_validate(tw.cart, first, second, 3, seed=1, weights=weights).scores == expected
+        assert (
+            tw.cross_validate(tw.cart, first, second, 3, seed=1, weights=weights).scores == expected
+        )
+
+
+def test_a_users_function_gets_the_table_in_its_own_type():
+    def learner(formula, rows):
+        return tw.cart(formula, rows.query("few != 'a'"), weights="w")
+
+    data = NUMBERS.assign(w=WEIGHTS)
+    result = tw.cross_validate(learner, "y ~ smooth", data, 3, seed=1)
+    assert_equals_loop(result, lambda rows: learner("y ~ smooth", rows), data)
+    assert result.pooled.weight == pytest.approx(WEIGHTS.sum())
 
 
 def test_each_column_is_read_once():
@@ -124,7 +138,9 @@ def test_groups_stay_in_one_fold(folds):
 @pytest.mark.parametrize("days", [np.arange(120) // 2, np.r_[np.zeros(116), 1, 2, 3, 4]])
 def test_time_predicts_only_the_future(days):
     days = np.random.default_rng(0).permutation(days)
-    result = tw.cross_validate(tw.cart, "y ~ smooth", NUMBERS, 4, time=pd.to_datetime(days, unit="D"))
+    result = tw.cross_validate(
+        tw.cart, "y ~ smooth", NUMBERS, 4, time=pd.to_datetime(days, unit="D")
+    )
     assert len(result.folds) == 4
     for train, test in result.folds:
         assert train.tolist() == np.flatnonzero(days < days[test].min()).tolist()
@@ -153,7 +169,9 @@ def test_a_metric_is_a_field_or_a_function():
     result = tw.cross_validate(tw.cart, "y ~ .", CLASSES, metric=right, **given)
     _, test = result.folds[0]
     assert result.measure == "right"
-    assert result.scores[0] == pytest.approx(right(CLASSES.y[test], result.probabilities[test], WEIGHTS[test]))
+    assert result.scores[0] == pytest.approx(
+        right(CLASSES.y[test], result.probabilities[test], WEIGHTS[test])
+    )
 
 
 @pytest.mark.parametrize(

@@ -41,7 +41,9 @@ def test_two_classes(learner, weights):
                 "specificity": metrics.recall_score(~truth, ~called, **by),
             }
         )
-        np.testing.assert_allclose(trial.confusion.T, metrics.confusion_matrix(test.y, predicted, **by))
+        np.testing.assert_allclose(
+            trial.confusion.T, metrics.confusion_matrix(test.y, predicted, **by)
+        )
 
 
 @each_weighting
@@ -49,7 +51,11 @@ def test_three_classes_in_blocks(weights, monkeypatch):
     monkeypatch.setattr(rows, "_BLOCK_CELLS", 100)
     fit, test = tw.boost("y ~ .", mixed(200, 0, classes=3), n_trees=5), mixed(200, 1, classes=3)
     trial, given = tw.try_tree(fit, test, weights=weights), (test.y, fit.predict_proba(test))
-    assert trial.loss == trial.log_loss == pytest.approx(metrics.log_loss(*given, sample_weight=weights))
+    assert (
+        trial.loss
+        == trial.log_loss
+        == pytest.approx(metrics.log_loss(*given, sample_weight=weights))
+    )
     assert trial.brier == pytest.approx(metrics.brier_score_loss(*given, sample_weight=weights))
     assert trial.auc is None
 

@@ -152,7 +152,9 @@ def test_dependence_on_a_factor_has_a_dot_for_each_class():
 
 
 def test_boosting_draws_both_curves_and_the_best_round():
-    fit = tw.boost("y ~ .", NUMBERS, n_trees=100, learning_rate=0.5, validation=mixed(100, 1), patience=5)
+    fit = tw.boost(
+        "y ~ .", NUMBERS, n_trees=100, learning_rate=0.5, validation=mixed(100, 1), patience=5
+    )
     ax = fit.plot()
     np.testing.assert_array_equal(line(ax, "training").get_ydata(), fit.train_curve)
     np.testing.assert_array_equal(line(ax, "validation").get_ydata(), fit.validation_curve)
@@ -192,7 +194,10 @@ def test_a_sample_of_rows_follows_neither_their_order_nor_only_their_number():
 
 def test_a_heat_map_keeps_each_level_with_its_means():
     fit = tw.cart("y ~ .", NUMBERS, cp=0)
-    ax, found = fit.plot_dependence(NUMBERS, ["many", "tied"]), fit.dependence(NUMBERS, ["many", "tied"])
+    ax, found = (
+        fit.plot_dependence(NUMBERS, ["many", "tied"]),
+        fit.dependence(NUMBERS, ["many", "tied"]),
+    )
     order = [found.grid["many"].tolist().index(level) for level in ticks(ax.get_xticklabels())]
     assert order != sorted(order)
     np.testing.assert_allclose(ax.collections[0].get_array(), found.mean[order].T)
@@ -214,7 +219,12 @@ def test_the_curves_of_a_trial_are_scikit_learns():
 
 def test_a_tree_is_calibrated_and_unbiased_on_its_own_rows():
     data = mixed(300, 0, classes=2).assign(w=np.linspace(1, 5, 300))
-    x, y = tw.try_tree(tw.cart("y ~ .", data, weights="w"), data).plot("calibration").lines[0].get_data()
+    x, y = (
+        tw.try_tree(tw.cart("y ~ .", data, weights="w"), data)
+        .plot("calibration")
+        .lines[0]
+        .get_data()
+    )
     assert len(x) > 2
     np.testing.assert_allclose(x, y)
     fit = tw.cart("y ~ .", NUMBERS)

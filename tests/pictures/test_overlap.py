@@ -41,9 +41,13 @@ CHARTS = {
     "rounds": lambda: on_homes(tw.boost, validation=0.2).plot(),
     "curve": lambda: on_homes(tw.boost).plot_dependence(homes(), "Lot_Area"),
     "dots": lambda: on_homes(tw.boost).plot_dependence(homes(), "Neighborhood"),
-    "band": lambda: on_homes(tw.bart, n_draws=20, burn_in=20, thin=1).plot_dependence(homes(), "Lot_Area"),
+    "band": lambda: on_homes(tw.bart, n_draws=20, burn_in=20, thin=1).plot_dependence(
+        homes(), "Lot_Area"
+    ),
     "map": lambda: on_homes(tw.boost).plot_dependence(homes(), ["Lot_Area", "Year_Built"]),
-    "map of levels": lambda: on_homes(tw.boost).plot_dependence(homes(), ["Neighborhood", "MS_SubClass"]),
+    "map of levels": lambda: on_homes(tw.boost).plot_dependence(
+        homes(), ["Neighborhood", "MS_SubClass"]
+    ),
     "residuals": lambda: tw.try_tree(on_homes(tw.boost), homes()).plot(),
     "sizes": lambda: tw.tune(tw.cart, PRICE, homes(), homes(), cp=[0.1, 0.01]).plot(),
     "settings": lambda: tw.tune(

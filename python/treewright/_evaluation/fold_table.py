@@ -1,7 +1,6 @@
 """A table that is read once, and then gives any of its rows to a learner."""
 
 import warnings
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -15,9 +14,11 @@ from treewright._data.values import Labels, Values
 
 
 class FoldTable:
-    def __init__(self, formula_or_x: Any, data_or_y: Any, also: Iterable[str]) -> None:
-        """`also` names the columns that are needed besides the formula's."""
-        has_formula, also = isinstance(formula_or_x, str), list(also)
+    def __init__(
+        self, formula_or_x: Any, data_or_y: Any, also: list[str], *, as_given: bool
+    ) -> None:
+        """`also` names further columns. With `as_given`, rows come in the table's own type."""
+        has_formula, self.as_given = isinstance(formula_or_x, str), as_given
         self.source = source = Source(data_or_y if has_formula else formula_or_x)
         self._values: dict[str, Values] = {}
         if has_formula:
@@ -30,7 +31,8 @@ class FoldTable:
             escaped = name.replace("\\", "\\\\").replace("`", "\\`")
             self.formula, self.response = f"`{escaped}` ~ .", formulas.Term(name)
             used, self._names = source.names, [*source.names, name]
-        source.load([*used, *also])
+        if not as_given:
+            source.load([*used, *also])
         self._values |= {name: source.read(name) for name in dict.fromkeys([*used, *also])}
         for name, values in self._values.items():
             # The learners will take these levels for declared ones, of which they suspect nothing.
@@ -47,8 +49,10 @@ class FoldTable:
     def truth(self) -> Values:
         return self._values[self.response.column]
 
-    def rows(self, positions: Any) -> dict[str, Any]:
-        """A column that the formula only leaves out has a stand-in, and is never read."""
+    def rows(self, positions: Any) -> Any:
+        if self.as_given:
+            return self.source.take(positions)
+        # A column that the formula leaves out has a stand-in, and is never read.
         unread = np.broadcast_to(np.nan, len(positions))
         return {
             name: _as_column(self._values[name].take(positions)) if name in self._values else unread

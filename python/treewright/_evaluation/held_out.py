@@ -18,6 +18,7 @@ from treewright._evaluation.resampling import FittedFold, Resampler, shared_sett
 from treewright._evaluation.rows import Answers, answers_of, observe, rows_to_score
 from treewright._evaluation.trial import Trial, judge, measures_in, with_deviance
 from treewright._fitted.record import Facade
+from treewright._fitted.weights import weights_to_judge_by
 from treewright._progress import progress_bar
 from treewright._text import numbers
 from treewright._text.report import Block, Grid, Report
@@ -131,9 +132,10 @@ def cross_validate(
     predictions, probabilities = _gathered(results, schema, len(usable))
     is_answered, pooled = ~np.isnan(predictions), None
     if probabilities is not None or not schema.n_classes:
-        weights = None if resampler.weights is None else resampler.weights[is_answered]
+        weights = weights_to_judge_by(schema, table.source, resampler.weights)
+        weights = None if weights is None else weights[is_answered]
         observed = observe(schema, table.truth.take(is_answered), weights)
-        rows = is_answered & usable
+        rows = np.flatnonzero(is_answered)[observed.kept]
         blocks = [] if probabilities is None else [probabilities[rows]]
         pooled = judge(
             schema, first.own, observed, Answers(lambda: predictions[rows], lambda: blocks)

@@ -18,6 +18,9 @@ from treewright._data.values import Floats
 # Keeps the log loss finite where a model rules the true class out.
 MIN_PROBABILITY = 1e-15
 
+# The keywords that name a loss, or are among its parameters.
+LOSS_KEYWORDS = ("loss", "quantile")
+
 Truth: TypeAlias = NDArray[Any]
 
 

@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
+
 from treewright import _checks, _core
 from treewright._data.training import describe_response, read_weights, usable_rows
 from treewright._data.values import Floats
@@ -28,10 +30,10 @@ class FitRefusedError(ValueError):
 
 class FittedFold(NamedTuple):
     model: Fitted
-    # The held-out rows: their positions, their table, and their weights or `False`.
+    # The held-out rows: their positions, their table, and their weights.
     rows: Positions
-    data: dict[str, Any]
-    weights: Any
+    data: Any
+    weights: Floats | None
 
 
 def fit(learner: Callable[..., ModelT], formula: str, data: Any, settings: Any) -> ModelT:
@@ -48,9 +50,10 @@ def shared_settings(
     if not callable(learner):
         raise TypeError(f"learner must be a function such as treewright.tree, not {learner!r}")
     accepted, settings = inspect.signature(learner).parameters, dict(given)
-    # A partial function may have a seed, or weights, of its own.
+    # A partial function may have settings of its own.
     own = {name: each.default for name, each in accepted.items() if each.default is not each.empty}
-    settings = {name: own[name] for name in ROW_KEYWORDS if own.get(name) is not None} | settings
+    read_here = (*ROW_KEYWORDS, "task", "n_jobs")
+    settings = {name: own[name] for name in read_here if own.get(name) is not None} | settings
     takes_any = any(each.kind is each.VAR_KEYWORD for each in accepted.values())
     is_passed = "seed" in accepted or (takes_any and seed is not None)
     seed = _checks.seed(own.get("seed") if seed is None else seed)
@@ -81,7 +84,11 @@ class Resampler:
         named = [folds, groups, time]
         for name in ROW_KEYWORDS:
             named += [settings.get(name), *(varied or {}).get(name, ())]
-        self.table = table = FoldTable(formula, data, (x for x in named if isinstance(x, str)))
+        # A user's function may treat its table as what it is, and read any column.
+        module = getattr(learner, "func", learner).__module__
+        as_given = isinstance(formula, str) and not module.startswith("treewright._learners")
+        also = [each for each in named if isinstance(each, str)]
+        self.table = table = FoldTable(formula, data, also, as_given=as_given)
         self.weights: Floats | None = read_weights(table.source, settings.get("weights"))
         self.usable, _ = usable_rows(table.truth, self.weights)
         is_classes = describe_response(table.response, table.truth, settings.get("task")).levels
@@ -106,12 +113,14 @@ class Resampler:
 
         def run_fold(index: int, threads: int) -> tuple[T, int]:
             train, test = self.folds[index]
+            if self.table.as_given:
+                train, test = np.sort(train), np.sort(test)
             train = train[self.usable[train]]
             own: dict[str, Any] = {k: v[train] for k, v in by_row.items() if v is not None}
             own |= {"n_jobs": threads} if takes_threads else {}
             data = self.table.rows(train)
             model = record_of(fit(self._learner, self.table.formula, data, {**settings, **own}))
-            weights = False if self.weights is None else self.weights[test]
+            weights = None if self.weights is None else self.weights[test]
             result = judge(FittedFold(model, test, self.table.rows(test), weights))
             return result, 0 if index else model.size
 

@@ -17,6 +17,7 @@ from treewright._evaluation.measure import (
     measure_for,
     plain_measure,
 )
+from treewright._evaluation.metrics import LOSS_KEYWORDS, metric_of_loss
 from treewright._evaluation.resampling import FitRefusedError, Resampler, fit, shared_settings
 from treewright._evaluation.rows import answers_of, rows_to_score
 from treewright._fitted.candidates import Attempt
@@ -34,8 +35,6 @@ ModelT = TypeVar("ModelT", bound=Facade)
 MAX_COMBINATIONS = 100_000
 _MAX_ROWS_SHOWN = 40
 _MAX_REFUSALS_SHOWN = 3
-# Fits that differ in one of these have losses that cannot be compared.
-_LOSS_KEYWORDS = ("loss", "quantile", "criterion")
 
 
 @dataclass(frozen=True, repr=False)
@@ -127,9 +126,9 @@ def tune(
     fixed = {name: value for name, value in fixed.items() if name not in varied}
     total = math.prod(map(len, varied.values()))
     _checks.whole("the number of combinations", total, 1, MAX_COMBINATIONS)
-    has_one_loss = all(len(varied.get(name, ())) <= 1 for name in _LOSS_KEYWORDS)
+    has_one_loss = _share_a_loss(varied)
     # Errors under different weights could not be compared.
-    weights = False if len(varied.get("weights", ())) > 1 else None
+    has_one_weighting = len(varied.get("weights", ())) <= 1
     resampler = None
     if folds is not None:
         only = {name: values[0] for name, values in varied.items() if len(values) == 1}
@@ -144,14 +143,14 @@ def tune(
 
     def error_of(model: Fitted, data: Any, weights: Any) -> tuple[int, float]:
         measure = measure_of(model)
-        table, observed = rows_to_score(model.schema, data, None, weights)
+        table, observed = rows_to_score(model.schema, data, None, has_one_weighting and weights)
         value = measure.value(observed, answers_of(model, table, model.threads()))
         return model.size, measure.as_loss(value)
 
     def attempt(settings: dict[str, Any]) -> tuple[Attempt, ModelT | None]:
         if resampler is None:
             model = fit(learner, formula, train, fixed | settings)
-            return Attempt(settings, *error_of(record_of(model), quiz, weights)), model
+            return Attempt(settings, *error_of(record_of(model), quiz, None)), model
         results = resampler.run(fixed | settings, lambda x: error_of(x.model, x.data, x.weights))
         size = round(np.mean([size for size, _ in results]))
         return Attempt(settings, size, *mean_and_se([error for _, error in results])), None
@@ -195,6 +194,11 @@ def best_of(attempts: Iterable[Attempt]) -> Attempt:
 
 def _rank(attempt: Attempt) -> tuple[float, int]:
     return math.inf if math.isnan(attempt.error) else attempt.error, attempt.size
+
+
+def _share_a_loss(varied: dict[str, list[Any]]) -> bool:
+    by_criterion = {metric_of_loss({"criterion": each}) for each in varied.get("criterion", ())}
+    return all(len(x) <= 1 for x in (by_criterion, *(varied.get(x, ()) for x in LOSS_KEYWORDS)))
 
 
 def _is_axis(name: str, given: Any) -> bool:

@@ -169,7 +169,9 @@ def _heat_map(found: Dependence, position: int | None, answer: str, ax: Axes | N
 
 def _edges(axis: Axis) -> Floats:
     if axis.variable.has_levels:
-        return np.arange(len(axis.codes) + 1) - 0.5
+        return np.arange(-0.5, len(axis.codes), dtype=np.float64)
     at = style.positions(axis.variable, axis.codes)
     first, last = np.diff(at)[[0, -1]] if len(at) > 1 else (1, 1)
-    return np.asarray(np.r_[at[0] - first / 2, (at[:-1] + at[1:]) / 2, at[-1] + last / 2], np.float64)
+    return np.asarray(
+        np.r_[at[0] - first / 2, (at[:-1] + at[1:]) / 2, at[-1] + last / 2], np.float64
+    )

@@ -87,7 +87,9 @@ def dress(ax: Axes, title: str, note: str = "", grid: Literal["x", "y"] | None =
             axis.set_major_formatter(PlainNumbers())
     if type(locator := ax.xaxis.get_major_locator()) is ticker.AutoLocator:
         # Matplotlib leaves room for labels of only three or four digits.
-        locator.set_params(nbins=int(np.clip(1.1 * width + 2 * (max(map(abs, ax.get_xlim())) < 1000), 3, 8)))
+        locator.set_params(
+            nbins=int(np.clip(1.1 * width + 2 * (max(map(abs, ax.get_xlim())) < 1000), 3, 8))
+        )
     ax.set_axisbelow(True)
     ax.grid(False)
     if grid:
