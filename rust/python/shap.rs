@@ -1,6 +1,5 @@
 //! Shapley values of any model.
 
-use ndarray::Axis;
 use numpy::{PyArray3, PyArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -21,13 +20,10 @@ pub fn explain<'py>(
 ) -> PyResult<Vec<f64>> {
     let table = table.table_for(model.0.signature())?;
     let mut values = values.readwrite();
-    let mut values = values.as_array_mut();
+    let values = values.as_array_mut();
     let outputs = first_output..model.0.base().len();
     if values.dim() != (table.rows, table.columns.len(), outputs.len()) {
         return Err(PyValueError::new_err("the values do not match the table"));
     }
-    run(py, threads, |job| {
-        let explain = |(output, values)| shap::explain(&*model.0, output, &table, values, job);
-        outputs.zip(values.axis_iter_mut(Axis(2))).map(explain).collect()
-    })
+    run(py, threads, |job| shap::explain(&*model.0, first_output, &table, values, job))
 }

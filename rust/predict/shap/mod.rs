@@ -17,13 +17,13 @@ mod plan;
 mod quadrature;
 mod router;
 
-use ndarray::{ArrayViewMut2, Axis};
+use ndarray::{ArrayViewMut2, ArrayViewMut3, Axis};
 use rayon::prelude::*;
 
 use crate::data::Table;
 use crate::error::Result;
 use crate::job::Job;
-use crate::tree::TreeSum;
+use crate::tree::{Term, TreeSum};
 use pass::Pass;
 use plan::Plan;
 
@@ -36,38 +36,42 @@ type Lanes = [f64; LANES];
 const GROUP_NODES: usize = 8192;
 const MAX_GROUP_TREES: usize = 512;
 
-/// Adds the Shapley values of one output to `values` (rows × columns), and returns the worth of the
-/// empty coalition.
+/// Adds the Shapley values of the outputs from `first_output` on to `values` (rows × columns ×
+/// outputs), and returns what the empty coalition is worth to each.
 pub fn explain(
     model: &dyn TreeSum,
-    output: usize,
+    first_output: usize,
     table: &Table,
-    mut values: ArrayViewMut2<f64>,
+    mut values: ArrayViewMut3<f64>,
     job: &Job,
-) -> Result<f64> {
-    let mut base = model.base()[output];
+) -> Result<Vec<f64>> {
+    let mut bases = model.base().split_off(first_output);
     if model.terms() == 0 {
-        return Ok(base);
+        return Ok(bases);
     }
     let group_trees = (GROUP_NODES / model.term(0).tree.nodes.len()).clamp(1, MAX_GROUP_TREES);
-    let plan_group = |terms: &[usize]| {
-        job.check()?;
-        let terms = terms.iter().map(|&index| model.term(index));
-        let terms = terms.filter(|term| term.output.is_none_or(|own| own == output));
-        let mut latest = vec![None; table.columns.len()];
-        Ok(terms.map(|term| Plan::new(term, output, &mut latest)).collect())
-    };
-    // Only a few groups are planned at a time, as the plans of a large forest would fill memory.
-    let terms: Vec<usize> = (0..model.terms()).collect();
-    for terms in terms.chunks(group_trees * 4 * rayon::current_num_threads()) {
-        let groups: Vec<Vec<Plan>> =
-            terms.par_chunks(group_trees).map(plan_group).collect::<Result<_>>()?;
-        base = groups.iter().flatten().fold(base, |base, plan| base + plan.base);
-        let blocks: Vec<_> = values.axis_chunks_iter_mut(Axis(0), LANES).collect();
-        let add = |(block, values)| add_block(&groups, table, block * LANES, values, job);
-        blocks.into_par_iter().enumerate().try_for_each(add)?;
+    // Only a few groups are unpacked at a time, as a large forest would fill memory.
+    let indices: Vec<usize> = (0..model.terms()).collect();
+    for indices in indices.chunks(group_trees * 4 * rayon::current_num_threads()) {
+        let unpack = |&index| job.check().map(|()| model.term(index));
+        let terms: Vec<Term> = indices.par_iter().map(unpack).collect::<Result<_>>()?;
+        let outputs = (first_output..).zip(&mut bases).zip(values.axis_iter_mut(Axis(2)));
+        for ((output, base), mut values) in outputs {
+            let plan = |terms| job.check().map(|()| plan_group(terms, output, table));
+            let groups: Vec<_> = terms.par_chunks(group_trees).map(plan).collect::<Result<_>>()?;
+            *base = groups.iter().flatten().fold(*base, |base, plan| base + plan.base);
+            let blocks: Vec<_> = values.axis_chunks_iter_mut(Axis(0), LANES).collect();
+            let add = |(block, values)| add_block(&groups, table, block * LANES, values, job);
+            blocks.into_par_iter().enumerate().try_for_each(add)?;
+        }
     }
-    Ok(base)
+    Ok(bases)
+}
+
+fn plan_group<'a>(terms: &'a [Term], output: usize, table: &Table) -> Vec<Plan<'a>> {
+    let mut latest = vec![None; table.columns.len()];
+    let terms = terms.iter().filter(|term| term.output.is_none_or(|own| own == output));
+    terms.map(|term| Plan::new(term, output, &mut latest)).collect()
 }
 
 fn add_block(

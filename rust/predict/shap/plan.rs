@@ -1,6 +1,5 @@
 //! One output of one tree, laid out for [`super::pass`]: all that does not depend on the row.
 
-use std::borrow::Cow;
 use std::ops::Range;
 
 use super::quadrature::{self, Point};
@@ -8,7 +7,7 @@ use super::router::{Router, SPREAD, STOP};
 use crate::tree::{Missing, Node, Split, Term, Tree};
 
 pub struct Plan<'a> {
-    tree: Cow<'a, Tree>,
+    tree: &'a Tree,
     /// The inner nodes, each before those below it.
     pub forks: Vec<Fork>,
     pub exits: Vec<Exit>,
@@ -57,7 +56,7 @@ struct Ancestor {
 
 impl<'a> Plan<'a> {
     /// `latest` is scratch with `None` for each column, and is left so.
-    pub fn new(term: Term<'a>, output: usize, latest: &mut [Option<usize>]) -> Self {
+    pub fn new(term: &'a Term, output: usize, latest: &mut [Option<usize>]) -> Self {
         let nodes = &term.tree.nodes;
         let has_classes = term.output.is_none();
         let answer = |node: &Node| match has_classes {
@@ -100,6 +99,8 @@ impl<'a> Plan<'a> {
                 stopped -= share;
                 if has_classes && weight == 0.0 {
                     exits.push(Exit { way, value: answer(node) });
+                } else if has_classes && nodes[child].class_weight(output as u32) == 0.0 {
+                    // Every answer below is zero. With many classes, that is most of the tree.
                 } else if nodes[child].is_leaf() {
                     let value = answer(&nodes[child]);
                     mean_exit += share * value;
@@ -133,7 +134,7 @@ impl<'a> Plan<'a> {
         }
         leave(&mut path, &forks, latest, 0);
         let points = quadrature::points(max_columns.div_ceil(2));
-        Plan { tree: term.tree, forks, exits, points, depth: max_forks, base }
+        Plan { tree: &term.tree, forks, exits, points, depth: max_forks, base }
     }
 
     pub fn split(&self, fork: &Fork) -> &Split {

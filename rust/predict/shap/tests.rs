@@ -2,13 +2,12 @@
 
 use std::borrow::Cow;
 
-use ndarray::{Array2, ArrayView1};
+use ndarray::{Array3, ArrayView1, s};
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 
 use super::*;
-use crate::data::{Column, Kind, ResponseKind, Signature};
-use crate::model::{Model, SingleTree};
+use crate::data::{Column, ResponseKind, Signature};
 use crate::random::{Stream, stream};
 use crate::tree::{Missing, Node, Split, Surrogate, Test, Tree};
 
@@ -17,14 +16,40 @@ const COLUMNS: usize = 5;
 const LEVELS: u32 = 4;
 const ROWS: usize = LANES + 3;
 
-fn random_node(weight: f64, classes: usize, rng: &mut Stream) -> Node {
-    let share: f64 = rng.random_range(0.1..0.9);
-    let class_weights = [(rng.random_range(0..2), share * weight), (2, (1.0 - share) * weight)];
-    match classes {
-        0 => Node { weight, value: rng.random_range(-1.0..1.0), ..Node::default() },
-        _ if weight == 0.0 => Node::of_classes(0, Box::default()),
-        _ => Node { weight, ..Node::of_classes(0, class_weights.into()) },
+/// One tree, whose outputs are its classes' shares or, without classes, its value.
+struct OneTree {
+    tree: Tree,
+    classes: usize,
+}
+
+impl TreeSum for OneTree {
+    fn base(&self) -> Vec<f64> {
+        vec![0.0; self.classes.max(1)]
     }
+
+    fn terms(&self) -> usize {
+        1
+    }
+
+    fn term(&self, _: usize) -> Term<'_> {
+        let output = (self.classes == 0).then_some(0);
+        Term { tree: Cow::Borrowed(&self.tree), scale: 1.0, output }
+    }
+}
+
+/// A node with some of the classes of its parent.
+fn random_node(weight: f64, parent: &Node, rng: &mut Stream) -> Node {
+    let mut parts = parent.class_weights().to_vec();
+    if parts.is_empty() {
+        return Node { weight, value: rng.random_range(-1.0..1.0), ..Node::default() };
+    }
+    if parts.len() > 1 && rng.random_bool(0.3) {
+        parts.remove(rng.random_range(0..parts.len()));
+    }
+    parts.iter_mut().for_each(|part| part.1 = rng.random_range(0.1..0.9));
+    let total: f64 = parts.iter().map(|part| part.1).sum();
+    let parts = parts.iter().map(|&(class, part)| (class, weight * part / total));
+    Node { weight, ..Node::of_classes(0, parts.filter(|part| part.1 > 0.0).collect()) }
 }
 
 fn random_test(column: usize, rng: &mut Stream) -> Test {
@@ -42,14 +67,15 @@ fn random_test(column: usize, rng: &mut Stream) -> Test {
 }
 
 fn random_tree(classes: usize, rng: &mut Stream) -> Tree {
-    let mut tree = Tree::new(random_node(100.0, classes, rng));
+    let all_classes = Node::of_classes(0, (0..classes as u32).map(|class| (class, 1.0)).collect());
+    let mut tree = Tree::new(random_node(100.0, &all_classes, rng));
     let spreads = classes > 0 && rng.random();
     let rules =
         if spreads { [Missing::Spread; 3] } else { [Missing::Left, Missing::Right, Missing::Stop] };
     for _ in 0..rng.random_range(0..25) {
         let leaves: Vec<_> = (0..tree.nodes.len()).filter(|&i| tree.nodes[i].is_leaf()).collect();
         let (leaf, column) = (*leaves.choose(rng).unwrap(), rng.random_range(0..COLUMNS));
-        if spreads && tree.nodes[leaf].weight == 0.0 {
+        if classes > 0 && tree.nodes[leaf].weight == 0.0 {
             continue;
         }
         let mut split =
@@ -66,8 +92,9 @@ fn random_tree(classes: usize, rng: &mut Stream) -> Tree {
         // The last part stays at the node.
         let parts: Vec<u32> = (0..=split.test.branches()).map(|_| rng.random_range(0..5)).collect();
         let unit = tree.nodes[leaf].weight / f64::from(parts.iter().sum::<u32>().max(1));
+        let parent = tree.nodes[leaf].clone();
         let children =
-            parts[1..].iter().map(|&part| random_node(unit * f64::from(part), classes, rng));
+            parts[1..].iter().map(|&part| random_node(unit * f64::from(part), &parent, rng));
         tree.branch_out(leaf, split, children);
     }
     tree
@@ -123,12 +150,14 @@ fn values_are_shapley_values_and_sum_to_the_prediction() {
             kinds: table.kinds(),
             response: class.map_or(ResponseKind::Numeric, |_| ResponseKind::Classes(3)),
         };
-        let model = SingleTree::new(random_tree(class.map_or(0, |_| 3), rng), signature.clone());
+        let classes = class.map_or(0, |_| 3);
+        let model = OneTree { tree: random_tree(classes, rng), classes };
         model.tree.validate(&signature).unwrap();
 
-        let (output, mut values) = (class.unwrap_or(0) as usize, Array2::zeros((ROWS, COLUMNS)));
-        let base = explain(&model, output, &table, values.view_mut(), &job).unwrap();
-        for (index, values) in values.outer_iter().enumerate() {
+        let output = class.unwrap_or(0) as usize;
+        let mut values = Array3::zeros((ROWS, COLUMNS, classes.max(1)));
+        let base = explain(&model, 0, &table, values.view_mut(), &job).unwrap()[output];
+        for (index, values) in values.slice(s![.., .., output]).outer_iter().enumerate() {
             let row: Vec<f64> = (0..COLUMNS).map(table.row(index)).collect();
             let worths: Vec<f64> =
                 (0..1 << COLUMNS).map(|set| worth(&model.tree, 0, class, &row, set)).collect();
@@ -139,7 +168,9 @@ fn values_are_shapley_values_and_sum_to_the_prediction() {
             let mut answers = [0.0; 3];
             match class {
                 Some(_) => model.tree.add_proba(0, table.row(index), &mut answers),
-                None => answers[0] = model.predict_one(&row),
+                None => {
+                    answers[0] = model.tree.nodes[model.tree.descend(0, table.row(index))].value
+                }
             }
             assert!((base + values.sum() - answers[output]).abs() < 1e-13, "seed {seed}");
         }
@@ -153,12 +184,8 @@ fn wide_registers_change_nothing() {
         [[0; LANES]; COLUMNS].map(|lanes| lanes.map(|_| f64::from(rng.random_range(0..LEVELS))));
     let (mut fast, mut plain) = (Pass::new(&rows), Pass::new(&rows));
     for _ in 0..20 {
-        let term = crate::tree::Term {
-            tree: Cow::Owned(random_tree(0, rng)),
-            scale: 0.3,
-            output: Some(0),
-        };
-        let plan = Plan::new(term, 0, &mut [None; COLUMNS]);
+        let term = Term { tree: Cow::Owned(random_tree(0, rng)), scale: 0.3, output: Some(0) };
+        let plan = Plan::new(&term, 0, &mut [None; COLUMNS]);
         fast.add(&plan, &Job::default()).unwrap();
         plain.add_portably(&plan, &Job::default()).unwrap();
     }
@@ -180,11 +207,8 @@ fn a_path_may_be_long_and_wide() {
     tree.nodes[end].value = 1.0;
     let ones = Column::Numeric(crate::data::Numbers::F64(ArrayView1::from(&[1.0])));
     let table = Table { columns: vec![ones; columns], rows: 1 };
-    let model = SingleTree::new(
-        tree,
-        Signature { kinds: vec![Kind::Numeric; columns], response: ResponseKind::Numeric },
-    );
-    let mut values = Array2::zeros((1, columns));
+    let model = OneTree { tree, classes: 0 };
+    let mut values = Array3::zeros((1, columns, 1));
     explain(&model, 0, &table, values.view_mut(), &Job::default()).unwrap();
     assert!(values.iter().all(|value| (value * columns as f64 - 1.0).abs() < 1e-10));
 }
