@@ -1,7 +1,8 @@
 //! CART (Breiman, Friedman, Olshen and Stone 1984), by the rules of R's `rpart`.
 
-use super::Learner;
+use super::competitors::{Competitors, NO_LIMITS};
 use super::grow::{GrowthRules, Limits, TreeGrower};
+use super::{Learner, WholeTable};
 use crate::data::{SortedColumns, Training};
 use crate::error::Result;
 use crate::job::Job;
@@ -43,7 +44,7 @@ impl Learner for Settings {
         &self,
         training: &Training,
         sorted: &mut SortedColumns,
-        complete: &[bool],
+        whole: WholeTable,
         job: &Job,
     ) -> Result<Tree> {
         let (altered_weights, to_prior_weight) = self.alter_weights(training, &sorted.rows).unzip();
@@ -62,13 +63,13 @@ impl Learner for Settings {
             given: training,
             altered,
             to_prior_weight: to_prior_weight.as_deref().unwrap_or_default(),
-            complete,
+            complete: whole.complete,
             risk,
             alpha: 0.0,
             min_gain: self.min_impurity_decrease * unit * root.weight,
         };
         rules.describe(&mut root);
-        rules.alpha = self.cp * risk.of(&root);
+        rules.alpha = self.cp * whole.cp_unit(risk, &root);
 
         let min_split_rows = self.min_samples_split.max(self.min_samples_leaf.saturating_mul(2));
         let limits = Limits { min_split_rows, max_depth: self.max_depth.unwrap_or(usize::MAX) };
@@ -81,6 +82,33 @@ impl Learner for Settings {
         Ok(path.subtree(&tree, path.best_at(rules.alpha)))
     }
 
+    fn competitors(
+        &self,
+        training: &Training,
+        node: &mut SortedColumns,
+        job: &Job,
+    ) -> Result<Vec<Split>> {
+        let all_rows: Vec<u32> = (0..training.table.rows as u32).collect();
+        let (altered_weights, _) = self.alter_weights(training, &all_rows).unzip();
+        let weights = altered_weights.as_deref().or(training.weights);
+        let (training, criterion) = (&Training { weights, ..training.clone() }, self.criterion);
+        let n_log_n = &NLogN::new(criterion, node.rows.len());
+        let finish = |split, node: &Node, search: &mut NodeSearch| {
+            self.finish(training, split, node, search)
+        };
+        let mut rules = Competitors { min_leaf_rows: self.min_samples_leaf, finish, found: vec![] };
+        TreeGrower { training, criterion, n_log_n, ranks: &[], limits: NO_LIMITS, job }
+            .grow_alone(node, &mut rules)?;
+        Ok(rules.found)
+    }
+
+    /// As in `rpart`. With priors or a loss, a fold's share of the weight is not its share of risk.
+    fn pricing_root(&self, training: &Training, rows: &[u32]) -> Option<Node> {
+        let n_log_n = NLogN::new(self.criterion, rows.len());
+        (self.priors.is_none() && self.loss.is_none())
+            .then(|| split::scorer(training, self.criterion, &n_log_n).load(rows))
+    }
+
     fn class_factors(&self, training: &Training, rows: &[u32]) -> Option<Vec<f64>> {
         let priors = self.priors.as_ref()?;
         Some(factors_for(priors, &class_totals(training, rows)))
@@ -88,6 +116,25 @@ impl Learner for Settings {
 }
 
 impl Settings {
+    /// Makes an applied split's gain a fall in impurity, and puts the lower mean on the left.
+    fn finish(
+        &self,
+        altered: &Training,
+        mut split: Split,
+        node: &Node,
+        search: &mut NodeSearch,
+    ) -> Split {
+        let [left, right] = side_sums(altered, search, node.value);
+        if self.criterion == Criterion::GainRatio {
+            let both = n_log_n(left.weight + right.weight);
+            split.gain *= both - n_log_n(left.weight) - n_log_n(right.weight);
+        }
+        if left.sum / left.weight >= right.sum / right.weight {
+            search.flip(&mut split);
+        }
+        split
+    }
+
     /// Breiman's altered priors: each class counts by its prior and by the cost of mistaking it.
     /// Returns the rows' weights, and the factors that take the loss out again.
     fn alter_weights(&self, training: &Training, rows: &[u32]) -> Option<(Vec<f64>, Vec<f64>)> {
@@ -141,18 +188,10 @@ impl GrowthRules for CartRules<'_> {
         }
         let (min_leaf_rows, min_gain) = (self.settings.min_samples_leaf, search.scorer.tolerance());
         let constraints = SplitConstraints { min_leaf_rows, min_gain, places_missing: false };
-        let mut split = search.apply(search.best(constraints)?, constraints);
-
-        let [left, right] = side_sums(self.altered, search, node.value);
-        if self.settings.criterion == Criterion::GainRatio {
-            let both = n_log_n(left.weight + right.weight);
-            split.gain *= both - n_log_n(left.weight) - n_log_n(right.weight);
-        }
+        let split = search.apply(search.best(constraints)?, constraints);
+        let mut split = self.settings.finish(self.altered, split, node, search);
         if split.gain < self.min_gain * (1.0 - ROUNDING) {
             return None;
-        }
-        if left.sum / left.weight >= right.sum / right.weight {
-            search.flip(&mut split);
         }
         let column = split.column as usize;
         if self.complete.get(column) != Some(&true) {

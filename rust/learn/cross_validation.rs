@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::Learner;
+use super::{Learner, WholeTable};
 use crate::data::{Column, Kind, SortedColumns, Training};
 use crate::error::Result;
 use crate::job::Job;
@@ -23,7 +23,7 @@ pub struct CrossValidation<'a> {
     pub cost: &'a Cost,
     /// Each row's fold, from zero, with none empty and at least two.
     pub folds: &'a [u32],
-    /// Rising. Each fold's tree is pruned at each, as a share of its own root's cost.
+    /// Rising. Each fold's tree is pruned at each, as a share of [`WholeTable::cp_unit`].
     pub cps: &'a [f64],
 }
 
@@ -41,11 +41,13 @@ impl CrossValidation<'_> {
             column.kind() == Kind::Numeric && !(0..rows).any(|row| column.value(row).is_nan())
         };
         let complete: Vec<bool> = self.training.table.columns.iter().map(is_complete).collect();
+        let root = self.learner.pricing_root(self.training, &sorted.rows);
+        let whole = WholeTable { complete: &complete, root: root.as_ref() };
         let score_fold = |&fold: &u32| {
             let mut others = sorted.subset(|row| self.folds[row] != fold);
-            let tree = self.learner.grow(self.training, &mut others, &complete, job)?;
+            let tree = self.learner.grow(self.training, &mut others, whole, job)?;
             let held_out = (0..self.folds.len()).filter(|&row| self.folds[row] == fold);
-            Ok(self.score(&tree, held_out.map(|row| (row, weight(row)))))
+            Ok(self.score(&tree, whole, held_out.map(|row| (row, weight(row)))))
         };
         let folds: Vec<u32> = (0..=self.folds.iter().copied().max().unwrap_or(0)).collect();
         let mut totals = vec![CostMoments::default(); self.cps.len()];
@@ -68,10 +70,16 @@ impl CrossValidation<'_> {
     }
 
     /// Each node on a row's way answers for a range of `cps`, so one walk scores them all.
-    fn score(&self, tree: &Tree, rows: impl Iterator<Item = (usize, f64)>) -> Vec<CostMoments> {
+    fn score(
+        &self,
+        tree: &Tree,
+        whole: WholeTable,
+        rows: impl Iterator<Item = (usize, f64)>,
+    ) -> Vec<CostMoments> {
         let path = PrunePath::new(tree, self.cost);
+        let unit = whole.cp_unit(self.cost, &tree.nodes[0]);
         // An infinite cp must give the root even where that costs nothing.
-        let alpha = |&cp: &f64| if cp.is_finite() { cp * path.root_cost() } else { cp };
+        let alpha = |&cp: &f64| if cp.is_finite() { cp * unit } else { cp };
         // A cp of zero stands for the tree as grown, with its splits that save nothing.
         let subtree = |cp: &f64| if *cp == 0.0 { 0 } else { path.best_at(alpha(cp)) };
         let subtrees: Vec<usize> = self.cps.iter().map(subtree).collect();

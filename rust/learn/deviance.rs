@@ -1,7 +1,8 @@
 //! Deviance trees, by the rules of R's `tree`.
 
-use super::Learner;
+use super::competitors::{Competitors, NO_LIMITS};
 use super::grow::{GrowthRules, Limits, TreeGrower};
+use super::{Learner, WholeTable};
 use crate::data::{ResponseKind, SortedColumns, Training};
 use crate::error::Result;
 use crate::job::Job;
@@ -20,8 +21,6 @@ struct DevianceRules {
     mincut: usize,
     response: ResponseKind,
     min_drop: f64,
-    /// Deviance is twice the entropy, but the squared error itself.
-    deviance_per_gain: f64,
 }
 
 impl Learner for Settings {
@@ -29,15 +28,11 @@ impl Learner for Settings {
         &self,
         training: &Training,
         sorted: &mut SortedColumns,
-        _: &[bool],
+        _: WholeTable,
         job: &Job,
     ) -> Result<Tree> {
         let response = training.response.kind();
-        let (criterion, deviance_per_gain) = if response.has_classes() {
-            (Criterion::Entropy, 2.0)
-        } else {
-            (Criterion::SquaredError, 1.0)
-        };
+        let (criterion, _) = criterion_for(response);
         let n_log_n = &NLogN::new(criterion, sorted.rows.len());
         let min_drop = if self.mindev > 0.0 {
             self.mindev * split::scorer(training, criterion, n_log_n).load(&sorted.rows).deviance()
@@ -46,7 +41,7 @@ impl Learner for Settings {
         };
         let min_split_rows = self.minsize.max(self.mincut.saturating_mul(2));
         let limits = Limits { min_split_rows, max_depth: usize::MAX };
-        let rules = DevianceRules { mincut: self.mincut, response, min_drop, deviance_per_gain };
+        let rules = DevianceRules { mincut: self.mincut, response, min_drop };
         let mut tree = TreeGrower { training, criterion, n_log_n, ranks: &[], limits, job }
             .grow(sorted, &rules)?;
         if response.has_classes() {
@@ -54,6 +49,27 @@ impl Learner for Settings {
         }
         Ok(tree)
     }
+
+    fn competitors(
+        &self,
+        training: &Training,
+        node: &mut SortedColumns,
+        job: &Job,
+    ) -> Result<Vec<Split>> {
+        let response = training.response.kind();
+        let (criterion, _) = criterion_for(response);
+        let n_log_n = &NLogN::new(criterion, node.rows.len());
+        let finish = |split, _: &Node, search: &mut NodeSearch| finish(response, split, search);
+        let mut rules = Competitors { min_leaf_rows: self.mincut, finish, found: vec![] };
+        TreeGrower { training, criterion, n_log_n, ranks: &[], limits: NO_LIMITS, job }
+            .grow_alone(node, &mut rules)?;
+        Ok(rules.found)
+    }
+}
+
+/// With the deviance in a unit of its gain: twice the entropy, but the squared error itself.
+fn criterion_for(response: ResponseKind) -> (Criterion, f64) {
+    if response.has_classes() { (Criterion::Entropy, 2.0) } else { (Criterion::SquaredError, 1.0) }
 }
 
 impl GrowthRules for DevianceRules {
@@ -61,19 +77,24 @@ impl GrowthRules for DevianceRules {
         if self.min_drop > 0.0 && node.deviance() <= self.min_drop {
             return None;
         }
-        let min_gain = self.min_drop / self.deviance_per_gain + search.scorer.tolerance();
+        let min_gain = self.min_drop / criterion_for(self.response).1 + search.scorer.tolerance();
         let constraints =
             SplitConstraints { min_leaf_rows: self.mincut, min_gain, places_missing: false };
-        let mut split = search.apply(search.best(constraints)?, constraints);
-        // Where no order of the levels decides, the left side is the one with the first level.
-        if let Test::Levels(sides) = &split.test
-            && (self.response.width() > 2 || sides[0].len() + sides[1].len() == 2)
-            && sides[1][0] < sides[0][0]
-        {
-            search.flip(&mut split);
-        }
-        Some(Split { gain: split.gain * self.deviance_per_gain, ..split })
+        let split = search.apply(search.best(constraints)?, constraints);
+        Some(finish(self.response, split, search))
     }
+}
+
+/// Makes an applied split's gain a drop in deviance, and orders its sides.
+fn finish(response: ResponseKind, mut split: Split, search: &mut NodeSearch) -> Split {
+    // Where no order of the levels decides, the left side is the one with the first level.
+    if let Test::Levels(sides) = &split.test
+        && (response.width() > 2 || sides[0].len() + sides[1].len() == 2)
+        && sides[1][0] < sides[0][0]
+    {
+        search.flip(&mut split);
+    }
+    Split { gain: split.gain * criterion_for(response).1, ..split }
 }
 
 /// A child's tied vote goes to the class that was rarer in the parent, and then to the first.

@@ -4,12 +4,13 @@ use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pythonize::depythonize;
 
+use super::node::{SplitView, split_view};
 use super::run::run;
 use super::table::TrainingArg;
 use super::tree::PyTree;
 use crate::data::SortedColumns;
 use crate::learn::cross_validation::CrossValidation;
-use crate::learn::{Learner, cart, deviance};
+use crate::learn::{Learner, WholeTable, cart, competitors, deviance};
 use crate::tree::{Cost, LossMatrix, PrunePath};
 
 /// Python's `Cost`.
@@ -50,9 +51,26 @@ impl PyLearner {
         let training = training.training()?;
         let (tree, rows) = run(py, threads, |job| {
             let mut sorted = SortedColumns::new(&training.table, job)?;
-            Ok((self.0.grow(&training, &mut sorted, &[], job)?, sorted.rows))
+            Ok((self.0.grow(&training, &mut sorted, WholeTable::default(), job)?, sorted.rows))
         })?;
         Ok((PyTree::new(py, tree, training.signature())?, PyArray1::from_vec(py, rows)))
+    }
+
+    /// The best split on each column at a node of a tree that was grown on `training`.
+    fn competitors(
+        &self,
+        py: Python<'_>,
+        training: TrainingArg<'_>,
+        tree: &PyTree,
+        node: usize,
+        threads: usize,
+    ) -> PyResult<Vec<Py<SplitView>>> {
+        let training = training.training()?;
+        let splits = run(py, threads, |job| {
+            let mut rows = competitors::rows_at(&tree.0.tree, node, &training.table, job)?;
+            self.0.competitors(&training, &mut rows, job)
+        })?;
+        splits.iter().map(|split| split_view(py, split)).collect()
     }
 
     /// The mean held-out cost and its standard error, for each of `cps`.

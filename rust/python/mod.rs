@@ -28,7 +28,7 @@ mod _core {
         engine::PyEngine,
         forest::PyForest,
         node::{NodeView, SplitView, TestView},
-        quinlan::{fit_c45, fit_id3},
+        quinlan::{fit_c45, fit_id3, quinlan_competitors},
         row::RowReader,
         run::{all_cores, available_memory, instruction_set, usable_cores},
         shap::explain,

@@ -47,7 +47,7 @@ impl NodeView {
     }
 }
 
-fn split_view(py: Python<'_>, split: &Split) -> PyResult<Py<SplitView>> {
+pub fn split_view(py: Python<'_>, split: &Split) -> PyResult<Py<SplitView>> {
     let surrogate =
         |s: &Surrogate| Ok((test_view(py, s.column, &s.test)?, s.agreement, s.adjusted));
     let view = SplitView {

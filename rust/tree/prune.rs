@@ -60,10 +60,6 @@ impl PrunePath {
         PrunePath { subtrees, collapses_at }
     }
 
-    pub fn root_cost(&self) -> f64 {
-        self.subtrees[self.subtrees.len() - 1].cost
-    }
-
     /// The smallest subtree that minimises cost + `alpha` × leaves.
     pub fn best_at(&self, alpha: f64) -> usize {
         self.subtrees.partition_point(|subtree| is_within(subtree.alpha, alpha)).saturating_sub(1)

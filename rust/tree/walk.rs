@@ -40,9 +40,16 @@ impl Tree {
             }
             let node = &self.nodes[index];
             if self.spreads_at(index) && !is_empty {
-                let share = |child: usize| fraction * self.nodes[child].weight / node.weight;
-                let parts = node.children().map(|child| (child, share(child)));
-                pending.extend(parts.filter(|part| part.1 > 0.0));
+                let per_weight = fraction / node.weight;
+                for (index, child) in node.children().zip(&self.nodes[node.children()]) {
+                    if child.is_leaf() {
+                        for &(class, weight) in child.class_weights() {
+                            proba[class as usize] += per_weight * weight;
+                        }
+                    } else if child.weight > 0.0 {
+                        pending.push((index, per_weight * child.weight));
+                    }
+                }
             } else {
                 for &(class, weight) in node.class_weights() {
                     proba[class as usize] += fraction * weight / node.weight;

@@ -1,12 +1,17 @@
 """The picture of a tree: what it says, and that nothing in it collides."""
 
+from collections import Counter
+
 import numpy as np
 import pandas as pd
 import pytest
 from matplotlib import pyplot
 
 import treewright as tw
-from tables import boston, mixed, pitches
+from tables import boston, mixed, pitches, table
+from treewright._fitted.training_rows import training_rows
+from treewright._plots.split_panels import SplitPanels
+from treewright._text.node_display import PALETTE
 
 FULL = {"mincut": 1, "minsize": 2, "mindev": 0}
 
@@ -92,6 +97,97 @@ def test_nothing_overlaps_and_the_picture_suits_a_slide(name):
     assert_tidy(ax)
     assert (ax.figure.get_size_inches() < (23, 16)).all()
     assert min(text.get_fontsize() for text in ax.texts) > 8
+
+
+def houses():
+    columns = ["Sale_Price", "Neighborhood", "MS_SubClass", "Gr_Liv_Area", "Year_Built"]
+    return table("modeldata/ames")[columns].rename(columns={"Sale_Price": "y"})
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("learner", "make", "is_weighted"),
+    [
+        (tw.tree, houses, False),
+        (tw.cart, lambda: mixed(200, 0, classes=4, gaps=0.1), True),
+        (tw.c45, wordy, True),
+    ],
+)
+def test_nothing_overlaps_with_all_that_can_be_asked_for(learner, make, is_weighted):
+    data = make()
+    weights = np.random.default_rng(0).lognormal(5, size=len(data)) if is_weighted else None
+    fit = learner("y ~ .", data, weights=weights)
+    assert_tidy(
+        fit.plot(max_depth=1 if learner is tw.c45 else 3, uniform=False, all_levels=True, data=data)
+    )
+
+
+def test_cards_have_their_numbers_and_class_counts():
+    ax = tw.tree("Species ~ .", tw.datasets.iris()).prune(leaves=3).plot()
+    x = {text.get_text(): text.get_position()[0] for text in ax.texts}
+    assert x["node 1"] == x["50 / 50 / 50"]
+    assert x["node 6"] == x["0 / 49 / 5"] < x["node 7"] == x["0 / 1 / 45"]
+
+
+def test_adjusted_shares_are_not_given_as_shares_of_the_rows():
+    shown = words(tw.cart("y ~ .", mixed(100, 0, classes=2), priors=[0.7, 0.3]).plot())
+    assert "* adjusted by priors" in shown
+    assert any("%* n = " in text for text in shown)
+    assert not any("% of" in text for text in shown)
+
+
+def test_every_level_is_named_on_request():
+    data = wordy().iloc[:, [0, 2]]
+    fit = tw.tree("y ~ .", data).prune(leaves=2)
+    assert " ".join(words(fit.plot())).count("Republic") < 20
+    assert " ".join(words(fit.plot(all_levels=True))).count("Republic") == 60
+
+
+def test_branches_grow_with_the_drop_in_deviance():
+    fit = tw.tree("y ~ .", mixed(200, 0)).prune(leaves=4)
+    boxes = {card.get_gid(): card.get_bbox() for card in cards(fit.plot(uniform=False))}
+    splits = [place for place in fit._fitted.walk() if place.node.split]
+    lengths = [
+        boxes[f"node-{p.node.children[0]}"].y0 - boxes[f"node-{p.position}"].y1 for p in splits
+    ]
+    drops = [place.node.split.gain for place in splits]
+    assert len(splits) >= 3
+    assert np.corrcoef(lengths, drops)[0, 1] == pytest.approx(1)
+
+
+def test_a_panel_shows_the_rows_of_its_node_on_either_side_of_the_cut():
+    iris = tw.datasets.iris()
+    tree = tw.tree("Species ~ .", iris)._fitted
+    panels = SplitPanels(tree, training_rows(tree, iris, None, None, "").training)
+    panel = panels.of(tree.find([3])[0])
+    sides = Counter()
+    for left, _, _, height, colour in panel.bars:
+        sides[left >= panel.cuts[0], PALETTE.index(colour)] += height
+    counts = {key: round(100 * height / sides.total()) for key, height in sides.items()}
+    assert counts == {(False, 1): 49, (False, 2): 5, (True, 1): 1, (True, 2): 45}
+    assert (panel.ends, panel.cuts) == (("1", "2.5"), [0.5])
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:chance")
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "y ~ Neighborhood + MS_SubClass",
+        "y ~ Neighborhood + Gr_Liv_Area",
+        "y ~ Neighborhood",
+        "MS_SubClass ~ Neighborhood",
+    ],
+)
+def test_no_two_texts_of_a_partition_overlap(formula):
+    ax = tw.tree(formula, houses()).plot_partition(houses())
+    ax.figure.draw_without_rendering()
+    down, along = ax.get_yticklabels(), ax.get_xticklabels()
+    assert max(len(down), len(along)) == 28
+    assert overlaps(extents([*down, *ax.texts])) == 0
+    # Slanted names are as far apart as their ticks, times the sine of the slant.
+    pitch = np.diff(ax.transData.transform([(tick, 0) for tick in ax.get_xticks()])[:, 0]).min()
+    assert pitch * np.sin(np.pi / 4) * 72 / ax.figure.dpi > along[0].get_fontsize()
 
 
 @pytest.mark.slow

@@ -43,16 +43,22 @@ def test_each_size_is_scored_as_folds_would_score_it(learner, classes, cost, set
     data["w"] = rng.uniform(0.3, 3, 300) if is_weighted else 1.0
     folds = rng.integers(0, 5, 300)
 
-    def grow(rows):
-        return learner("y ~ . - w", rows, weights="w" if is_weighted else None, **settings)
+    def grow(rows, price=1):
+        priced = settings | {"cp": settings["cp"] * price} if "cp" in settings else settings
+        return learner("y ~ . - w", rows, weights="w" if is_weighted else None, **priced)
 
     result = grow(data).cross_validate(data, folds, cost=cost)
     cps = [1e9, *(math.sqrt(a.cp * b.cp) for a, b in pairwise(result.table))]
     costs = np.zeros((len(cps), 300))
     for fold in range(5):
-        fit = grow(data[folds != fold])
+        rows, price = data[folds != fold], 1
+        if learner is tw.cart and "loss" not in settings:
+            # A cp is a share of the whole table's risk for each unit of weight, not of the fold's.
+            whole, own = (grow(x).prune_path()[-1].cost / x.w.sum() for x in (data, rows))
+            price = whole / own
+        fit = grow(rows, price)
         for index, cp in enumerate(cps):
-            pruned = fit.prune(cp=cp, cost=cost) if cp else fit
+            pruned = fit.prune(cp=cp * price, cost=cost) if cp else fit
             scores = row_costs(pruned, data[folds == fold], cost, settings.get("loss"))
             costs[index, folds == fold] = scores
     shares = data.w.to_numpy() / data.w.sum()

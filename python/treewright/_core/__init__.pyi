@@ -46,6 +46,7 @@ __all__ = [
     "fit_remote",
     "instruction_set",
     "merge_sketches",
+    "quinlan_competitors",
     "r_permutation",
     "sketch_columns",
     "usable_cores",
@@ -185,6 +186,9 @@ class Learner:
     @staticmethod
     def cart(settings: dict[str, Any]) -> Learner: ...
     def grow(self, training: Training, threads: int) -> tuple[Tree, NDArray[np.uint32]]: ...
+    def competitors(
+        self, training: Training, tree: Tree, node: int, threads: int
+    ) -> list[Split]: ...
     def cross_validate(
         self,
         training: Training,
@@ -208,8 +212,20 @@ def all_cores() -> int: ...
 def usable_cores() -> int: ...
 def instruction_set() -> str: ...
 def fit_c45(
-    training: Training, min_leaf_rows: int, confidence: tuple[float, float] | None, threads: int
+    training: Training,
+    case_weight: float,
+    min_leaf_rows: int,
+    confidence: tuple[float, float] | None,
+    threads: int,
 ) -> Tree: ...
+def quinlan_competitors(
+    training: Training,
+    case_weight: float,
+    min_leaf_rows: int,
+    tree: Tree,
+    branches: Sequence[int],
+    threads: int,
+) -> list[Split]: ...
 def fit_id3(training: Training, max_depth: int, threads: int) -> Tree: ...
 def explain(
     model: Engine, table: Coded, first_output: int, values: NDArray[np.float64], threads: int

@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 
 from treewright import _checks
 from treewright._data.reading import Source
-from treewright._data.training import Prepared, Training, prepare_again
+from treewright._data.training import Prepared
 from treewright._fitted.candidates import Candidate
 from treewright._fitted.record import Facade, record_of
 from treewright._fitted.settings.single import BinaryTreeSettings
+from treewright._fitted.training_rows import training_rows
 from treewright._fitted.tree import FittedTree
 from treewright._text import numbers
 from treewright._text.report import Block, Grid, Report
@@ -119,13 +120,7 @@ def cross_validate(
             " cross-validate the tree as it was grown"
         )
     source = tree.schema.source(data)
-    unusable = tree.style.unusable
-    prepared = prepare_again(tree.schema, source, truth, _weights(tree, weights), unusable)
-    if not _was_grown_on(tree, prepared.training, threads):
-        raise ValueError(
-            f"these are not the {tree.n_rows} rows that the tree was grown on, with their weights;"
-            " cross_validate needs the training data (try_tree scores new data)"
-        )
+    prepared = training_rows(tree, source, truth, weights, "cross_validate")
     seed = _checks.seed(seed) if isinstance(folds, abstract_numbers.Number) else None
     fold_of_row = _assign(folds, seed, source, prepared)
 
@@ -143,42 +138,9 @@ def cross_validate(
         measure = "mean loss" if pruning.cost.loss else "misclassification rate"
     else:
         measure = "mean deviance" if tree.schema.n_classes else "mean squared error"
+    if tree.adjusted_by:
+        measure += f", adjusted by {tree.adjusted_by}"
     return CrossValidation(table[::-1], measure, int(fold_of_row.max()) + 1, seed, model, cost)
-
-
-def _was_grown_on(tree: FittedTree, training: Training, threads: int) -> bool:
-    """Whether each leaf gets its own rows back, as far as its statistics tell."""
-    engine, response = tree.engine, training.response
-    rests = engine.apply(training.table, threads)
-    weights = np.ones(len(rests)) if training.weights is None else training.weights
-    nodes = [engine.node(index) for index in range(engine.n_nodes)]
-    leaves = {index: node for index, node in enumerate(nodes) if not node.children}
-
-    def by_leaf(amounts: Any) -> Any:
-        return np.bincount(rests, amounts, len(nodes))[list(leaves)]
-
-    if len(rests) != tree.n_rows or by_leaf(None).tolist() != [x.rows for x in leaves.values()]:
-        return False
-    if tree.settings.rescales_weights:
-        return True
-    sums = [
-        sum(code * weight for code, weight in leaf.class_weights)
-        if training.n_classes
-        else leaf.value * leaf.weight
-        for leaf in leaves.values()
-    ]
-    slack = 1e-6 * by_leaf(weights * np.abs(response))
-    return bool((np.abs(by_leaf(weights * response) - sums) <= slack).all())
-
-
-def _weights(tree: FittedTree, given: Any) -> Any:
-    if given is not None:
-        return given
-    if not tree.facts.get("loose_weights"):
-        return tree.schema.weights_column
-    if tree.training_cache.weights is None:
-        raise ValueError("a saved tree does not keep its rows' weights; pass them as weights=")
-    return tree.training_cache.weights
 
 
 def _assign(folds: Any, seed: int | None, source: Source, prepared: Prepared) -> NDArray[np.uint32]:

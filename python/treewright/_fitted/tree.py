@@ -1,5 +1,6 @@
 """The record of one tree, whichever learner grew it."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -9,14 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treewright import _checks, _core
+from treewright._data.training import Prepared
 from treewright._data.values import Floats
 from treewright._data.variable import Variable
+from treewright._fitted.frequencies import quantiles
 from treewright._fitted.outline import Place, walk
 from treewright._fitted.pruning import Cost, Pruning
 from treewright._fitted.record import Fitted
 from treewright._fitted.settings.single import MemberSettings, SingleTreeSettings, TreeStyle
 
-_QUARTILES = {"Min.": 0, "1st Qu.": 0.25, "Median": 0.5, "Mean": None, "3rd Qu.": 0.75, "Max.": 1}
+_SPREAD = ("Min.", "1st Qu.", "Median", "Mean", "3rd Qu.", "Max.")
 
 
 class TrainingCache(NamedTuple):
@@ -26,6 +29,8 @@ class TrainingCache(NamedTuple):
     responses: NDArray[Any] | None = None
     # By row of the data, if they came as an array.
     weights: Floats | None = None
+    # Those of `responses`.
+    response_weights: Floats | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +39,30 @@ class FittedTree(Fitted[_core.Tree, SingleTreeSettings]):
     engine_type = _core.Tree
 
     training_cache: TrainingCache = field(default_factory=TrainingCache)
+
+    @classmethod
+    def grown(
+        cls,
+        engine: _core.Tree,
+        given: SingleTreeSettings,
+        prepared: Prepared,
+        facts: dict[str, Any],
+        leaf_order: NDArray[np.uint32] | None = None,
+    ) -> "FittedTree":
+        """With `leaf_order`, it keeps what it needs to report its residuals."""
+        schema, training = prepared.schema, prepared.training
+        has_loose_weights = training.weights is not None and schema.weights_column is None
+        cache = TrainingCache(
+            weights=np.array(prepared.given_weights) if has_loose_weights else None
+        )
+        if leaf_order is not None:
+            weights = None if training.weights is None else training.weights[leaf_order]
+            cache = cache._replace(
+                responses=training.response[leaf_order], response_weights=weights
+            )
+        facts = facts | {"loose_weights": has_loose_weights}
+        sizes = prepared.n_rows, prepared.n_dropped
+        return cls(engine, schema, given.resolved(schema), *sizes, facts, given.n_jobs, cache)
 
     @classmethod
     def member_of(cls, ensemble: Fitted, index: int) -> "FittedTree":
@@ -59,6 +88,19 @@ class FittedTree(Fitted[_core.Tree, SingleTreeSettings]):
     @property
     def depth(self) -> int:
         return self.engine.depth
+
+    @cached_property
+    def adjusted_by(self) -> str:
+        """What makes its shares and means differ from those of its rows, in words; or nothing."""
+        root = self.engine.node(0)
+        # Members and older files do not say whether they had weights.
+        has_weights = (
+            self.facts.get("loose_weights")
+            or self.schema.weights_column is not None
+            or not math.isclose(root.weight, root.rows)
+        )
+        causes = {"weights": has_weights, "priors": self.settings.rescales_weights}
+        return " and ".join(cause for cause, applies in causes.items() if applies)
 
     @cached_property
     def is_binary(self) -> bool:
@@ -122,13 +164,12 @@ class FittedTree(Fitted[_core.Tree, SingleTreeSettings]):
         residuals = responses - np.repeat([x.value for x in leaves], [x.rows for x in leaves])
         # As in R, what is only rounding shows as zero.
         noise = 1e-9 * np.abs(residuals).max()
-        figures = (
-            residuals.mean() if q is None else np.quantile(residuals, q)
-            for q in _QUARTILES.values()
-        )
+        weights = self.training_cache.response_weights
+        figures = quantiles(residuals, weights, [0, 0.25, 0.5, 0.75, 1]).tolist()
+        figures.insert(3, np.average(residuals, weights=weights))
         return {
             name: float(x) if abs(x) > noise else 0.0
-            for name, x in zip(_QUARTILES, figures, strict=True)
+            for name, x in zip(_SPREAD, figures, strict=True)
         }
 
     def saved_facts(self) -> dict[str, Any]:

@@ -11,6 +11,7 @@ import numpy as np
 from treewright import _checks, _core
 from treewright._data.schema import Coded
 from treewright._data.training import Prepared, prepare
+from treewright._fitted.frequencies import observation_weight
 from treewright._fitted.settings.quinlan import C45Settings, Id3Settings
 from treewright._fitted.settings.single import SingleTreeSettings
 from treewright._fitted.tree import FittedTree
@@ -27,7 +28,8 @@ def c45(formula: Any, data: Any, given: C45Settings) -> Tree:
     """
     pruning = (given.confidence, -NormalDist().inv_cdf(given.confidence)) if given.prune else None
     prepared = prepare(formula, data, given.task, given.weights)
-    grow = partial(_core.fit_c45, prepared.training, given.min_samples_leaf, pruning)
+    unit = observation_weight(prepared.training.weights)
+    grow = partial(_core.fit_c45, prepared.training, unit, given.min_samples_leaf, pruning)
     return _fit(given, prepared, grow)
 
 
@@ -80,9 +82,4 @@ def _fit(given: SingleTreeSettings, prepared: Prepared, grow: Callable[[int], _c
     is_wrong = engine.predict(training.table, threads) != training.response
     mistakes = is_wrong if training.weights is None else training.weights[is_wrong]
     facts = {"misclassified": float(mistakes.sum())}
-    settings = given.resolved(schema)
-    return Tree(
-        FittedTree(
-            engine, schema, settings, prepared.n_rows, prepared.n_dropped, facts, given.n_jobs
-        )
-    )
+    return Tree(FittedTree.grown(engine, given, prepared, facts))

@@ -3,6 +3,7 @@
 from typing import Any
 
 from treewright._data.training import prepare
+from treewright._fitted.settings.cart import CartSettings
 from treewright._fitted.settings.tree import TreeSettings
 from treewright._learners.binary import grow
 from treewright._learners.signature import learner
@@ -17,4 +18,8 @@ def tree(formula: Any, data: Any, given: TreeSettings) -> Tree:
     and the deviance drops by more than `mindev` times the root's. If you give only one of `mincut`
     and `minsize`, the other moves to fit. Rows that miss a predictor are dropped; see `cart`.
     """
-    return grow(given, prepare(formula, data, given.task, given.weights, given.style.unusable))
+    prepared = prepare(formula, data, given.task, given.weights, given.style.unusable)
+    if not prepared.n_dropped:
+        return grow(given, prepared)
+    for_cart = prepare(formula, data, given.task, given.weights, CartSettings.style.unusable)
+    return grow(given, prepared, kept_by_cart=for_cart.n_rows - prepared.n_rows)

@@ -9,8 +9,10 @@ from treewright import _checks
 from treewright._evaluation.cross_validation import CrossValidation, cross_validate
 from treewright._export.sql import to_sql
 from treewright._fitted.pruning import Subtree
+from treewright._fitted.training_rows import training_rows
 from treewright._fitted.tree import FittedTree
 from treewright._models.base import Model
+from treewright._text.competitors import Competitor, competitors
 from treewright._text.html_outline import outline
 from treewright._text.listing import listing
 from treewright._text.nodes import Node, Surrogate, record, surrogates
@@ -52,6 +54,15 @@ class Tree(Model[FittedTree], record=FittedTree):
     def surrogates(self, node: int) -> list[Surrogate]:
         """The splits that stand in at a node when a row lacks its predictor, best first."""
         return surrogates(self._fitted, self._fitted.find([node])[0].node)
+
+    def competitors(
+        self, node: int, data: Any, *, truth: Any = None, weights: Any = None
+    ) -> list[Competitor]:
+        """The best split on each other predictor at a node, best first, from the training data.
+
+        For a tree fitted on `(X, y)`, pass `truth=y`.
+        """
+        return competitors(self._fitted, node, data, truth, weights)
 
     def rules(self) -> Rules:
         """One if-then rule for each leaf."""
@@ -119,12 +130,31 @@ class Tree(Model[FittedTree], record=FittedTree):
         return to_sql(self._fitted, dialect)
 
     def plot(
-        self, *, ax: "Axes | None" = None, max_depth: int | None = None, node: int = 1
+        self,
+        *,
+        ax: "Axes | None" = None,
+        max_depth: int | None = None,
+        node: int = 1,
+        uniform: bool = True,
+        all_levels: bool = False,
+        data: Any = None,
+        truth: Any = None,
+        weights: Any = None,
     ) -> "Axes":
-        """Draws the tree below `node`, to `max_depth` or as deep as stays legible."""
-        from treewright._plots import tree_picture
+        """Draws the tree below `node`, to `max_depth` or as deep as stays legible.
 
-        return tree_picture.draw_tree(self._fitted, ax=ax, max_depth=max_depth, node=node)
+        Without `uniform`, branches grow with the drop in deviance. `all_levels` names every level
+        of a branch. With the training `data`, each split shows how its rows are distributed.
+        """
+        from treewright._plots import split_panels, tree_layout, tree_picture
+
+        tree, panels = self._fitted, None
+        if data is not None:
+            rows = training_rows(tree, data, truth, weights, "plot(data=)")
+            panels = split_panels.SplitPanels(tree, rows.training)
+        flags = _checks.flag("uniform", uniform), _checks.flag("all_levels", all_levels)
+        look = tree_layout.Look(*flags, panels)
+        return tree_picture.draw_tree(tree, ax=ax, max_depth=max_depth, node=node, look=look)
 
     def plot_partition(self, data: Any, *, ax: "Axes | None" = None, truth: Any = None) -> "Axes":
         """Draws the regions of a tree on one or two predictors, over the data."""

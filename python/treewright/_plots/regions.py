@@ -1,5 +1,6 @@
 """The regions into which a tree divides one or two predictors, over the data."""
 
+import math
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -16,12 +17,13 @@ from treewright._data.values import Floats
 from treewright._data.variable import Variable
 from treewright._fitted.tree import FittedTree
 from treewright._plots import style
-from treewright._plots.tree_layout import measure
+from treewright._plots.tree_cards import measure
 from treewright._text import node_display
 from treewright._text.report import name_list
 
 MAX_CELLS = 1_000_000
 MAX_POINTS = 20_000
+_FEW_LEVELS = 8
 # Shapes repeat what colours say, for print in black and white.
 _MARKERS = "o^sDvP<X>p"
 
@@ -49,7 +51,7 @@ def partition(tree: FittedTree, data: Any, *, ax: Axes | None, truth: Any) -> Ax
     if len(sides) == 2:
         sides[1], nodes = _grouped(sides[1], nodes.T)
         # Many names read better down the side than along the bottom.
-        if len(sides[0].variable.levels) > max(8, len(sides[1].variable.levels)):
+        if len(sides[0].variable.levels) > max(_FEW_LEVELS, len(sides[1].variable.levels)):
             sides, nodes = sides[::-1], nodes.T
     else:
         nodes = nodes.T
@@ -68,9 +70,9 @@ def partition(tree: FittedTree, data: Any, *, ax: Axes | None, truth: Any) -> Ax
         note += f", {n_beyond:,} beyond the axes"
     rows = np.random.default_rng(0).permutation(rows)[:MAX_POINTS]
 
-    n_rows_named = min(len(up.variable.levels), style.MAX_TICKS)
-    height = max(5.6 if len(cuts) == 2 else 4.6, 1.5 + 0.16 * n_rows_named)
-    ax = style.canvas(ax, max(8.5, 1.4 * height), height)
+    note += f"; answers adjusted by {tree.adjusted_by}" * bool(tree.adjusted_by)
+    is_given = isinstance(ax, Axes)
+    ax = style.canvas(ax, *_inches(across.variable, up.variable, len(cuts)))
     distinct, cells = np.unique(nodes, return_inverse=True)
     answers = np.array([tree.engine.node(position).value for position in distinct.tolist()])
     points = across.points[rows], up.points[rows], response[rows]
@@ -89,8 +91,30 @@ def partition(tree: FittedTree, data: Any, *, ax: Axes | None, truth: Any) -> Ax
         _name_regions(ax, tree, across.edges, up.edges, cells, answers, points)
     style.variable_axis(ax, "x", across.variable)
     style.variable_axis(ax, "y", up.variable)
+    if len(up.variable.levels) > _FEW_LEVELS:
+        most = max(2, int(style.size_of(ax)[1] / 14)) if is_given else style.MAX_TICKS
+        _name_in_single_lines(ax, up.variable, most)
     style.dress(ax, f"Partition for {tree.response}", note, grid=None)
     return ax
+
+
+def _inches(across: Variable, up: Variable, n_predictors: int) -> tuple[float, float]:
+    """A size that leaves each level a line of its own, beside and above the levels' names."""
+
+    def longest_name(variable: Variable) -> float:
+        return 0.075 * min(36, max((len(str(level)) for level in variable.levels), default=0))
+
+    n_across, n_up = (min(len(each.levels), style.MAX_TICKS) for each in (across, up))
+    # Many names along the bottom are slanted.
+    height = max(5.6 if n_predictors == 2 else 4.6, 1.5 + 0.19 * n_up)
+    height += 0.7 * longest_name(across) * (n_across > 3)
+    return max(7.5, 2.5 + 0.24 * n_across) + max(1, longest_name(up)), height
+
+
+def _name_in_single_lines(ax: Axes, variable: Variable, most: int) -> None:
+    at = range(0, len(variable.levels), math.ceil(len(variable.levels) / most))
+    names = [style.wrapped(style.shown(variable.levels[index]), 36, 1) for index in at]
+    ax.set_yticks(at, names, **style.PLAIN)
 
 
 def _cuts(tree: FittedTree) -> dict[int, list[float]]:

@@ -6,7 +6,7 @@ from typing import Any, cast
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backend_bases import RendererBase
-from matplotlib.collections import PolyCollection
+from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.patches import FancyBboxPatch
@@ -17,17 +17,16 @@ from treewright import _checks
 from treewright._data.values import Floats
 from treewright._fitted.tree import FittedTree
 from treewright._plots import style
-from treewright._plots.tree_layout import (
+from treewright._plots.tree_cards import (
     BAR_HEIGHT,
     LINE_HEIGHT,
     PADDING,
-    STEM,
+    PANEL_HEIGHT,
     Card,
-    Layout,
     TextBox,
-    lay_out,
     measure,
 )
+from treewright._plots.tree_layout import STEM, Layout, Look, lay_out
 from treewright._text import node_display
 
 # The largest tree that is drawn unasked, in points. On a slide, its text can still be read.
@@ -38,16 +37,26 @@ _MAX_INCHES = 160
 _MARGIN = 12.0
 _WIDEST_STREAM, _THINNEST_STREAM = 30.0, 1.3
 _RAMP_WIDTH = 110.0
+_PLAIN_LOOK = Look()
+_DOT = 1.1 * np.array([(np.cos(turn), np.sin(turn)) for turn in np.arange(8) * np.pi / 4])
 
 
 def draw_tree(
-    tree: FittedTree, *, ax: Axes | Figure | None, max_depth: int | None = None, node: int = 1
+    tree: FittedTree,
+    *,
+    ax: Axes | Figure | None,
+    max_depth: int | None = None,
+    node: int = 1,
+    look: Look = _PLAIN_LOOK,
 ) -> Axes:
     max_depth = _checks.optional_limit("max_depth", max_depth)
     top = tree.find([node])[0]
     room = style.size_of(ax) / _MIN_SCALE if isinstance(ax, Axes) else _ROOM
-    layout = lay_out(tree, top, max_depth, room)
-    picture = _Picture(tree, layout)
+    if look != _PLAIN_LOOK and not isinstance(ax, Axes):
+        # What was asked for should not cost the tree its lower levels.
+        room = 1.5 * room
+    layout = lay_out(tree, top, max_depth, room, look)
+    picture = _Picture(tree, layout, look.uniform)
     size = np.array([picture.width, picture.header_height + layout.height]) + 2 * _MARGIN
     if not isinstance(ax, Axes):
         scale = min(max(1.0, min(_MAX_SCALE, 800 / size.max())), 72 * _MAX_INCHES / size.max())
@@ -91,13 +100,13 @@ class _ScaledText(Text):
 class _Picture:
     _ax: Axes
 
-    def __init__(self, tree: FittedTree, layout: Layout) -> None:
+    def __init__(self, tree: FittedTree, layout: Layout, uniform: bool) -> None:
         self._tree, self._layout = tree, layout
         self._colours = node_display.tree_colours(tree)
         means = [card.place.node.value for card in layout.cards if card.kind != "rest"]
         self._low, self._high = min(means), max(means)
         self._title = measure(style.wrapped(style.shown(tree.response), 48, 3), 13, "bold")
-        self._note = measure(self._extent(), 9)
+        self._note = measure(self._extent(uniform), 9)
         self.width = max(layout.width, self._title.width, self._note.width, 250)
         self._keys = self._flow_keys()
         self.header_height = self._title.height + self._note.height + 14
@@ -107,15 +116,18 @@ class _Picture:
         # Filled shapes go into one collection for each layer, which draws far faster.
         self._streams: list[tuple[Floats, str]] = []
         self._bars: list[tuple[Floats, str]] = []
+        self._dots: list[tuple[Floats, str]] = []
+        self._cuts: list[Floats] = []
 
-    def _extent(self) -> str:
+    def _extent(self, uniform: bool) -> str:
         tree, rows = self._tree, self._layout.rows
         rows_used = node_display.counted(tree.n_rows, "row", "rows")
         words = f"{rows_used}, {node_display.counted(tree.n_leaves, 'leaf', 'leaves')}"
         first, last = rows[0][0].place, rows[-1][0].place
         if first.parent or last.depth < tree.depth:
             words += f"; showing depths {first.depth} to {last.depth} of {tree.depth}"
-        return words
+        scale = "" if uniform else "a longer branch is a larger drop in deviance"
+        return "\n".join(filter(None, [words, scale, node_display.footnote(tree)]))
 
     def _flow_keys(self) -> list[tuple[float, float, str | None, TextBox]]:
         """The legend's entries, in lines. An entry without a colour follows the ramp of means."""
@@ -146,13 +158,13 @@ class _Picture:
     def draw(self, ax: Axes) -> None:
         self._ax = ax
         self._draw_header()
-        for depth, row in enumerate(self._layout.rows):
-            for card in row:
-                self._draw_card(card)
-                if card.children:
-                    turn = max(each.y + each.height for each in row), self._layout.tops[depth + 1]
-                    self._draw_streams(card, *turn)
-        for shapes, alpha, zorder in ((self._streams, 0.5, 1), (self._bars, 1, 4)):
+        for card in self._layout.cards:
+            self._draw_card(card)
+            if card.children:
+                self._draw_streams(card, *card.turn)
+        ax.add_collection(LineCollection(self._cuts, color=style.INK, lw=0.7, zorder=4.5), False)
+        layers = (self._streams, 0.5, 1), (self._dots, 0.4, 3), (self._bars, 1, 4)
+        for shapes, alpha, zorder in layers:
             outlines, colours = [shape for shape, _ in shapes], [colour for _, colour in shapes]
             ax.add_collection(
                 PolyCollection(outlines, fc=colours, lw=0, alpha=alpha, zorder=zorder), False
@@ -199,9 +211,13 @@ class _Picture:
             f"{'rest' if card.kind == 'rest' else 'node'}-{card.place.position}"
         )
         y = card.y + PADDING
+        self._write(card.number, card.x, y - 1, style.MUTED)
+        y += card.number.height
         self._write(card.title, card.x, y, style.INK)
         y += card.title.height + 1.5
         x, length = left + PADDING + 1, card.width - 2 * PADDING - 2
+        self._draw_panel(card, x, y + 1, length)
+        y += card.panel_height
         if not self._colours and card.kind != "rest":
             self._add_bar(x, y, length, BAR_HEIGHT, "#e9edf1" if fill == "white" else "white")
             length *= 0.06 + 0.94 * self._height_of_mean(card)
@@ -214,6 +230,19 @@ class _Picture:
             pill = {"fc": "white", "ec": style.RULE, "lw": 0.6}
             self._box(card.x - width / 2, y - 1.2, width, label.height + 2.4, 6, **pill)
             self._write(label, card.x, y, style.INK)
+
+    def _draw_panel(self, card: Card, left: float, top: float, width: float) -> None:
+        if not (panel := card.panel):
+            return
+        corner, size = np.array([left, top + PANEL_HEIGHT]), np.array([width, -PANEL_HEIGHT])
+        for x, y, wide, tall, colour in panel.bars:
+            (x, y), (wide, tall) = corner + size * (x, y), size * (wide, tall)
+            self._add_bar(x, y, wide, tall, colour)
+        self._add_bar(left, corner[1], width, 0.5, style.RULE)
+        self._dots += [(dot + _DOT, style.BLUE) for dot in corner + size * panel.dots]
+        self._cuts += [corner + size * [(cut, 0), (cut, 1)] for cut in panel.cuts]
+        for end, x, align in zip(card.ends, (left, left + width), ("left", "right"), strict=True):
+            self._write(end, x, corner[1] + 1.5, style.MUTED, align)
 
     def _draw_streams(self, card: Card, turn_from: float, turn_to: float) -> None:
         per_weight = _WIDEST_STREAM / (self._layout.rows[0][0].weight or 1)

@@ -61,6 +61,8 @@ class _Outline:
     def html(self) -> str:
         tree = self.tree
         size = f"{node_display.counted(tree.n_leaves, 'leaf', 'leaves')}, depth {tree.depth}"
+        size += f"; {node_display.footnote(tree)}" * bool(tree.adjusted_by)
+        counted = "weight" if tree.adjusted_by and tree.style.divides_rows else "rows"
         keys = {
             colour: "others" if colour == node_display.OTHER else str(label)
             for colour, label in zip(self.colours, tree.schema.response.levels, strict=True)
@@ -75,7 +77,7 @@ class _Outline:
             f'<div class="tw-tree tex2jax_ignore mathjax_ignore">{_STYLE}'
             f"<p><strong>{escape(tree.response)}</strong> <small>{size}</small>{legend}</p>"
             '<div class="tw-row"><small class="tw-ask">node and condition</small>'
-            '<span class="tw-n"><small>rows</small></span>'
+            f'<span class="tw-n"><small>{counted}</small></span>'
             '<span class="tw-mix" style="background:none"></span>'
             f'<span class="tw-say"><small>{"class" if keys else "mean"}</small></span></div>'
             f"{self._node(self.places[0])}{note * bool(hidden)}</div>"
@@ -102,6 +104,7 @@ class _Outline:
             length = (node.value - self.low) / (self.spread or 1)
             parts = {node_display.PALETTE[0]: 0.03 + 0.97 * length}
             answer, aside = node_display.figure(node.value, self.spread), ""
+        aside += node_display.star(self.tree)
         bar = "".join(
             f'<span style="width:{share:.1%};background:{colour}"></span>'
             for colour, share in parts.items()

@@ -61,10 +61,18 @@ def _as_rpart(tree: FittedTree, places: list[Place]) -> list[str]:
     splits = [words(branch_condition(tree, place)) if place.parent else "root" for place in places]
     cost_name = "loss" if tree.schema.n_classes else "deviance"
     return [
-        f"n= {tree.n_rows}",
+        _rows_used(tree),
         "",
         *_lines(cost_name, bool(mixes), places, splits, costs, answers),
     ]
+
+
+def _rows_used(tree: FittedTree) -> str:
+    # A member of an ensemble drops no rows of its own.
+    if not (tree.n_dropped and tree.style.unusable):
+        return f"n= {tree.n_rows}"
+    deleted = f"{tree.n_dropped} observation{'s' * (tree.n_dropped > 1)}"
+    return f"n={tree.n_rows} ({deleted} deleted due to missingness)"
 
 
 def _lines(

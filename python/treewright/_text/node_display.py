@@ -53,7 +53,7 @@ def leaf_counts(tree: FittedTree) -> list[int]:
     return counts
 
 
-def outcome(condition: Condition, max_characters: int) -> str:
+def outcome(condition: Condition, max_characters: float) -> str:
     """A condition without its predictor's name, with as many levels as there is room for."""
     if condition.operator == "in":
         words = _levels(condition, max_characters)
@@ -63,9 +63,9 @@ def outcome(condition: Condition, max_characters: int) -> str:
     return words + " or missing" * condition.or_missing
 
 
-def _levels(condition: Condition, room: int) -> str:
+def _levels(condition: Condition, room: float) -> str:
     names = [quoted(level) for level in condition.levels]
-    if condition.variable.kind == "ordered" and len(names) > 3:
+    if condition.variable.kind == "ordered" and len(names) > 3 and room < math.inf:
         return f"{names[0]} to {names[-1]}"
     if len(whole := ", ".join(names)) <= room or len(names) == 1:
         return whole
@@ -78,8 +78,20 @@ def _levels(condition: Condition, room: int) -> str:
 def amount(tree: FittedTree, *places: Place) -> str:
     """The rows in nodes. Quinlan's trees divide a row among branches, so they give the weight."""
     divides = tree.style.divides_rows
-    size = sum(place.node.weight if divides else place.node.rows for place in places)
-    return f"{size:,.1f}".removesuffix(".0") if size >= 1 else f"{size:.2g}"
+    return weight_text(sum(place.node.weight if divides else place.node.rows for place in places))
+
+
+def weight_text(size: float) -> str:
+    return f"{size:,.1f}".removesuffix(".0") if 1 <= size < 1e12 else f"{size:.2g}"
+
+
+def footnote(tree: FittedTree) -> str:
+    """What the star beside a share or a mean stands for, if they have one."""
+    return f"* adjusted by {tree.adjusted_by}" * bool(tree.adjusted_by)
+
+
+def star(tree: FittedTree) -> str:
+    return "*" * bool(tree.adjusted_by)
 
 
 def percent(share: float) -> str:

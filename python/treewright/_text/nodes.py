@@ -77,9 +77,18 @@ def surrogates(tree: FittedTree, node: _core.Node) -> list[Surrogate]:
 
 
 def probabilities(place: Place, n_classes: int) -> list[float]:
-    """Each class's share of a node. A branch that no row took has its parent's."""
-    node = place.parent.node if place.parent and not place.node.weight else place.node
-    found = [0.0] * n_classes
+    """Each class's share of a node."""
+    node, found = _answering(place), [0.0] * n_classes
     for code, weight in node.class_weights:
         found[code] = weight / node.weight
     return found
+
+
+def class_share(place: Place, code: int) -> float:
+    node = _answering(place)
+    return dict(node.class_weights).get(code, 0.0) / (node.weight or 1)
+
+
+def _answering(place: Place) -> _core.Node:
+    """A branch that no row took answers as its parent does."""
+    return place.parent.node if place.parent and not place.node.weight else place.node

@@ -9,6 +9,7 @@ from treewright import _core
 from treewright._fitted.tree import FittedTree
 from treewright._text import numbers
 from treewright._text.conditions import Condition, branch_condition, condition
+from treewright._text.nodes import class_share
 
 
 @dataclass(frozen=True, repr=False)
@@ -16,15 +17,22 @@ class Rule:
     node: int
     conditions: tuple[str, ...]
     prediction: Any
-    n: int
-    # The predicted class's share of the leaf; `None` for regression.
+    # Rows, of which `c45` and `id3` may hold fractions.
+    n: float
+    # The predicted class's share of the leaf, or of an empty leaf's parent; `None` for regression.
     probability: float | None
+    # What the probability or the mean takes into account: "weights", "priors", both or nothing.
+    adjusted_by: str = ""
 
     def __repr__(self) -> str:
         premise = f"if {' and '.join(self.conditions)} then" if self.conditions else "always"
+        size = f"n = {numbers.count(round(self.n, 2) or numbers.signif(self.n, 2))}"
+        mark = f" adjusted by {self.adjusted_by}" * bool(self.adjusted_by)
         if self.probability is None:
-            return f"{premise} {numbers.number(self.prediction, 6)}  (n = {self.n})"
-        return f"{premise} {self.prediction}  (n = {self.n}, {self.probability:.0%})"
+            mean = numbers.number(self.prediction, 6)
+            return f"{premise} {mean}  ({size}{mark and ', mean' + mark})"
+        source = " in its parent" * (not self.n)
+        return f"{premise} {self.prediction}  ({size}, {self.probability:.0%}{source}{mark})"
 
 
 class Rules(list[Rule]):
@@ -66,13 +74,22 @@ def rules(tree: FittedTree) -> Rules:
             premises.append(_tightened(premises[-1], branch_condition(tree, place)))
         node = place.node
         if node.split is None:
-            weight = dict(node.class_weights).get(int(node.value), 0.0)
-            probability = weight / (node.weight or 1) if tree.schema.n_classes else None
+            n_classes = tree.schema.n_classes
+            probability = class_share(place, int(node.value)) if n_classes else None
+            # Without weights, a node's weight is the sum of its fractions of rows.
+            n = node.weight if tree.style.divides_rows and not tree.adjusted_by else node.rows
             words = [
                 f"({each})" if each.or_missing else str(each) for each in premises[-1].values()
             ]
             found.append(
-                Rule(place.number, tuple(words), tree.answer(node), node.rows, probability)
+                Rule(
+                    place.number,
+                    tuple(words),
+                    tree.answer(node),
+                    n if n % 1 else int(n),
+                    probability,
+                    tree.adjusted_by,
+                )
             )
     return found
 

@@ -18,16 +18,21 @@ class TreeSummary(Report):
     response: str
     n_rows: int
     n_dropped: int
+    # Those of the dropped rows that have a response and some predictor.
+    n_kept_by_cart: int
     n_leaves: int
     # In the order in which the listing first uses them.
     used: list[str]
     deviance: float
     df: int
+    # The deviance over `df` rows of the mean weight.
     residual_mean_deviance: float
     # For classes; with weights or priors, these are weighted.
     misclassified: float | None
     weight: float
     error_rate: float | None
+    # "weights", "priors", both or nothing.
+    adjusted_by: str
     # For a regression `tree`.
     residuals: dict[str, float] | None
     # For `cart`, smallest tree first.
@@ -36,17 +41,23 @@ class TreeSummary(Report):
 
     def _blocks(self) -> list[Block]:
         task = "Regression" if self.misclassified is None else "Classification"
+        divisor = numbers.signif(self.df * self.weight / self.n_rows, 12)
         blocks: list[Block] = [
             f"{task} tree for {self.response}",
             Fact("Variables actually used in tree construction", name_list(self.used)),
             Fact("Number of terminal nodes", str(self.n_leaves)),
-            Fact("Residual mean deviance", ratio(self.deviance, self.df, is_count=False)),
+            Fact("Residual mean deviance", ratio(self.deviance, divisor, is_count=False)),
         ]
         if self.misclassified is not None:
             blocks.append(
                 Fact("Misclassification error rate", ratio(self.misclassified, self.weight))
             )
-        advice = " (cart keeps rows that miss a predictor)" * (self.learner == "tree")
+        if self.adjusted_by:
+            blocks.append(Fact("Figures adjusted by", self.adjusted_by))
+        kept = "rows that miss a predictor"
+        if self.n_kept_by_cart < self.n_dropped:
+            kept = f"{self.n_kept_by_cart} of them"
+        advice = f" (cart keeps {kept})" * bool(self.n_kept_by_cart)
         blocks += dropped_rows(self.n_dropped, advice)
         if self.residuals:
             figures = numbers.column(self.residuals.values(), 4)
@@ -86,20 +97,23 @@ def summarise(tree: FittedTree) -> TreeSummary:
         mistakes += _resting_mistakes(tree.engine, node)
     mistakes = tree.facts.get("misclassified", mistakes)
     weight, df = tree.engine.node(0).weight, tree.n_rows - tree.n_leaves
+    divisor = df * (weight / tree.n_rows)
     is_classifier = tree.schema.n_classes > 0
     return TreeSummary(
         learner=tree.settings.learner,
         response=tree.response,
         n_rows=tree.n_rows,
         n_dropped=tree.n_dropped,
+        n_kept_by_cart=int(tree.facts.get("kept_by_cart", 0)),
         n_leaves=tree.n_leaves,
         used=list(used),
         deviance=deviance,
         df=df,
-        residual_mean_deviance=deviance / df if df > 0 else math.nan,
+        residual_mean_deviance=deviance / divisor if divisor > 0 else math.nan,
         misclassified=(int(mistakes) if mistakes % 1 == 0 else mistakes) if is_classifier else None,
         weight=weight,
         error_rate=mistakes / (weight or math.nan) if is_classifier else None,
+        adjusted_by=tree.adjusted_by,
         residuals=tree.residual_spread(),
         cp_table=_cp_table(tree) if tree.style.reports_cp_table else None,
         importance=tree.importance(),

@@ -1,38 +1,31 @@
 //! Growth, with one task for each node, so that depth costs no stack.
 
 use std::cmp::Reverse;
+use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use ndarray::Array2;
 use rayon::Scope;
-use rayon::prelude::*;
 
-use super::cases::{Branches, Case, Population};
+use super::cases::{Branches, Case};
 use super::choice::Selection;
 use super::reaches;
-use super::search::GainSearch;
-use crate::data::{Kind, Packing, SortedColumns, SortedList, Sorter, midpoint};
+use super::splitter::Splitter;
+use crate::data::SortedColumns;
 use crate::error::{Error, Result};
-use crate::job::Job;
-use crate::split::{Criterion, NLogN};
-use crate::tree::{Missing, Node, Split, Test, Tree};
+use crate::tree::{Node, Split, Tree};
 
-/// Less work than this many entries is not worth handing to another thread.
-const MIN_SHARED_ENTRIES: usize = 1 << 16;
+/// Fewer children than this take their rows straight from their parent's lists.
+const MIN_BUNDLED_CHILDREN: usize = 32;
 /// A child with less than one in this many of its parent's rows sorts them afresh.
 const SORTING_COST: usize = 12;
 /// Factors with thousands of levels would otherwise fill the memory with empty leaves.
 const MAX_EMPTY_BRANCHES: usize = 2_000_000;
 
 struct MultiwayGrower<'a> {
-    population: &'a Population<'a>,
+    splitter: Splitter<'a>,
     choice: Selection,
-    min_leaf_rows: f64,
     max_depth: usize,
-    n_log_n: NLogN,
-    all_rows: Arc<SortedColumns>,
-    job: &'a Job,
     tree: Mutex<Tree>,
     empty_branches: AtomicUsize,
     failure: OnceLock<Error>,
@@ -40,7 +33,7 @@ struct MultiwayGrower<'a> {
 
 /// What a node hands down. A child takes its part only when its turn comes, to save memory.
 struct Parent {
-    sorted: Arc<SortedColumns>,
+    first_child: usize,
     split: Split,
     division: Branches,
 }
@@ -53,39 +46,29 @@ struct OpenLeaf {
 }
 
 /// The order of the nodes in storage depends on the threads, until the tree is copied by `cut`.
-pub fn grow(
-    population: &Population,
-    choice: Selection,
-    min_leaf_rows: u32,
-    max_depth: usize,
-    job: &Job,
-) -> Result<Tree> {
-    let cases = population.cases();
-    let root = OpenLeaf { index: 0, depth: 0, node: population.leaf(cases.iter(), 0.0) };
+pub fn grow(splitter: Splitter, choice: Selection, max_depth: usize) -> Result<Tree> {
+    let (cases, all_rows) = (splitter.population.cases(), splitter.all_rows.clone());
+    let root = OpenLeaf { index: 0, depth: 0, node: splitter.population.leaf(&cases, 0.0) };
     let grower = MultiwayGrower {
-        population,
+        splitter,
         choice,
-        min_leaf_rows: f64::from(min_leaf_rows),
         max_depth,
-        n_log_n: NLogN::new(Criterion::Entropy, cases.len()),
-        all_rows: Arc::new(SortedColumns::new(population.table(), job)?),
-        job,
         tree: Mutex::new(Tree::new(root.node.clone())),
         empty_branches: AtomicUsize::new(0),
         failure: OnceLock::new(),
     };
-    if grower.may_split(&root, &cases) {
-        rayon::scope(|scope| grower.split(scope, root, cases, grower.all_rows.clone()))?;
+    if grower.may_split(&root, f64::from(root.node.rows)) {
+        rayon::scope(|scope| grower.split(scope, root, cases, all_rows))?;
     }
     let tree = grower.tree.into_inner().unwrap_or_else(PoisonError::into_inner);
     grower.failure.into_inner().map_or(Ok(tree), Err)
 }
 
 impl MultiwayGrower<'_> {
-    fn may_split(&self, leaf: &OpenLeaf, cases: &[Case]) -> bool {
+    fn may_split(&self, leaf: &OpenLeaf, rows: f64) -> bool {
         leaf.depth < self.max_depth
             && leaf.node.class_weights().len() > 1
-            && reaches(cases.iter().map(|case| case.fraction).sum(), 2.0 * self.min_leaf_rows)
+            && reaches(rows, 2.0 * self.splitter.min_leaf_rows)
     }
 
     fn split<'s>(
@@ -95,8 +78,13 @@ impl MultiwayGrower<'_> {
         cases: Vec<Case>,
         sorted: Arc<SortedColumns>,
     ) -> Result<()> {
-        let Some(split) = self.best_split(&leaf.node, &cases, &sorted)? else { return Ok(()) };
-        let division = self.population.divide(&cases, &split);
+        let Splitter { population, job, .. } = self.splitter;
+        let (offers, tolerance) = self.splitter.offers(&leaf.node, &cases, &sorted)?;
+        let Some((column, offer)) = self.choice.best(&offers, leaf.node.weight, tolerance) else {
+            return Ok(());
+        };
+        let split = self.splitter.split(column, offer);
+        let division = population.divide(&cases, &split);
         let empty = division.known.iter().filter(|group| group.is_empty()).count();
         if self.empty_branches.fetch_add(empty, Relaxed) + empty > MAX_EMPTY_BRANCHES {
             return Err(Error::Invalid(
@@ -105,12 +93,11 @@ impl MultiwayGrower<'_> {
         }
         let (mut children, mut open_leaves) = (Vec::new(), Vec::new());
         for branch in 0..split.test.branches() {
-            self.job.check()?;
-            let cases = division.branch(branch);
-            let node = self.population.leaf(cases.iter(), leaf.node.value);
+            job.check()?;
+            let node = population.branch_leaf(&division, branch, leaf.node.value);
             children.push(node.clone());
             let child = OpenLeaf { index: branch, depth: leaf.depth + 1, node };
-            if self.may_split(&child, &cases) {
+            if self.may_split(&child, division.rows(branch)) {
                 open_leaves.push(child);
             }
         }
@@ -118,117 +105,80 @@ impl MultiwayGrower<'_> {
         let first_child = tree.branch_out(leaf.index, split.clone(), children);
         drop(tree);
 
-        let parent = Arc::new(Parent { sorted, split, division });
-        // The last task runs first. With the largest child left until last, few parents are kept.
-        open_leaves.sort_by_key(|child| Reverse(child.node.rows));
-        for child in open_leaves {
-            let (parent, branch) = (parent.clone(), child.index);
-            let child = OpenLeaf { index: first_child + branch, ..child };
+        let parent = Arc::new(Parent { first_child, split, division });
+        let unknown = parent.division.unknown.len();
+        if open_leaves.len() < MIN_BUNDLED_CHILDREN || unknown * open_leaves.len() < cases.len() {
+            self.hand_out(scope, &parent, &sorted, open_leaves);
+            return Ok(());
+        }
+        // Every child has all the unknown cases. To spare each a sort of them, or a pass over the
+        // parent's lists, neighbouring children share lists that hold little else.
+        let bundle_size = open_leaves.len().isqrt();
+        while !open_leaves.is_empty() {
+            let bundle = open_leaves.split_off(open_leaves.len().saturating_sub(bundle_size));
+            let branches = bundle[0].index..bundle[bundle.len() - 1].index + 1;
+            let (parent, sorted) = (parent.clone(), sorted.clone());
             scope.spawn(move |scope| {
-                if let Err(error) = self.descend(scope, parent, branch, child) {
-                    self.failure.get_or_init(|| error);
+                if self.failure.get().is_none() {
+                    let sorted = Arc::new(self.subset(&sorted, &parent.split, branches));
+                    self.hand_out(scope, &parent, &sorted, bundle);
                 }
             });
         }
         Ok(())
     }
 
+    /// Starts a task for each child, whose `index` is still that of its branch.
+    fn hand_out<'s>(
+        &'s self,
+        scope: &Scope<'s>,
+        parent: &Arc<Parent>,
+        sorted: &Arc<SortedColumns>,
+        mut children: Vec<OpenLeaf>,
+    ) {
+        // The last task runs first. With the largest child left until last, few parents are kept.
+        children.sort_by_key(|child| Reverse(child.node.rows));
+        for child in children {
+            let (parent, sorted) = (parent.clone(), sorted.clone());
+            scope.spawn(move |scope| {
+                if let Err(error) = self.descend(scope, parent, sorted, child) {
+                    self.failure.get_or_init(|| error);
+                }
+            });
+        }
+    }
+
     fn descend<'s>(
         &'s self,
         scope: &Scope<'s>,
         parent: Arc<Parent>,
-        branch: usize,
-        leaf: OpenLeaf,
+        source: Arc<SortedColumns>,
+        child: OpenLeaf,
     ) -> Result<()> {
         if self.failure.get().is_some() {
             return Ok(());
         }
+        let branch = child.index;
         let cases = parent.division.branch(branch);
-        let sorted = if cases.len() * SORTING_COST < parent.sorted.rows.len() {
-            self.sort(&cases)?
+        let sorted = if cases.len() * SORTING_COST < source.rows.len() {
+            self.splitter.sort(&cases)?
         } else {
-            let Split { column, test, .. } = &parent.split;
-            let column = &self.population.table().columns[*column as usize];
-            let is_kept = |row| test.branch(column.value(row)).unwrap_or(branch) == branch;
-            parent.sorted.subset(is_kept)
+            self.subset(&source, &parent.split, branch..branch + 1)
         };
-        drop(parent);
+        let leaf = OpenLeaf { index: parent.first_child + branch, ..child };
+        drop((parent, source));
         self.split(scope, leaf, cases, Arc::new(sorted))
     }
 
-    fn sort(&self, cases: &[Case]) -> Result<SortedColumns> {
-        let columns = &self.population.table().columns;
-        let rows: Vec<u32> = cases.iter().map(|case| case.row).collect();
-        let (packing, mut sorter) = (Packing::for_rows(rows.len()), Sorter::default());
-        let mut lists = Array2::zeros((columns.len(), rows.len()));
-        let entries = lists.as_slice_mut().expect("the lists are contiguous");
-        let exact_tags = (columns.iter().zip(entries.chunks_mut(rows.len())))
-            .map(|(column, list)| {
-                self.job.check().map(|()| sorter.sort(column, &rows, packing, list))
-            })
-            .collect::<Result<_>>()?;
-        Ok(SortedColumns { rows, lists, exact_tags, packing })
-    }
-
-    fn list<'s>(&'s self, sorted: &'s SortedColumns, column: usize) -> SortedList<'s> {
-        SortedList {
-            entries: sorted.lists.row(column).to_slice().expect("the lists are contiguous"),
-            packing: sorted.packing,
-            exact_tags: sorted.exact_tags[column],
-            column: &self.population.table().columns[column],
-            rows: &sorted.rows,
-        }
-    }
-
-    fn best_split(
+    /// The rows that take one of `branches`, wholly or in part.
+    fn subset(
         &self,
-        node: &Node,
-        cases: &[Case],
         sorted: &SortedColumns,
-    ) -> Result<Option<Split>> {
-        let search =
-            GainSearch::new(self.population, &self.n_log_n, self.min_leaf_rows, node, cases);
-        let columns = &self.population.table().columns;
-        let offer = |column| self.job.check().map(|()| search.offer(&self.list(sorted, column)));
-        let offers: Result<Vec<_>> = if sorted.lists.len() < MIN_SHARED_ENTRIES {
-            (0..columns.len()).map(offer).collect()
-        } else {
-            (0..columns.len()).into_par_iter().map(offer).collect()
-        };
-        Ok(self.choice.best(&offers?, node.weight, search.tolerance).map(|(column, offer)| {
-            let test = match columns[column].kind() {
-                Kind::Factor { levels } => Test::EachLevel { levels },
-                Kind::Numeric => {
-                    let (low, high) = offer.between.expect("a numeric column offers a cut");
-                    Test::AtMost { threshold: self.threshold(column, low, high) }
-                }
-            };
-            Split::new(column, test, Missing::Spread, offer.gain / std::f64::consts::LN_2)
-        }))
+        split: &Split,
+        branches: Range<usize>,
+    ) -> SortedColumns {
+        let column = &self.splitter.population.table().columns[split.column as usize];
+        let taken = |row| split.test.branch(column.value(row));
+        sorted.subset(|row| taken(row).is_none_or(|branch| branches.contains(&branch)))
     }
-
-    /// The greatest value in the whole column that is not above the midpoint.
-    fn threshold(&self, column: usize, low: f64, high: f64) -> f64 {
-        // So that 0.2 counts as midway between 0.1 and 0.3, however they were rounded.
-        let rounding = f64::EPSILON * low.abs().max(high.abs());
-        let middle = midpoint(low, high) + if rounding.is_finite() { rounding } else { 0.0 };
-        let list = self.list(&self.all_rows, column);
-        let is_low = |&entry: &u32| list.value(entry) <= middle && list.value(entry) < high;
-        let (known, _) = list.split_missing();
-        let next = known.partition_point(is_low);
-        shortened(list.value(known[next - 1]), list.value(known[next]))
-    }
-}
-
-/// `value` to six significant digits, or as many more as keep it in `value..next`. The tree tests
-/// the very number that it prints. Whole numbers, among which are dates, stay as they are.
-fn shortened(value: f64, next: f64) -> f64 {
-    if value.fract() == 0.0 {
-        // Without the sign of a negative zero.
-        return value + 0.0;
-    }
-    (5..16)
-        .filter_map(|decimals| format!("{value:.decimals$e}").parse().ok())
-        .find(|rounded| (value..next).contains(rounded))
-        .unwrap_or(value)
 }

@@ -104,11 +104,20 @@ impl Pruner<'_> {
             self.job.check()?;
             let children = self.tree.nodes[visit.node].children();
             if visit.next_branch < children.len() {
-                let cases = visit.division.take_branch(visit.next_branch);
-                let child = children.start + visit.next_branch;
+                let (branch, child) = (visit.next_branch, children.start + visit.next_branch);
                 visit.next_branch += 1;
-                path.push(visit);
-                self.enter(child, cases, &mut path);
+                if self.tree.nodes[child].is_leaf() {
+                    let inherited = self.tree.nodes[visit.node].value;
+                    self.recount(
+                        child,
+                        self.population.branch_leaf(&visit.division, branch, inherited),
+                    );
+                    path.push(visit);
+                } else {
+                    let cases = visit.division.take_branch(branch);
+                    path.push(visit);
+                    self.enter(child, cases, &mut path);
+                }
                 continue;
             }
             let Visit { node, division, .. } = visit;
@@ -127,17 +136,19 @@ impl Pruner<'_> {
     /// Recounts a node, since a branch that has been raised has new cases, and starts on it.
     fn enter(&mut self, index: usize, cases: Vec<Case>, path: &mut Vec<Visit>) {
         let inherited = path.last().map_or(0.0, |parent| self.tree.nodes[parent.node].value);
-        let counted = self.population.leaf(cases.iter(), inherited);
-        self.errors[index] = self.leaf_errors(&counted);
-        let node = &mut self.tree.nodes[index];
-        node.describe_as(counted);
-        match &node.split {
+        self.recount(index, self.population.leaf(&cases, inherited));
+        match &self.tree.nodes[index].split {
             Some(split) => {
                 let division = self.population.divide(&cases, split);
                 path.push(Visit { node: index, division, next_branch: 0 });
             }
             None => hand_back(cases, path),
         }
+    }
+
+    fn recount(&mut self, index: usize, counted: Node) {
+        self.errors[index] = self.leaf_errors(&counted);
+        self.tree.nodes[index].describe_as(counted);
     }
 
     fn leaf_errors(&self, leaf: &Node) -> f64 {
@@ -180,32 +191,32 @@ impl Pruner<'_> {
         let groups = parent.known.iter().enumerate().filter(is_sent).map(|(_, group)| group);
         let cases: Vec<Case> = groups.chain([&parent.unknown]).flatten().copied().collect();
 
-        let mut errors = 0.0;
-        let mut path: Vec<Visit> = Vec::new();
-        let mut next = Some((root, cases));
-        while let Some((index, cases)) = next {
+        let (nodes, population) = (&self.tree.nodes, self.population);
+        let visit = |node: usize, cases: &[Case]| {
+            let split = nodes[node].split.as_ref().expect("only inner nodes are visited");
+            Visit { node, division: population.divide(cases, split), next_branch: 0 }
+        };
+        let (mut errors, mut path) = (0.0, vec![visit(root, &cases)]);
+        drop(cases);
+        while let Some(mut above) = path.pop() {
             self.job.check()?;
-            let node = &self.tree.nodes[index];
-            if cases.is_empty() {
-                errors += if self.has_missing { 0.0 } else { self.errors[index] };
-            } else if let Some(split) = &node.split {
-                let division = self.population.divide(&cases, split);
-                path.push(Visit { node: index, division, next_branch: 0 });
+            let branch = above.next_branch;
+            let child = nodes[above.node].first_child as usize + branch;
+            let (known, mut below) = (&above.division.known[branch], None);
+            if known.is_empty() {
+                errors += if self.has_missing { 0.0 } else { self.errors[child] };
+            } else if !nodes[child].is_leaf() {
+                below = Some(visit(child, &above.division.take_branch(branch)));
+            } else if self.has_missing {
+                errors += self.leaf_errors(&population.branch_leaf(&above.division, branch, 0.0));
             } else {
-                let own = if self.has_missing { &[] } else { node.class_weights() };
-                let sent = cases.iter().map(|case| (case.class, self.population.weight(case)));
-                let class_weights = self.population.add_by_class(sent.chain(own.iter().copied()));
-                errors += self.leaf_errors(&Node::of_classes(0, class_weights));
+                errors += self.leaf_errors(&population.leaf_with(known, &nodes[child], 1.0, 0.0));
             }
-            next = path.pop().map(|mut visit| {
-                let child = self.tree.nodes[visit.node].first_child as usize + visit.next_branch;
-                let cases = visit.division.take_branch(visit.next_branch);
-                visit.next_branch += 1;
-                if visit.next_branch < visit.division.known.len() {
-                    path.push(visit);
-                }
-                (child, cases)
-            });
+            above.next_branch += 1;
+            if above.next_branch < above.division.known.len() {
+                path.push(above);
+            }
+            path.extend(below);
         }
         Ok(errors)
     }

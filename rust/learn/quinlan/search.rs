@@ -45,7 +45,11 @@ impl<'a> GainSearch<'a> {
         let present = node.class_weights();
         // A class is absent only if its weight has underflowed, and then any place will do.
         let place = |case: &Case| present.binary_search_by_key(&case.class, |entry| entry.0);
-        let classes = cases.iter().map(|case| place(case).unwrap_or(0) as u32).collect();
+        let classes = if present.len() == population.classes {
+            cases.iter().map(|case| case.class).collect()
+        } else {
+            cases.iter().map(|case| place(case).unwrap_or(0) as u32).collect()
+        };
         let weights = cases.iter().map(|case| population.weight(case));
         let weights = if weights.clone().all(|w| w == 1.0) { vec![] } else { weights.collect() };
         let tolerance = ROUNDING * node.weight * (1.0 + node.weight.ln().abs());

@@ -1,0 +1,41 @@
+//! The best binary split on each column at one node.
+
+use super::grow::{GrowthRules, Limits};
+use crate::data::{SortedColumns, Table};
+use crate::error::Result;
+use crate::job::Job;
+use crate::split::{NodeSearch, SplitConstraints};
+use crate::tree::{Node, Split, Tree};
+
+/// A node has competitors even where the learner's limits made it a leaf.
+pub const NO_LIMITS: Limits = Limits { min_split_rows: 2, max_depth: usize::MAX };
+
+/// Rules that grow nothing, and note what each column offers the root.
+pub struct Competitors<F> {
+    pub min_leaf_rows: usize,
+    /// Gives a split the learner's own order of sides and unit of gain.
+    pub finish: F,
+    pub found: Vec<Split>,
+}
+
+impl<F: Fn(Split, &Node, &mut NodeSearch) -> Split> GrowthRules for Competitors<F> {
+    fn split(&mut self, node: &Node, search: &mut NodeSearch) -> Option<Split> {
+        let (min_leaf_rows, min_gain) = (self.min_leaf_rows, search.scorer.tolerance());
+        let constraints = SplitConstraints { min_leaf_rows, min_gain, places_missing: false };
+        for column in 0..search.table.columns.len() {
+            let mut best = None;
+            search.try_column(column, constraints, &mut best);
+            if let Some(choice) = best {
+                let split = search.apply(choice, constraints);
+                self.found.push((self.finish)(split, node, search));
+            }
+        }
+        None
+    }
+}
+
+/// The rows that pass through a node.
+pub fn rows_at(tree: &Tree, node: usize, table: &Table, job: &Job) -> Result<SortedColumns> {
+    let way = |row| std::iter::successors(Some(0), move |&at| tree.step(at, table.row(row)));
+    Ok(SortedColumns::new(table, job)?.subset(|row| way(row).any(|at| at == node)))
+}
