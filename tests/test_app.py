@@ -7,6 +7,7 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 from urllib.parse import urlsplit
 
 import pytest
@@ -108,6 +109,43 @@ def test_a_reload_loses_nothing_and_two_apps_keep_apart(page, start):
     page.goto(other.url)
     expect(page.locator("#tried tbody tr")).to_have_count(1)
     assert page.goto(f"http://{urlsplit(app.url).netloc}/").status == 404
+
+
+def test_it_shows_that_it_is_busy_while_a_tree_grows(page, start, monkeypatch):
+    app, may_finish = start("y ~ .", mixed(100, 0), mixed(100, 1)), threading.Event()
+    page.goto(app.url)
+    expect(page.locator("#tried tbody tr")).to_have_count(1)
+    expect(page.locator("#busy")).to_be_hidden()
+
+    def held_back(*arguments, **settings):
+        may_finish.wait(60)
+        return tw.tree(*arguments, **settings)
+
+    monkeypatch.setattr("treewright._app.history.tree", held_back)
+    page.fill("#minsize", "50")
+    expect(page.locator("#busy")).to_be_visible(timeout=30_000)
+    may_finish.set()
+    expect(page.locator("#tried tbody tr")).to_have_count(2)
+    expect(page.locator("#busy")).to_be_hidden()
+
+
+def test_a_folded_subtree_opens_and_closes(page, start):
+    app = start("y ~ .", mixed(900, 0), mixed(100, 1))
+    page.goto(app.url)
+    page.fill("#mindev", "0")
+    stack, picture = page.get_by_title("Open node").first, page.get_by_alt_text("the tree")
+    expect(stack).to_be_visible()
+    whole, back = picture.get_attribute("src"), page.get_by_role("button", name="Whole tree")
+    stack.click()
+    expect(back).to_be_visible()
+    assert picture.get_attribute("src") != whole
+    back.click()
+    expect(back).to_have_count(0)
+    stack.click()
+    expect(back).to_be_visible()
+    page.fill("#mindev", "0.2")
+    expect(back).to_have_count(0)
+    expect(picture).to_be_visible()
 
 
 def test_names_appear_as_typed(page, start):

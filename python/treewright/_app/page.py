@@ -1,22 +1,19 @@
 """The app's page, and how it answers. Tags escape their text, so names stay as typed."""
 
-import base64
-import io
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 from htmltools import HTML, Tag, TagList, tags
-from matplotlib.figure import Figure
 from shiny import App, Inputs, Outputs, Session, reactive, render, ui
 
 from treewright._app.history import Grown, History
+from treewright._app.pictures import image, tree_view
 from treewright._evaluation.measure import plain_measure
 from treewright._evaluation.tune import best_of
 from treewright._fitted.candidates import Attempt
 from treewright._fitted.record import record_of
 from treewright._plots import errors
-from treewright._plots.tree_picture import draw_tree
 from treewright._text import numbers
 
 # For each setting: what it means, its least value and the step of its arrows.
@@ -30,11 +27,14 @@ _CONTROLS = {
 def build_app(history: History, finish: Callable[[], None]) -> App:
     def server(input: Inputs, output: Outputs, session: Session) -> None:
         shown, message = reactive.value(history.current), reactive.value("")
+        # The node at the top of the picture.
+        top = reactive.value(1)
 
         @reactive.effect(priority=1)
         def regrow() -> None:
             try:
                 shown.set(history.choose(**{name: input[name]() for name in _CONTROLS}))
+                top.set(1)
                 message.set("")
             except (TypeError, ValueError) as error:
                 message.set(f"{error}. The last good tree is still shown.")
@@ -44,6 +44,13 @@ def build_app(history: History, finish: Callable[[], None]) -> App:
         def recall() -> None:
             for name, value in history.attempts[input.recall()].settings.items():
                 ui.update_numeric(name, value=value)
+
+        @reactive.effect
+        @reactive.event(input.open)
+        def open_subtree() -> None:
+            # The click may have been on the picture of an earlier tree.
+            if (node := int(input.open())) in record_of(shown().tree).numbers:
+                top.set(node)
 
         @reactive.effect
         @reactive.event(input.done)
@@ -67,7 +74,7 @@ def build_app(history: History, finish: Callable[[], None]) -> App:
 
         @render.ui
         def picture() -> Tag:
-            return _image(partial(draw_tree, record_of(shown().tree)), "the tree")
+            return tree_view(record_of(shown().tree), top())
 
         @render.ui
         def summary() -> HTML:
@@ -89,11 +96,11 @@ def build_app(history: History, finish: Callable[[], None]) -> App:
                 shown=attempt,
                 width=5.2,
             )
-            return _image(draw, "quiz error against size")
+            return image(draw, "quiz error against size")
 
         @render.ui
         def mistakes() -> Tag:
-            return _image(shown().trial.plot, "the confusion matrix")
+            return image(shown().trial.plot, "the confusion matrix")
 
         @render.ui
         def tried() -> Tag:
@@ -116,6 +123,7 @@ def _page(history: History) -> Tag:
     return ui.page_fluid(
         ui.include_css(Path(__file__).with_name("page.css"), method="inline"),
         tags.head(tags.link(rel="icon", href="data:,")),
+        tags.div("Working…", id="busy", role="status"),
         tags.aside(
             tags.section(
                 tags.h1("Tune a tree"),
@@ -133,7 +141,7 @@ def _page(history: History) -> Tag:
         tags.main(
             tags.section(
                 ui.output_ui("scores"),
-                ui.output_ui("picture", onclick="this.classList.toggle('zoomed')"),
+                ui.output_ui("picture"),
             ),
             tags.section(
                 ui.output_text("code", container=tags.code),
@@ -185,12 +193,3 @@ def _table(attempts: list[Attempt], grown: Grown) -> Tag:
         )
     header = tags.tr(*(tags.th(name) for name in (*_CONTROLS, "leaves", "quiz")))
     return tags.table(tags.thead(header), tags.tbody(*reversed(rows)))
-
-
-def _image(draw: Callable[..., object], description: str) -> Tag:
-    # A figure of our own, as pyplot belongs to the user's thread.
-    figure, svg = Figure(), io.BytesIO()
-    draw(ax=figure)
-    figure.savefig(svg, format="svg")
-    source = f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"
-    return tags.img(src=source, alt=description)
