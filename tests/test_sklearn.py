@@ -21,9 +21,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone, is_classifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.estimator_checks import (
     check_dataframe_column_names_consistency,
@@ -62,7 +63,8 @@ def rows_for(estimator, rows=300):
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 def test_scikit_learns_checks(estimator):
     # RandomForest* and HistGradientBoosting* are exempt from this, and DecisionTree* from nothing.
-    exempt = {"check_sample_weight_equivalence_on_dense_data": "draws and bins count rows"}
+    checks = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
+    exempt = dict.fromkeys(checks, "draws and bins count rows")
     exempt = exempt if ESTIMATORS[estimator] in (tw.forest, tw.boost) else {}
     if isinstance(estimator, tws.TreeClassifier | tws.ForestClassifier):
         exempt["check_class_weight_classifiers"] = "pure leaves; it sets min_weight_fraction_leaf"
@@ -229,6 +231,20 @@ def test_every_form_of_table(form):
         assert_array_equal(estimator.predict(table), plain.predict(X))
 
 
+@each(ESTIMATORS)
+@pytest.mark.parametrize("encoder", [TfidfVectorizer(), OneHotEncoder()], ids=["tfidf", "one_hot"])
+def test_sparse_columns_from_an_encoder(estimator, encoder, monkeypatch):
+    words = np.random.default_rng(0).choice(["red", "green", "blue", "pink"], (120, 3))
+    X = list(map(" ".join, words)) if isinstance(encoder, TfidfVectorizer) else words
+    y, matrix = (words == "red").any(axis=1).astype(int), clone(encoder).fit_transform(X)
+    dense = matrix.toarray()
+    expected = clone(estimator).fit(dense, y).predict(dense)
+    monkeypatch.setattr(type(matrix), "toarray", None)
+    steps = Pipeline([("encode", clone(encoder)), ("model", clone(estimator))]).fit(X, y)
+    assert_array_equal(steps.predict(X), expected)
+    assert steps.score(X, y) > 0.5
+
+
 def test_rows_with_names_are_read_by_them_and_masked_values_are_missing():
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 2)), columns=["a", "b"])
     fitted = tws.TreeRegressor().fit(X, X.a * 2)
@@ -279,6 +295,15 @@ def test_validation_rows_pass_through_a_pipeline():
     scaled = steps[0].transform(X)
     model = tw.boost(scaled[:300], y[:300], validation=(scaled[300:], y[300:]), **settings)
     assert_array_equal(booster.model_.validation_curve, model.validation_curve)
+
+
+def test_validation_rows_get_their_weights_times_the_training_rows_class_weights():
+    booster = tws.BoostingClassifier(class_weight="balanced")
+    booster._learner = lambda X, y, **keywords: keywords
+    booster.fit(STEP[:4], list("aaab"), X_val=STEP[:2], y_val=list("ba"), sample_weight_val=[5, 3])
+    _, y, weights = booster.model_["validation"]
+    assert y.tolist() == ["b", "a"]
+    assert_allclose(weights, [5 * 2, 3 * 2 / 3])
 
 
 @pytest.mark.parametrize("rows", [(STEP, STEP[:, 0]), [(STEP, STEP[:, 0])], pd.DataFrame(STEP)])

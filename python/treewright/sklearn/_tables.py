@@ -9,6 +9,7 @@ from sklearn.utils.validation import validate_data
 
 from treewright._data.reading import Source, as_frame
 from treewright._data.rows import named
+from treewright._data.storage import is_sparse
 
 
 def training_table(estimator: Any, X: Any) -> Any:
@@ -38,7 +39,7 @@ def _is_read_by_name(X: Any) -> bool:
     if isinstance(X, np.ndarray):
         return X.dtype.names is not None
     # A sparse matrix may be a dict of its entries.
-    return isinstance(X, Mapping) and not hasattr(X, "shape")
+    return isinstance(X, Mapping) and not is_sparse(X)
 
 
 def _frame_or_matrix(estimator: Any, X: Any) -> Any:
@@ -47,6 +48,11 @@ def _frame_or_matrix(estimator: Any, X: Any) -> Any:
     # numpy would turn the numbers in a list of mixed rows into text.
     dtype = object if isinstance(X, list | tuple) else None
     matrix = check_array(
-        X, dtype=dtype, ensure_all_finite=False, estimator=estimator, input_name="X"
+        X,
+        accept_sparse=["csr", "csc"],
+        dtype=dtype,
+        ensure_all_finite=False,
+        estimator=estimator,
+        input_name="X",
     )
     return X if np.ma.isMaskedArray(X) else matrix
