@@ -9,8 +9,9 @@ use rayon::prelude::*;
 
 use super::{ByPosition, Column, Sorter, Table, encode_move, partition};
 use crate::buffer_pool::BufferPool;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::job::Job;
+use crate::memory;
 
 #[derive(Clone, Copy)]
 pub struct Packing {
@@ -108,6 +109,7 @@ pub struct SortedColumns {
 
 impl SortedColumns {
     pub fn new(table: &Table, job: &Job) -> Result<Self> {
+        require_room(table)?;
         let mut sorted = Self::unsorted(table);
         let (rows, packing) = (&sorted.rows, sorted.packing);
         let mut entries = vec![0; table.columns.len() * table.rows];
@@ -157,4 +159,20 @@ impl SortedColumns {
             .expect("each list keeps the same rows");
         SortedColumns { rows, lists, exact_tags: self.exact_tags.clone(), packing: self.packing }
     }
+}
+
+/// Lists have an entry for every cell, which for a sparse table may be far more than it holds.
+fn require_room(table: &Table) -> Result<()> {
+    // Lists this small are made sooner than the system is asked.
+    const SURE_BYTES: u64 = 1 << 24;
+    let (rows, columns) = (table.rows, table.columns.len());
+    let bytes = rows as u64 * columns as u64 * size_of::<u32>() as u64;
+    if bytes <= SURE_BYTES || bytes <= memory::available() {
+        return Ok(());
+    }
+    Err(Error::OutOfMemory(format!(
+        "exact splits on {rows} rows of {columns} columns would need about {:.1} GB of memory; \
+         use fewer rows or columns, or boost, which holds only a sparse table's entries",
+        bytes as f64 / 1e9
+    )))
 }

@@ -4,11 +4,14 @@ use std::borrow::Cow;
 
 use once_cell::race::OnceBox;
 
-use super::{Link, Model};
+use super::link::by_row;
+use super::{Link, Model, Pace};
 use crate::data::{Signature, Table};
 use crate::error::{Result, require};
 use crate::job::Job;
 use crate::predict::shallow::Shallow;
+use crate::simd::leaves::BLOCK_ROWS;
+use crate::simd::vectorised;
 use crate::tree::{Term, Tree, TreeSum};
 
 /// All that decides an answer.
@@ -109,15 +112,17 @@ impl Booster {
         output: Output,
         job: &Job,
     ) -> Result<()> {
-        let add = |new: &mut [f64], sums: &mut [f64]| {
-            sums.iter_mut().zip(new).for_each(|(sum, value)| *sum += *value);
+        let add = |new: &mut [[f64; BLOCK_ROWS]], sums: &mut [f64]| {
+            for (row, sums) in sums.chunks_exact_mut(new.len()).enumerate() {
+                sums.iter_mut().zip(&*new).for_each(|(sum, values)| *sum += values[row]);
+            }
         };
         self.compiled().predict(table, round..round + 1, sums, self.outputs(), job, add)?;
         let mut scores = vec![0.0; self.outputs()];
         let cells = out.chunks_exact_mut(self.width(output));
         for (sums, cells) in sums.chunks_exact(self.outputs()).zip(cells) {
             scores.copy_from_slice(sums);
-            self.finish(&mut scores, output, cells);
+            self.finish(scores.as_chunks_mut::<1>().0, output, cells);
         }
         Ok(())
     }
@@ -131,19 +136,23 @@ impl Booster {
         output: Output,
         job: &Job,
     ) -> Result<()> {
-        let finish = |sums: &mut [f64], cells: &mut [f64]| self.finish(sums, output, cells);
+        let finish = |sums: &mut [[f64; BLOCK_ROWS]], cells: &mut [f64]| {
+vectorised(#[inline(always)] || self.finish(sums, output, cells))
+};
         self.compiled().predict(table, 0..rounds, out, self.width(output), job, finish)
     }
 
     /// From the sum of each output's trees. The base comes last, so that a large one does not
     /// round each tree's value.
-    #[inline]
-    fn finish(&self, sums: &mut [f64], output: Output, cells: &mut [f64]) {
-        sums.iter_mut().zip(&self.ensemble.base).for_each(|(sum, base)| *sum += base);
+    #[inline(always)]
+    fn finish<const ROWS: usize>(&self, sums: &mut [[f64; ROWS]], output: Output, out: &mut [f64]) {
+        for (sums, base) in sums.iter_mut().zip(&self.ensemble.base) {
+            sums.iter_mut().for_each(|sum| *sum += base);
+        }
         match output {
-            Output::Answer => cells[0] = self.ensemble.link.answer(sums),
-            Output::Proba => self.ensemble.link.invert(sums, cells),
-            Output::Scores => cells.copy_from_slice(sums),
+            Output::Answer => self.ensemble.link.answer_block(sums, out),
+            Output::Proba => self.ensemble.link.invert_block(sums, out),
+            Output::Scores => by_row(sums, out),
         }
     }
 }
@@ -182,7 +191,7 @@ impl Model for Booster {
 
     fn predict_proba_one(&self, row: &[f64], out: &mut [f64]) {
         self.finish(
-            &mut self.compiled().sums_of_one(&self.ensemble.trees, row),
+            &mut self.compiled().sums_of_one(row),
             Output::Proba,
             out,
         );
@@ -190,8 +199,25 @@ impl Model for Booster {
 
     fn predict_one(&self, row: &[f64]) -> f64 {
         let (mut sums, mut answer) =
-            (self.compiled().sums_of_one(&self.ensemble.trees, row), [0.0]);
+            (self.compiled().sums_of_one(row), [0.0]);
         self.finish(&mut sums, Output::Answer, &mut answer);
         answer[0]
+    }
+
+    fn columns_read(&self) -> Option<&[usize]> {
+        Some(&self.compiled().columns)
+    }
+
+    fn pace(&self, rows: usize) -> Pace {
+        // A block costs about as much as this many single rows.
+        const MAX_SINGLE_ROWS: usize = 8;
+        // Some milliseconds, for which Ctrl-C can wait.
+        const MAX_BRIEF_TREES: usize = 20_000;
+        match rows {
+            _ if self.terms() > MAX_BRIEF_TREES => Pace::Pool,
+            ..=MAX_SINGLE_ROWS => Pace::RowByRow,
+            _ if rows <= 2 * BLOCK_ROWS => Pace::Brief,
+            _ => Pace::Pool,
+        }
     }
 }

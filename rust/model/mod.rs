@@ -12,6 +12,7 @@ mod single;
 use crate::data::{Signature, Table};
 use crate::error::Result;
 use crate::job::Job;
+use crate::predict::tile::LANES;
 use crate::tree::TreeSum;
 pub use link::Link;
 pub use single::SingleTree;
@@ -32,6 +33,33 @@ pub trait Model: TreeSum {
 
     /// As [`predict_proba`](Self::predict_proba), for one row.
     fn predict_proba_one(&self, row: &[f64], out: &mut [f64]);
+
+    /// The only columns on which its answers depend, if it keeps a list of them.
+    fn columns_read(&self) -> Option<&[usize]> {
+        None
+    }
+
+    /// The quickest way to answer so many rows.
+    fn pace(&self, rows: usize) -> Pace {
+        const MAX_SINGLE_ROWS: usize = 4;
+        // A walk is one row's way down one tree; these take up to a millisecond.
+        const MAX_BRIEF_WALKS: usize = 4096;
+        match rows {
+            _ if rows.saturating_mul(self.terms()) > MAX_BRIEF_WALKS => Pace::Pool,
+            ..=MAX_SINGLE_ROWS => Pace::RowByRow,
+            _ if rows <= LANES => Pace::Brief,
+            _ => Pace::Pool,
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Pace {
+    /// By the methods for one row.
+    RowByRow,
+    /// By those for a table, on the calling thread.
+    Brief,
+    Pool,
 }
 
 /// The class that a vote elects: the first of those with the highest score.

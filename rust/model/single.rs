@@ -7,12 +7,15 @@ use once_cell::race::OnceBox;
 use rayon::prelude::*;
 
 use super::{Link, Model, first_largest};
+use crate::buffer_pool::BufferPool;
 use crate::data::{Signature, Table};
 use crate::error::Result;
 use crate::job::Job;
 use crate::predict::compact::{Compact, UNFINISHED};
-use crate::predict::tile::{LANES, Tiles, lanes};
-use crate::tree::{ROUNDING, Term, Tree, TreeSum};
+use crate::predict::tile::{LANES, Tiles, columns_of, lanes};
+use crate::tree::{ROUNDING, Split, Term, Tree, TreeSum};
+
+const TASK_ROWS: usize = 8 * LANES;
 
 pub struct SingleTree {
     pub tree: Tree,
@@ -24,6 +27,9 @@ struct Compiled {
     compact: Compact,
     /// Each node's answer, or NaN where a row's answer is a mixture.
     values: Vec<f64>,
+    /// The columns of the splits, and those together with their surrogates'.
+    tiled_columns: Vec<usize>,
+    columns: Vec<usize>,
 }
 
 impl SingleTree {
@@ -36,7 +42,11 @@ impl SingleTree {
             let tree = &self.tree;
             let value =
                 |node| if tree.spreads_at(node) { f64::NAN } else { tree.nodes[node].value };
+            let (count, own) = (self.signature.kinds.len(), |split: &Split| split.column);
+            let surrogates = tree.splits().flat_map(|split| &split.surrogates).map(|s| s.column);
             Box::new(Compiled {
+                tiled_columns: columns_of(tree.splits().map(own), count),
+                columns: columns_of(tree.splits().map(own).chain(surrogates), count),
                 compact: Compact::new(tree, &self.signature.kinds, |leaf| leaf as u64),
                 values: (0..tree.nodes.len()).map(value).collect(),
             })
@@ -52,28 +62,27 @@ impl SingleTree {
         write: impl Fn(usize, usize, &mut [T]) + Sync,
     ) -> Result<()> {
         let Some(width) = out.len().checked_div(table.rows) else { return Ok(()) };
-        let compact = &self.compiled().compact;
-        let blocks = out.par_chunks_mut(LANES * width).enumerate().with_min_len(8);
-        blocks.try_for_each_init(
-            || Tiles::new(table.columns.len()),
-            |tiles, (block, out)| {
-                let start = block * LANES;
-                tiles.load(table, start..start + out.len() / width);
-                let tile = tiles.iter().next().expect("a block has rows");
-                let mut reached = compact.walk(tile.only(!tile.missing()));
-                lanes(tile.missing()).for_each(|lane| reached[lane] = UNFINISHED);
-                for (row, (cells, reached)) in
-                    (start..).zip(out.chunks_exact_mut(width).zip(reached))
-                {
-                    let mut node = (reached & !UNFINISHED) as usize;
-                    if reached & UNFINISHED != 0 {
-                        node = self.tree.descend(node, table.row(row));
-                    }
-                    write(row, node, cells);
+        let Compiled { compact, tiled_columns, .. } = self.compiled();
+        let buffers = BufferPool::new(|| Tiles::new(table.columns.len()));
+        let fill = |tiles: &mut Tiles, start: usize, out: &mut [T]| {
+            let rows = start..start + out.len() / width;
+            tiles.load_columns(table, rows.clone(), tiled_columns.iter().copied());
+            let tile = tiles.iter().next().expect("a block has rows");
+            let mut reached = compact.walk(tile.only(!tile.missing()));
+            lanes(tile.missing()).for_each(|lane| reached[lane] = UNFINISHED);
+            for (row, (cells, reached)) in rows.zip(out.chunks_exact_mut(width).zip(reached)) {
+                let mut node = (reached & !UNFINISHED) as usize;
+                if reached & UNFINISHED != 0 {
+                    node = self.tree.descend(node, table.row(row));
                 }
-                job.check()
-            },
-        )
+                write(row, node, cells);
+            }
+            job.check()
+        };
+        out.par_chunks_mut(TASK_ROWS * width).enumerate().try_for_each(|(task, out)| {
+            let mut blocks = (task * TASK_ROWS..).step_by(LANES).zip(out.chunks_mut(LANES * width));
+            buffers.with(|tiles| blocks.try_for_each(|(start, out)| fill(tiles, start, out)))
+        })
     }
 
     /// The node at which each row rests.
@@ -132,6 +141,10 @@ impl Model for SingleTree {
 
     fn predict_proba_one(&self, row: &[f64], out: &mut [f64]) {
         self.tree.add_proba(0, |column| row[column], out);
+    }
+
+    fn columns_read(&self) -> Option<&[usize]> {
+        Some(&self.compiled().columns)
     }
 
     fn predict_one(&self, row: &[f64]) -> f64 {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::key::{LevelKeys, number_key};
-use crate::data::{Column, Table};
+use crate::data::{Column, Numbers, Table};
 use crate::simd::prefetch;
 
 /// The rows of a tile; a `u128` names any of them.
@@ -54,31 +54,69 @@ pub fn lanes(mut set: u128) -> impl Iterator<Item = usize> {
     })
 }
 
-/// A reusable buffer of tiles.
+/// The distinct columns, rising, among those that some splits read.
+pub fn columns_of(read: impl Iterator<Item = u32>, columns: usize) -> Vec<usize> {
+    let mut is_read = vec![false; columns];
+    read.for_each(|column| is_read[column as usize] = true);
+    (0..columns).filter(|&column| is_read[column]).collect()
+}
+
+/// A buffer of tiles, to be reused for the same columns of one table.
 pub struct Tiles {
     keys: Vec<u64>,
     missing: Vec<u128>,
     width: usize,
     rows: usize,
+    /// The keys that hold a sparse column's entries. Only they need clearing for the next rows.
+    entries: Vec<usize>,
 }
 
 impl Tiles {
     pub fn new(columns: usize) -> Self {
-        Tiles { keys: Vec::new(), missing: Vec::new(), width: (columns + 1) * LANES, rows: 0 }
+        let width = (columns + 1) * LANES;
+        Tiles { keys: Vec::new(), missing: Vec::new(), width, rows: 0, entries: Vec::new() }
     }
 
     pub fn load(&mut self, table: &Table, rows: Range<usize>) {
+        self.load_columns(table, rows, 0..table.columns.len());
+    }
+
+    /// For trees that read no other columns.
+    pub fn load_columns(
+        &mut self,
+        table: &Table,
+        rows: Range<usize>,
+        columns: impl Iterator<Item = usize> + Clone,
+    ) {
         assert_eq!(self.width, (table.columns.len() + 1) * LANES);
         self.rows = rows.len();
-        self.keys.resize(self.rows.div_ceil(LANES) * self.width, 0);
+        self.entries.drain(..).for_each(|at| self.keys[at] = number_key(0.0));
+        let length = self.rows.div_ceil(LANES) * self.width;
+        let is_fresh = self.keys.len() < length;
+        if is_fresh {
+            // Not resized: zeroed pages cost nothing until they are touched.
+            self.keys = vec![0; length];
+        }
         self.missing.clear();
-        for (tile, start) in self.keys.chunks_exact_mut(self.width).zip(rows.clone().step_by(LANES))
-        {
-            let rows = start..rows.end.min(start + LANES);
-            let columns = tile.chunks_exact_mut(LANES).zip(&table.columns);
-            let missing =
-                columns.map(|(keys, column)| fill(&mut keys[..rows.len()], column, rows.clone()));
-            self.missing.push(missing.fold(0, |all, missing| all | missing));
+        for (tile, start) in rows.clone().step_by(LANES).enumerate() {
+            let (rows, mut missing) = (start..rows.end.min(start + LANES), 0);
+            for index in columns.clone() {
+                let first = tile * self.width + index * LANES;
+                let (keys, column) = (&mut self.keys[first..][..LANES], &table.columns[index]);
+                let Column::Numeric(Numbers::Sparse(sparse)) = column else {
+                    missing |= fill(&mut keys[..rows.len()], column, rows.clone());
+                    continue;
+                };
+                if is_fresh {
+                    keys.fill(number_key(0.0));
+                }
+                for (row, value) in sparse.within(rows.clone()) {
+                    keys[row - start] = number_key(value);
+                    missing |= u128::from(value.is_nan()) << (row - start);
+                    self.entries.push(first + row - start);
+                }
+            }
+            self.missing.push(missing);
         }
     }
 

@@ -2,17 +2,20 @@
 
 use std::sync::Arc;
 
-use numpy::{PyArray1, PyArray2};
+use numpy::{PyArray1, PyArray2, PyArrayMethods};
 use pyo3::PyClass;
 use pyo3::exceptions::{PyIndexError, PyValueError};
 use pyo3::prelude::*;
 
 use super::row::RowReader;
-use super::run::{run, usable_cores};
+use super::run::{run, run_briefly, usable_cores};
 use super::stream::{PayloadArg, write_through};
 use super::table::{SignatureArg, TableArg, fill_matrix, fill_vector};
 use super::tree::PyTree;
+use crate::data::Table;
 use crate::format::{self, Saved, Version, Writer};
+use crate::job::Job;
+use crate::model::Pace;
 
 #[pyclass(frozen, subclass, name = "Engine", module = "treewright._core")]
 pub struct PyEngine(pub Arc<dyn Saved>);
@@ -42,6 +45,24 @@ impl PyEngine {
             run(py, usable_cores(), |_| format::load(payload, version, schema.signature()))?;
         PyEngine::derive(py, model, family)
     }
+
+    fn table<'a>(&self, table: &'a TableArg<'_>) -> PyResult<Table<'a>> {
+        table.table_reading(self.0.signature(), self.0.columns_read())
+    }
+
+    /// Calls `answer(row, cells)` with each row's numbers and level codes, and its part of `out`.
+    fn row_by_row(&self, table: &Table, out: &mut [f64], answer: impl Fn(&[f64], &mut [f64])) {
+        let Some(width) = out.len().checked_div(table.rows) else { return };
+        let mut values = vec![0.0; table.columns.len()];
+        for (row, cells) in out.chunks_exact_mut(width).enumerate() {
+            let read = |column: usize| values[column] = table.columns[column].value(row);
+            match self.0.columns_read() {
+                Some(columns) => columns.iter().copied().for_each(read),
+                None => (0..table.columns.len()).for_each(read),
+            }
+            answer(&values, cells);
+        }
+    }
 }
 
 #[pymethods]
@@ -52,8 +73,19 @@ impl PyEngine {
         table: TableArg<'py>,
         threads: usize,
     ) -> PyResult<Bound<'py, PyArray1<f64>>> {
-        let table = table.table_for(self.0.signature())?;
-        fill_vector(py, table.rows, threads, |out, job| self.0.predict(&table, out, job))
+        let (model, table) = (&self.0, self.table(&table)?);
+        let predict = |out: &mut [f64], job: &Job| model.predict(&table, out, job);
+        let pace = model.pace(table.rows);
+        if pace == Pace::Pool {
+            return fill_vector(py, table.rows, threads, predict);
+        }
+        let mut out = vec![0.0; table.rows];
+        if pace == Pace::RowByRow {
+            self.row_by_row(&table, &mut out, |row, cell| cell[0] = model.predict_one(row));
+        } else {
+            run_briefly(py, |job| predict(&mut out, job))?;
+        }
+        Ok(PyArray1::from_slice(py, &out))
     }
 
     fn predict_proba<'py>(
@@ -62,9 +94,21 @@ impl PyEngine {
         table: TableArg<'py>,
         threads: usize,
     ) -> PyResult<Bound<'py, PyArray2<f64>>> {
-        let table = table.table_for(self.0.signature())?;
-        let shape = [table.rows, self.0.signature().response.width()];
-        fill_matrix(py, shape, threads, |out, job| self.0.predict_proba(&table, out, job))
+        let (model, table) = (&self.0, self.table(&table)?);
+        let predict = |out: &mut [f64], job: &Job| model.predict_proba(&table, out, job);
+        let (pace, shape) = (model.pace(table.rows), [table.rows, model.signature().response.width()]);
+        if pace == Pace::Pool {
+            return fill_matrix(py, shape, threads, predict);
+        }
+        let result = PyArray2::zeros(py, shape, false);
+        let mut cells = result.readwrite();
+        let out = cells.as_slice_mut()?;
+        if pace == Pace::RowByRow {
+            self.row_by_row(&table, out, |row, cells| model.predict_proba_one(row, cells));
+        } else {
+            run_briefly(py, |job| predict(out, job))?;
+        }
+        Ok(result)
     }
 
     fn predict_one(&self, reader: &RowReader, row: &Bound<'_, PyAny>) -> PyResult<f64> {

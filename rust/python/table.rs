@@ -94,16 +94,19 @@ impl TrainingArg<'_> {
     }
 }
 
-/// A vector that `work` fills without the GIL.
-pub fn fill_vector<T: Element + Default + Clone + Send>(
+/// A zeroed vector that `work` fills without the GIL. numpy allocates it, as for [`fill_matrix`].
+pub fn fill_vector<T: Element + Send>(
     py: Python<'_>,
     rows: usize,
     threads: usize,
     work: impl FnOnce(&mut [T], &Job) -> Result<()> + Send,
 ) -> PyResult<Vector<'_, T>> {
-    let mut values = vec![T::default(); rows];
-    run(py, threads, |job| work(&mut values, job))?;
-    Ok(PyArray1::from_vec(py, values))
+    let zeros = py.import("numpy")?.call_method1("zeros", (rows, T::get_dtype(py)))?;
+    let result: Vector<T> = zeros.cast_into()?;
+    let mut cells = result.readwrite();
+    let cells = cells.as_slice_mut()?;
+    run(py, threads, |job| work(cells, job))?;
+    Ok(result)
 }
 
 /// A zeroed row-major matrix that `work` fills without the GIL.

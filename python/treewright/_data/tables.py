@@ -89,7 +89,9 @@ class _Pandas(Table):
                 and fits_floats(array.sp_values)
             ):
                 rows = np.require(array.sp_index.to_int_index().indices, np.int32, ["C", "A"])
-                return Entries(rows, np.require(array.sp_values, np.float64, ["C", "A"]), self.n_rows)
+                return Entries(
+                    rows, np.require(array.sp_values, np.float64, ["C", "A"]), self.n_rows
+                )
         return read_column(column, name, all_levels)
 
     def matrix(self, for_fit: bool) -> Columns | None:
