@@ -137,8 +137,11 @@ impl Booster {
         job: &Job,
     ) -> Result<()> {
         let finish = |sums: &mut [[f64; BLOCK_ROWS]], cells: &mut [f64]| {
-vectorised(#[inline(always)] || self.finish(sums, output, cells))
-};
+            vectorised(
+                #[inline(always)]
+                || self.finish(sums, output, cells),
+            )
+        };
         self.compiled().predict(table, 0..rounds, out, self.width(output), job, finish)
     }
 
@@ -190,16 +193,11 @@ impl Model for Booster {
     }
 
     fn predict_proba_one(&self, row: &[f64], out: &mut [f64]) {
-        self.finish(
-            &mut self.compiled().sums_of_one(row),
-            Output::Proba,
-            out,
-        );
+        self.finish(&mut self.compiled().sums_of_one(row), Output::Proba, out);
     }
 
     fn predict_one(&self, row: &[f64]) -> f64 {
-        let (mut sums, mut answer) =
-            (self.compiled().sums_of_one(row), [0.0]);
+        let (mut sums, mut answer) = (self.compiled().sums_of_one(row), [0.0]);
         self.finish(&mut sums, Output::Answer, &mut answer);
         answer[0]
     }

@@ -96,7 +96,8 @@ impl PyEngine {
     ) -> PyResult<Bound<'py, PyArray2<f64>>> {
         let (model, table) = (&self.0, self.table(&table)?);
         let predict = |out: &mut [f64], job: &Job| model.predict_proba(&table, out, job);
-        let (pace, shape) = (model.pace(table.rows), [table.rows, model.signature().response.width()]);
+        let (pace, shape) =
+            (model.pace(table.rows), [table.rows, model.signature().response.width()]);
         if pace == Pace::Pool {
             return fill_matrix(py, shape, threads, predict);
         }

@@ -68,7 +68,6 @@ pub fn run_with_progress<T: Send>(
 
 /// As [`run`] on one thread, for work of up to some milliseconds. It saves the tens of microseconds
 /// of the hand-over to a pool and back, and Ctrl-C waits for it.
-#[allow(dead_code)]
 pub fn run_briefly<T: Send>(
     py: Python<'_>,
     work: impl FnOnce(&Job) -> Result<T> + Send,

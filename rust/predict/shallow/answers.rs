@@ -29,7 +29,9 @@ impl Answers {
             };
             let other_side = usize::from(split.missing != Missing::Right);
             match &split.test {
-                Test::Levels(sides) => sides[other_side].iter().copied().for_each(part_from_missing),
+                Test::Levels(sides) => {
+                    sides[other_side].iter().copied().for_each(part_from_missing)
+                }
                 test => (0..levels)
                     .filter(|&level| test.branch(level.into()) == Some(other_side))
                     .for_each(part_from_missing),

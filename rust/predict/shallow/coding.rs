@@ -167,11 +167,15 @@ impl Codings {
                     write_levels(codes[rows.clone()].iter().map(|&code| code.max(-1) as u8), planes)
                 }
                 (Scheme::ManyLevels(answers), Column::Factor { codes, .. }) => {
-                    let of_rows: Vec<_> = codes[rows.clone()].iter().map(|&c| answers.of(c)).collect();
+                    let of_rows: Vec<_> =
+                        codes[rows.clone()].iter().map(|&c| answers.of(c)).collect();
                     for (byte, pair) in planes.chunks_exact_mut(2).enumerate() {
                         if needed(coding.planes.start + 2 * byte) {
                             let mut codes = [0; BLOCK_ROWS];
-                            codes.iter_mut().zip(&of_rows).for_each(|(code, all)| *code = all[byte]);
+                            codes
+                                .iter_mut()
+                                .zip(&of_rows)
+                                .for_each(|(code, all)| *code = all[byte]);
                             vectorised(
                                 #[inline(always)]
                                 || write_levels(codes.iter().copied(), pair),

@@ -42,7 +42,9 @@ impl Walker {
             self.values.push(node.value);
             self.hops.push(probe.map_or(LEAF, |Probe { byte, mask, limit, .. }| {
                 let skip = (node.first_child as usize - index) as u16;
-                assert!(index + usize::from(skip) + 1 < probes.len() && byte as usize <= self.bytes);
+                assert!(
+                    index + usize::from(skip) + 1 < probes.len() && byte as usize <= self.bytes
+                );
                 Hop { byte, skip, mask, limit }
             }));
         }
