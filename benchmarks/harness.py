@@ -4,23 +4,25 @@ import ctypes
 import multiprocessing
 import os
 import re
+import statistics
 import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from benchmarks.workloads import Problem
+from benchmarks.workloads import Problem, Shape
 
 CORES = len(os.sched_getaffinity(0))
 US = "treewright"
 # A call is repeated, and its best time kept, until this much time is spent or it has run 5 times.
 REPEAT_SECONDS = 3.0
+TIMINGS = ("fit_seconds", "predict_seconds", "one_microseconds")
 
 
 @dataclass
@@ -34,6 +36,8 @@ class Entry:
     predict_one: Callable[[Any], Callable[[], Any]] | None = None
     # From the model to further figures for the table.
     figures: Callable[[Any], dict[str, float]] | None = None
+    # Whether `predict` gives probabilities instead, which `figures` is then to judge.
+    gives_proba: bool = False
 
 
 @dataclass
@@ -47,19 +51,43 @@ class Result:
 
 
 # A peer in another language times itself, and returns the result.
-Contender = Callable[[Problem], Entry | Result]
+Contender = Callable[[Any], Entry | Result]
 
 
-def contest(title: str, problem: Problem, contenders: Mapping[str, Contender]) -> dict[str, Result]:
-    """Measures the contenders, of which ours is first, and prints each time over ours."""
-    results = {}
-    for name, contender in contenders.items():
-        # BENCH_PEERS=LightGBM,YDF narrows the field while tuning.
-        if name == US or name in os.environ.get("BENCH_PEERS", name).split(","):
+def contest(
+    title: str, problem: Problem | Shape, contenders: Mapping[str, Contender], runs: int = 1
+) -> dict[str, Result]:
+    """Measures the contenders, of which ours is first, and prints each time over ours.
+
+    They take turns, and each time and each ratio is the median over the runs.
+    """
+    # BENCH_PEERS=LightGBM,YDF narrows the field while tuning.
+    results: dict[str, list[Result]] = {
+        name: [] for name in contenders if name == US or is_chosen("BENCH_PEERS", name)
+    }
+    for _ in range(runs):
+        for name, own in results.items():
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-                results[name] = process.submit(measure, contender, problem).result()
+                own.append(process.submit(measure, contenders[name], problem).result())
     _print(f"{title}: {problem}", results)
-    return results
+    return {name: _median(own) for name, own in results.items()}
+
+
+def is_chosen(variable: str, name: str) -> bool:
+    """Whether an environment variable lists the name, or is not set."""
+    return name in os.environ.get(variable, name).split(",")
+
+
+def _median(runs: list[Result]) -> Result:
+    timed = [name for name in TIMINGS if getattr(runs[0], name) is not None]
+    medians = {name: statistics.median(getattr(run, name) for run in runs) for name in timed}
+    return replace(runs[0], **medians)
+
+
+def seconds_per_call(call: Callable[[], Any]) -> float:
+    """For a call too quick to time by itself."""
+    calls = max(1, int(0.05 / best_time(call)))
+    return best_time(lambda: [call() for _ in range(calls)]) / calls
 
 
 def best_time(call: Callable[[], Any], most_runs: int = 5, spent: Iterable[float] = ()) -> float:
@@ -83,6 +111,21 @@ def release_free_memory() -> float:
     return memory_mb()
 
 
+def reset_peak() -> float:
+    """Returns the resident size from which the new peak starts."""
+    before = release_free_memory()
+    Path("/proc/self/clear_refs").write_text("5")
+    return before
+
+
+def added_mb(call: Callable[[], Any]) -> float:
+    before = reset_peak()
+    result = call()
+    added = memory_mb("VmHWM") - before
+    del result
+    return added
+
+
 def run_r(script: str, problem: Problem) -> dict[str, float]:
     """Runs R with the data frames `train` and `test`, and reads `name=value` from its output."""
     with tempfile.TemporaryDirectory() as folder:
@@ -104,13 +147,12 @@ def run_r(script: str, problem: Problem) -> dict[str, float]:
     return {name: float(value) for name, value in re.findall(r"(\w+)=(\S+)", done.stdout)}
 
 
-def measure(contender: Contender, problem: Problem) -> Result:
+def measure(contender: Contender, problem: Problem | Shape) -> Result:
     problem.load()
     entry = contender(problem)
     if isinstance(entry, Result):
         return entry
-    before = release_free_memory()
-    Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
+    before = reset_peak()
     start = time.perf_counter()
     model = entry.fit()
     first = time.perf_counter() - start
@@ -118,13 +160,11 @@ def measure(contender: Contender, problem: Problem) -> Result:
     result.figures["model MB"] = max(0.0, release_free_memory() - before)
     result.fit_seconds = best_time(entry.fit, 5 if first > 0.02 else 200, [first])
     if (predict := entry.predict) is not None:
-        result.error = _error(np.asarray(predict(model)), problem.test_y)
+        answers = np.asarray(predict(model))
+        result.error = None if entry.gives_proba else _error(answers, problem.test_y)
         result.predict_seconds = best_time(lambda: predict(model), 20)
     if entry.predict_one is not None:
-        call = entry.predict_one(model)
-        calls = max(1, int(0.05 / best_time(call)))
-        seconds = best_time(lambda: [call() for _ in range(calls)])
-        result.one_microseconds = seconds / calls * 1e6
+        result.one_microseconds = seconds_per_call(entry.predict_one(model)) * 1e6
     if entry.figures is not None:
         result.figures |= entry.figures(model)
     return result
@@ -137,13 +177,16 @@ def _error(predicted: np.ndarray, truth: np.ndarray) -> float:
     return float(np.mean(predicted != truth))
 
 
-def _print(title: str, results: Mapping[str, Result]) -> None:
-    ours = next(iter(results.values()))
+def _print(title: str, runs: Mapping[str, list[Result]]) -> None:
+    results, ours = {name: _median(own) for name, own in runs.items()}, next(iter(runs.values()))
 
-    def timing(result: Result, name: str) -> str:
-        value, base = getattr(result, name), getattr(ours, name)
-        ratio = f" ({value / base:.2f}×)" if value and base and result is not ours else ""
-        return plain(value) + ratio
+    def timing(contender: str, name: str) -> str:
+        pairs = zip(runs[contender], ours, strict=True)
+        times = [(getattr(own, name), getattr(base, name)) for own, base in pairs]
+        text = plain(getattr(results[contender], name))
+        if runs[contender] is ours or not all(times[0]):
+            return text
+        return f"{text} ({statistics.median(own / base for own, base in times):.2f}×)"
 
     def plain(value: float | None) -> str:
         return "" if value is None else f"{value:,.0f}" if value >= 1000 else f"{value:.4g}"
@@ -153,13 +196,18 @@ def _print(title: str, results: Mapping[str, Result]) -> None:
     rows += [
         [
             name,
-            *(timing(result, t) for t in ("fit_seconds", "predict_seconds", "one_microseconds")),
+            *(timing(name, each) for each in TIMINGS),
             plain(result.error),
             plain(result.peak_mb),
             *(plain(result.figures.get(figure)) for figure in extra),
         ]
         for name, result in results.items()
     ]
+    print_table(title, rows)
+
+
+def print_table(title: str, rows: list[list[str]]) -> None:
+    """In Markdown, with the first row as the header, and without empty columns."""
     columns = [column for column in zip(*rows, strict=True) if any(column[1:])]
     columns = [[cell.ljust(max(map(len, column))) for cell in column] for column in columns]
     lines = [f"| {' | '.join(row)} |" for row in zip(*columns, strict=True)]
