@@ -10,9 +10,10 @@ import numpy as np
 from narwhals.dependencies import get_pyarrow
 from numpy.typing import NDArray
 
+from treewright._data.base_table import Table
 from treewright._data.column_warnings import hint_for_absent
 from treewright._data.storage import Columns, DenseColumns, Entries
-from treewright._data.tables import Query, Table, open_frame, open_table, read_beside
+from treewright._data.tables import Query, open_frame, open_table, read_beside
 from treewright._data.values import Values
 
 # Past these, a copy of the numbers costs more than reading them in place, column by column.

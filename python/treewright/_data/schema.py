@@ -12,6 +12,7 @@ from treewright import _core
 from treewright._data.reading import Source
 from treewright._data.rows import RowAsList
 from treewright._data.storage import Columns, DenseColumns, ListedColumns, Rows, is_read_in_place
+from treewright._data.tables import few_pandas_rows
 from treewright._data.values import Floats, Values
 from treewright._data.variable import PicklesFieldsOnly, Variable
 
@@ -87,9 +88,10 @@ class Schema(PicklesFieldsOnly):
         return data if isinstance(data, Source) else Source(data, self.columns)
 
     def code(self, data: Any) -> Coded:
-        is_matrix = type(data) is np.ndarray and data.shape[1:] == self._shape_of_plain_row
-        if is_matrix and is_read_in_place(data):
-            return Coded(DenseColumns(data), self.levels, len(data))
+        if shape := self._shape_of_plain_row:
+            matrix = data if type(data) is np.ndarray else few_pandas_rows(data, self.columns)
+            if matrix is not None and matrix.shape[1:] == shape and is_read_in_place(matrix):
+                return Coded(DenseColumns(matrix), self.levels, len(matrix))
         source = self.source(data)
         if source is not data:
             # Whoever made a source may read other columns from it, so theirs is the choice.

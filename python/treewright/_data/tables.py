@@ -1,8 +1,6 @@
-"""Each library's table behind one interface, in which columns go by position."""
+"""Each library's data frame, and loose columns, as a `Table`."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from typing import Any
 
 import narwhals as nw
@@ -20,13 +18,13 @@ from narwhals.dependencies import (
 from numpy.typing import NDArray
 
 from treewright._data.arrow import read_arrow, take_arrow
+from treewright._data.base_table import Table, take_rows
 from treewright._data.columns import read_column
+from treewright._data.matrices import Matrix, SparseMatrix, dense_columns
 from treewright._data.rows import columns_of
 from treewright._data.storage import (
     Columns,
-    DenseColumns,
     Entries,
-    SparseColumns,
     fits_floats,
     is_sparse,
 )
@@ -36,44 +34,10 @@ from treewright._data.values import Values, is_missing
 _FEW_ROWS = 16
 
 
-class Table(ABC):
-    # The pandas index that a column from elsewhere must not contradict.
-    index: Any = None
-
-    def __init__(self, native: Any, keys: Sequence[Any], n_rows: int) -> None:
-        self.native, self.keys, self.n_rows = native, keys, n_rows
-
-    @abstractmethod
-    def column(self, position: int) -> Any: ...
-
-    def read(self, position: int, name: str, all_levels: bool) -> Values:
-        return read_column(self.column(position), name, all_levels)
-
-    def read_stored(self, position: int, name: str, all_levels: bool) -> Values | Entries:
-        """As `read`, but a sparse column of numbers stays so."""
-        return self.read(position, name, all_levels)
-
-    def matrix(self, for_fit: bool) -> Columns | None:
-        """The whole table, if it is held as one matrix of plain numbers."""
-        return None
-
-    def block(self, positions: list[int] | None) -> NDArray[Any] | None:
-        """Those columns, or all, as a matrix, provided that each holds plain integers or floats."""
-        return None
-
-    def stored_index(self) -> list[str]:
-        """The columns that are known to hold a pandas index."""
-        return []
-
-    def take(self, rows: NDArray[np.intp]) -> Any:
-        """The rows, which must ascend, in the table's own type."""
-        return _take(self.native, rows)
-
-
 class _Pandas(Table):
     def __init__(self, frame: Any) -> None:
         self.index = frame.index
-        super().__init__(frame, np.asarray(frame.columns, object).tolist(), len(self.index))
+        super().__init__(frame, _keys_of_pandas(frame), len(self.index))
 
     def column(self, position: int) -> Any:
         return self.native[self.keys[position]]
@@ -101,17 +65,32 @@ class _Pandas(Table):
         # pandas gives a view just if it holds all the columns in one array.
         if not np.may_share_memory(self.native.iloc[:1].to_numpy(), first.to_numpy()):
             return None
-        return _dense_columns(self.native.to_numpy(), for_fit)
+        return dense_columns(self.native.to_numpy(), for_fit)
 
     def block(self, positions: list[int] | None) -> NDArray[Any] | None:
         frame = self.native if positions is None else self.native.take(positions, axis=1)
         if self.n_rows <= _FEW_ROWS:
-            block: NDArray[Any] = frame.to_numpy()
-            return block if block.dtype.kind in "fiu" else None
+            return _numbers_of_pandas(frame)
         dtypes = frame.dtypes.tolist()
         one_of_each = dict(zip(map(type, dtypes), dtypes, strict=True)).values()
         is_plain = all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in one_of_each)
         return frame.to_numpy(np.float64) if is_plain else None
+
+
+def few_pandas_rows(data: Any, names: list[str]) -> NDArray[Any] | None:
+    """The numbers of a short frame that has just these columns, sooner than a `Table` is made."""
+    is_short = is_pandas_dataframe(data) and len(data.index) <= _FEW_ROWS
+    return _numbers_of_pandas(data) if is_short and _keys_of_pandas(data) == names else None
+
+
+def _keys_of_pandas(frame: Any) -> list[Any]:
+    keys: list[Any] = np.asarray(frame.columns, object).tolist()
+    return keys
+
+
+def _numbers_of_pandas(frame: Any) -> NDArray[Any] | None:
+    block: NDArray[Any] = frame.to_numpy()
+    return block if block.dtype.kind in "fiu" and block.itemsize <= 8 else None
 
 
 class _Polars(Table):
@@ -193,76 +172,7 @@ class _Columns(Table):
         for name, column in self.native.items():
             if len(column) != self.n_rows:
                 raise ValueError(f"{name!r} has {len(column)} values for {self.n_rows} rows")
-        return {name: _take(column, rows) for name, column in self.native.items()}
-
-
-class _Matrix(Table):
-    def __init__(self, data: Any, names: Sequence[str] | None) -> None:
-        self._matrix = _as_matrix(data)
-        super().__init__(data, _names_of_matrix(self._matrix, names), len(self._matrix))
-
-    def column(self, position: int) -> Any:
-        return self._matrix[:, position]
-
-    def matrix(self, for_fit: bool) -> Columns | None:
-        return _dense_columns(self._matrix, for_fit)
-
-
-class _Sparse(Table):
-    """A scipy sparse matrix or array, of any format. Its booleans are the numbers 0 and 1."""
-
-    def __init__(self, matrix: Any, names: Sequence[str] | None) -> None:
-        if matrix.ndim != 2 or matrix.dtype.kind not in "fiub":
-            raise TypeError(
-                f"a sparse matrix must be 2-D and real, not {matrix.ndim}-D of {matrix.dtype}"
-            )
-        super().__init__(matrix, _names_of_matrix(matrix, names), matrix.shape[0])
-
-    @cached_property
-    def _by_column(self) -> SparseColumns:
-        return SparseColumns.by_column(self._exact)
-
-    @cached_property
-    def _exact(self) -> Any:
-        return self.native.tocsc()
-
-    def column(self, position: int) -> Any:
-        return self._exact[:, [position]].toarray()[:, 0]
-
-    def read_stored(self, position: int, name: str, all_levels: bool) -> Values | Entries:
-        entries = self._by_column.entries(position)
-        if self._exact.dtype.kind in "iu" and (np.abs(entries.values) >= 2**53).any():
-            return self.read(position, name, all_levels)
-        return entries
-
-    def matrix(self, for_fit: bool) -> Columns | None:
-        if not for_fit:
-            return SparseColumns.of(self.native)
-        return self._by_column if fits_floats(self._exact.data) else None
-
-    def take(self, rows: NDArray[np.intp]) -> Any:
-        return self.native.tocsr()[rows].asformat(self.native.format)
-
-
-def _names_of_matrix(matrix: Any, names: Sequence[str] | None) -> Sequence[str]:
-    width = matrix.shape[1]
-    keys = names or [f"x{index}" for index in range(width)]
-    if len(keys) != width:
-        raise ValueError(
-            f"the array has {width} columns, but the model reads {len(keys)}: {keys[:8]}"
-        )
-    return keys
-
-
-def _dense_columns(matrix: NDArray[Any], for_fit: bool) -> DenseColumns | None:
-    """A fit makes factors of booleans, and looks at huge integers column by column."""
-    if isinstance(matrix, np.ma.MaskedArray) or matrix.itemsize > 8:
-        return None
-    matrix = np.asarray(matrix)
-    if matrix.dtype.kind == "b" and not for_fit:
-        return DenseColumns(matrix.view(np.uint8))
-    is_plain = matrix.dtype.kind in "fiu" and (not for_fit or fits_floats(matrix))
-    return DenseColumns.of(matrix) if is_plain else None
+        return {name: take_rows(column, rows) for name, column in self.native.items()}
 
 
 class Query:
@@ -314,10 +224,10 @@ def open_table(data: Any, matrix_names: Sequence[str] | None) -> Table | Query:
         if (found := columns_of(data)) is not None:
             return _Columns(data, *found)
     elif is_sparse(data):
-        return _Sparse(data, matrix_names)
+        return SparseMatrix(data, matrix_names)
     elif (frame := open_frame(data)) is not None:
         return frame
-    return _Matrix(data, matrix_names)
+    return Matrix(data, matrix_names)
 
 
 def read_beside(table: Table, column: Any, name: str, all_levels: bool = True) -> Values:
@@ -335,29 +245,7 @@ def read_beside(table: Table, column: Any, name: str, all_levels: bool = True) -
     return values
 
 
-def _as_matrix(data: Any) -> NDArray[Any]:
-    # As objects, or numpy would turn the numbers in a list of mixed rows into text.
-    matrix = np.array(data, object) if isinstance(data, list | tuple) else np.asanyarray(data)
-    if matrix.ndim != 2:
-        shape = f"{matrix.ndim}-D " * (matrix.ndim > 0)
-        hint = "; for a single row, a model has predict_one" * (matrix.ndim == 1)
-        raise TypeError(
-            "the data must be a pandas, polars or pyarrow table, a dict of columns, a list of rows"
-            f" or a 2-D array, not a {shape}{type(data).__name__}{hint}"
-        )
-    return np.asarray(matrix) if isinstance(matrix, np.matrix) else matrix
-
-
 def _length(key: object, column: Any) -> int:
     if isinstance(column, str) or not hasattr(column, "__len__"):
         raise TypeError(f"{key!r} must be a column of values; predict_one takes a single row")
     return len(column)
-
-
-def _take(data: Any, rows: NDArray[np.intp]) -> Any:
-    if isinstance(data, list | tuple | range):
-        return [data[row] for row in rows.tolist()]
-    if (pyarrow := get_pyarrow()) and isinstance(data, pyarrow.Array | pyarrow.ChunkedArray):
-        return take_arrow(data, rows)
-    is_indexed = isinstance(data, np.ndarray) or not hasattr(data, "take")
-    return data[rows] if is_indexed else data.take(rows)

@@ -9,20 +9,18 @@ from numpy.typing import NDArray
 
 from treewright import _checks, _core
 from treewright._data import formula
-from treewright._data.column_warnings import odd_text
 from treewright._data.formula import Term
+from treewright._data.predictors import read_predictors, warn_of_odd_text
 from treewright._data.reading import Source, as_frame
 from treewright._data.response import Task
 from treewright._data.schema import Coded, Schema
 from treewright._data.storage import (
     Columns,
-    Entries,
-    ListedColumns,
     aligned_array,
     aligned_columns,
 )
-from treewright._data.values import Floats, Labels, Mask, Numbers, Values
-from treewright._data.variable import Variable, describe
+from treewright._data.values import Floats, Mask, Numbers, Values
+from treewright._data.variable import Variable
 
 # Which rows a learner cannot use: those that miss any predictor, or those that miss all.
 Unusable: TypeAlias = Literal["incomplete", "empty"] | None
@@ -98,9 +96,9 @@ def prepare(
     kept, n_dropped = _rows_to_learn_from(response, row_weights, response_term.column)
     is_whole = bool(kept.all())
 
-    predictors, columns = _read_predictors(source, terms, None if is_whole else kept)
+    predictors, columns = read_predictors(source, terms, None if is_whole else kept)
     response = response if is_whole else response.take(kept)
-    _warn_of_odd_text(response_term.column, response, stacklevel=5)
+    warn_of_odd_text(response_term.column, response, stacklevel=5)
     variable = describe_response(response_term, response, task)
     schema = Schema(tuple(predictors), variable, is_named, weights_column)
     table = Coded(columns, schema.levels, len(response))
@@ -111,25 +109,6 @@ def prepare(
         lost = f"{n_lost:,} of {table.n_rows:,} rows are dropped because they miss a predictor"
         warnings.warn(f"{lost}, {_advice_on_gaps(schema, table)}", stacklevel=4)
     return prepared
-
-
-def _read_predictors(
-    source: Source, terms: list[Term], kept: Mask | None
-) -> tuple[list[Variable], Columns]:
-    names = [term.column for term in terms if term.transform is None]
-    if len(names) == len(terms) and (whole := source.read_matrix(names, for_fit=True)) is not None:
-        numbers = [Variable(name, None, "number") for name in names]
-        return numbers, whole if kept is None else whole.take(kept)
-    predictors, stored = [], []
-    positions = np.flatnonzero([] if kept is None else kept)
-    for term in terms:
-        values = source.read(term.column) if term.transform else source.read_stored(term.column)
-        if kept is not None:
-            values = values.at(positions) if isinstance(values, Entries) else values.take(kept)
-        predictors.append(describe(term, values))
-        stored.append(predictors[-1].store(values))
-        _warn_of_odd_text(term.column, values, stacklevel=6)
-    return predictors, ListedColumns(stored, [variable.n_levels for variable in predictors])
 
 
 def prepare_again(
@@ -335,14 +314,3 @@ def _advice_on_gaps(schema: Schema, table: Coded) -> str:
     ]
     worst = schema.names[int(np.argmax(gaps))]
     return f"most often {worst!r}; leave it out, or use cart, which keeps such rows"
-
-
-def _warn_of_odd_text(name: str, values: Values | Entries, stacklevel: int) -> None:
-    """`stacklevel` leads past `prepare`, the learner and its wrapper, to the user's call."""
-    if isinstance(values, Labels):
-        # There must be nearly as many levels as rows for the count to matter.
-        is_crowded = 2 * len(values.levels) > np.count_nonzero(values.codes >= 0)
-        present = values.codes[values.codes >= 0] if is_crowded else values.codes[:0]
-        share = len(np.unique(present)) / max(1, len(present))
-        if warning := odd_text(name, values.levels, values.declared, share):
-            warnings.warn(warning, stacklevel=stacklevel)

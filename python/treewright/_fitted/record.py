@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Generic
 
 import numpy as np
@@ -26,6 +27,8 @@ else:
     from typing import TypeVar
 
     EngineT, SettingsT, FittedT = TypeVar("EngineT"), TypeVar("SettingsT"), TypeVar("FittedT")
+
+_BLOCK_ROWS = 2**15
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,11 +54,11 @@ class Fitted(ABC, Generic[EngineT, SettingsT]):
     def response(self) -> str:
         return self.schema.response.name
 
-    @property
+    @cached_property
     def response_kind(self) -> ResponseKind:
         return ResponseKind.of(self.schema)
 
-    @property
+    @cached_property
     def task(self) -> Task:
         return self.response_kind.task
 
@@ -102,7 +105,7 @@ class Fitted(ABC, Generic[EngineT, SettingsT]):
         """The engine's predictions as the user's values or labels."""
         match self.response_kind:
             case ResponseKind.CLASSES:
-                return np.asarray(self.schema.classes.take(predictions.astype(np.intp)))
+                return _labels(self.schema.classes, predictions)
             case ResponseKind.NUMBER:
                 return predictions
 
@@ -116,6 +119,17 @@ class Fitted(ABC, Generic[EngineT, SettingsT]):
                 f"{member} is for {task}, but {self.response!r} was fitted by {self.task};"
                 f" fit with task={task!r}"
             )
+
+
+def _labels(classes: NDArray[Any], indexes: Floats) -> NDArray[Any]:
+    """In blocks, so that the indexes are never all held twice."""
+    if len(indexes) <= _BLOCK_ROWS:
+        return np.asarray(classes.take(indexes.astype(np.intp)))
+    labels = np.empty(indexes.shape, classes.dtype)
+    for start in range(0, len(indexes), _BLOCK_ROWS):
+        rows = slice(start, start + _BLOCK_ROWS)
+        labels[rows] = _labels(classes, indexes[rows])
+    return labels
 
 
 class Facade(Generic[FittedT]):

@@ -1,0 +1,46 @@
+"""Describes and codes the predictors of a fit."""
+
+import warnings
+
+import numpy as np
+
+from treewright._data.column_warnings import odd_text
+from treewright._data.formula import Term
+from treewright._data.reading import Source
+from treewright._data.storage import (
+    Columns,
+    Entries,
+    ListedColumns,
+)
+from treewright._data.values import Labels, Mask, Values
+from treewright._data.variable import Variable, describe
+
+
+def read_predictors(
+    source: Source, terms: list[Term], kept: Mask | None
+) -> tuple[list[Variable], Columns]:
+    names = [term.column for term in terms if term.transform is None]
+    if len(names) == len(terms) and (whole := source.read_matrix(names, for_fit=True)) is not None:
+        numbers = [Variable(name, None, "number") for name in names]
+        return numbers, whole if kept is None else whole.take(kept)
+    predictors, stored = [], []
+    positions = np.flatnonzero([] if kept is None else kept)
+    for term in terms:
+        values = source.read(term.column) if term.transform else source.read_stored(term.column)
+        if kept is not None:
+            values = values.at(positions) if isinstance(values, Entries) else values.take(kept)
+        predictors.append(describe(term, values))
+        stored.append(predictors[-1].store(values))
+        warn_of_odd_text(term.column, values, stacklevel=6)
+    return predictors, ListedColumns(stored, [variable.n_levels for variable in predictors])
+
+
+def warn_of_odd_text(name: str, values: Values | Entries, stacklevel: int) -> None:
+    """`stacklevel` leads past `prepare`, the learner and its wrapper, to the user's call."""
+    if isinstance(values, Labels):
+        # There must be nearly as many levels as rows for the count to matter.
+        is_crowded = 2 * len(values.levels) > np.count_nonzero(values.codes >= 0)
+        present = values.codes[values.codes >= 0] if is_crowded else values.codes[:0]
+        share = len(np.unique(present)) / max(1, len(present))
+        if warning := odd_text(name, values.levels, values.declared, share):
+            warnings.warn(warning, stacklevel=stacklevel)
