@@ -12,6 +12,7 @@ from benchmarks.suites.boost import LEAF_ROWS, LEAVES, RATE, log_loss
 from benchmarks.workloads import LARGE_SPARSE, SHAPES, Shape
 
 BOOSTED_TREES, FOREST_TREES, RUNS = 100, 50, 3
+ENSEMBLE = {"task": "classification", "seed": 1, "progress": False}
 
 
 def _boosting_entry(problem, fit, predict_proba):
@@ -28,7 +29,7 @@ def _boosting_entry(problem, fit, predict_proba):
 def fit_boost(x, y):
     settings = {"n_trees": BOOSTED_TREES, "max_leaves": LEAVES, "learning_rate": RATE}
     settings |= {"min_samples_leaf": LEAF_ROWS, "subsample": 1.0, "l2": 0.0}
-    return tw.boost(x, y, seed=1, progress=False, **settings)
+    return tw.boost(x, y, **ENSEMBLE, **settings)
 
 
 def fit_lightgbm(x, y):
@@ -86,9 +87,7 @@ def _by_column(x):
 
 def our_forest(problem):
     settings = {"n_trees": FOREST_TREES, "min_samples_leaf": 1, "max_features": "sqrt"}
-    return _entry(
-        problem, lambda x, y: tw.forest(x, y, seed=1, progress=False, **settings), problem.x
-    )
+    return _entry(problem, lambda x, y: tw.forest(x, y, **ENSEMBLE, **settings), problem.x)
 
 
 def scikit_learn_forest(problem):
@@ -110,7 +109,7 @@ def intelex_forest(problem):
 
 def our_tree(problem):
     full = {"min_samples_split": 2, "min_samples_leaf": 1, "cp": 0, "max_depth": None}
-    return _entry(problem, lambda x, y: tw.cart(x, y, **full), problem.x)
+    return _entry(problem, lambda x, y: tw.cart(x, y, task="classification", **full), problem.x)
 
 
 def scikit_learn_tree(problem):

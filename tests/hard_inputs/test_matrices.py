@@ -65,6 +65,7 @@ FORMS = {
 }
 
 
+@pytest.mark.slow
 @each_learner("numbers")
 def test_every_form_gives_the_same_model_and_answers(learner):
     x, score = mostly_zero()
