@@ -7,6 +7,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from scipy import sparse
 from sklearn import model_selection
 
 import treewright as tw
@@ -89,6 +90,16 @@ def test_a_users_function_gets_the_table_in_its_own_type():
     result = tw.cross_validate(learner, "y ~ smooth", data, 3, seed=1)
     assert_equals_loop(result, lambda rows: learner("y ~ smooth", rows), data)
     assert result.pooled.weight == pytest.approx(WEIGHTS.sum())
+
+
+def test_a_sparse_matrix_stays_sparse():
+    def learner(x, y):
+        assert sparse.issparse(x)
+        return tw.cart(x, y)
+
+    x = sparse.random_array((120, 4), density=0.5, format="csr", rng=0)
+    dense = tw.cross_validate(tw.cart, x.toarray(), CLASSES.y, 3, seed=1)
+    assert tw.cross_validate(learner, x, CLASSES.y, 3, seed=1).trials == dense.trials
 
 
 def test_each_column_is_read_once():

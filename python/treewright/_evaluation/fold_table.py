@@ -9,6 +9,7 @@ from narwhals.dependencies import get_pandas, get_polars, get_pyarrow
 from treewright._data import formula as formulas
 from treewright._data.column_warnings import odd_text
 from treewright._data.reading import Source, as_frame
+from treewright._data.storage import is_sparse
 from treewright._data.training import terms_in
 from treewright._data.values import Labels, Values
 
@@ -18,7 +19,10 @@ class FoldTable:
         self, formula_or_x: Any, data_or_y: Any, also: list[str], *, as_given: bool
     ) -> None:
         """`also` names further columns. With `as_given`, rows come in the table's own type."""
-        has_formula, self.as_given = isinstance(formula_or_x, str), as_given
+        has_formula = isinstance(formula_or_x, str)
+        # Read by columns, a sparse matrix would become dense.
+        self._is_sparse = is_sparse(formula_or_x)
+        self.as_given = as_given or self._is_sparse
         self.source = source = Source(data_or_y if has_formula else formula_or_x)
         self._values: dict[str, Values] = {}
         if has_formula:
@@ -30,7 +34,7 @@ class FoldTable:
             name = self._read_y(data_or_y)
             escaped = name.replace("\\", "\\\\").replace("`", "\\`")
             self.formula, self.response = f"`{escaped}` ~ .", formulas.Term(name)
-            used, self._names = source.names, [*source.names, name]
+            used, self._names = [] if self._is_sparse else source.names, [*source.names, name]
         if not as_given:
             source.load([*used, *also])
         self._values |= {name: source.read(name) for name in dict.fromkeys([*used, *also])}
@@ -48,6 +52,15 @@ class FoldTable:
     @property
     def truth(self) -> Values:
         return self._values[self.response.column]
+
+    def arguments(self, positions: Any) -> tuple[Any, Any]:
+        """A learner's first two."""
+        rows = self.rows(positions)
+        return (rows, self.truth_beside(positions)) if self._is_sparse else (self.formula, rows)
+
+    def truth_beside(self, positions: Any) -> Any:
+        """The response, if `rows` lacks it."""
+        return _as_column(self.truth.take(positions)) if self._is_sparse else None
 
     def rows(self, positions: Any) -> Any:
         if self.as_given:

@@ -36,7 +36,7 @@ class FittedFold(NamedTuple):
     weights: Floats | None
 
 
-def fit(learner: Callable[..., ModelT], formula: str, data: Any, settings: Any) -> ModelT:
+def fit(learner: Callable[..., ModelT], formula: Any, data: Any, settings: Any) -> ModelT:
     try:
         return learner(formula, data, **settings)
     except ValueError as error:
@@ -118,8 +118,8 @@ class Resampler:
             train = train[self.usable[train]]
             own: dict[str, Any] = {k: v[train] for k, v in by_row.items() if v is not None}
             own |= {"n_jobs": threads} if takes_threads else {}
-            data = self.table.rows(train)
-            model = record_of(fit(self._learner, self.table.formula, data, {**settings, **own}))
+            first, second = self.table.arguments(train)
+            model = record_of(fit(self._learner, first, second, {**settings, **own}))
             weights = None if self.weights is None else self.weights[test]
             result = judge(FittedFold(model, test, self.table.rows(test), weights))
             return result, 0 if index else model.size

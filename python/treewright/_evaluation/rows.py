@@ -67,9 +67,7 @@ def answers_of(model: Fitted, table: Coded, threads: int) -> Answers:
 
     def blocks() -> Iterator[Floats]:
         for start in range(0, table.n_rows, step):
-            columns = [column[start : start + step] for column in table.columns]
-            block = Coded(columns, table.levels, min(step, table.n_rows - start))
-            yield model.engine.predict_proba(block, threads)
+            yield model.engine.predict_proba(table.take(slice(start, start + step)), threads)
 
     predictions = cache(lambda: model.engine.predict(table, threads))
     return Answers(predictions, blocks if table.n_rows > step else cache(lambda: list(blocks())))
