@@ -86,7 +86,7 @@ def _by_column(x):
 
 
 def our_forest(problem):
-    settings = {"n_trees": FOREST_TREES, "min_samples_leaf": 1, "max_features": "sqrt"}
+    settings = {"n_trees": FOREST_TREES, "min_samples_leaf": 1}
     return _entry(problem, lambda x, y: tw.forest(x, y, **ENSEMBLE, **settings), problem.x)
 
 
