@@ -32,3 +32,13 @@ pub enum Link {
     Softmax,
     Probit,
 }
+
+/// A forest is a list of [`Member`](super::v1::Member)s, this, and then a list with the least
+/// probability of each class.
+#[derive(Serialize, Deserialize)]
+pub struct OutOfBag<'a> {
+    pub predictions: Cow<'a, [f64]>,
+    pub curve: Cow<'a, [[f64; 2]]>,
+    pub confusion: Vec<((u32, u32), f64)>,
+    pub calibration: Cow<'a, [f64]>,
+}

@@ -24,7 +24,7 @@ impl<F: Fn(Split, &Node, &mut NodeSearch) -> Split> GrowthRules for Competitors<
         let constraints = SplitConstraints { min_leaf_rows, min_gain, places_missing: false };
         for column in 0..search.table.columns.len() {
             let mut best = None;
-            search.try_column(column, constraints, &mut best);
+            search.try_column(column, constraints, &mut best, &mut Some);
             if let Some(choice) = best {
                 let split = search.apply(choice, constraints);
                 self.found.push((self.finish)(split, node, search));

@@ -81,6 +81,10 @@ impl Compact {
         compact
     }
 
+    pub fn bytes(&self) -> usize {
+        size_of_val(&self.steps[..])
+    }
+
     /// Returns where the two children go, or `None` for a multiway split.
     fn add_split(
         &mut self,

@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
-use numpy::{PyArray1, PyArray2};
+use numpy::{PyArray1, PyArray2, PyReadwriteArray2};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
 use pythonize::depythonize;
 
 use super::engine::PyEngine;
@@ -13,8 +15,8 @@ use super::table::{SignatureArg, TableArg, TrainingArg, fill_matrix};
 use crate::error::Error;
 use crate::format::forest::{restored, stored};
 use crate::layout::v1;
-use crate::learn::forest::{self, GrownMember, Settings};
-use crate::model::forest::{Forest, Member};
+use crate::learn::forest::{self, ForestGrower, GrownMember, Settings};
+use crate::model::forest::{Forest, Member, VoteLayout};
 
 #[pyclass(frozen, extends = PyEngine, name = "Forest", module = "treewright._core")]
 pub struct PyForest(Arc<Forest>);
@@ -24,6 +26,18 @@ type Part<'a> = Vec<(v1::Member<'a>, Vec<Option<[f32; 2]>>)>;
 
 #[pymethods]
 impl PyForest {
+    /// The `min_samples_leaf` that does best out of bag; that of the settings is ignored.
+    #[staticmethod]
+    fn choose_leaf_size(
+        training: TrainingArg<'_>,
+        settings: &Bound<'_, PyAny>,
+        threads: usize,
+    ) -> PyResult<usize> {
+        let (py, training) = (settings.py(), training.training()?);
+        let settings: Settings = depythonize(settings)?;
+        run(py, threads, |job| forest::choose_leaf_size(&training, &settings, job))
+    }
+
     #[staticmethod]
     fn grow(
         training: TrainingArg<'_>,
@@ -34,7 +48,8 @@ impl PyForest {
         let (py, training) = (settings.py(), training.training()?);
         let settings: Settings = depythonize(settings)?;
         let forest = run_with_progress(py, threads, progress, |job| {
-            let members = forest::grow(&training, &settings, 0..settings.n_trees, job)?;
+            let members = ForestGrower::new(&training, &settings, job)?
+                .members(&settings, 0..settings.n_trees)?;
             forest::assemble(members, &training, &settings, job)
         })?;
         PyEngine::derive(py, forest, PyForest)
@@ -52,7 +67,8 @@ impl PyForest {
         let (py, training) = (settings.py(), training.training()?);
         let settings: Settings = depythonize(settings)?;
         run(py, threads, |job| {
-            let members = forest::grow(&training, &settings, start..stop, job)?;
+            let members =
+                ForestGrower::new(&training, &settings, job)?.members(&settings, start..stop)?;
             let part: Part = members
                 .iter()
                 .map(|grown| (stored(&grown.member.record), grown.ranks.clone()))
@@ -66,15 +82,15 @@ impl PyForest {
     fn join_parts(
         training: TrainingArg<'_>,
         settings: &Bound<'_, PyAny>,
-        parts: Vec<Vec<u8>>,
+        parts: Vec<PyBackedBytes>,
         threads: usize,
     ) -> PyResult<Py<Self>> {
         let (py, training) = (settings.py(), training.training()?);
         let settings: Settings = depythonize(settings)?;
         let forest = run(py, threads, |job| {
             let mut members = Vec::new();
-            for part in parts {
-                let part: Part = postcard::from_bytes(&part)?;
+            for part in &parts {
+                let part: Part = postcard::from_bytes(part)?;
                 let (records, ranks): (_, Vec<_>) =
                     part.into_iter().map(|(member, ranks)| (restored(member), ranks)).unzip();
                 let whole = Member::restore_all(records, &training.signature())?;
@@ -115,9 +131,9 @@ impl PyForest {
         PyArray1::from_iter(py, self.0.out_of_bag.curve.iter().map(|[loss, weight]| loss / weight))
     }
 
-    /// The predicted class, the true class and the count of each cell that is not zero.
+    /// The predicted class, the true class and the weight of each cell that is not zero.
     #[getter]
-    fn oob_confusion(&self) -> Vec<(u32, u32, u64)> {
+    fn oob_confusion(&self) -> Vec<(u32, u32, f64)> {
         self.0.out_of_bag.confusion.iter().map(|(cell, &count)| (cell.0, cell.1, count)).collect()
     }
 
@@ -127,6 +143,32 @@ impl PyForest {
 
     fn permutation_importance(&self) -> Vec<f64> {
         self.0.mean_scores(|record| &record.permutation_importance)
+    }
+
+    /// The columns of the sums that `add_member` keeps.
+    #[getter]
+    fn vote_width(&self) -> usize {
+        VoteLayout(self.0.signature.response).width()
+    }
+
+    /// Adds a member to `sums`, and returns the answers or the probabilities of those up to it.
+    fn add_member<'py>(
+        &self,
+        py: Python<'py>,
+        table: TableArg<'py>,
+        threads: usize,
+        index: usize,
+        mut sums: PyReadwriteArray2<'py, f64>,
+        gives_proba: bool,
+    ) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        let (table, sums) = (table.table_for(&self.0.signature)?, sums.as_slice_mut()?);
+        if index >= self.0.members.len() || sums.len() != table.rows * self.vote_width() {
+            return Err(PyValueError::new_err("the stage does not match the model"));
+        }
+        let width = if gives_proba { self.0.floors.len() } else { 1 };
+        fill_matrix(py, [table.rows, width], threads, |out, job| {
+            self.0.add_member(&table, index, sums, gives_proba, out, job)
+        })
     }
 
     fn predict_quantiles<'py>(

@@ -17,8 +17,7 @@ mod threshold;
 
 pub use apply_split::Side;
 pub use n_log_n::{NLogN, n_log_n};
-use search::Choice;
-pub use search::{NodeSearch, Scratch};
+pub use search::{Choice, NodeSearch, Scratch};
 
 use crate::data::{Column, Response, ResponseKind, SortedList, Training};
 use crate::simd::math::{larger, smaller};

@@ -13,6 +13,8 @@ const TASK_ENTRIES: usize = 1 << 15;
 pub struct Choice {
     pub column: usize,
     pub candidate: Candidate,
+    /// What the gain counts for against other columns'.
+    merit: f64,
 }
 
 /// Buffers that outlast one node.
@@ -67,7 +69,7 @@ impl NodeSearch<'_> {
     /// The constraints that a later column must meet: of tied gains, the first wins.
     #[inline]
     fn beyond(&self, best: &Option<Choice>, constraints: SplitConstraints) -> SplitConstraints {
-        let min_gain = best.as_ref().map(|best| best.candidate.gain + self.scorer.tolerance());
+        let min_gain = best.as_ref().map(|best| best.merit + self.scorer.tolerance());
         SplitConstraints { min_gain: min_gain.unwrap_or(constraints.min_gain), ..constraints }
     }
 
@@ -78,7 +80,7 @@ impl NodeSearch<'_> {
             let (mut best, mut constraints) = (None, constraints);
             for column in start..columns.min(start + count) {
                 if let Some(candidate) = self.scorer.best(&self.list(column), constraints) {
-                    best = Some(Choice { column, candidate });
+                    best = Some(Choice { column, merit: candidate.gain, candidate });
                     constraints = self.beyond(&best, constraints);
                 }
             }
@@ -103,13 +105,14 @@ impl NodeSearch<'_> {
         if self.in_parallel { TASK_ENTRIES.div_ceil(self.rows.len()) } else { usize::MAX }
     }
 
-    /// Replaces `best` if `column` has a better split.
+    /// Replaces `best` if `column` has a better split. `merit` may lower a gain, or refuse it.
     #[inline]
     pub fn try_column(
         &mut self,
         column: usize,
         constraints: SplitConstraints,
         best: &mut Option<Choice>,
+        merit: &mut impl FnMut(f64) -> Option<f64>,
     ) {
         let constraints = self.beyond(best, constraints);
         let found = if self.lists.nrows() > 0 {
@@ -119,8 +122,13 @@ impl NodeSearch<'_> {
         } else {
             self.sort_on_demand(column, constraints)
         };
-        if let Some(candidate) = found {
-            *best = Some(Choice { column, candidate });
+        if let Some(candidate) = found
+            && let Some(merit) = merit(candidate.gain).filter(|&own| own > constraints.min_gain)
+        {
+            *best = Some(Choice { column, candidate, merit });
+            let Scratch { latest, kept, latest_ranks, kept_ranks, .. } = self.scratch;
+            std::mem::swap(latest, kept);
+            std::mem::swap(latest_ranks, kept_ranks);
         }
     }
 
@@ -130,18 +138,24 @@ impl NodeSearch<'_> {
         ranks: &Ranks,
         constraints: SplitConstraints,
     ) -> Option<Candidate> {
-        let Scratch { buckets, latest_ranks, kept_ranks, .. } = self.scratch;
+        let Scratch { buckets, latest_ranks, .. } = self.scratch;
         latest_ranks.clear();
         latest_ranks.extend(self.rows.iter().map(|&row| ranks.of_row[row as usize]));
+        // Buckets cannot leave out the rows that miss the value, whose rank is the last.
+        let last = ranks.values.len() - 1;
+        if !constraints.places_missing
+            && ranks.values[last].is_nan()
+            && latest_ranks.contains(&(last as u16))
+        {
+            return self.sort_on_demand(column, constraints);
+        }
         let node = RankedNode {
             ranks: latest_ranks,
             values: &ranks.values,
             is_factor: self.table.columns[column].kind() != Kind::Numeric,
             buckets: buckets.get_or_insert_default(),
         };
-        self.scorer
-            .best_by_rank(node, constraints)
-            .inspect(|_| std::mem::swap(latest_ranks, kept_ranks))
+        self.scorer.best_by_rank(node, constraints)
     }
 
     fn sort_on_demand(
@@ -152,9 +166,7 @@ impl NodeSearch<'_> {
         let Scratch { sorter, latest, .. } = self.scratch;
         latest.resize(self.rows.len(), 0);
         let exact_tags = sorter.sort(&self.table.columns[column], self.rows, self.packing, latest);
-        let found =
-            self.scorer.best(&self.as_list(column, &self.scratch.latest, exact_tags), constraints);
-        found.inspect(|_| std::mem::swap(&mut self.scratch.latest, &mut self.scratch.kept))
+        self.scorer.best(&self.as_list(column, &self.scratch.latest, exact_tags), constraints)
     }
 
     /// The list in which the best choice so far, on this column, was found.

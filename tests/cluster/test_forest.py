@@ -55,7 +55,7 @@ def test_sorted_rows_do_not_bias_the_shares(client, cut):
 
 def test_alternating_rows_do_not_bias_the_shares(client, cut):
     data = pd.DataFrame({"x": np.arange(400) % 2, "y": ["even", "odd"] * 200})
-    model = twd.forest("y ~ x", cut(data, 200), client=client, n_trees=4, seed=0)
+    model = twd.forest("y ~ x", cut(data, 200), client=client, n_trees=4, smoothing=0, seed=0)
     assert model.predict_proba(data[:2]).tolist() == [[1, 0], [0, 1]]
 
 

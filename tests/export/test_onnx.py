@@ -86,7 +86,8 @@ def test_many_levels_transforms_dates_and_a_telling_gap(learner):
 @pytest.mark.parametrize("task", ["regression", "classification"])
 def test_members_too_deep_for_a_tree_ensemble(task):
     x = np.arange(2.0 * MAX_DEPTH)
-    fit = tw.forest({"x": x}, x % 2, n_trees=2, replace=False, task=task, seed=1)
+    settings = {"replace": False, "min_samples_leaf": 1, "task": task, "seed": 1}
+    fit = tw.forest({"x": x}, x % 2, n_trees=2, **settings)
     assert fit.trees[0].depth > MAX_DEPTH
     assert_close(fit, {"x": [*x, np.nan]})
 

@@ -9,19 +9,23 @@ from tables import boston, friedman, table
 pytestmark = pytest.mark.slow
 
 SEEDS = range(3)
+TEXTBOOK = {"min_samples_leaf": 1}
 
 
 @pytest.mark.parametrize(("max_features", "low", "high"), [(12, 14.2, 15.2), (6, 17.1, 18.6)])
 def test_boston_mse_is_in_the_range_of_scikit_learn(max_features, low, high):
     train, test = boston()
-    fits = [tw.forest("medv ~ .", train, max_features=max_features, seed=seed) for seed in SEEDS]
+    fits = [
+        tw.forest("medv ~ .", train, max_features=max_features, seed=seed, **TEXTBOOK)
+        for seed in SEEDS
+    ]
     assert low <= np.mean([tw.try_tree(fit, test).mse for fit in fits]) <= high
 
 
 @pytest.mark.parametrize(("learner", "expected"), [(tw.bagging, 0.194), (tw.forest, 0.165)])
 def test_heart_out_of_bag_error_is_near_that_of_r(learner, expected):
     heart = table("heart.csv").dropna()
-    errors = [learner("AHD ~ .", heart, seed=seed).oob_error for seed in SEEDS]
+    errors = [learner("AHD ~ .", heart, seed=seed, **TEXTBOOK).oob_error for seed in SEEDS]
     # Three of the 297 patients.
     assert np.mean(errors) == pytest.approx(expected, abs=0.0102)
 
@@ -45,7 +49,9 @@ def test_permutation_importance_is_not_fooled_by_many_values():
         "number": rng.random(10_000),
         "label": [f"level {code}" for code in rng.integers(0, 100, 10_000)],
     }
-    fit = tw.forest(x, rng.random(10_000) < 0.25 + 0.5 * x["signal"], n_trees=40, seed=1)
+    fit = tw.forest(
+        x, rng.random(10_000) < 0.25 + 0.5 * x["signal"], n_trees=40, seed=1, **TEXTBOOK
+    )
     impurity, permutation = fit.importance(), fit.importance("permutation")
     assert impurity["number"] > impurity["signal"]
     assert permutation["signal"] > 0.1

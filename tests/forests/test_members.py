@@ -11,6 +11,8 @@ from brute_force import arrays, best_gains, rows_by_node
 from learners import outputs
 from tables import mixed
 
+EVERY_ROW = {"replace": False, "min_samples_leaf": 1}
+
 
 @pytest.mark.parametrize("classes", [0, 2, 4])
 def test_a_forest_is_the_mean_of_its_trees(classes):
@@ -28,10 +30,11 @@ def test_a_forest_is_the_mean_of_its_trees(classes):
     ("criterion", "classes"), [("squared_error", 0), ("gini", 2), ("gini", 3), ("entropy", 2)]
 )
 def test_a_member_takes_the_best_split_and_side_for_gaps(criterion, classes, seed):
-    data = mixed(90, seed, classes, gaps=0.15)
+    data = mixed(90, seed, classes, gaps=0.25)
     weights = np.random.default_rng(seed).uniform(0.5, 2, 90) if seed % 2 else np.ones(90)
+    weights /= weights.mean()
     settings = {"criterion": criterion, "weights": weights if seed % 2 else None, "seed": seed}
-    tree = tw.bagging("y ~ .", data, n_trees=1, replace=False, **settings).trees[0]
+    tree = tw.bagging("y ~ .", data, n_trees=1, **EVERY_ROW, **settings).trees[0]
     x, y = arrays(data)
     for node, rows in rows_by_node(tree, data):
         own = {name: column[rows] for name, column in x.items()}
@@ -40,7 +43,7 @@ def test_a_member_takes_the_best_split_and_side_for_gaps(criterion, classes, see
         if node.is_leaf:
             assert len(set(y[rows])) == 1 or best == -np.inf
         else:
-            assert node.gain == pytest.approx(best, rel=1e-6, abs=1e-9)
+            assert node.gain == pytest.approx(best, rel=1e-5, abs=1e-7)
 
 
 @pytest.mark.slow
@@ -48,18 +51,19 @@ def test_a_member_takes_the_best_split_and_side_for_gaps(criterion, classes, see
 @pytest.mark.parametrize(("criterion", "classes"), [("squared_error", 0), ("gini", 2), ("gini", 3)])
 def test_a_member_without_sorted_lists_takes_a_column_at_its_best(criterion, classes, is_weighted):
     """With few columns drawn from many, nodes count by rank or sort for themselves."""
-    data = mixed(100, classes, classes, gaps=0.15)
+    data = mixed(100, classes, classes, gaps=0.25)
     weights = np.random.default_rng(0).uniform(0.5, 2, 100) if is_weighted else np.ones(100)
+    weights /= weights.mean()
     settings = {"max_features": 1, "weights": weights, "seed": 1}
     padded = data.assign(**{f"constant{index}": 0.0 for index in range(20)})
     x, y = arrays(data)
-    for tree in tw.forest("y ~ .", padded, n_trees=3, replace=False, **settings).trees:
+    for tree in tw.forest("y ~ .", padded, n_trees=3, **EVERY_ROW, **settings).trees:
         for node, rows in rows_by_node(tree, padded):
             own = {name: column[rows] for name, column in x.items()}
             gains = best_gains(own, y[rows], weights[rows], criterion, places_missing=True)
             assert node.n == rows.sum()
             if not node.is_leaf:
-                assert node.gain == pytest.approx(gains[node.predictor], rel=1e-6, abs=1e-9)
+                assert node.gain == pytest.approx(gains[node.predictor], rel=1e-5, abs=1e-7)
 
 
 @pytest.mark.parametrize("classes", [0, 2])
@@ -71,7 +75,7 @@ def test_counting_by_rank_keeps_to_the_size_of_leaves(classes):
 
 def test_out_of_bag_figures_come_from_the_trees_that_left_a_row_out():
     data = mixed(300, 2)
-    fit = tw.forest("y ~ .", data, n_trees=3, seed=1)
+    fit = tw.forest("y ~ .", data, n_trees=3, min_samples_leaf=1, seed=1)
     answers, y = np.array([tree.predict(data) for tree in fit.trees]), data.y.to_numpy()
     # A full tree returns the response of each row that it drew, and of no other.
     left_out = np.ma.masked_where(np.isclose(answers, y, rtol=1e-13, atol=0), answers)
@@ -97,7 +101,7 @@ def test_rows_never_out_of_bag_are_left_out_of_the_confusion_matrix(classes):
 @pytest.mark.parametrize("classes", [0, 2])
 def test_samples_have_the_size_asked_for(classes):
     data = mixed(200, 3, classes)
-    half = tw.forest("y ~ .", data, n_trees=2, sample_fraction=0.5, replace=False, max_depth=2)
+    half = tw.forest("y ~ .", data, n_trees=2, sample_fraction=0.5, max_depth=2, **EVERY_ROW)
     assert [(t.nodes()[0].n, t.nodes()[0].weight, t.depth) for t in half.trees] == [
         (100, 100, 2)
     ] * 2

@@ -1,11 +1,14 @@
 """The record of a forest."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from treewright import _checks, _core
+from treewright._data.schema import Coded
+from treewright._data.values import Floats
 from treewright._fitted.record import Fitted
 from treewright._fitted.settings.forest import BaggingSettings
 
@@ -33,11 +36,21 @@ class FittedForest(Fitted[_core.Forest, BaggingSettings]):
             return labels
         return self.answers(predictions)
 
-    def oob_confusion(self) -> NDArray[np.int64]:
-        counts = np.zeros((self.schema.n_classes,) * 2, np.int64)
-        for predicted, truth, count in self.engine.oob_confusion:
-            counts[predicted, truth] = count
-        return counts
+    def oob_confusion(self) -> NDArray[Any]:
+        return confusion_matrix(self.engine.oob_confusion, self.schema.n_classes)
+
+    def stages(self, table: Coded, threads: int, *, gives_proba: bool) -> Iterator[Floats]:
+        """The engine's answers or probabilities with one tree, with two, and so on."""
+        sums = np.zeros((table.n_rows, self.engine.vote_width))
+        for index in range(self.engine.n_terms):
+            stage = self.engine.add_member(table, threads, index, sums, gives_proba)
+            yield stage if gives_proba else stage[:, 0]
+
+    def error_curve(self, table: Coded, truth: NDArray[Any], weights: Floats) -> Floats:
+        """What `oob_curve` is for the training rows."""
+        stages = self.stages(table, self.threads(), gives_proba=False)
+        losses = (x != truth if self.schema.n_classes else (x - truth) ** 2 for x in stages)
+        return np.array([np.average(loss, weights=weights) for loss in losses])
 
     def importance(self, kind: str = "impurity") -> dict[str, float]:
         is_impurity = _checks.choice("kind", kind, ("impurity", "permutation")) == "impurity"
@@ -46,8 +59,18 @@ class FittedForest(Fitted[_core.Forest, BaggingSettings]):
         )
 
     def check_loaded(self) -> None:
+        _checks.whole("min_samples_leaf", self.settings.min_samples_leaf, 1)
         previous, n_used = -1, len(self.engine.oob_prediction)
         if not n_used and "n_shares" not in self.settings.saved():
             raise ValueError("only a forest grown on shards lacks out-of-bag answers")
         for before, row in enumerate(self.facts.get("unused_rows", [])):
             previous = _checks.whole("an unused row", row, previous + 1, n_used + before)
+
+
+def confusion_matrix(cells: list[tuple[int, int, float]], n_classes: int) -> NDArray[Any]:
+    """Integers, unless weights make fractions of them."""
+    are_whole = all(weight.is_integer() and weight < 2**53 for *_, weight in cells)
+    counts = np.zeros((n_classes, n_classes), np.int64 if are_whole else np.float64)
+    for predicted, truth, weight in cells:
+        counts[predicted, truth] = weight
+    return counts

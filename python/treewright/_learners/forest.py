@@ -1,29 +1,37 @@
 """Random forests and bagging."""
 
-from typing import Any
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 
 from treewright import _checks, _core
-from treewright._data.training import Prepared, prepare
+from treewright._data.schema import Schema
+from treewright._data.training import Prepared, Training, prepare
 from treewright._fitted.forest import FittedForest
 from treewright._fitted.settings.forest import BaggingSettings, ForestSettings
 from treewright._learners.signature import learner
 from treewright._models.forest import Forest
 from treewright._progress import progress_bar
 
-# Low estimates, so that nothing that could fit is refused.
-BYTES_PER_TREE = 300
-_BYTES_PER_REGRESSION_LEAF = 50
+# The least that a tree takes. The engine projects the true size from the first trees.
+_MIN_TREE_BYTES = 300
+# What `BaggingSettings.for_engine` gives.
+Plan = dict[str, Any]
+SettingsT = TypeVar("SettingsT", bound=BaggingSettings)
 
 
 @learner(ForestSettings)
 def forest(formula: Any, data: Any, given: ForestSettings) -> Forest:
     """Grows a random forest from `(formula, data)` or `(X, y)`.
 
-    Each tree draws `sample_fraction` of the rows, with or without replacement, and each split tries
-    `max_features` of the p predictors: by default ⌊√p⌋ for classes and ⌊p/3⌋ for regression.
-    `criterion` is as for `cart`.
+    Each tree draws `sample_fraction` of the rows, with or without replacement, and heavier rows
+    more often. Each split tries `max_features` of the p predictors: a count, a share or "sqrt", by
+    default ⌊√p⌋ for classes and ⌊p/3⌋ for regression. `criterion` is as for `cart`.
+
+    Left out, `min_samples_leaf` is chosen out of bag, and `smoothing`, the probability that is
+    spread evenly over the classes, is 1 / (rows + 1). `min_samples_leaf=1` is the textbook's.
     """
     return _grow(given, prepare(formula, data, given.task, given.weights))
 
@@ -36,13 +44,30 @@ def bagging(formula: Any, data: Any, given: BaggingSettings) -> Forest:
 
 def _grow(given: BaggingSettings, prepared: Prepared) -> Forest:
     schema, threads = prepared.schema, given.threads
-    settings, n_trees = given.resolved(schema), given.n_trees
-    _checks.memory(
-        n_trees * _tree_bytes(settings, prepared), f"n_trees={n_trees} on {prepared.n_rows} rows"
-    )
-    with progress_bar(given.progress, n_trees, "tree") as report:
+    with progress_bar(given.progress, given.n_trees, "tree") as report:
+        settings = settle(
+            given,
+            schema,
+            prepared.n_rows,
+            partial(choose_leaf_size, prepared.training, threads=threads),
+        )
         engine = _core.Forest.grow(prepared.training, settings.for_engine(schema), threads, report)
     return as_model(engine, settings, prepared, given.n_jobs)
+
+
+def settle(
+    given: SettingsT, schema: Schema, n_rows: int, choose: Callable[[Plan], int]
+) -> SettingsT:
+    """The settings that repeat the fit. `choose` runs the pilot, wherever the rows are."""
+    settings = given.resolved(schema)
+    _checks.memory(given.n_trees * _MIN_TREE_BYTES, f"n_trees={given.n_trees}")
+    if settings.min_samples_leaf is not None:
+        return settings
+    return settings.with_chosen_leaf(choose(settings.for_engine(schema)), schema, n_rows)
+
+
+def choose_leaf_size(training: Training, plan: Plan, threads: int) -> int:
+    return _core.Forest.choose_leaf_size(training, plan, threads)
 
 
 def as_model(
@@ -55,18 +80,3 @@ def as_model(
             engine, prepared.schema, settings, prepared.n_rows, prepared.n_dropped, facts, n_jobs
         )
     )
-
-
-def _tree_bytes(settings: BaggingSettings, prepared: Prepared) -> int:
-    """The least that one tree takes: a mark for each row, and for regression its leaves."""
-    table, response = prepared.training.table, prepared.training.response
-    n_bytes = BYTES_PER_TREE + table.n_rows // 8
-    if not prepared.schema.n_classes:
-        # Leaves stop at equal responses, so only distinct ones count.
-        sample = response[:: 1 + table.n_rows // 1000]
-        drawn = 0.6 * settings.sample_fraction * table.n_rows
-        leaves = drawn * len(set(sample.tolist())) / len(sample) / (2 * settings.min_samples_leaf)
-        n_bytes += int(
-            _BYTES_PER_REGRESSION_LEAF * min(leaves, 2 ** min(settings.max_depth or 64, 64))
-        )
-    return n_bytes

@@ -1,6 +1,6 @@
 """A fitted forest."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from treewright import _checks
 from treewright._data.values import Floats
+from treewright._evaluation.rows import rows_to_score
 from treewright._fitted.forest import FittedForest
 from treewright._models.base import Model
 from treewright._models.members import MemberTrees
@@ -44,8 +45,8 @@ class Forest(Model[FittedForest], record=FittedForest):
         return self._fitted.oob_prediction()
 
     @property
-    def oob_confusion(self) -> NDArray[np.int64]:
-        """Out-of-bag counts, with predictions in rows, in the order of `classes`."""
+    def oob_confusion(self) -> NDArray[Any]:
+        """Out-of-bag counts, weighted, with predictions in rows, in the order of `classes`."""
         self._fitted.require_task("classification", "oob_confusion")
         return self._fitted.oob_confusion()
 
@@ -56,6 +57,17 @@ class Forest(Model[FittedForest], record=FittedForest):
         shuffled, which unlike impurity does not favour predictors with many values.
         """
         return self._fitted.importance(kind)
+
+    def staged_predict(self, data: Any, *, n_jobs: int | None = None) -> Iterator[NDArray[Any]]:
+        """Yields what `predict` gives with one tree, with two, and so on."""
+        table, threads = self._fitted.schema.code(data), self._fitted.threads(n_jobs)
+        return map(self._fitted.answers, self._fitted.stages(table, threads, gives_proba=False))
+
+    def staged_predict_proba(self, data: Any, *, n_jobs: int | None = None) -> Iterator[Floats]:
+        """Yields what `predict_proba` gives with one tree, with two, and so on."""
+        self._fitted.require_task("classification", "staged_predict_proba")
+        table, threads = self._fitted.schema.code(data), self._fitted.threads(n_jobs)
+        return self._fitted.stages(table, threads, gives_proba=True)
 
     def predict_quantiles(self, data: Any, q: Any, *, n_jobs: int | None = None) -> Floats:
         """The quantiles `q` of each row's response, as rows × quantiles. They never cross."""
@@ -68,8 +80,17 @@ class Forest(Model[FittedForest], record=FittedForest):
     def summary(self) -> ForestSummary:
         return summarise(self._fitted)
 
-    def plot(self, *, ax: "Axes | None" = None) -> "Axes":
-        """The out-of-bag error by number of trees."""
+    def plot(
+        self, data: Any = None, truth: Any = None, *, weights: Any = None, ax: "Axes | None" = None
+    ) -> "Axes":
+        """The out-of-bag error by number of trees and, given `data`, the error on those rows.
+
+        `truth` is needed only if the table lacks the response. `weights` are as for `try_tree`.
+        """
         from treewright._plots import forest
 
-        return forest.out_of_bag(self._fitted, ax=ax)
+        if data is None:
+            return forest.errors(self._fitted, None, ax=ax)
+        table, observed = rows_to_score(self._fitted.schema, data, truth, weights)
+        curve = self._fitted.error_curve(table, observed.truth, observed.weights)
+        return forest.errors(self._fitted, curve, ax=ax)

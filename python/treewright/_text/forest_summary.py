@@ -2,14 +2,22 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from treewright._data.values import Level
-from treewright._fitted.forest import FittedForest
+from treewright._fitted.forest import FittedForest, confusion_matrix
 from treewright._text import numbers
-from treewright._text.report import Block, Fact, Report, confusion_blocks, dropped_rows
+from treewright._text.report import (
+    MAX_CLASSES_SHOWN,
+    Block,
+    Fact,
+    Report,
+    confusion_blocks,
+    dropped_rows,
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -22,14 +30,20 @@ class ForestSummary(Report):
     n_trees: int
     max_features: int
     n_predictors: int
+    min_samples_leaf: int
     oob_error: float
-    # Out of bag, with predictions in rows, in the order of `labels`. `None` for regression.
-    confusion: NDArray[np.int64] | None
     labels: list[Level]
+    # The cells that are not zero. With thousands of classes the matrix is built only on request.
+    _cells: list[tuple[int, int, float]]
+
+    @property
+    def confusion(self) -> NDArray[Any] | None:
+        """Out of bag, with predictions in rows, in the order of `labels`. `None` for regression."""
+        return confusion_matrix(self._cells, len(self.labels)) if self.labels else None
 
     def _blocks(self) -> list[Block]:
         name = "Bagged trees" if self.learner == "bagging" else "Random forest"
-        measure = "mean squared error" if self.confusion is None else "error rate"
+        measure = "error rate" if self.labels else "mean squared error"
         error = (
             "none: no row was left out"
             if math.isnan(self.oob_error)
@@ -39,12 +53,15 @@ class ForestSummary(Report):
             f"{name} for {self.response} ({self.task})",
             Fact("Number of trees", str(self.n_trees)),
             Fact("Predictors tried at each split", f"{self.max_features} of {self.n_predictors}"),
+            Fact("Fewest rows in a leaf", str(self.min_samples_leaf)),
             Fact("Rows", str(self.n_rows)),
             *dropped_rows(self.n_dropped),
             Fact(f"Out-of-bag {measure}", error),
         ]
-        if self.confusion is not None and not math.isnan(self.oob_error):
-            blocks += confusion_blocks("Out-of-bag confusion matrix", self.confusion, self.labels)
+        if self._cells:
+            is_shown = len(self.labels) <= MAX_CLASSES_SHOWN
+            counts = confusion_matrix(self._cells, len(self.labels)) if is_shown else np.empty(0)
+            blocks += confusion_blocks("Out-of-bag confusion matrix", counts, self.labels)
         return blocks
 
 
@@ -58,7 +75,8 @@ def summarise(model: FittedForest) -> ForestSummary:
         n_trees=model.engine.n_terms,
         max_features=model.settings.features_per_split(model.schema),
         n_predictors=len(model.schema.predictors),
+        min_samples_leaf=model.settings.min_samples_leaf or 1,
         oob_error=model.oob_error,
-        confusion=model.oob_confusion() if model.schema.n_classes else None,
         labels=list(model.schema.response.levels),
+        _cells=model.engine.oob_confusion,
     )

@@ -3,6 +3,7 @@
 import itertools
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 from operator import getitem
 from typing import Any
 
@@ -16,6 +17,7 @@ from treewright._fitted.forest import FittedForest
 from treewright._fitted.settings.forest import ForestSettings, ShardedForestSettings
 from treewright._fitted.storage import FORMAT_VERSION
 from treewright._learners import forest as local
+from treewright._learners.forest import Plan
 from treewright._learners.signature import learner
 from treewright._models.forest import Forest
 from treewright._progress import progress_bar
@@ -24,8 +26,8 @@ from treewright.dask._partitions import Partitions, is_frame, prepare_frame
 
 # Each task sorts the table anew, which costs about as much as one tree.
 _MAX_TASK_TREES = 25
-# What `ForestSettings.for_engine` gives.
-Plan = dict[str, Any]
+# Here the trees are held as they came, and then as a model of about twice that size.
+_MEMORY_PER_BYTE_SENT = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,9 +51,10 @@ def forest(formula: Any, data: Any, given: DaskForestSettings) -> Forest:
             )
             n_rows = rows.n_rows
             n_shards = _count_shards(cluster, given.n_shares, n_rows, given.n_trees)
-            settings = _resolved(replace(given, n_shares=n_shards), schema)
-            shards = _deal(cluster, rows, n_shards, settings.drawn_seed)
+            shards = _deal(cluster, rows, n_shards, given.drawn_seed)
             del rows
+            choose = partial(_choose_on_shard, cluster, *shards[0])
+            settings = local.settle(replace(given, n_shares=n_shards), schema, n_rows, choose)
             first, *others = _grow_on_shards(cluster, shards, schema, settings, given.progress)
             engine = first.pooled_with(others, threads)
             return Forest(
@@ -60,16 +63,19 @@ def forest(formula: Any, data: Any, given: DaskForestSettings) -> Forest:
         if given.n_shares is not None:
             raise ValueError("n_shares is for a Dask frame; a local table is never divided")
         prepared = prepare(formula, data, given.task, given.weights)
-        settings = _resolved(given, prepared.schema)
+        choose = partial(local.choose_leaf_size, prepared.training, threads=threads)
+        settings = local.settle(given, prepared.schema, prepared.n_rows, choose)
         plan = settings.for_engine(prepared.schema)
         parts = _grow_on_copies(cluster, prepared.training, plan, given.n_trees, given.progress)
         engine = _core.Forest.join_parts(prepared.training, plan, parts, threads)
     return local.as_model(engine, settings, prepared, given.n_jobs)
 
 
-def _resolved(given: ForestSettings, schema: Schema) -> ForestSettings:
-    _checks.memory(given.n_trees * local.BYTES_PER_TREE, f"n_trees={given.n_trees}")
-    return given.resolved(schema)
+def _choose_on_shard(cluster: Cluster, shard: Future, place: str, plan: Plan) -> int:
+    """Shards are alike, so one chooses the leaf size for all."""
+    threads = cluster.threads().get(place, 1)
+    pilot = cluster.submit(local.choose_leaf_size, shard, plan, threads, on=place)
+    return int(cluster.gather([pilot])[0])
 
 
 def _count_shards(cluster: Cluster, wanted: int | None, n_rows: int, n_trees: int) -> int:
@@ -131,12 +137,18 @@ def _submit_batches(
 
 
 def _await_trees(cluster: Cluster, batches: dict[Future, int], progress: bool | None) -> None:
-    with progress_bar(progress, sum(batches.values()), "tree") as report:
+    n_trees, (first, first_trees) = sum(batches.values()), next(iter(batches.items()))
+    with progress_bar(progress, n_trees, "tree") as report:
 
         def poll() -> None:
             if report is not None:
-                report(sum(n_trees for batch, n_trees in batches.items() if batch.done()))
+                report(sum(count for batch, count in batches.items() if batch.done()))
 
+        cluster.wait([first], poll)
+        [n_bytes] = cluster.gather([cluster.submit(len, first)])
+        _checks.memory(
+            _MEMORY_PER_BYTE_SENT * n_bytes * n_trees / first_trees, f"n_trees={n_trees}"
+        )
         cluster.wait(list(batches), poll)
 
 

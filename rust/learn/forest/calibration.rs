@@ -3,81 +3,115 @@
 use rand::RngExt;
 
 use super::GrownMember;
-use crate::data::Training;
-use crate::model::forest::{LeafResponse, keeps_responses};
-use crate::random::stream;
-use crate::tree::Tree;
+use super::growth::GrownTree;
+use super::sampling::Sampler;
+use crate::data::{Training, order_key};
+use crate::model::forest::{LeafResponse, kept_responses};
+use crate::random::{Stream, stream};
 
-const MAX_CALIBRATION_ROWS: usize = 2000;
+const CALIBRATION_ROWS: usize = 2000;
+/// A larger leaf is sampled before it is sorted.
+const MAX_SORTED_RESPONSES: usize = 512;
 
-/// Each leaf with its training rows, which growth leaves in the order of the leaves.
-fn leaf_rows<'a>(tree: &'a Tree, mut rows: &'a [u32]) -> impl Iterator<Item = (usize, &'a [u32])> {
-    tree.preorder().filter(|&index| tree.nodes[index].is_leaf()).map(move |leaf| {
-        let own;
-        (own, rows) = rows.split_at(tree.nodes[leaf].rows as usize);
-        (leaf, own)
-    })
-}
+/// For each of the [`judges`] that is out of a member's bag: the shares of its leaf that are below
+/// its own response, and equal to it.
+pub type JudgeRanks = Vec<Option<[f32; 2]>>;
 
-fn samples<'a>(
-    tree: &Tree,
-    bag: &'a Training,
-    leaf: usize,
-    rows: &'a [u32],
-) -> impl Iterator<Item = LeafResponse> + 'a {
-    let weight = tree.nodes[leaf].weight;
-    rows.iter().map(move |&row| {
-        (bag.response.value(row as usize), (bag.weight(row as usize) / weight) as f32)
-    })
-}
-
-/// The samples of the leaves whose mean does not tell them.
-pub fn leaf_responses(tree: &Tree, bag: &Training, rows: &[u32]) -> Vec<LeafResponse> {
-    if bag.response.kind().has_classes() {
+/// The rows that calibrate the quantiles, with their weights.
+pub fn judges(training: &Training, sampler: &Sampler, seed: u64) -> Vec<(u32, f64)> {
+    if training.response.kind().has_classes() {
         return Vec::new();
     }
-    let varied = leaf_rows(tree, rows).filter(|&(leaf, _)| keeps_responses(&tree.nodes[leaf]));
-    let mut responses: Vec<LeafResponse> =
-        varied.flat_map(|(leaf, rows)| samples(tree, bag, leaf, rows)).collect();
+    sampler.judges(CALIBRATION_ROWS, &mut stream(seed, u64::MAX - 1))
+}
+
+/// The responses that a member keeps, and where the judges fall among them.
+pub fn describe_leaves(
+    grown: &GrownTree,
+    training: &Training,
+    judges: &[(u32, f64)],
+) -> (Vec<LeafResponse>, JudgeRanks) {
+    if training.response.kind().has_classes() {
+        return Default::default();
+    }
+    let GrownTree { tree, weights, .. } = grown;
+    let (mut rows, mut rng) = (&grown.rows[..], grown.rng.clone());
+    let (mut responses, mut starts) = (Vec::new(), vec![0; tree.nodes.len()]);
+    for index in tree.preorder().filter(|&index| tree.nodes[index].is_leaf()) {
+        let (leaf, own);
+        leaf = &tree.nodes[index];
+        (own, rows) = rows.split_at(leaf.rows as usize);
+        starts[index] = responses.len();
+        let own = own.iter().map(|&row| row as usize);
+        let own = own.map(|row| (training.response.value(row), weights[row] / leaf.weight));
+        let stored = |(value, share): (f64, f64)| (value, share as f32);
+        match kept_responses(leaf) {
+            0 => {}
+            kept if kept == own.len() => responses.extend(own.map(stored)),
+            kept => {
+                responses.extend(thinned(own.collect(), kept, &mut rng).into_iter().map(stored))
+            }
+        }
+    }
     responses.shrink_to_fit();
-    responses
-}
 
-/// For evenly spaced rows that are out of this bag: the shares of their leaf that are below their
-/// own response, and equal to it.
-pub fn ranks(tree: &Tree, bag: &Training, rows: &[u32]) -> Vec<Option<[f32; 2]>> {
-    if bag.response.kind().has_classes() {
-        return Vec::new();
-    }
-    let mut rows_of_leaf = vec![&rows[..0]; tree.nodes.len()];
-    leaf_rows(tree, rows).for_each(|(leaf, own)| rows_of_leaf[leaf] = own);
     let rank = |row: usize| {
-        let (leaf, own) = (tree.descend(0, bag.table.row(row)), bag.response.value(row));
-        // A stump's leaves are huge, and a sample of them serves as well.
-        let leaf_samples = samples(tree, bag, leaf, rows_of_leaf[leaf]);
+        let (index, own) = (tree.descend(0, training.table.row(row)), training.response.value(row));
+        let leaf = &tree.nodes[index];
+        let kept = &responses[starts[index]..][..kept_responses(leaf)];
         let mut sums = [0.0; 3];
-        for (value, share) in leaf_samples.step_by(rows_of_leaf[leaf].len().div_ceil(256)) {
+        for &(value, share) in kept.iter().chain(kept.is_empty().then_some(&(leaf.value, 1.0))) {
             sums[usize::from(value >= own) + usize::from(value > own)] += share;
         }
-        [sums[0], sums[1]].map(|sum| sum / sums.iter().sum::<f32>().max(f32::MIN_POSITIVE))
+        [sums[0], sums[1]].map(|sum| sum / sums.iter().sum::<f32>())
     };
-    let chosen = (0..bag.table.rows).step_by(bag.table.rows.div_ceil(MAX_CALIBRATION_ROWS));
-    chosen.map(|row| (bag.weight(row) == 0.0).then(|| rank(row))).collect()
+    let rows = judges.iter().map(|judge| judge.0 as usize);
+    let ranks = rows.map(|row| (weights[row] == 0.0).then(|| rank(row))).collect();
+    (responses, ranks)
 }
 
-/// The level at which each of those rows' responses lies in its out-of-bag mixture, sorted.
-pub fn calibration(members: &[GrownMember], seed: u64) -> Vec<f64> {
+/// `count` responses of equal share, one from each of as many slices of their distribution.
+fn thinned(mut responses: Vec<(f64, f64)>, count: usize, rng: &mut Stream) -> Vec<(f64, f64)> {
+    if responses.len() > MAX_SORTED_RESPONSES {
+        responses = stratified(&responses, MAX_SORTED_RESPONSES, || rng.random());
+    }
+    responses.sort_unstable_by_key(|response| order_key(response.0));
+    stratified(&responses, count, || rng.random())
+}
+
+/// Lays weighted values end to end, cuts them into `count` equal slices, and takes the value at
+/// some `place`, from 0 to 1, in each.
+fn stratified(
+    values: &[(f64, f64)],
+    count: usize,
+    mut place: impl FnMut() -> f64,
+) -> Vec<(f64, f64)> {
+    let slice = values.iter().map(|value| value.1).sum::<f64>() / count as f64;
+    let (mut at, mut before) = (0, 0.0);
+    let take = |index: usize| {
+        let point = (index as f64 + place()) * slice;
+        while at + 1 < values.len() && before + values[at].1 <= point {
+            (at, before) = (at + 1, before + values[at].1);
+        }
+        (values[at].0, 1.0 / count as f64)
+    };
+    (0..count).map(take).collect()
+}
+
+/// The levels at which the judges' responses lie in their out-of-bag mixtures: sorted, and repeated
+/// by weight.
+pub fn calibration(members: &[GrownMember], judges: &[(u32, f64)], seed: u64) -> Vec<f64> {
     let mut rng = stream(seed, u64::MAX);
-    let level = |row: usize| {
-        let ranks = members.iter().filter_map(|member| *member.ranks.get(row)?);
+    let level = |(index, &(_, weight)): (usize, &(u32, f64))| {
+        let ranks = members.iter().filter_map(|member| *member.ranks.get(index)?);
         let add = |sums: [f64; 3], [below, equal]: [f32; 2]| {
             [sums[0] + f64::from(below), sums[1] + f64::from(equal), sums[2] + 1.0]
         };
         let [below, equal, count] = ranks.fold([0.0; 3], add);
         // A place among its equals is drawn by lot, or ties would pull all levels to the middle.
-        (count > 0.0).then(|| ((below + rng.random::<f64>() * equal) / count).min(1.0))
+        (count > 0.0).then(|| (((below + rng.random::<f64>() * equal) / count).min(1.0), weight))
     };
-    let mut levels: Vec<f64> = (0..members[0].ranks.len()).filter_map(level).collect();
-    levels.sort_by(f64::total_cmp);
-    levels
+    let mut levels: Vec<(f64, f64)> = judges.iter().enumerate().filter_map(level).collect();
+    levels.sort_by(|a, b| a.0.total_cmp(&b.0));
+    stratified(&levels, levels.len(), || 0.5).into_iter().map(|level| level.0).collect()
 }

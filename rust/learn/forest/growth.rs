@@ -2,20 +2,22 @@
 
 use std::ops::Range;
 
-use rand::RngExt;
-use rand::distr::{Distribution, Uniform};
 use rayon::prelude::*;
 
-use super::{GrownMember, calibration, permutation};
+use super::chance::{ChanceTest, MAX_FREE_LEVELS};
+use super::footprint::{self, MemoryWatch};
+use super::rules::{ColumnRule, ForestRules, default_to_heavier_children};
+use super::sampling::Sampler;
+use super::{GrownMember, Settings, calibration, permutation};
 use crate::buffer_pool::BufferPool;
-use crate::data::{Ranks, SortedColumns, Sorter, Training};
+use crate::data::{Column, Kind, Ranks, SortedColumns, Sorter, Training, can_learn_missing};
 use crate::error::Result;
 use crate::job::Job;
-use crate::learn::grow::{GrowthRules, Limits, TreeGrower};
+use crate::learn::grow::{Limits, TreeGrower};
 use crate::model::forest::Member;
-use crate::random::{Stream, stream};
-use crate::split::{Criterion, NLogN, NodeSearch, SplitConstraints, can_count_by_rank};
-use crate::tree::{Missing, Node, Split, Tree};
+use crate::random::Stream;
+use crate::split::{NLogN, can_count_by_rank};
+use crate::tree::Tree;
 
 // What a column without a list adds to a node, if dividing one list costs one: for each row that
 // is sorted, for each row that is counted, and for each bucket.
@@ -23,90 +25,109 @@ const SORT_COST: f64 = 14.0;
 const COUNT_COST: f64 = 1.5;
 const BUCKET_COST: f64 = 4.0;
 
-#[derive(Clone, serde::Deserialize)]
-pub struct Settings {
-    pub n_trees: usize,
-    pub criterion: Criterion,
-    pub max_features: usize,
-    pub min_samples_leaf: usize,
-    pub max_depth: Option<usize>,
-    pub sample_fraction: f64,
-    pub replace: bool,
-    pub seed: u64,
+/// What all the trees on one table share.
+pub struct ForestGrower<'a> {
+    training: &'a Training<'a>,
+    job: &'a Job,
+    sorted: SortedColumns,
+    ranks: Vec<Option<Ranks>>,
+    column_rules: Vec<ColumnRule>,
 }
 
-impl Settings {
-    /// The draws for each tree.
-    fn sample_size(&self, rows: usize) -> usize {
-        ((self.sample_fraction * rows as f64).round() as usize).clamp(1, rows)
-    }
-
-    /// How often a tree drew each row, and its stream from there on.
-    pub(super) fn draw(&self, tree: usize, rows: usize) -> (Vec<u8>, Stream) {
-        let mut rng = stream(self.seed, tree as u64);
-        let mut counts = vec![0u8; rows];
-        if self.replace {
-            let any_row = Uniform::new(0, rows as u32).expect("a table has rows");
-            // A row is drawn once on average, so a count never nears the limit of a byte.
-            let drawn = any_row.sample_iter(&mut rng).take(self.sample_size(rows));
-            drawn.for_each(|row| counts[row as usize] += 1);
-        } else {
-            let chosen = rand::seq::index::sample(&mut rng, rows, self.sample_size(rows));
-            chosen.into_iter().for_each(|row| counts[row] = 1);
-        }
-        (counts, rng)
-    }
+pub(super) struct GrownTree {
+    pub tree: Tree,
+    /// By row of the table; zero if it was not drawn.
+    pub weights: Vec<f64>,
+    /// The rows drawn, in the order of the leaves.
+    pub rows: Vec<u32>,
+    pub rng: Stream,
 }
 
-/// The members with the given indexes. Each depends only on the data, the settings and its index.
-pub fn grow(
-    training: &Training,
-    settings: &Settings,
-    indexes: Range<usize>,
-    job: &Job,
-) -> Result<Vec<GrownMember>> {
-    let table = &training.table;
-    let (sorted, ranks) = prepare_columns(training, settings, job)?;
-    let n_log_n = &NLogN::new(settings.criterion, settings.sample_size(table.rows));
-    let limits = Limits {
-        min_split_rows: settings.min_samples_leaf.saturating_mul(2),
-        max_depth: settings.max_depth.unwrap_or(usize::MAX),
-    };
-    let signature = training.signature();
-
-    let grow_member = |index: usize| {
-        let (counts, rng) = settings.draw(index, table.rows);
-        let weights: Vec<f64> =
-            (0..table.rows).map(|row| f64::from(counts[row]) * training.weight(row)).collect();
-        let bag = &Training { weights: Some(&weights), ..training.clone() };
-        let mut sample = sorted.subset(|row| counts[row] > 0);
-        let mut rules = ForestRules { settings, columns: (0..table.columns.len()).collect(), rng };
-        let grower = TreeGrower {
-            training: bag,
-            criterion: settings.criterion,
-            n_log_n,
-            ranks: &ranks,
-            limits,
-            job,
+impl<'a> ForestGrower<'a> {
+    pub fn new(training: &'a Training<'a>, settings: &Settings, job: &'a Job) -> Result<Self> {
+        let table = &training.table;
+        let (sorted, ranks) = prepare_columns(training, settings, job)?;
+        let rule = |column: &Column| {
+            let missing = count_missing(column, table.rows);
+            ColumnRule {
+                places_missing: missing == 0
+                    || can_learn_missing(missing as u64, table.rows as u64),
+                has_many_levels: matches!(column.kind(), Kind::Factor { levels } if levels > MAX_FREE_LEVELS),
+            }
         };
-        let mut tree = grower.grow_alone(&mut sample, &mut rules)?;
-        default_to_heavier_children(&mut tree, &mut rules.rng);
+        let column_rules = table.columns.par_iter().map(rule).collect();
+        Ok(ForestGrower { training, job, sorted, ranks, column_rules })
+    }
 
-        let mut member =
-            Member::new(&tree, &signature, calibration::leaf_responses(&tree, bag, &sample.rows))?;
-        let left_out = (0..table.rows as u32).filter(|&row| counts[row as usize] == 0);
-        member.record.permutation_importance = permutation::permutation_importance(
-            &member,
-            training,
-            left_out.collect(),
-            settings.n_trees,
-            &mut rules.rng,
-        );
-        let ranks = calibration::ranks(&tree, bag, &sample.rows);
-        job.advance();
-        Ok(GrownMember { member, ranks })
-    };
-    indexes.into_par_iter().with_max_len(1).map(grow_member).collect()
+    /// The members with the given indexes. Each depends only on the data, the settings and its index.
+    pub fn members(&self, settings: &Settings, indexes: Range<usize>) -> Result<Vec<GrownMember>> {
+        let (training, signature) = (self.training, self.training.signature());
+        let sampler = &Sampler::new(training, settings);
+        let n_log_n = &NLogN::new(settings.criterion, sampler.size());
+        let judges = calibration::judges(training, sampler, settings.seed);
+        let watch = MemoryWatch::new(training.table.rows, indexes.len());
+        let grow_member = |index: usize| {
+            let mut grown = self.tree(settings, sampler, n_log_n, index as u64)?;
+            let (responses, ranks) = calibration::describe_leaves(&grown, training, &judges);
+            let mut member = Member::new(&grown.tree, &signature, responses)?;
+            let rows = 0..training.table.rows as u32;
+            member.record.permutation_importance = permutation::permutation_importance(
+                &member,
+                training,
+                rows.filter(|&row| grown.weights[row as usize] == 0.0).collect(),
+                |row| sampler.weight_left_out(row),
+                settings.n_trees,
+                &mut grown.rng,
+            );
+            let member = GrownMember { member, ranks };
+            watch.add(&member)?;
+            self.job.advance();
+            Ok(member)
+        };
+        indexes.into_par_iter().with_max_len(1).map(grow_member).collect()
+    }
+
+    pub(super) fn tree(
+        &self,
+        settings: &Settings,
+        sampler: &Sampler,
+        n_log_n: &NLogN,
+        index: u64,
+    ) -> Result<GrownTree> {
+        let (counts, rng) = sampler.draw(index);
+        let weights = sampler.bag_weights(&counts);
+        let bag = &Training { weights: Some(&weights), ..self.training.clone() };
+        let mut sample = self.sorted.subset(|row| counts[row] > 0);
+        let mut rules = ForestRules {
+            settings,
+            bag,
+            column_rules: &self.column_rules,
+            columns: (0..bag.table.columns.len()).collect(),
+            chance: ChanceTest::default(),
+            rng,
+        };
+        let limits = Limits {
+            min_split_rows: settings.min_samples_leaf.saturating_mul(2),
+            max_depth: settings.max_depth.unwrap_or(usize::MAX),
+        };
+        let (criterion, ranks, job) = (settings.criterion, &self.ranks, self.job);
+        let grower = TreeGrower { training: bag, criterion, n_log_n, ranks, limits, job };
+        let mut tree = grower.grow_alone(&mut sample, &mut rules)?;
+        let mut rng = rules.rng;
+        default_to_heavier_children(&mut tree, &mut rng);
+        Ok(GrownTree { tree, weights, rows: sample.rows, rng })
+    }
+}
+
+fn count_missing(column: &Column, rows: usize) -> usize {
+    match column {
+        Column::Numeric(values) => {
+            let mut count = 0;
+            values.for_each_nonzero(rows, |_, value| count += usize::from(value.is_nan()));
+            count
+        }
+        Column::Factor { codes, .. } => codes.iter().filter(|&&code| code < 0).count(),
+    }
 }
 
 /// Sorted lists, or else ranks for the columns with few values: whichever makes a node cheaper.
@@ -129,53 +150,10 @@ fn prepare_columns(
     };
     let columns = table.columns.len() as f64;
     let mean_cost = ranks.iter().map(cost).sum::<f64>() / columns;
-    if mean_cost * (settings.max_features as f64) < columns {
+    let keeps_lists = mean_cost * (settings.max_features as f64) >= columns;
+    footprint::check_workspace(table, settings, keeps_lists)?;
+    if !keeps_lists {
         return Ok((unsorted, ranks));
     }
     Ok((SortedColumns::new(table, job)?, Vec::new()))
-}
-
-struct ForestRules<'a> {
-    settings: &'a Settings,
-    /// Shuffled a little further at each node.
-    columns: Vec<usize>,
-    rng: Stream,
-}
-
-impl GrowthRules for ForestRules<'_> {
-    fn split(&mut self, _: &Node, search: &mut NodeSearch) -> Option<Split> {
-        // A split that gains nothing is still made, as it may open the way to an interaction.
-        let min_gain = -search.scorer.tolerance() - f64::MIN_POSITIVE;
-        let constraints = SplitConstraints {
-            min_leaf_rows: self.settings.min_samples_leaf,
-            min_gain,
-            places_missing: true,
-        };
-        let mut best = None;
-        // Columns come in random order and the first of tied gains wins, so the seed breaks ties.
-        // If none of the columns drawn can split, the drawing goes on.
-        for drawn in 0..self.columns.len() {
-            if drawn >= self.settings.max_features && best.is_some() {
-                break;
-            }
-            let chosen = self.rng.random_range(drawn..self.columns.len());
-            self.columns.swap(drawn, chosen);
-            search.try_column(self.columns[drawn], constraints, &mut best);
-        }
-        Some(search.apply(best?, constraints))
-    }
-}
-
-/// Where a node had no missing values to learn from, they take the heavier child. A tie is drawn
-/// by lot, since which side is the left can depend on how levels are named.
-fn default_to_heavier_children(tree: &mut Tree, rng: &mut Stream) {
-    for index in 0..tree.nodes.len() {
-        let [left, right] = &tree.nodes[tree.nodes[index].children()] else { continue };
-        let (left, right) = (left.weight, right.weight);
-        let split = tree.nodes[index].split.as_mut().expect("the node has children");
-        if split.missing == Missing::Stop {
-            let is_left = if left == right { rng.random() } else { left > right };
-            split.missing = if is_left { Missing::Left } else { Missing::Right };
-        }
-    }
 }

@@ -1,23 +1,42 @@
 //! Bagging and random forests (Breiman 1996 and 2001), with exact splits.
 
 mod calibration;
+mod chance;
+mod footprint;
 mod growth;
+mod leaf_size;
 mod out_of_bag;
 mod permutation;
+mod rules;
+mod sampling;
 
-use crate::data::Training;
+use crate::data::{Response, Training};
 use crate::error::Result;
 use crate::job::Job;
 use crate::model::forest::{Forest, Member};
-pub use growth::{Settings, grow};
+use crate::split::Criterion;
+pub use growth::ForestGrower;
+pub use leaf_size::choose_leaf_size;
+
+#[derive(Clone, serde::Deserialize)]
+pub struct Settings {
+    pub n_trees: usize,
+    pub criterion: Criterion,
+    pub max_features: usize,
+    pub min_samples_leaf: usize,
+    pub max_depth: Option<usize>,
+    pub sample_fraction: f64,
+    pub replace: bool,
+    pub smoothing: f64,
+    pub seed: u64,
+}
 
 pub struct GrownMember {
     pub member: Member,
-    /// See [`calibration::ranks`].
-    pub ranks: Vec<Option<[f32; 2]>>,
+    pub ranks: calibration::JudgeRanks,
 }
 
-/// Joins the members that [`grow`] gave for the indexes from zero, and judges them out of bag.
+/// Joins the members that were grown for the indexes from zero, and judges them out of bag.
 pub fn assemble(
     grown: Vec<GrownMember>,
     training: &Training,
@@ -26,5 +45,15 @@ pub fn assemble(
 ) -> Result<Forest> {
     let out_of_bag = out_of_bag::score(&grown, training, settings, job)?;
     let members = grown.into_iter().map(|grown| grown.member).collect();
-    Ok(Forest::new(training.signature(), members, out_of_bag))
+    let floors = floors(training.response, settings.smoothing);
+    Ok(Forest::new(training.signature(), members, out_of_bag, floors))
+}
+
+/// Spreads `smoothing` evenly over the classes that have rows, which changes no vote's winner.
+fn floors(response: Response, smoothing: f64) -> Vec<f64> {
+    let Response::Classes { labels, count } = response else { return vec![0.0] };
+    let mut has_rows = vec![0.0; count];
+    labels.iter().for_each(|&label| has_rows[label as usize] = 1.0);
+    let classes: f64 = has_rows.iter().sum();
+    has_rows.iter().map(|has_rows| has_rows * smoothing / classes).collect()
 }

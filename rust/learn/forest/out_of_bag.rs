@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 
+use super::sampling::Sampler;
 use super::{GrownMember, Settings, calibration};
 use crate::data::Training;
 use crate::error::Result;
@@ -21,11 +22,12 @@ pub fn score(
     job: &Job,
 ) -> Result<OutOfBag> {
     let rows = training.table.rows;
+    let sampler = Sampler::new(training, settings);
     // For each member and tile, the lanes that were not drawn.
-    let undrawn = |index| {
+    let undrawn = |index: usize| {
         job.check()?;
         let lanes = |counts: &[u8]| counts.iter().rfold(0, |set, &n| set << 1 | u128::from(n == 0));
-        Ok(settings.draw(index, rows).0.chunks(LANES).map(lanes).collect())
+        Ok(sampler.draw(index as u64).0.chunks(LANES).map(lanes).collect())
     };
     let undrawn: Vec<Vec<u128>> =
         (0..members.len()).into_par_iter().map(undrawn).collect::<Result<_>>()?;
@@ -43,10 +45,11 @@ pub fn score(
     if layout.0.has_classes() {
         for (row, &answer) in predictions.iter().enumerate().filter(|pair| !pair.1.is_nan()) {
             *confusion.entry((answer as u32, training.response.value(row) as u32)).or_default() +=
-                1;
+                training.weight(row);
         }
     }
-    let calibration = calibration::calibration(members, settings.seed);
+    let judges = calibration::judges(training, &sampler, settings.seed);
+    let calibration = calibration::calibration(members, &judges, settings.seed);
     Ok(OutOfBag { predictions, curve: add_curves(curves), confusion, calibration })
 }
 

@@ -30,6 +30,7 @@ pub fn permutation_importance(
     member: &Member,
     training: &Training,
     mut rows: Vec<u32>,
+    weight: impl Fn(usize) -> f64,
     trees: usize,
     rng: &mut Stream,
 ) -> Vec<(u32, f64)> {
@@ -41,7 +42,7 @@ pub fn permutation_importance(
     let key_of = |row: usize, column: usize| {
         key(table.columns[column].value(row), table.columns[column].kind())
     };
-    let total_weight: f64 = rows.iter().map(|&row| training.weight(row as usize)).sum();
+    let total_weight: f64 = rows.iter().map(|&row| weight(row as usize)).sum();
     let mut permutation_importance = BTreeMap::new();
     let mut detours: Vec<Detour> = Vec::new();
     for (index, row) in rows.iter().map(|&row| row as usize).enumerate() {
@@ -69,7 +70,7 @@ pub fn permutation_importance(
             let shuffled = |asked| if asked == column { lent_key } else { key_of(row, asked) };
             let rise = loss(compact.walk_from(turn, shuffled)) - own_loss;
             *permutation_importance.entry(column as u32).or_insert(0.0) +=
-                rise * training.weight(row) / total_weight;
+                rise * weight(row) / total_weight;
         }
     }
     permutation_importance.into_iter().collect()

@@ -13,7 +13,8 @@ use crate::tree::{Node, Stats, Tree};
 #[derive(Clone)]
 pub struct Record {
     pub archive: Vec<u8>,
-    /// The responses, with their weights, in the regression leaves where they are not all equal.
+    /// Responses, with their shares, from the regression leaves where they are not all equal: each
+    /// leaf's [`kept_responses`] or, in format 1, all of its own.
     pub leaf_responses: Vec<(f64, f32)>,
     /// By column used: the fall in impurity, and the rise in out-of-bag error when it is shuffled.
     pub gains: Vec<(u32, f64)>,
@@ -56,13 +57,11 @@ impl Member {
         let leaves = || tree.nodes.iter().filter(|node| node.is_leaf());
         let is_filled = |leaf: &Node| leaf.rows > 0 && leaf.weight > 0.0;
         require(leaves().all(is_filled), "a forest has an empty leaf")?;
-        let varied_rows =
-            leaves().filter(|leaf| keeps_responses(leaf)).map(|leaf| leaf.rows as usize);
         let is_response =
             |&(value, share): &(f64, f32)| value.is_finite() && (0.0..=1.0).contains(&share);
         let responses = &record.leaf_responses;
         require(
-            varied_rows.sum::<usize>() == responses.len() && responses.iter().all(is_response),
+            response_counter(&tree, responses.len()).is_some() && responses.iter().all(is_response),
             "the responses do not fit the leaves",
         )?;
         let is_score =
@@ -93,6 +92,14 @@ impl Member {
         });
         shares.shrink_to_fit();
         Member { record, compact, shares }
+    }
+
+    /// The memory that it holds.
+    pub fn bytes(&self) -> usize {
+        let Record { archive, leaf_responses, gains, permutation_importance } = &self.record;
+        let pairs = gains.len() + permutation_importance.len() + self.shares.len();
+        let record = archive.len() + size_of_val(&leaf_responses[..]);
+        size_of::<Self>() + record + pairs * size_of::<(u32, f64)>() + self.compact.bytes()
     }
 
     /// The tree with its leaves' statistics alone.
@@ -132,7 +139,25 @@ impl Member {
     }
 }
 
-/// Whether a leaf has responses that its mean does not tell.
-pub fn keeps_responses(leaf: &Node) -> bool {
-    matches!(leaf.stats, Stats::Numeric { .. }) && !leaf.is_pure()
+/// How many responses stand for those of a leaf of `rows`. A row's mixture draws on every member,
+/// so a few from each are enough, and neither a model's size nor a quantile's cost follows the rows.
+pub fn responses_for(rows: usize) -> usize {
+    (2 * rows.isqrt()).clamp(8, 64).min(rows)
+}
+
+/// The same for a leaf, which needs none if its mean tells them.
+pub fn kept_responses(leaf: &Node) -> usize {
+    responses_for(varied_rows(leaf))
+}
+
+fn varied_rows(leaf: &Node) -> usize {
+    let is_varied = matches!(leaf.stats, Stats::Numeric { .. }) && !leaf.is_pure();
+    if is_varied { leaf.rows as usize } else { 0 }
+}
+
+/// What gives each leaf's part of a member's `total` responses, if they fit the tree.
+pub(super) fn response_counter(tree: &Tree, total: usize) -> Option<fn(&Node) -> usize> {
+    let leaves = || tree.nodes.iter().filter(|node| node.is_leaf());
+    let counters: [fn(&Node) -> usize; 2] = [kept_responses, varied_rows];
+    counters.into_iter().find(|count| leaves().map(count).sum::<usize>() == total)
 }

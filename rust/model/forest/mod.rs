@@ -13,7 +13,7 @@ use once_cell::race::OnceBox;
 use crate::data::Signature;
 use crate::error::Result;
 use crate::tree::{Term, TreeSum};
-pub use member::{Member, Record, keeps_responses};
+pub use member::{Member, Record, kept_responses, responses_for};
 pub use out_of_bag::OutOfBag;
 pub use prediction::{VoteLayout, max_block_rows};
 pub use quantiles::LeafResponse;
@@ -22,6 +22,10 @@ pub struct Forest {
     pub signature: Signature,
     pub members: Vec<Member>,
     pub out_of_bag: OutOfBag,
+    /// By class, the probability that it has without a vote; the votes share out the rest. For
+    /// numbers, one zero.
+    pub floors: Vec<f64>,
+    vote_share: f64,
     leaf_samples: OnceBox<Vec<quantiles::LeafSamples>>,
 }
 
@@ -32,11 +36,19 @@ impl Forest {
         let records = forests.iter().flat_map(|forest| &forest.members).map(|m| m.record.clone());
         let members = Member::restore_all(records.collect(), &signature)?;
         let out_of_bag = OutOfBag::pool(forests.iter().map(|forest| &forest.out_of_bag));
-        Ok(Forest::new(signature, members, out_of_bag))
+        let floor = |class| forests.iter().map(|f| f.floors[class] / forests.len() as f64).sum();
+        let floors = (0..signature.response.width()).map(floor).collect();
+        Ok(Forest::new(signature, members, out_of_bag, floors))
     }
 
-    pub fn new(signature: Signature, members: Vec<Member>, out_of_bag: OutOfBag) -> Self {
-        Forest { signature, members, out_of_bag, leaf_samples: OnceBox::new() }
+    pub fn new(
+        signature: Signature,
+        members: Vec<Member>,
+        out_of_bag: OutOfBag,
+        floors: Vec<f64>,
+    ) -> Self {
+        let vote_share = 1.0 - floors.iter().sum::<f64>();
+        Forest { signature, members, out_of_bag, floors, vote_share, leaf_samples: OnceBox::new() }
     }
 
     /// For each column, the mean over the members of one of their scores.
@@ -51,7 +63,7 @@ impl Forest {
 
 impl TreeSum for Forest {
     fn base(&self) -> Vec<f64> {
-        vec![0.0; self.signature.response.width()]
+        self.floors.clone()
     }
 
     fn terms(&self) -> usize {
@@ -61,7 +73,7 @@ impl TreeSum for Forest {
     fn term(&self, index: usize) -> Term<'_> {
         Term {
             tree: Cow::Owned(self.members[index].tree()),
-            scale: 1.0 / self.members.len() as f64,
+            scale: self.vote_share / self.members.len() as f64,
             output: (!self.signature.response.has_classes()).then_some(0),
         }
     }

@@ -11,8 +11,8 @@ pub struct OutOfBag {
     pub predictions: Vec<f64>,
     /// After each member: the weighted loss, and the weight, of the rows judged so far.
     pub curve: Vec<[f64; 2]>,
-    /// The rows with each predicted and true class.
-    pub confusion: BTreeMap<(u32, u32), u64>,
+    /// The weight of the rows with each predicted and true class.
+    pub confusion: BTreeMap<(u32, u32), f64>,
     /// The sorted levels at which responses lay in their out-of-bag mixtures.
     pub calibration: Vec<f64>,
 }
@@ -44,8 +44,9 @@ impl OutOfBag {
         let is_class = |class: u32| response.has_classes() && (class as usize) < response.width();
         let is_answer =
             |&x: &f64| !response.has_classes() || x.is_nan() || (x >= 0.0 && is_class(x as u32));
-        let is_cell =
-            |(cell, &count): (&(u32, u32), &u64)| is_class(cell.0.max(cell.1)) && count < 1 << 48;
+        let is_cell = |(cell, weight): (&(u32, u32), &f64)| {
+            is_class(cell.0.max(cell.1)) && (0.0..f64::MAX).contains(weight)
+        };
         let levels = &self.calibration;
         let holds = self.predictions.iter().all(is_answer)
             && self.confusion.iter().all(is_cell)

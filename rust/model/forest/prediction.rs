@@ -73,9 +73,45 @@ impl Forest {
         sum
     }
 
+    #[inline]
+    fn write_proba(&self, sum: &[f64], members: f64, proba: &mut [f64]) {
+        match proba {
+            [first, second] => (*first, *second) = (1.0 - sum[0] / members, sum[0] / members),
+            _ => proba.iter_mut().zip(sum).for_each(|(cell, sum)| *cell = sum / members),
+        }
+        for (cell, floor) in proba.iter_mut().zip(&self.floors) {
+            *cell = floor + self.vote_share * *cell;
+        }
+    }
+
+    /// Adds a member to `sums`, rows × the width of the [`VoteLayout`], and fills `out` with the
+    /// answers or the probabilities of the members up to it.
+    pub fn add_member(
+        &self,
+        table: &Table,
+        index: usize,
+        sums: &mut [f64],
+        gives_proba: bool,
+        out: &mut [f64],
+        job: &Job,
+    ) -> Result<()> {
+        self.for_each_sum(&self.members[index..=index], table, sums, job, |votes, sum| {
+            sum.iter_mut().zip(votes).for_each(|(sum, vote)| *sum += vote);
+        })?;
+        let (sums, members) = (sums.chunks_exact(self.sums().width()), (index + 1) as f64);
+        if gives_proba {
+            let rows = sums.zip(out.chunks_exact_mut(self.floors.len()));
+            rows.for_each(|(sum, proba)| self.write_proba(sum, members, proba));
+        } else {
+            sums.zip(out).for_each(|(sum, cell)| *cell = self.sums().answer(sum, members));
+        }
+        Ok(())
+    }
+
     /// Calls `write(sum, cells)` with each row's sum and its part of `out`.
     fn for_each_sum(
         &self,
+        members: &[Member],
         table: &Table,
         out: &mut [f64],
         job: &Job,
@@ -90,7 +126,7 @@ impl Forest {
                 let (start, rows) = (block * block_rows, out.len() / cells);
                 tiles.load(table, start..start + rows);
                 let mut sums = vec![0.0; rows * width];
-                for member in &self.members {
+                for member in members {
                     job.check()?;
                     for (tile, sums) in tiles.iter().zip(sums.chunks_mut(LANES * width)) {
                         let payloads = member.compact.walk(tile);
@@ -124,27 +160,23 @@ impl Model for Forest {
 
     fn predict(&self, table: &Table, out: &mut [f64], job: &Job) -> Result<()> {
         let members = self.members.len() as f64;
-        self.for_each_sum(table, out, job, |sum, cell| cell[0] = self.sums().answer(sum, members))
+        self.for_each_sum(&self.members, table, out, job, |sum, cell| {
+            cell[0] = self.sums().answer(sum, members)
+        })
     }
 
     fn predict_proba(&self, table: &Table, out: &mut [f64], job: &Job) -> Result<()> {
         let members = self.members.len() as f64;
-        self.for_each_sum(table, out, job, |sum, proba| write_proba(sum, members, proba))
+        self.for_each_sum(&self.members, table, out, job, |sum, proba| {
+            self.write_proba(sum, members, proba)
+        })
     }
 
     fn predict_proba_one(&self, row: &[f64], out: &mut [f64]) {
-        write_proba(&self.sum_of_one(row), self.members.len() as f64, out);
+        self.write_proba(&self.sum_of_one(row), self.members.len() as f64, out);
     }
 
     fn predict_one(&self, row: &[f64]) -> f64 {
         self.sums().answer(&self.sum_of_one(row), self.members.len() as f64)
-    }
-}
-
-#[inline]
-fn write_proba(sum: &[f64], members: f64, proba: &mut [f64]) {
-    match proba {
-        [first, second] => (*first, *second) = (1.0 - sum[0] / members, sum[0] / members),
-        _ => proba.iter_mut().zip(sum).for_each(|(cell, sum)| *cell = sum / members),
     }
 }

@@ -6,8 +6,9 @@
 
 use rayon::prelude::*;
 
+use super::member::response_counter;
 use super::prediction::{even_block_rows, max_block_rows};
-use super::{Forest, Member, keeps_responses};
+use super::{Forest, Member};
 use crate::data::{Table, order_key};
 use crate::error::Result;
 use crate::job::Job;
@@ -71,13 +72,13 @@ impl Forest {
             job.check()?;
             let tree = member.bare_tree();
             let (mut varied, mut samples) = (member.record.leaf_responses.iter(), Vec::new());
+            let count = response_counter(&tree, varied.len()).expect("checked when it is loaded");
             // Leaves are compiled from left to right, the order of the responses.
             let compact = Compact::new(&tree, &self.signature.kinds, |leaf| {
                 let (leaf, start) = (&tree.nodes[leaf], samples.len());
-                if keeps_responses(leaf) {
-                    samples.extend(varied.by_ref().take(leaf.rows as usize));
-                } else {
-                    samples.push((leaf.value, 1.0));
+                match count(leaf) {
+                    0 => samples.push((leaf.value, 1.0)),
+                    count => samples.extend(varied.by_ref().take(count)),
                 }
                 ((start as u64) << 32) + (samples.len() - start) as u64
             });

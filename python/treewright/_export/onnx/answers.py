@@ -104,9 +104,16 @@ def _of_votes(features: Features, trees: _core.Engine) -> Answers:
     votes = graph.constant(table[:, 1:] if n_classes == 2 else table)
     total = graph.add_in_order(graph("GatherND", votes, each) for each in reached)
     mean = graph("Div", total, float(trees.n_terms))
-    if n_classes == 2:
-        return _of_second_class(graph, mean)
-    return Answers(_first_largest(graph, total), mean)
+    voted = (
+        _of_second_class(graph, mean)
+        if n_classes == 2
+        else Answers(_first_largest(graph, total), mean)
+    )
+    if not any(trees.base):
+        return voted
+    # The base is each class's least probability, and the votes share out the rest.
+    shares = graph("Mul", voted.probabilities or mean, 1 - sum(trees.base))
+    return Answers(voted.prediction, graph("Add", shares, np.array(trees.base)))
 
 
 def _of_second_class(graph: Graph, probability: str) -> Answers:

@@ -1,13 +1,14 @@
 """The keywords of `bagging` and `forest`."""
 
-import math
+import dataclasses
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
-from treewright._checks import flag, limit, optional_limit, real, whole
+from treewright._checks import flag, optional_limit, real, whole
 from treewright._data.schema import Schema
 from treewright._fitted.settings.base import Seeded, Weighted, optional, setting
 from treewright._fitted.settings.criterion import criterion_for
+from treewright._fitted.settings.features import MaxFeatures, check_max_features, count_features
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,33 +16,51 @@ class BaggingSettings(Seeded, Weighted):
     learner = "bagging"
 
     n_trees: int = setting(500, whole, least=1)
-    min_samples_leaf: int = setting(1, limit, least=1)
+    min_samples_leaf: int | None = setting(None, optional_limit, least=1)
     max_depth: int | None = setting(None, optional_limit)
     criterion: str | None = setting(None)
     sample_fraction: float = setting(1.0, real, above=0, most=1)
     replace: bool = setting(True, flag)
+    smoothing: float | None = setting(
+        None, optional(real), least=0, most=0.5, only_for="classification", in_older_files=0.0
+    )
 
     def features_per_split(self, schema: Schema) -> int:
         return len(schema.predictors)
 
     def for_engine(self, schema: Schema) -> dict[str, Any]:
-        return self.saved() | {"max_features": self.features_per_split(schema)}
+        """What is still to be chosen has the textbook's value, as the pilot needs."""
+        return self.saved() | {
+            "max_features": self.features_per_split(schema),
+            "min_samples_leaf": self.min_samples_leaf or 1,
+            "smoothing": self.smoothing or 0.0,
+        }
+
+    def with_chosen_leaf(self, size: int, schema: Schema, n_rows: int) -> Self:
+        """Unless it was given, the smoothing is that of one more row spread over the classes."""
+        default = 1 / (n_rows + 1) if schema.n_classes else 0.0
+        smoothing = default if self.smoothing is None else self.smoothing
+        return dataclasses.replace(self, min_samples_leaf=size, smoothing=smoothing)
 
     def _for_data(self, schema: Schema) -> dict[str, Any]:
-        return {"criterion": criterion_for(schema, self.criterion)}
+        if self.smoothing and not schema.n_classes:
+            raise ValueError(f"smoothing is for classes, but {schema.response.name!r} is a number")
+        settled: dict[str, Any] = {"criterion": criterion_for(schema, self.criterion)}
+        if self.min_samples_leaf is not None and self.smoothing is None:
+            settled["smoothing"] = 0.0
+        return settled
 
 
 @dataclass(frozen=True, kw_only=True)
 class ForestSettings(BaggingSettings):
     learner = "forest"
 
-    max_features: int | None = setting(None)
+    max_features: MaxFeatures | None = setting(None, optional(check_max_features))
 
     def features_per_split(self, schema: Schema) -> int:
         width = len(schema.predictors)
-        if self.max_features is None:
-            return max(1, math.isqrt(width) if schema.n_classes else width // 3)
-        return whole("max_features", self.max_features, 1, width)
+        default: MaxFeatures = "sqrt" if schema.n_classes else 1 / 3
+        return count_features(self.max_features or default, width)
 
     def _for_data(self, schema: Schema) -> dict[str, Any]:
         return super()._for_data(schema) | {"max_features": self.features_per_split(schema)}

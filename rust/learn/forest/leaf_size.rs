@@ -1,0 +1,150 @@
+//! The choice of `min_samples_leaf`, from a pilot of a few deep trees.
+//!
+//! The last node of at least m rows on a row's way answers much as a tree with leaves of m rows
+//! would, so one walk tries every size. Sizes are scored out of bag by squared error, which for
+//! classes is the Brier score. The mean of a few trees is noisier than a forest, most of all with
+//! small leaves. But that noise lies wholly in each tree's product with itself, so the mean product
+//! of the errors of two different trees is unbiased for an endless forest's loss.
+
+use rayon::prelude::*;
+
+use super::growth::{ForestGrower, GrownTree};
+use super::sampling::Sampler;
+use super::{Settings, footprint};
+use crate::data::{Response, Training};
+use crate::error::Result;
+use crate::job::Job;
+use crate::random::stream;
+use crate::split::NLogN;
+use crate::tree::Node;
+
+/// The pilot is this part of the forest, within the limits below.
+const MEMBERS_PER_PILOT_TREE: usize = 4;
+const MIN_PILOT_TREES: usize = 6;
+/// A table with many rows to judge by needs few trees: about this many rows × trees in all.
+const PILOT_ROWS: usize = 200_000;
+const ENOUGH_PILOT_TREES: usize = 16;
+const MAX_JUDGES: usize = 20_000;
+const MIN_JUDGES: usize = 2000;
+/// Judges × classes, since a large node has a share of each.
+const MAX_JUDGED_CELLS: usize = 1_000_000;
+/// The largest size leaves room for about this many leaves.
+const MIN_LEAVES: f64 = 6.0;
+/// The pilot's streams, far from the members'.
+const FIRST_STREAM: u64 = 1 << 62;
+
+pub fn choose_leaf_size(training: &Training, settings: &Settings, job: &Job) -> Result<usize> {
+    let (rows, sizes) = (training.table.rows, candidates(training, settings));
+    if let [only] = sizes[..] {
+        return Ok(only);
+    }
+    let most_trees = ENOUGH_PILOT_TREES.max(PILOT_ROWS / rows);
+    let pilot = &Settings {
+        n_trees: (settings.n_trees / MEMBERS_PER_PILOT_TREE).clamp(MIN_PILOT_TREES, most_trees),
+        min_samples_leaf: sizes[0],
+        ..settings.clone()
+    };
+    let (grower, sampler) =
+        (ForestGrower::new(training, pilot, job)?, Sampler::for_pilot(training, pilot));
+    let n_log_n = NLogN::new(pilot.criterion, sampler.size());
+    let width = training.response.kind().width();
+    let judges = sampler.judges(
+        (MAX_JUDGED_CELLS / width).clamp(MIN_JUDGES, MAX_JUDGES),
+        &mut stream(pilot.seed, FIRST_STREAM - 1),
+    );
+    let ask = |index: usize| {
+        let grown = grower.tree(pilot, &sampler, &n_log_n, FIRST_STREAM + index as u64)?;
+        Ok(Answers::new(&grown, training, &judges, &sizes))
+    };
+    let trees = (0..pilot.n_trees).into_par_iter().with_max_len(1);
+    let answers: Vec<Answers> = trees.map(ask).collect::<Result<_>>()?;
+
+    // A judge counts only if two trees leave it out, which is less likely for a heavy one.
+    let chance_to_count = |row: u32| {
+        let (out, others) = (sampler.chance_left_out(row as usize), answers.len() as f64 - 1.0);
+        1.0 - libm::pow(1.0 - out, others) * (1.0 + others * out)
+    };
+    let judges: Vec<(u32, f64)> =
+        judges.iter().map(|&(row, weight)| (row, weight / chance_to_count(row))).collect();
+    let loss = |size| job.check().map(|()| loss(&answers, size, &judges, training.response));
+    let losses: Vec<f64> = (0..sizes.len()).into_par_iter().map(loss).collect::<Result<_>>()?;
+    let best = (0..sizes.len()).min_by(|&a, &b| losses[a].total_cmp(&losses[b]));
+    Ok(sizes[best.expect("there are sizes")])
+}
+
+/// Fibonacci's numbers, from the first that gives a model of modest size.
+fn candidates(training: &Training, settings: &Settings) -> Vec<usize> {
+    let largest = footprint::distinct_rows(training.table.rows, settings) / MIN_LEAVES;
+    let mut sizes = std::iter::successors(Some((1, 2)), |&(size, next)| Some((next, size + next)))
+        .map(|pair| pair.0)
+        .skip_while(|&size| !footprint::is_modest(training, settings, size));
+    sizes.next().into_iter().chain(sizes.take_while(|&size| size as f64 <= largest)).collect()
+}
+
+/// What one tree says of the judges.
+struct Answers {
+    /// By size and judge, an index into `outputs`; `None` if the tree drew the judge.
+    reached: Vec<Vec<Option<u32>>>,
+    /// A node's share of each class that it holds, or its mean as the share of class zero.
+    outputs: Vec<Vec<(u32, f64)>>,
+}
+
+impl Answers {
+    fn new(grown: &GrownTree, training: &Training, judges: &[(u32, f64)], sizes: &[usize]) -> Self {
+        let tree = &grown.tree;
+        let mut reached = vec![vec![None; judges.len()]; sizes.len()];
+        let (mut outputs, mut places) = (Vec::new(), vec![None; tree.nodes.len()]);
+        for (judge, row) in judges.iter().map(|judge| judge.0 as usize).enumerate() {
+            if grown.weights[row] > 0.0 {
+                continue;
+            }
+            let mut node = 0;
+            for (reached, &size) in reached.iter_mut().zip(sizes).rev() {
+                while let Some(child) = tree.step(node, training.table.row(row))
+                    && tree.nodes[child].rows as usize >= size
+                {
+                    node = child;
+                }
+                reached[judge] = Some(*places[node].get_or_insert_with(|| {
+                    outputs.push(output(&tree.nodes[node]));
+                    outputs.len() as u32 - 1
+                }));
+            }
+        }
+        Answers { reached, outputs }
+    }
+}
+
+fn output(node: &Node) -> Vec<(u32, f64)> {
+    match node.class_weights() {
+        [] => vec![(0, node.value)],
+        weights => weights.iter().map(|&(class, weight)| (class, weight / node.weight)).collect(),
+    }
+}
+
+/// The loss of an endless forest at one of the sizes, less a constant.
+fn loss(answers: &[Answers], size: usize, judges: &[(u32, f64)], response: Response) -> f64 {
+    let (mut total, mut sums) = (0.0, vec![0.0; response.kind().width()]);
+    let has_classes = response.kind().has_classes();
+    for (judge, &(row, weight)) in judges.iter().enumerate() {
+        let truth = response.value(row as usize);
+        let origin = if has_classes { 0.0 } else { truth };
+        let outputs = answers
+            .iter()
+            .filter_map(|own| own.reached[size][judge].map(|place| &own.outputs[place as usize]));
+        let (mut trees, mut products) = (0.0, 0.0);
+        for output in outputs.clone() {
+            trees += 1.0;
+            for &(class, share) in output {
+                products += (share - origin) * sums[class as usize];
+                sums[class as usize] += share - origin;
+            }
+        }
+        if trees >= 2.0 {
+            let hits = if has_classes { sums[truth as usize] } else { 0.0 };
+            total += weight * 2.0 * (products / (trees - 1.0) - hits) / trees;
+        }
+        outputs.flatten().for_each(|&(class, _)| sums[class as usize] = 0.0);
+    }
+    total
+}

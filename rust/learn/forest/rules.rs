@@ -1,0 +1,100 @@
+//! How a member chooses a split.
+
+use rand::RngExt;
+
+use super::Settings;
+use super::chance::ChanceTest;
+use crate::data::Training;
+use crate::learn::grow::GrowthRules;
+use crate::random::Stream;
+use crate::split::{Choice, NodeSearch, Side, SplitConstraints};
+use crate::tree::{Missing, Node, Split, Tree};
+
+/// What is settled about a column on the whole table.
+#[derive(Clone, Copy)]
+pub struct ColumnRule {
+    /// False if it misses so few values that they must not choose their own side.
+    pub places_missing: bool,
+    /// See [`super::chance`].
+    pub has_many_levels: bool,
+}
+
+pub struct ForestRules<'a> {
+    pub settings: &'a Settings,
+    pub bag: &'a Training<'a>,
+    pub column_rules: &'a [ColumnRule],
+    /// Shuffled a little further at each node.
+    pub columns: Vec<usize>,
+    pub chance: ChanceTest,
+    pub rng: Stream,
+}
+
+impl GrowthRules for ForestRules<'_> {
+    fn split(&mut self, node: &Node, search: &mut NodeSearch) -> Option<Split> {
+        // A split that gains nothing is still made, as it may open the way to an interaction.
+        let min_gain = -search.scorer.tolerance() - f64::MIN_POSITIVE;
+        let (min_leaf_rows, column_rules) = (self.settings.min_samples_leaf, self.column_rules);
+        let constraints = |column: usize| SplitConstraints {
+            min_leaf_rows,
+            min_gain,
+            places_missing: column_rules[column].places_missing,
+        };
+        let (mut best, mut like_noise, rows) = (None::<Choice>, Vec::new(), search.rows);
+        // Columns come in random order and the first of tied gains wins, so the seed breaks ties.
+        // If none of the columns drawn can split, the drawing goes on.
+        for drawn in 0..self.columns.len() {
+            if drawn >= self.settings.max_features && best.is_some() {
+                break;
+            }
+            let chosen = self.rng.random_range(drawn..self.columns.len());
+            self.columns.swap(drawn, chosen);
+            let column = self.columns[drawn];
+            let mut merit = |gain: f64| {
+                if !column_rules[column].has_many_levels {
+                    return Some(gain);
+                }
+                let share = self.chance.real_share(self.bag, column, node, rows);
+                like_noise.extend((share == 0.0).then_some(column));
+                (share > 0.0).then_some(gain * share)
+            };
+            search.try_column(column, constraints(column), &mut best, &mut merit);
+        }
+        // Two factors that each look like noise may still interact.
+        if let (None, &[column, _, ..]) = (&best, &like_noise[..]) {
+            search.try_column(column, constraints(column), &mut best, &mut Some);
+        }
+        let best = best?;
+        let constraints = constraints(best.column);
+        let split = search.apply(best, constraints);
+        if !constraints.places_missing {
+            self.scatter_missing(&mut search.scratch.sides);
+        }
+        Some(split)
+    }
+}
+
+impl ForestRules<'_> {
+    /// Sends each row that has no side along with a random row that has one. If they all took the
+    /// side for missing values, they would make up the leaf that later such rows reach.
+    fn scatter_missing(&mut self, sides: &mut [Side]) {
+        for position in 0..sides.len() {
+            while sides[position] == Side::Neither {
+                sides[position] = sides[self.rng.random_range(0..sides.len())];
+            }
+        }
+    }
+}
+
+/// Where a node had no missing values to learn from, they take the heavier child. A tie is drawn
+/// by lot, since which side is the left can depend on how levels are named.
+pub fn default_to_heavier_children(tree: &mut Tree, rng: &mut Stream) {
+    for index in 0..tree.nodes.len() {
+        let [left, right] = &tree.nodes[tree.nodes[index].children()] else { continue };
+        let (left, right) = (left.weight, right.weight);
+        let split = tree.nodes[index].split.as_mut().expect("the node has children");
+        if split.missing == Missing::Stop {
+            let is_left = if left == right { rng.random() } else { left > right };
+            split.missing = if is_left { Missing::Left } else { Missing::Right };
+        }
+    }
+}
