@@ -92,6 +92,25 @@ def test_members_too_deep_for_a_tree_ensemble(task):
     assert_close(fit, {"x": [*x, np.nan]})
 
 
+def test_roots_whose_leaf_and_branch_could_share_an_id():
+    """Older runtimes take such a root for a leaf; `.ci/old-onnxruntime` runs this in one."""
+    x = np.arange(90.0)
+    for leaves, sign in [(3, 1), (3, -1), (2, 1), (4, 1)]:
+        fit = tw.boost({"x": sign * x}, (x // 30) ** 3, n_trees=4, max_leaves=leaves)
+        assert_close(fit, {"x": sign * x})
+        (node,) = (each for each in fit.to_onnx().graph.node if each.op_type == "TreeEnsemble")
+        ints = {each.name: each.ints for each in node.attribute}
+        for root in ints["tree_roots"]:
+            assert ints["nodes_truenodeids"][root] != ints["nodes_falsenodeids"][root]
+
+
+def test_a_model_divided_among_operators(monkeypatch):
+    monkeypatch.setattr("treewright._export.onnx.ensemble.BRANCHES_PER_OPERATOR", 10)
+    fit = tw.boost("y ~ .", mixed(200, 1, classes=3, gaps=0.1), n_trees=4, seed=1)
+    assert sum(each.op_type == "TreeEnsemble" for each in fit.to_onnx().graph.node) > 2
+    assert_close(fit, trying_rows(fit, 1))
+
+
 def test_the_inputs_are_plain_columns():
     penguins = tw.datasets.penguins()
     fit = tw.boost("species ~ island + bill_length_mm", penguins, n_trees=5)

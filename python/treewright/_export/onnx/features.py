@@ -1,7 +1,7 @@
 """The matrix that the trees read: numbers and level codes, with NaN for what is missing."""
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from treewright._data.schema import Schema
 from treewright._data.values import Floats
@@ -24,7 +24,7 @@ class Features:
             if variable.transform is not None
         ]
 
-    def edges(self, columns: NDArray[np.int64], edges: list[float]) -> Floats:
+    def edges(self, columns: NDArray[np.int64], edges: ArrayLike) -> Floats:
         """The edges of tests on these columns, as they apply to `matrix`."""
         moved = np.array(edges, np.float64)
         for index, variable in self._transformed:

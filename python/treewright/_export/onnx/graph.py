@@ -2,12 +2,13 @@
 
 import functools
 import itertools
+from array import array
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from onnx import GraphProto, NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
+from onnx import AttributeProto, GraphProto, ValueInfoProto, helper, numpy_helper
 
 OPSETS = {"": 20, "ai.onnx.ml": 5}
 _ML_OPERATORS = ("TreeEnsemble", "LabelEncoder")
@@ -16,14 +17,18 @@ Operand: TypeAlias = str | NDArray[Any] | float | list[int]
 
 
 class Graph:
-    def __init__(self, taken: Collection[str], outer: "Graph | None" = None) -> None:
-        """No value is given a name in `taken`. The body of a loop has an `outer` graph."""
+    def __init__(
+        self, taken: Collection[str], outer: "Graph | None" = None, into: GraphProto | None = None
+    ) -> None:
+        """No value is given a name in `taken`. The body of a loop has an `outer` graph.
+
+        Protobuf copies a message that is put into another, so a large graph is built `into` place.
+        """
         numbered = (f"v{number}" for number in itertools.count())
         self.names: Iterator[str] = (
             outer.names if outer else (name for name in numbered if name not in taken)
         )
-        self._nodes: list[NodeProto] = []
-        self._constants: list[TensorProto] = []
+        self._proto = GraphProto() if into is None else into
 
     def new_name(self) -> str:
         return next(self.names)
@@ -31,8 +36,9 @@ class Graph:
     def constant(self, value: Operand) -> str:
         if isinstance(value, str):
             return value
-        self._constants.append(numpy_helper.from_array(np.asarray(value), self.new_name()))
-        return self._constants[-1].name
+        name = self.new_name()
+        self._proto.initializer.add().CopyFrom(numpy_helper.from_array(np.asarray(value), name))
+        return name
 
     def __call__(self, operator: str, *operands: Operand, **attributes: Any) -> str:
         return self.add(operator, operands, [self.new_name()], **attributes)[0]
@@ -40,13 +46,17 @@ class Graph:
     def add(
         self, operator: str, operands: Sequence[Operand], outputs: list[str], **attributes: Any
     ) -> list[str]:
-        plain = {
-            name: numpy_helper.from_array(value) if isinstance(value, np.ndarray) else value
-            for name, value in attributes.items()
-        }
         domain = "ai.onnx.ml" if operator in _ML_OPERATORS else ""
         inputs = [self.constant(operand) for operand in operands]
-        self._nodes.append(helper.make_node(operator, inputs, outputs, domain=domain, **plain))
+        node = self._proto.node.add(op_type=operator, input=inputs, output=outputs, domain=domain)
+        for name, value in attributes.items():
+            if isinstance(value, array):
+                node.attribute.add(name=name, type=AttributeProto.INTS).ints.extend(value)
+            elif isinstance(value, np.ndarray):
+                tensor = node.attribute.add(name=name, type=AttributeProto.TENSOR).t
+                tensor.CopyFrom(numpy_helper.from_array(value))
+            elif value is not None:
+                node.attribute.append(helper.make_attribute(name, value))
         return outputs
 
     def add_in_order(self, terms: Iterable[str]) -> str:
@@ -69,7 +79,10 @@ class Graph:
     def finish(
         self, name: str, inputs: list[ValueInfoProto], outputs: list[ValueInfoProto]
     ) -> GraphProto:
-        return helper.make_graph(self._nodes, name, inputs, outputs, self._constants)
+        self._proto.name = name
+        self._proto.input.extend(inputs)
+        self._proto.output.extend(outputs)
+        return self._proto
 
 
 def declare(name: str, dtype: Any, shape: Sequence[int | str | None]) -> ValueInfoProto:

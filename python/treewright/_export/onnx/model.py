@@ -16,7 +16,12 @@ def to_onnx(model: Fitted) -> ModelProto:
     schema, (prediction, probabilities) = model.schema, OUTPUTS
     sources = inputs(schema)
     declared = {each.name: declare(each.name, each.dtype, ["rows"]) for each in sources}
-    graph = Graph(declared)
+    exported = ModelProto(
+        ir_version=_IR_VERSION,
+        opset_import=[helper.make_opsetid(*each) for each in OPSETS.items()],
+        producer_name="treewright",
+    )
+    graph = Graph(declared, into=exported.graph)
     found = answers(Features(graph, schema, sources), model)
     if found.probabilities is None:
         graph.add("Identity", [found.prediction], [prediction])
@@ -29,9 +34,5 @@ def to_onnx(model: Fitted) -> ModelProto:
             declare(prediction, labels.dtype, ["rows"]),
             declare(probabilities, np.float64, ["rows", schema.n_classes]),
         ]
-    return helper.make_model(
-        graph.finish(model.settings.learner, list(declared.values()), outputs),
-        ir_version=_IR_VERSION,
-        opset_imports=[helper.make_opsetid(*each) for each in OPSETS.items()],
-        producer_name="treewright",
-    )
+    graph.finish(model.settings.learner, list(declared.values()), outputs)
+    return exported
