@@ -11,33 +11,79 @@ import onnxruntime
 import polars as pl
 import pytest
 
+import treewright as tw
+from export import postgres
 
-def in_duckdb(fit, data):
+POSTGRES_TYPES = {
+    pl.Float64: "float8",
+    pl.Float32: "real",
+    pl.Int64: "bigint",
+    pl.Boolean: "boolean",
+    pl.Date: "date",
+    pl.Time: "time",
+    pl.Datetime: "timestamp",
+    pl.Duration: "interval",
+}
+
+
+def selection(fit, dialect, output):
+    if output == "prediction":
+        return fit.to_sql(dialect=dialect)
+    expressions = tw.Model.to_sql(fit, dialect=dialect, output=output)
+    assert list(expressions) == fit.classes.tolist()
+    return ", ".join(expressions.values())
+
+
+def answers(rows, output):
+    return [row[0] for row in rows] if output == "prediction" else np.array(rows)
+
+
+def quoted(name):
+    return '"' + name.replace('"', '""') + '"'
+
+
+def in_duckdb(fit, data, output="prediction"):
     # Through Arrow, NaN stays apart from NULL.
     with duckdb.connect(config={"threads": 1}) as database:
+        database.execute("SET TimeZone = 'Asia/Kolkata'")
         database.register("arrived", data.with_row_index("row id").to_arrow())
         database.execute("CREATE TABLE data AS FROM arrived")
-        found = database.execute(f'SELECT {fit.to_sql()} FROM data ORDER BY "row id"').fetchall()
-    return [row[0] for row in found]
+        query = f'SELECT {selection(fit, "duckdb", output)} FROM data ORDER BY "row id"'
+        return answers(database.execute(query).fetchall(), output)
 
 
-def in_sqlite(fit, data, dialect="sqlite"):
+def in_sqlite(fit, data, output="prediction", dialect="sqlite"):
     def stored(value):
         return str(value) if isinstance(value, dt.date | dt.time) else value
 
-    names = ", ".join('"' + name.replace('"', '""') + '"' for name in data.columns)
     with closing(sqlite3.connect(":memory:")) as database:
-        database.execute(f"CREATE TABLE data ({names})")
+        database.execute(f"CREATE TABLE data ({', '.join(map(quoted, data.columns))})")
         database.executemany(
             f"INSERT INTO data VALUES ({', '.join('?' * data.width)})",
             [list(map(stored, row)) for row in data.rows()],
         )
-        found = database.execute(f"SELECT {fit.to_sql(dialect=dialect)} FROM data").fetchall()
-    return [row[0] for row in found]
+        query = f"SELECT {selection(fit, dialect, output)} FROM data"
+        return answers(database.execute(query).fetchall(), output)
 
 
-def in_sqlite_by_default(fit, data):
-    return in_sqlite(fit, data, "duckdb")
+def in_sqlite_by_default(fit, data, output="prediction"):
+    return in_sqlite(fit, data, output, "duckdb")
+
+
+def in_postgres(fit, data, output="prediction"):
+    def declared(name, dtype):
+        kind = POSTGRES_TYPES.get(dtype.base_type(), "text")
+        return f"{quoted(name)} {kind}{'tz' * bool(getattr(dtype, 'time_zone', None))}"
+
+    database, data = postgres.connection(), data.with_row_index("row id").cast({"row id": pl.Int64})
+    with database.transaction(force_rollback=True), database.cursor() as cursor:
+        columns = ", ".join(declared(*each) for each in data.schema.items())
+        cursor.execute(f"CREATE TABLE data ({columns})")
+        with cursor.copy("COPY data FROM STDIN") as copy:
+            for row in data.rows():
+                copy.write_row(row)
+        query = f'SELECT {selection(fit, "postgres", output)} FROM data ORDER BY "row id"'
+        return answers(cursor.execute(query).fetchall(), output)
 
 
 def onnx_outputs(fit, data):
@@ -54,7 +100,7 @@ def in_onnx(fit, data):
 
 
 def each_system(*, without=()):
-    systems = [in_duckdb, in_sqlite, in_sqlite_by_default, in_onnx]
+    systems = [in_duckdb, in_sqlite, in_sqlite_by_default, in_postgres, in_onnx]
     return pytest.mark.parametrize("system", [each for each in systems if each not in without])
 
 

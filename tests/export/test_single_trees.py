@@ -1,4 +1,4 @@
-"""SQLite, DuckDB and onnxruntime give a tree's answers, to the last bit."""
+"""SQLite, DuckDB, PostgreSQL and onnxruntime give a tree's answers, to the last bit."""
 
 import datetime as dt
 from zoneinfo import ZoneInfo
@@ -14,6 +14,7 @@ from export.systems import (
     each_system,
     in_duckdb,
     in_onnx,
+    in_postgres,
     in_sqlite,
     in_sqlite_by_default,
     thresholds,
@@ -149,8 +150,8 @@ AWKWARD += ["select", "v1", "tw_node", "prediction", "prediction_", "?"]
 @each_system()
 @each_learner("single")
 def test_awkward_names_and_levels(system, learner):
-    names = AWKWARD if system is in_duckdb else [*AWKWARD, ""]
-    levels = [*AWKWARD, "", " ", *["a\0b"] * (system is not in_sqlite_by_default)]
+    names = AWKWARD if system in (in_duckdb, in_postgres) else [*AWKWARD, ""]
+    levels = [*AWKWARD, "", " ", *["a\0b"] * (system not in (in_sqlite_by_default, in_postgres))]
     # Each column decides the class of two rows.
     data = {
         name: [levels[index + 1] if row // 2 == index else levels[0] for row in range(40)]
@@ -190,7 +191,7 @@ def test_a_model_of_dates_reads_times_too(system):
     assert_same(system, fit, {"x": moments(dt.datetime(2024, 1, 1), dt.timedelta(hours=4))})
 
 
-@each_system(without=[in_sqlite, in_sqlite_by_default])
+@each_system(without=[in_sqlite, in_sqlite_by_default, in_postgres])
 def test_nanoseconds(system):
     times = np.datetime64("2024-01-03T12", "ns") + np.arange(3000).astype("m8[ns]")
     assert_same(system, staircase(times[::1000]), {"x": times})
@@ -200,10 +201,10 @@ def test_nanoseconds(system):
 def test_time_zones(system):
     for step in (dt.timedelta(minutes=15), dt.timedelta(microseconds=1)):
         times = pl.Series(moments(dt.datetime(2024, 10, 27, 0, 29, 59, 999995, dt.UTC), step))
-        fit = staircase(times[::2])
         for zone in ("UTC", "Europe/Berlin"):
             local = [each.astimezone(ZoneInfo(zone)) for each in times]
-            assert_same(system, fit, {"x": [*local, None]})
+            for formula in ("y ~ x", "y ~ factor(x)"):
+                assert_same(system, staircase(times[::2], formula), {"x": [*local, None]})
 
 
 @each_system(without=[in_sqlite, in_sqlite_by_default])
@@ -211,8 +212,9 @@ def test_durations(system):
     for step in (dt.timedelta(days=10), dt.timedelta(microseconds=1)):
         spans = moments(-5 * step, step)
         assert_same(system, staircase(pl.Series(spans[::2])), {"x": [*spans, None]})
-    hours = moments(dt.timedelta(0), dt.timedelta(hours=1))
-    assert_same(system, staircase(pl.Series(hours[::2]), "y ~ factor(x)"), {"x": hours})
+    for step in (dt.timedelta(hours=1), dt.timedelta(microseconds=50)):
+        spans = moments(dt.timedelta(0), step)
+        assert_same(system, staircase(pl.Series(spans[::2]), "y ~ factor(x)"), {"x": spans})
 
 
 @pytest.mark.slow
@@ -247,6 +249,12 @@ def test_what_sql_cannot_say_is_refused():
         staircase(np.array([1, 2], "m8[D]"), "y ~ factor(x)").to_sql()
     with pytest.raises(ValueError, match="'x' is outside the years"):
         staircase(np.array(["12000", "12001"], "M8[s]")).to_sql()
+    with pytest.raises(ValueError, match="PostgreSQL cannot hold the NUL"):
+        staircase(["a", "a\0"]).to_sql(dialect="postgres")
+    with pytest.raises(ValueError, match="cuts names to 63 bytes"):
+        full_tree({"x" * 63: [1, 2], "x" * 64: [1, 1]}, [1, 2]).to_sql(dialect="postgres")
+    with pytest.raises(ValueError, match="output='probability' is for classification"):
+        tw.Model.to_sql(staircase([1, 2]), output="probability")
     with pytest.raises(ValueError, match="dialect must be one of"):
         staircase([1, 2]).to_sql(dialect="oracle")
 

@@ -1,7 +1,8 @@
 """The conditions under which a row leaves a node by each branch."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -9,10 +10,9 @@ import numpy as np
 from treewright import _core
 from treewright._data.schema import Schema
 from treewright._data.values import Level
-from treewright._data.variable import Variable
 from treewright._export.edges import edge, untransformed
 from treewright._export.sql import times
-from treewright._export.sql.syntax import INFINITY, Syntax, double
+from treewright._export.sql.syntax import Syntax
 from treewright._text.conditions import condition
 
 
@@ -26,67 +26,119 @@ class Exits(NamedTuple):
 class _Question(NamedTuple):
     is_known: str
     is_unknown: str
-    # These hold only where the value is known.
+    # These are right only where the value is known.
     branches: list[str]
+    # The branches whose condition may also hold for a value that is not known.
+    leaky: tuple[int, ...] = ()
 
 
-def exits(schema: Schema, node: _core.Node, syntax: Syntax) -> Exits:
-    split = node.split
-    assert split
-    tests = [split.test, *(test for test, _, _ in split.surrogates)]
-    questions = [_question(schema.predictors[test.column], test, syntax) for test in tests]
-    has_default = split.missing in ("left", "right")
-    if len(questions) == 1 and not has_default:
-        return Exits(questions[0].is_unknown, questions[0].branches)
+class Conditions:
+    def __init__(self, schema: Schema, syntax: Syntax) -> None:
+        self._predictors, self._syntax = schema.predictors, syntax
+        # An ensemble asks the same questions again and again.
+        self._comparison = cache(self._compare)
+        self._level_test = cache(self._test_of_levels)
 
-    def takes(branch: int) -> str:
-        clauses = (f"WHEN {each.is_known} THEN {each.branches[branch]}" for each in questions)
-        otherwise = syntax.value(split.missing == ("left", "right")[branch])
-        return f"CASE {' '.join(clauses)} ELSE {otherwise} END"
+    def exits(self, split: _core.Split) -> Exits:
+        false = self._syntax.value(False)
+        has_default = split.missing in ("left", "right")
+        if has_default and not split.surrogates:
+            side = int(split.missing == "left")
+            takes = self._surely_takes(split.test, side)
+            return Exits(None, [takes, f"NOT COALESCE({takes}, {false})"][:: -1 if side else 1])
+        tests = [split.test, *(test for test, _, _ in split.surrogates)]
+        questions = [self._question(test) for test in tests]
+        if len(questions) == 1:
+            return Exits(questions[0].is_unknown, questions[0].branches)
 
-    stays = " AND ".join(f"({each.is_unknown})" for each in questions)
-    return Exits(None if has_default else stays, [takes(0), takes(1)])
+        def in_turn(branch: int) -> str:
+            clauses = (f"WHEN {each.is_known} THEN {each.branches[branch]}" for each in questions)
+            otherwise = self._syntax.value(split.missing == ("left", "right")[branch])
+            return f"CASE {' '.join(clauses)} ELSE {otherwise} END"
 
+        stays = " AND ".join(f"({each.is_unknown})" for each in questions)
+        return Exits(None if has_default else stays, [in_turn(0), in_turn(1)])
 
-def _question(variable: Variable, test: _core.Test, syntax: Syntax) -> _Question:
-    column = syntax.column(variable.column)
-    if variable.has_levels:
+    def _surely_takes(self, test: _core.Test, branch: int) -> str:
+        """Holds for the known values that take the branch, and for no others."""
+        if self._predictors[test.column].has_levels:
+            return self._is_among(test.column, self._levels(test, branch))
+        question = self._question(test)
+        takes = question.branches[branch]
+        return f"{takes} AND {question.is_known}" if branch in question.leaky else takes
+
+    def _question(self, test: _core.Test) -> _Question:
+        variable = self._predictors[test.column]
+        if not variable.has_levels:
+            return self._comparison(test.column, edge(test), test.flipped)
         n_branches = len(variable.levels) if test.kind == "each_level" else 2
-        sides = [condition(variable, test, branch).levels for branch in range(n_branches)]
+        sides = [self._levels(test, branch) for branch in range(n_branches)]
+        is_known = self._is_among(test.column, [level for side in sides for level in side])
+        is_unknown = f"NOT COALESCE({is_known}, {self._syntax.value(False)})"
+        return _Question(is_known, is_unknown, [self._is_among(test.column, x) for x in sides])
+
+    def _levels(self, test: _core.Test, branch: int) -> Sequence[Level]:
+        variable = self._predictors[test.column]
         if test.kind == "present":
-            sides = [variable.levels, ()]
-        is_known = _is_among(variable, [level for side in sides for level in side], syntax)
-        branches = [_is_among(variable, side, syntax) for side in sides]
-        return _Question(is_known, f"{column} IS NULL OR NOT {is_known}", branches)
+            return () if branch else variable.levels
+        return condition(variable, test, branch).levels
 
-    greatest_low = float(untransformed(variable, np.array([edge(test)]))[0])
-    if greatest_low == math.inf:
-        branches = [syntax.value(True), syntax.value(False)]
-    elif variable.kind == "number":
-        branches = _compare_numbers(column, greatest_low)
-    else:
-        text, bound = times.comparison(variable, greatest_low, syntax)
-        branches = [f"{text} < {bound}", f"{text} >= {bound}"]
-    branches = branches[::-1] if test.flipped else branches
-    if variable.kind != "number" or not syntax.dialect.has_nan:
-        return _Question(f"{column} IS NOT NULL", f"{column} IS NULL", branches)
-    is_unknown = f"{column} IS NULL OR {column} > {INFINITY}"
-    return _Question(f"{column} <= {INFINITY}", is_unknown, branches)
+    def _is_among(self, predictor: int, levels: Sequence[Level]) -> str:
+        return self._level_test(predictor)(levels) if levels else self._syntax.value(False)
+
+    def _test_of_levels(self, predictor: int) -> Callable[[Sequence[Level]], str]:
+        variable, syntax = self._predictors[predictor], self._syntax
+        if (test := times.test_of_levels(variable, syntax)) is not None:
+            return test
+        column, types = syntax.column(variable.column), set(map(type, variable.levels))
+        if types == {bool}:
+            return lambda levels: syntax.is_in(column, _truth_values(levels, syntax))
+        if str in types:
+            column = syntax.dialect.exact_text.format(column)
+        elif not syntax.dialect.is_strict:
+            # SQLite would tell the text '2.0' from 2.
+            column = f"CASE WHEN {column} <= {syntax.bound(math.inf)} THEN {column} + 0 END"
+        return lambda levels: syntax.is_in(column, levels)
+
+    def _compare(self, predictor: int, test_edge: float, flipped: bool) -> _Question:
+        variable, syntax = self._predictors[predictor], self._syntax
+        column = syntax.column(variable.column)
+        greatest_low = float(untransformed(variable, np.array([test_edge]))[0])
+        is_known, is_unknown = f"{column} IS NOT NULL", f"{column} IS NULL"
+        if variable.kind == "number":
+            if syntax.uses_lists:
+                # An imported model reads booleans as numbers, which DuckDB does not do unasked.
+                column = syntax.as_double(column)
+            infinity = syntax.bound(math.inf)
+            is_known = f"{column} <= {infinity}"
+            is_unknown += f" OR {column} > {infinity}"
+        leaky: tuple[int, ...] = ()
+        if greatest_low == math.inf:
+            branches = [is_known, syntax.value(False)]
+        elif variable.kind == "number":
+            leaky = (1,)
+            if abs(greatest_low) >= 2**53 - 1:
+                # `predict` rounds such integers to doubles, where SQLite compares them exactly.
+                column, leaky = syntax.as_double(column), (0, 1)
+            branches = _compare_numbers(column, greatest_low, syntax)
+        else:
+            text, bound = times.comparison(variable, greatest_low, syntax)
+            branches = [f"{text} < {bound}", f"{text} >= {bound}"]
+        if flipped:
+            branches, leaky = branches[::-1], tuple(1 - each for each in leaky)
+        return _Question(is_known, is_unknown, branches, leaky)
 
 
-def _compare_numbers(column: str, greatest_low: float) -> list[str]:
-    if abs(greatest_low) >= 2**53 - 1:
-        # `predict` rounds such integers to doubles, where SQLite would compare them exactly.
-        column = f"CAST({column} AS DOUBLE)"
-    below, above = double(greatest_low), double(math.nextafter(greatest_low, math.inf))
+def _compare_numbers(column: str, greatest_low: float, syntax: Syntax) -> list[str]:
+    below, above = map(syntax.bound, (greatest_low, math.nextafter(greatest_low, math.inf)))
     if len(below) < len(above):
         return [f"{column} <= {below}", f"{column} > {below}"]
     return [f"{column} < {above}", f"{column} >= {above}"]
 
 
-def _is_among(variable: Variable, levels: Sequence[Level], syntax: Syntax) -> str:
-    texts = [syntax.value(each) for level in levels for each in times.spellings(variable, level)]
-    if not texts:
-        return syntax.value(False)
-    column = syntax.column(variable.column)
-    return f"{column} = {texts[0]}" if len(texts) == 1 else f"{column} IN ({', '.join(texts)})"
+def _truth_values(levels: Sequence[Level], syntax: Syntax) -> list[Level]:
+    """With how a CSV file spells them, which SQLite keeps as it is."""
+    if syntax.dialect.is_strict:
+        return list(levels)
+    words = [case(str(level)) for level in levels for case in (str, str.lower, str.upper)]
+    return [*levels, *([] if syntax.uses_lists else words)]

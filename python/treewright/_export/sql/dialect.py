@@ -1,4 +1,4 @@
-"""How the databases differ."""
+"""How the databases differ. In a template, `{0}` is the operand."""
 
 from dataclasses import dataclass
 
@@ -9,30 +9,80 @@ from treewright import _checks
 class Dialect:
     title: str
     name_quote: str
-    nul_character: str
-    # Whether a column can hold NaN, which then sorts above infinity.
-    has_nan: bool
-    has_intervals: bool
-    has_time_zones: bool
+    # Names that agree in this many bytes are one name; `None` if only their case is ignored.
+    name_bytes: int | None
+    # `None` if no text can hold it.
+    nul_character: str | None
+    # Whether a plain literal is a decimal, a backslash may escape, and types are never mixed.
+    is_strict: bool
+    double_type: str
+    # A column as text that compares byte by byte, whatever its type and collation.
+    exact_text: str
+    # The same for a column of dates or times, in ISO 8601.
+    time_text: str
+    type_name: str
+    # Whether it has types for times, zones and durations, or keeps them all as text.
+    has_time_types: bool
+    # For ensembles. It plans a subquery as a join, and a chain of `+` in quadratic time.
+    prefers_lists: bool
+    least: str
+    greatest: str
+    # The most leaves in the expressions for an ensemble.
+    max_leaves: int
 
 
 DIALECTS = {
+    # SQLite also runs this one for a single tree, so those templates must suit both.
     "duckdb": Dialect(
         title="DuckDB",
         name_quote='"',
+        name_bytes=None,
         nul_character="chr(0)",
-        has_nan=True,
-        has_intervals=True,
-        has_time_zones=True,
+        is_strict=False,
+        double_type="DOUBLE",
+        exact_text='CAST({0} AS TEXT) COLLATE "binary"',
+        time_text='CAST({0} AS TEXT) COLLATE "binary"',
+        type_name="typeof({0})",
+        has_time_types=True,
+        prefers_lists=True,
+        least="least",
+        greatest="greatest",
+        max_leaves=100_000,
     ),
     "sqlite": Dialect(
         title="SQLite",
         # It takes a misspelt name in double quotes for a text, but not one in backticks.
         name_quote="`",
+        name_bytes=None,
         nul_character="char(0)",
-        has_nan=False,
-        has_intervals=False,
-        has_time_zones=False,
+        is_strict=False,
+        double_type="REAL",
+        exact_text="{0} COLLATE BINARY",
+        time_text="{0} COLLATE BINARY",
+        type_name="typeof({0})",
+        has_time_types=False,
+        prefers_lists=False,
+        least="min",
+        greatest="max",
+        max_leaves=500_000,
+    ),
+    "postgres": Dialect(
+        title="PostgreSQL",
+        name_quote='"',
+        name_bytes=63,
+        nul_character=None,
+        is_strict=True,
+        double_type="float8",
+        exact_text='CAST({0} AS TEXT) COLLATE "C"',
+        # A cast would follow the session's DateStyle.
+        time_text="(to_json({0}) #>> '{{}}') COLLATE \"C\"",
+        # `COALESCE` gives a domain's base type.
+        type_name='upper(CAST(pg_typeof(COALESCE({0}, NULL)) AS TEXT) COLLATE "C")',
+        has_time_types=True,
+        prefers_lists=False,
+        least="least",
+        greatest="greatest",
+        max_leaves=250_000,
     ),
 }
 

@@ -6,54 +6,75 @@ A recursive query follows the fractions, so that the tree's depth causes no nest
 from collections.abc import Iterable
 
 from treewright._export.fractions import TIE_MARGIN, branch_fractions
-from treewright._export.sql.conditions import exits
-from treewright._export.sql.syntax import Syntax, double
+from treewright._export.sql.conditions import Conditions
+from treewright._export.sql.syntax import Syntax
 from treewright._fitted.tree import FittedTree
 from treewright._text.nodes import probabilities
 
 
-def vote(tree: FittedTree, syntax: Syntax) -> list[str]:
-    """The lines of a subquery that gives the elected label."""
-    schema, p = tree.schema, syntax.unused_prefix()
-    branches, votes, choices = [], [], []
-    for place in tree.walk():
-        node, position = place.node, place.position
-        if fractions := branch_fractions(tree.engine, node):
-            branches += [
-                (position, side, child, double(fraction))
-                for side, (child, fraction) in enumerate(zip(node.children, fractions, strict=True))
-            ]
-            stays, conditions = exits(schema, node, syntax)
-            sides = " ".join(f"WHEN {each} THEN {side}" for side, each in enumerate(conditions))
-            choices.append(f"      WHEN {position} THEN CASE WHEN {stays} THEN NULL {sides} END")
-        else:
-            votes += [
-                (position, code, syntax.value(schema.response.levels[code]), double(probability))
-                for code, probability in enumerate(probabilities(place, schema.n_classes))
-                if probability
-            ]
-    return [
-        "WITH RECURSIVE",
-        f"  {p}branch({p}parent, {p}side, {p}child, {p}share) AS (VALUES",
-        *_rows(branches),
-        "  ),",
-        f"  {p}vote({p}leaf, {p}class, {p}label, {p}share) AS (VALUES",
-        *_rows(votes),
-        "  ),",
-        f"  {p}walk({p}node, {p}fraction) AS (",
-        "    SELECT 0, 1e0",
-        "    UNION ALL",
-        f"    SELECT {p}child, {p}fraction * COALESCE(CAST({p}side = CASE {p}parent",
-        *choices,
-        f"    END AS DOUBLE), {p}share)",
-        f"    FROM {p}walk JOIN {p}branch ON {p}parent = {p}node",
-        f"    WHERE {p}fraction > 0",
-        "  )",
-        f"SELECT {p}label FROM {p}walk JOIN {p}vote ON {p}leaf = {p}node",
-        f"GROUP BY {p}class, {p}label",
-        f"ORDER BY SUM({p}fraction * {p}share) - {p}class * {double(TIE_MARGIN)} DESC",
-        "LIMIT 1",
-    ]
+class Spread:
+    """Gives the lines of subqueries."""
+
+    def __init__(self, tree: FittedTree, syntax: Syntax, conditions: Conditions) -> None:
+        self._syntax = syntax
+        schema, p, value = tree.schema, syntax.prefix, syntax.value
+        branches, votes, choices = [], [], []
+        for place in tree.walk():
+            node, position = place.node, place.position
+            if node.split and (fractions := branch_fractions(tree.engine, node)):
+                branches += [
+                    (position, side, node.children[side], value(fraction))
+                    for side, fraction in enumerate(fractions)
+                ]
+                stays, takes = conditions.exits(node.split)
+                sides = " ".join(f"WHEN {each} THEN {side}" for side, each in enumerate(takes))
+                choices.append(
+                    f"      WHEN {position} THEN CASE WHEN {stays} THEN NULL {sides} END"
+                )
+            else:
+                votes += [
+                    (position, code, value(schema.response.levels[code]), value(probability))
+                    for code, probability in enumerate(probabilities(place, schema.n_classes))
+                    if probability
+                ]
+        self._tables = [
+            "WITH RECURSIVE",
+            f"  {p}branch({p}parent, {p}side, {p}child, {p}share) AS (VALUES",
+            *_rows(branches),
+            "  ),",
+            f"  {p}vote({p}leaf, {p}class, {p}label, {p}share) AS (VALUES",
+            *_rows(votes),
+            "  ),",
+            f"  {p}walk({p}node, {p}fraction) AS (",
+            f"    SELECT 0, {value(1.0)}",
+            "    UNION ALL",
+            f"    SELECT {p}child, {p}fraction * COALESCE(CAST({p}side = CASE {p}parent",
+            *choices,
+            f"    END AS INTEGER), {p}share)",
+            f"    FROM {p}walk JOIN {p}branch ON {p}parent = {p}node",
+            f"    WHERE {p}fraction > 0",
+            "  )",
+        ]
+        self._rests = f"FROM {p}walk JOIN {p}vote ON {p}leaf = {p}node"
+        self._total = f"SUM({p}fraction * {p}share)"
+
+    def vote(self) -> list[str]:
+        """The elected label."""
+        p = self._syntax.prefix
+        return [
+            *self._tables,
+            f"SELECT {p}label {self._rests}",
+            f"GROUP BY {p}class, {p}label",
+            f"ORDER BY {self._total} - {p}class * {self._syntax.value(TIE_MARGIN)} DESC",
+            "LIMIT 1",
+        ]
+
+    def probability(self, code: int) -> list[str]:
+        return [
+            *self._tables,
+            f"SELECT COALESCE({self._total}, 0) {self._rests}",
+            f"WHERE {self._syntax.prefix}class = {code}",
+        ]
 
 
 def _rows(rows: Iterable[tuple[object, ...]]) -> list[str]:

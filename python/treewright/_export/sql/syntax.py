@@ -2,39 +2,39 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 
 from treewright._data.values import Level
 from treewright._export.sql.dialect import Dialect
 
-# Both databases read this as infinity. DuckDB puts NaN above it, and SQLite stores NaN as NULL.
-INFINITY = "9e999"
 # SQLite 3.40 misreads decimals below about 1e-290.
 _SMALLEST_DECIMAL = 1e-280
+# DuckDB plans a join for each longer `IN`, and an ensemble has thousands.
+_MAX_IN_WITHOUT_JOIN = 5
 
 
 class Syntax:
-    def __init__(self, dialect: Dialect, columns: list[str]) -> None:
-        self.dialect = dialect
-        self._names = Counter(map(_folded, columns))
+    def __init__(self, dialect: Dialect, columns: list[str], *, uses_lists: bool) -> None:
+        self.dialect, self.uses_lists = dialect, uses_lists
+        self._names = Counter(map(self._folded, columns))
+        # A start for names of our own, which must not hide a column.
+        self.prefix = "tw_"
+        while any(name.startswith(self.prefix.encode()) for name in self._names):
+            self.prefix += "_"
 
     def column(self, name: str) -> str:
         if "\0" in name:
             raise ValueError(f"SQL cannot name the column {name!r}; rename it and fit again")
-        if self._names[_folded(name)] > 1:
+        if self._names[self._folded(name)] > 1:
+            kept = self.dialect.name_bytes
+            habit = f"cuts names to {kept} bytes" if kept else "ignores case in names"
             raise ValueError(
-                f"SQL ignores case in names, so it cannot tell {name!r} from another column;"
+                f"{self.dialect.title} {habit}, so it cannot tell {name!r} from another column;"
                 " rename one and fit again"
             )
         quote = self.dialect.name_quote
         return quote + name.replace(quote, quote * 2) + quote
-
-    def unused_prefix(self) -> str:
-        """A start for names of our own, which must not hide a column."""
-        prefix = "tw_"
-        while any(name.startswith(prefix.encode()) for name in self._names):
-            prefix += "_"
-        return prefix
 
     def value(self, value: Level) -> str:
         match value:
@@ -45,28 +45,64 @@ class Syntax:
                 return str(value).upper()
             case int():
                 return str(value)
+            case float() if self.dialect.is_strict:
+                return f"'{float(value)!r}'::{self.dialect.double_type}"
             case float():
-                return double(value)
+                return _double(value)
             case _:
-                nul = self.dialect.nul_character
-                quoted = "'" + value.replace("'", "''") + "'"
-                return quoted.replace("\0", f"' || {nul} || '")
+                return self._text(value)
+
+    def bound(self, value: float) -> str:
+        """A number to compare a column with. The cast makes SQLite read text as a number.
+
+        NaN sorts above infinity, and in SQLite so does any text that is no number.
+        """
+        return self.value(value) if self.dialect.is_strict else self.as_double(self.value(value))
+
+    def as_double(self, operand: str) -> str:
+        return f"CAST({operand} AS {self.dialect.double_type})"
+
+    def is_in(self, operand: str, values: Sequence[Level]) -> str:
+        texts = [self.value(each) for each in values]
+        if len(texts) == 1:
+            return f"{operand} = {texts[0]}"
+        if self.uses_lists and len(texts) > _MAX_IN_WITHOUT_JOIN:
+            return f"list_contains([{', '.join(texts)}], {operand})"
+        return f"{operand} IN ({', '.join(texts)})"
+
+    def _text(self, text: str) -> str:
+        quoted = "'" + text.replace("'", "''") + "'"
+        if "\0" in text:
+            if (nul := self.dialect.nul_character) is None:
+                raise ValueError(
+                    f"{self.dialect.title} cannot hold the NUL in {text!r}; remove it and fit again"
+                )
+            return quoted.replace("\0", f"' || {nul} || '")
+        if self.dialect.is_strict and "\\" in text:
+            # This form means the same whatever `standard_conforming_strings` is.
+            return "E" + quoted.replace("\\", "\\\\")
+        return quoted
+
+    def _folded(self, name: str) -> bytes:
+        """Only the case of ASCII letters is ever ignored."""
+        encoded, kept = name.encode(errors="surrogatepass"), self.dialect.name_bytes
+        return encoded[:kept] if kept else encoded.lower()
 
 
-def double(value: float) -> str:
+def indented(lines: Iterable[str]) -> Iterator[str]:
+    """Line by line as they were made, since a level may hold a line break."""
+    return (f"  {line}" for line in lines)
+
+
+def _double(value: float) -> str:
     """With an exponent, without which DuckDB would read a decimal type."""
     if math.isinf(value):
-        return INFINITY if value > 0 else f"-{INFINITY}"
+        return "9e999" if value > 0 else "-9e999"
     if 0 < abs(value) < _SMALLEST_DECIMAL:
-        return f"({double(math.ldexp(value, 186))}{f' / {2**62}' * 3})"
+        return f"({_double(math.ldexp(value, 186))}{f' / {2**62}' * 3})"
     text = repr(float(value))
     spacing = Fraction(abs(value - math.nextafter(value, 0)))
     # SQLite's parser can round the wrong way when a decimal is nearly halfway between two doubles.
     if abs(Fraction(text) - Fraction(value)) > spacing * Fraction(9, 20):
         return f"{value:.17e}"
     return text if "e" in text else text.removesuffix(".0") + "e0"
-
-
-def _folded(name: str) -> bytes:
-    """Both databases ignore the case of ASCII letters alone."""
-    return name.encode(errors="surrogatepass").lower()

@@ -3,69 +3,137 @@
 import bisect
 import datetime as dt
 import re
+from collections.abc import Callable, Sequence
 
 from treewright._data.values import Level
 from treewright._data.variable import Variable
 from treewright._export.sql.syntax import Syntax
 
 _EPOCH = dt.datetime(1970, 1, 1)
+_ZONED = "TIMESTAMP WITH TIME ZONE"
+# A factor knows a time only by its text, which is one of these.
 _MOMENT = re.compile(r"(\d{4}-\d\d-\d\d)(?:T(\d\d:\d\d)(:\d\d)?(\.\d+)?)?")
-_CLOCK = re.compile(r"(\d\d?:\d\d:\d\d)(\.\d{6})?")
-_DAYS = re.compile(rf"-?\d+ days?, {_CLOCK.pattern}")
+_CLOCK = re.compile(r"((?:1?\d|2[0-3]):[0-5]\d:[0-5]\d)(\.\d{6})?")
+_SPAN = re.compile(rf"(-?\d+ days?, )?{_CLOCK.pattern}")
 
 
 def comparison(variable: Variable, edge: float, syntax: Syntax) -> tuple[str, str]:
     """The column and a bound, such that `column < bound` holds for the values up to `edge`."""
-    column = syntax.column(variable.column)
-    if variable.kind == "duration" and not syntax.dialect.has_intervals:
+    column, dialect = syntax.column(variable.column), syntax.dialect
+    if variable.kind == "duration" and not dialect.has_time_types:
         raise ValueError(
-            f"{syntax.dialect.title} has no type for durations such as {variable.column!r}; fit on"
+            f"{dialect.title} has no type for durations such as {variable.column!r}; fit on"
             " a number of seconds instead"
         )
     try:
         nanoseconds = _first_nanosecond_above(edge)
-        # DuckDB's intervals and zoned times hold whole microseconds.
+        # Intervals, zoned times and all of PostgreSQL's times hold whole microseconds.
         microseconds = -(-nanoseconds // 1000)
         if variable.kind == "duration":
             return column, f"INTERVAL '{microseconds} microseconds'"
-        if variable.kind == "utc" and syntax.dialect.has_time_zones:
-            return column, f"TIMESTAMP WITH TIME ZONE '{_text(microseconds * 1000)}+00'"
-        # As text, which is how SQLite keeps them. With no zeros at its end, the bound sorts
-        # before every other spelling of itself.
-        bound = re.sub(r"( 00:00:00|:00)$", "", _text(nanoseconds))
+        rounded, exact = _text(microseconds * 1000), _text(nanoseconds)
     except OverflowError:
         raise ValueError(
             f"a split on {variable.column!r} is outside the years 1 to 9999, which SQL cannot write"
         ) from None
+    if variable.kind == "utc" and dialect.has_time_types:
+        return column, f"{_ZONED} '{rounded}+00'"
+    if dialect.is_strict:
+        is_clock = variable.kind == "time"
+        return column, f"TIME '{rounded[11:]}'" if is_clock else f"TIMESTAMP '{rounded}'"
+    # As text, which is how SQLite keeps them. With no zeros at its end, the bound sorts before
+    # every other spelling of itself.
+    bound = re.sub(r"( 00:00:00|:00)$", "", exact)
+    text = f"CAST({column} AS TEXT)"
     if variable.kind == "time":
-        return f"CAST({column} AS TEXT)", f"'{bound[11:] or '00:00'}'"
-    if variable.kind == "utc":
-        # `datetime` moves a time to UTC but rounds it, so the fraction is carried around it.
-        rest = f"substr({column}, 20)"
-        zone = f"ltrim({rest}, '.0123456789')"
-        seconds = f"datetime(substr({column}, 1, 19) || {zone})"
-        return f"{seconds} || replace({rest}, {zone}, '')", f"'{bound}'"
-    return f"replace(CAST({column} AS TEXT), 'T', ' ')", f"'{bound}'"
+        bound = bound[11:] or "00:00"
+    else:
+        text = _in_utc(column) if variable.kind == "utc" else f"replace({text}, 'T', ' ')"
+    if not dialect.has_time_types:
+        text = f"CASE {_refusal_of_numbers(variable, syntax)} ELSE {text} END"
+    return f'({text}) COLLATE "binary"', f"'{bound}'"
 
 
-def spellings(variable: Variable, level: Level) -> list[Level]:
-    """A level, and if it stands for a time in `factor(...)`, how else SQLite may hold it."""
-    if variable.transform != "factor" or not isinstance(level, str):
-        return [level]
-    if _DAYS.fullmatch(level):
+def test_of_levels(variable: Variable, syntax: Syntax) -> Callable[[Sequence[Level]], str] | None:
+    """What asks whether the column is among some of the levels; `None` unless they are times."""
+    texts = list(map(str, variable.levels))
+    are_moments = all(map(_is_moment, texts))
+    if not are_moments and not all(map(_SPAN.fullmatch, texts)):
+        return None
+    if long := next((text for text in texts if "day" in text), None):
         raise ValueError(
-            f"SQL cannot read the levels of {variable.name}, such as {level!r}; fit on the"
+            f"SQL cannot read the levels of {variable.name}, such as {long!r}; fit on the"
             " durations themselves, or on a number of days"
         )
-    others = []
-    if match := _MOMENT.fullmatch(level):
-        day, minute, second, fraction = match.groups()
-        clock = f"{minute or '00:00'}{second or ':00'}{fraction.ljust(7, '0') if fraction else ''}"
-        others = [f"{day} {clock}", f"{day}T{clock}", f"{day} {clock}+00:00"]
-    elif match := _CLOCK.fullmatch(level):
-        clock, fraction = match[1].zfill(8), match[2]
-        others = [clock + fraction] if fraction else [clock, f"{clock}.000000"]
-    return [level, *(other for other in others if other not in variable.positions)]
+    forms = {text: (_moment_forms if are_moments else _clock_forms)(text) for text in texts}
+    if len({each[0] for each in forms.values()}) < len(forms):
+        # Only a column of text can hold one time in two spellings.
+        return None
+    column, dialect = syntax.column(variable.column), syntax.dialect
+    text, own_type = dialect.time_text.format(column), _ZONED if are_moments else "INTERVAL"
+    if are_moments and not dialect.has_time_types:
+        text = _in_utc(column)
+    typed = f"CAST({text} AS {own_type})" if dialect.is_strict else column
+
+    def is_among(levels: Sequence[Level]) -> str:
+        chosen = [forms[str(level)] for level in levels]
+        clauses = [] if dialect.is_strict else [_refusal_of_numbers(variable, syntax)]
+        if dialect.has_time_types:
+            # The text of these types depends on the session, or on how a value was made.
+            values = ", ".join(syntax.value(each[0]) for each in chosen)
+            has_type = f"{dialect.type_name.format(column)} = '{own_type}'"
+            clauses.append(f"WHEN {has_type} THEN {typed} IN ({values})")
+        spellings = list(dict.fromkeys(form for each in chosen for form in each))
+        return f"CASE {' '.join(clauses)} ELSE {syntax.is_in(text, spellings)} END"
+
+    return is_among
+
+
+def _is_moment(text: str) -> bool:
+    try:
+        return bool(_MOMENT.fullmatch(text) and dt.datetime.fromisoformat(text))
+    except ValueError:
+        return False
+
+
+def _moment_forms(level: str) -> list[str]:
+    """The ways in which a moment is written; first in UTC, as a zoned type reads it."""
+    match = _MOMENT.fullmatch(level)
+    assert match
+    day, minute, second, fraction = match.groups()
+    clocks = _with_fractions(f"{minute or '00:00'}{second or ':00'}", fraction)
+    zoned = [f"{day} {clock}+00:00" for clock in clocks]
+    return [*zoned, *(f"{day}{gap}{clock}" for gap in " T" for clock in clocks), level]
+
+
+def _clock_forms(level: str) -> list[str]:
+    match = _CLOCK.fullmatch(level)
+    assert match
+    return [*_with_fractions(match[1].zfill(8), match[2]), level]
+
+
+def _with_fractions(clock: str, fraction: str | None) -> list[str]:
+    digits = (fraction or ".")[1:].rstrip("0")
+    padded = (f"{clock}.{digits.ljust(width, '0')}" for width in (3, 6, 9))
+    return [f"{clock}.{digits}" if digits else clock, *padded]
+
+
+def _in_utc(column: str) -> str:
+    """SQLite's `datetime` moves a time to UTC but rounds it, so the fraction goes around it."""
+    rest = f"substr({column}, 20)"
+    zone = f"ltrim({rest}, '.0123456789')"
+    return f"datetime(substr({column}, 1, 19) || {zone}) || replace({rest}, {zone}, '')"
+
+
+def _refusal_of_numbers(variable: Variable, syntax: Syntax) -> str:
+    """A `WHEN` that stops SQLite at a time held as a number, whose unit nothing tells.
+
+    An expression cannot raise an error, but the one for a bad JSON path quotes the path.
+    """
+    column = syntax.column(variable.column)
+    message = syntax.value(f"column {variable.column} must hold times as ISO 8601 text, not ")
+    error = f"json_extract('{{}}', {message} || {column}) IS NULL"
+    return f"WHEN typeof({column}) IN ('integer', 'real') THEN {error}"
 
 
 def _first_nanosecond_above(edge: float) -> int:

@@ -1,0 +1,77 @@
+"""Sums and functions of many long expressions, within every database's limits on depth."""
+
+from collections.abc import Callable, Sequence
+
+from treewright._export.sql.syntax import Syntax
+
+# Each `+` is a level, of the 1,000 that SQLite allows; a subquery's may count twice.
+MAX_CHAIN = 300
+# SQLite's functions take 127 arguments.
+_MAX_ARGUMENTS = 100
+# PostgreSQL's `exp` raises an error where it would overflow or underflow.
+_MAX_EXPONENT = 700
+
+
+def add_in_order(terms: Sequence[str], syntax: Syntax) -> str:
+    """From first to last, as `predict` does. Any other grouping would round differently."""
+    if syntax.uses_lists:
+        return f"list_sum({_list(terms)})"
+    if len(terms) <= MAX_CHAIN:
+        return _chain(terms)
+    # Not `sum`, which SQLite compensates from version 3.43.
+    table, step, total = (syntax.prefix + name for name in ("sums", "step", "total"))
+    starts = range(0, len(terms), MAX_CHAIN)
+    steps = (
+        f"WHEN {number} THEN {_chain([total, *terms[start : start + MAX_CHAIN]])}"
+        for number, start in enumerate(starts)
+    )
+    return "\n".join(
+        [
+            f"(WITH RECURSIVE {table}({step}, {total}) AS (",
+            f"SELECT 0, {syntax.value(0.0)} UNION ALL SELECT {step} + 1, CASE {step}",
+            *steps,
+            f"END FROM {table} WHERE {step} < {len(starts)}",
+            f") SELECT {total} FROM {table} WHERE {step} = {len(starts)})",
+        ]
+    )
+
+
+def let(values: Sequence[str], body: Callable[[list[str]], str], syntax: Syntax) -> str:
+    """`body` of short names for the values, each of which is written and worked out once."""
+    row = f"{syntax.prefix}scores"
+    if syntax.uses_lists:
+        names = [f"{row}[{index + 1}]" for index in range(len(values))]
+        return f"([{body(names)} FOR {row} IN [{_list(values)}]])[1]"
+    names = [f"{syntax.prefix}{index}" for index in range(len(values))]
+    columns = ",\n".join(f"{value} AS {name}" for value, name in zip(values, names, strict=True))
+    # The offset keeps the planner from putting each value back in place of its name.
+    return f"(SELECT {body(names)} FROM (SELECT\n{columns}\nLIMIT 1 OFFSET 0) AS {row})"
+
+
+def first_largest(scores: Sequence[str], labels: Sequence[str], syntax: Syntax) -> str:
+    pairs = zip(scores, labels, strict=True)
+    choices = " ".join(f"WHEN {score} THEN {label}" for score, label in pairs)
+    return f"CASE {_greatest(scores, syntax)} {choices} END"
+
+
+def softmax(excesses: Sequence[str], syntax: Syntax) -> str:
+    """A class's probability, from the excess of each other class's score over its own."""
+    least, greatest = syntax.dialect.least, syntax.dialect.greatest
+    odds = [f"exp({greatest}({least}({x}, {_MAX_EXPONENT}), -{_MAX_EXPONENT}))" for x in excesses]
+    one = syntax.value(1.0)
+    return f"({one} / {add_in_order([one, *odds], syntax)})"
+
+
+def _greatest(values: Sequence[str], syntax: Syntax) -> str:
+    if len(values) > _MAX_ARGUMENTS:
+        values = [_greatest(values[start::2], syntax) for start in (0, 1)]
+    # With one argument, SQLite's `max` is the aggregate.
+    return f"{syntax.dialect.greatest}({', '.join(values)})" if len(values) > 1 else values[0]
+
+
+def _chain(terms: Sequence[str]) -> str:
+    return "(" + "\n+ ".join(terms) + ")"
+
+
+def _list(values: Sequence[str]) -> str:
+    return "[" + ",\n".join(values) + "]"
