@@ -7,6 +7,8 @@ from treewright._evaluation.held_out import HeldOut, cross_validate
 from treewright._evaluation.partition import divide_train_test
 from treewright._evaluation.trial import Trial, try_tree
 from treewright._evaluation.tune import tune
+from treewright._import.lightgbm import from_lightgbm
+from treewright._import.xgboost import from_xgboost
 from treewright._learners.bart import bart
 from treewright._learners.boost import boost
 from treewright._learners.cart import cart
@@ -37,6 +39,8 @@ __all__ = [
     "datasets",
     "divide_train_test",
     "forest",
+    "from_lightgbm",
+    "from_xgboost",
     "id3",
     "load",
     "tree",

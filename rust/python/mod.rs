@@ -6,6 +6,7 @@ mod boost;
 mod columns;
 mod engine;
 mod forest;
+mod import;
 mod node;
 mod quinlan;
 mod row;
@@ -27,6 +28,7 @@ mod _core {
         },
         engine::PyEngine,
         forest::PyForest,
+        import::assemble_booster,
         node::{NodeView, SplitView, TestView},
         quinlan::{fit_c45, fit_id3, quinlan_competitors},
         row::RowReader,

@@ -1,4 +1,4 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal, Protocol, Self, final, type_check_only
 
 import numpy as np
@@ -34,6 +34,7 @@ __all__ = [
     "Test",
     "Tree",
     "all_cores",
+    "assemble_booster",
     "available_memory",
     "bin_part",
     "choose_bins",
@@ -205,6 +206,9 @@ class PrunePath:
     def best_at(self, alpha: float) -> int: ...
     def subtree(self, index: int) -> Tree: ...
 
+def assemble_booster(
+    link: str, base: Sequence[float], trees: Iterable[Sequence[tuple[Any, ...]]], schema: Schema
+) -> NDArray[np.uint8]: ...
 def r_permutation(rows: int, seed: int) -> NDArray[np.uint32]: ...
 def count_missing(table: Coded) -> NDArray[np.uint32]: ...
 def available_memory() -> int: ...

@@ -1,0 +1,1 @@
+"""Boosted models that other libraries trained. Neither library is ever imported."""
