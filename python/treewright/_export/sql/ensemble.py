@@ -38,7 +38,7 @@ class Ensemble:
         scores = self._scores(copies=1 if self._votes and n_classes != 2 else n_classes)
         if self._votes:
             means = [self._mean(score) for score in scores]
-            return [f"(1 - {means[0]})", means[0]] if n_classes == 2 else means
+            return self._smoothed([f"(1 - {means[0]})", means[0]] if n_classes == 2 else means)
         if self._model.link == "logit":
             return [softmax([sign + scores[0]], syntax) for sign in ("", "-")]
 
@@ -46,6 +46,15 @@ class Ensemble:
             return softmax([f"{x} - {names[code]}" for x in names if x != names[code]], syntax)
 
         return [let(scores, partial(of_class, code), syntax) for code in range(n_classes)]
+
+    def _smoothed(self, shares: list[str]) -> list[str]:
+        """A forest's base is each class's least probability, and the votes share out the rest."""
+        floors = self._model.engine.base
+        if not any(floors):
+            return shares
+        rest = self._value(1 - sum(floors))
+        pairs = zip(floors, shares, strict=True)
+        return [f"({self._value(floor)} + {rest} * {share})" for floor, share in pairs]
 
     def _mean(self, total: str) -> str:
         return f"({total} / {self._model.engine.n_terms})"
