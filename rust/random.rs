@@ -11,3 +11,9 @@ pub fn stream(seed: u64, index: u64) -> Stream {
     let base = SplitMix64::seed_from_u64(seed).next_u64();
     Stream::seed_from_u64(base.wrapping_add(index))
 }
+
+/// A random number that depends on these two alone.
+#[inline]
+pub fn hash(key: u64, index: u64) -> u64 {
+    SplitMix64::seed_from_u64(key.wrapping_add(index)).next_u64()
+}

@@ -10,7 +10,7 @@ from treewright._evaluation.tune import tune
 from treewright._import.lightgbm import from_lightgbm
 from treewright._import.xgboost import from_xgboost
 from treewright._learners.bart import bart
-from treewright._learners.boost import boost
+from treewright._learners.boosting.fit import boost
 from treewright._learners.cart import cart
 from treewright._learners.forest import bagging, forest
 from treewright._learners.quinlan import c45, id3

@@ -201,5 +201,5 @@ pub fn order_key(value: f64) -> u64 {
 
 /// The number that has this [`order_key`].
 pub fn from_order_key(key: u64) -> f64 {
-    f64::from_bits(if key >> 63 == 1 { key ^ 1 << 63 } else { !key })
+    f64::from_bits(if key >> 63 == 1 { key ^ 1 << 63 } else { !(key - 1) })
 }

@@ -23,8 +23,8 @@ mod _core {
         bart::{PyPosterior, fit_bart},
         binary::{PyLearner, PyPrunePath},
         boost::{
-            PyBins, PyBooster, PyRows, bin_part, choose_bins, fit_boost, fit_remote,
-            merge_sketches, sketch_columns,
+            PyBins, PyBooster, PyRows, bin_part, bin_table, choose_bins, fit_boost, fit_remote,
+            merge_sketches, race_boost, sketch_columns,
         },
         engine::PyEngine,
         forest::PyForest,

@@ -96,7 +96,7 @@ def test_a_sample_may_be_empty(loss):
 @pytest.mark.parametrize("share", [0.1, 0.9])
 def test_quantiles_cover_their_share(share):
     x, y = friedman(6000, 5)
-    model = tw.boost(x[:4000], y[:4000], loss="quantile", quantile=share, max_leaves=6)
+    model = tw.boost(x[:4000], y[:4000], loss="quantile", quantile=share, max_leaves=6, n_trees=100)
     is_covered = y <= model.predict(x)
     assert is_covered[:4000].mean() == pytest.approx(share, abs=0.005)
     assert is_covered[4000:].mean() == pytest.approx(share, abs=0.05)
@@ -137,12 +137,12 @@ def test_a_factor_of_noise_does_not_crowd_out_a_weak_signal():
     assert model.importance()["noise"] == 0 < model.importance()["signal"]
 
 
-def test_rare_and_unseen_levels_go_with_the_missing():
+def test_unseen_levels_go_with_the_missing_and_rare_ones_keep_their_say():
     level = ["a"] * 50 + ["b"] * 50 + [None] * 30 + ["rare"] * 3
     y = np.r_[np.zeros(50), np.ones(50), np.full(30, 5.0), np.zeros(3)]
-    model = tw.boost({"level": level}, y)
+    model = tw.boost({"level": level}, y, n_trees=100)
     rare, unseen, missing, a = model.predict({"level": ["rare", "new", None, "a"]})
-    assert rare == unseen == missing > 4 > a
+    assert unseen == missing > 4 and abs(rare - a) < 0.1
 
 
 def test_a_thousand_levels_are_all_told_apart():
@@ -155,7 +155,7 @@ def test_a_thousand_levels_are_all_told_apart():
 @pytest.mark.parametrize("like", [-1.0, 1.0])
 def test_missing_values_learn_their_side(like):
     x = np.r_[np.linspace(-1, 1, 200), np.full(30, np.nan)]
-    model = tw.boost({"x": x}, np.sign(np.nan_to_num(x, nan=like)), max_depth=1)
+    model = tw.boost({"x": x}, np.sign(np.nan_to_num(x, nan=like)), max_depth=1, n_trees=100)
     assert model.predict_one([None]) == model.predict_one([like]) == pytest.approx(like, abs=1e-3)
 
 
@@ -183,14 +183,20 @@ def test_one_wild_response_leaves_the_others_their_digits():
 @pytest.mark.parametrize(
     ("settings", "error", "words"),
     [
-        ({"loss": "huber"}, ValueError, "loss must be one of"),
+        ({"loss": "hinge"}, ValueError, "loss must be one of"),
         ({"loss": "poisson"}, ValueError, "0 or more"),
         ({"loss": "logistic"}, ValueError, "two classes"),
         ({"loss": "squared", "task": "classification"}, ValueError, "is for regression"),
         ({"quantile": 0.9}, ValueError, "needs loss='quantile'"),
         ({"learning_rate": 0}, ValueError, "learning_rate"),
         ({"max_bins": 256}, ValueError, "max_bins"),
-        ({"patience": 3}, ValueError, "validation="),
+        ({"loss": "gamma"}, ValueError, "above 0"),
+        ({"loss": "tweedie"}, ValueError, "0 or more"),
+        ({"power": 1.2}, ValueError, "needs loss='tweedie'"),
+        ({"loss": "custom"}, ValueError, "pass that as loss"),
+        ({"max_features": 9}, ValueError, "max_features"),
+        ({"validation": [([1], [2])]}, TypeError, "not a list"),
+        ({"n_trees": 5, "patience": 3}, ValueError, "validation="),
         ({"validation": 1.0}, ValueError, "validation"),
         ({"validation": 0.001}, ValueError, "holds out none"),
         ({"validation": {"smooth": [1.0]}}, ValueError, "in validation: it lacks the response"),

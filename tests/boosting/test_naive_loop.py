@@ -6,6 +6,9 @@ import pytest
 import treewright as tw
 
 LOSSES = ["squared", "absolute", "quantile", "poisson", "logistic", "multinomial"]
+LOSSES += ["gamma", "tweedie", "huber"]
+POWER, DELTA = 1.3, 0.8
+PARAMETERS = {"quantile": {"quantile": 0.8}, "tweedie": {"power": POWER}, "huber": {"delta": DELTA}}
 SHARES = {"absolute": 0.5, "quantile": 0.8}
 
 
@@ -17,26 +20,41 @@ def weighted_quantile(values, weights, share):
 
 
 def start(loss, y, w):
-    if loss in SHARES:
-        return [weighted_quantile(y, w, SHARES[loss])]
+    if loss in (*SHARES, "huber"):
+        return [weighted_quantile(y, w, SHARES.get(loss, 0.5))]
     mean = np.average(y, weights=w)
     if loss == "multinomial":
         return np.log(np.bincount(y, w) / w.sum())
     if loss == "logistic":
         return [np.log(mean / (1 - mean))]
-    return [np.log(mean) if loss == "poisson" else mean]
+    return [np.log(mean) if loss in ("poisson", "gamma", "tweedie") else mean]
 
 
 def terms(loss, scores, y):
     """Gradients and hessians, rows × outputs; each row's loss; and the answers."""
     score, ones = scores[:, 0], np.ones_like(scores)
-    error = score - y
+    # A row that lies on the quantile does so exactly, whatever the rounding here.
+    error = np.where(np.abs(score - y) < 1e-12, 0, score - y)
     if loss == "squared":
         return error[:, None], ones, error**2, score
     if loss in SHARES:
         scale = 2 if loss == "absolute" else 1
         slope = scale * ((error > 0) - SHARES[loss]) * (error != 0)
         return slope[:, None], ones, slope * error, score
+    if loss == "huber":
+        size = np.abs(error)
+        losses = np.where(size < DELTA, error**2 / 2, DELTA * (size - DELTA / 2))
+        weight = DELTA / np.maximum(size, DELTA)
+        return (weight * error)[:, None], weight[:, None], losses, score
+    if loss == "gamma":
+        ratio = y / np.exp(score)
+        return 1 - ratio[:, None], ratio[:, None], 2 * (ratio - np.log(ratio) - 1), np.exp(score)
+    if loss == "tweedie":
+        mean, p = np.exp(score), POWER
+        observed, expected = y * mean ** (1 - p), mean ** (2 - p)
+        deviance = 2 * (y ** (2 - p) / (1 - p) / (2 - p) - observed / (1 - p) + expected / (2 - p))
+        hessian = (p - 1) * observed + (2 - p) * expected
+        return (expected - observed)[:, None], hessian[:, None], deviance, mean
     if loss == "poisson":
         mean = np.exp(scores)
         deviance = 2 * (y * (np.log(np.maximum(y, 1e-9)) - score) - y + mean[:, 0])
@@ -87,14 +105,21 @@ def grow(x, g, h, longest, max_leaves, max_depth, min_samples_leaf, l2):
 
 def naive_boost(x, y, w, loss, n_trees, learning_rate, **limits):
     scores, curve = np.tile(start(loss, y, w), (len(y), 1)), []
-    longest = np.inf if loss in ("squared", *SHARES) else 1 / learning_rate
-    for _ in range(n_trees):
+    longest = np.inf if loss in ("squared", "huber", *SHARES) else 1 / learning_rate
+    for index in range(n_trees):
         gradients, hessians, _, _ = terms(loss, scores, y)
+        if loss == "quantile" and index % 2 == 0:
+            residuals = y - scores[:, 0]
+            gradients = np.sign((weighted_quantile(residuals, w, 0.5) - residuals).round(12))[
+                :, None
+            ]
         for output, (g, h) in enumerate(zip(gradients.T, hessians.T, strict=True)):
             for rows, value in grow(x, g * w, h * w, longest, **limits):
                 if loss in SHARES:
                     value = weighted_quantile(y[rows] - scores[rows, 0], w[rows], SHARES[loss])
                 scores[rows, output] += learning_rate * value
+        if loss == "quantile":
+            scores += weighted_quantile(y - scores[:, 0], w, SHARES[loss])
         curve.append(np.average(terms(loss, scores, y)[2], weights=w))
     return terms(loss, scores, y)[3], curve
 
@@ -118,10 +143,12 @@ def test_equals_the_naive_loop(
     signal = x[:, 0] + np.abs(x[:, 1]) - 0.5 * x[:, 2] + rng.normal(size=70)
     y = {
         "poisson": rng.poisson(np.exp(signal / 2)).astype(float),
+        "gamma": rng.gamma(2, np.exp(signal / 2)),
+        "tweedie": rng.poisson(np.exp(signal / 2)) * rng.random(70),
         "logistic": (signal > 0).astype(int),
         "multinomial": np.digitize(signal, [-1, 1]),
     }.get(loss, signal)
-    x[rng.random(x.shape) < gaps] = np.nan
+    x[rng.permuted(np.arange(70)[:, None] < [70 * gaps] * 3, axis=0)] = np.nan
     w = rng.uniform(0.5, 3, 70) if is_weighted else np.ones(70)
     settings = {
         "n_trees": 4,
@@ -131,9 +158,9 @@ def test_equals_the_naive_loop(
         "min_samples_leaf": min_samples_leaf,
         "l2": l2,
     }
-    answers, curve = naive_boost(x, y, w, loss, **settings)
-    weights, quantile = w if is_weighted else None, SHARES.get(loss, 0.5)
-    model = tw.boost(x, y, loss=loss, quantile=quantile, weights=weights, **settings)
+    answers, curve = naive_boost(x, y, w, loss, **settings | {"l2": l2 * w.mean()})
+    weights, parameters = w if is_weighted else None, PARAMETERS.get(loss, {})
+    model = tw.boost(x, y, loss=loss, weights=weights, **parameters, **settings)
     ours = model.predict(x) if model.classes is None else model.predict_proba(x)
     np.testing.assert_allclose(ours, answers, rtol=1e-9, atol=1e-10)
     np.testing.assert_allclose(model.train_curve, curve, rtol=1e-9)

@@ -11,10 +11,12 @@ from ._boost import (
     Booster,
     Rows,
     bin_part,
+    bin_table,
     choose_bins,
     fit_boost,
     fit_remote,
     merge_sketches,
+    race_boost,
     sketch_columns,
 )
 from ._forest import Forest
@@ -37,6 +39,7 @@ __all__ = [
     "assemble_booster",
     "available_memory",
     "bin_part",
+    "bin_table",
     "choose_bins",
     "count_missing",
     "explain",
@@ -49,6 +52,7 @@ __all__ = [
     "merge_sketches",
     "quinlan_competitors",
     "r_permutation",
+    "race_boost",
     "sketch_columns",
     "usable_cores",
 ]

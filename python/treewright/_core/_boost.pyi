@@ -1,11 +1,24 @@
 from collections.abc import Callable, Sequence
-from types import SimpleNamespace
-from typing import Literal, Self, final
+from typing import Any, Literal, Protocol, Self, TypeAlias, final, type_check_only
 
 import numpy as np
 from numpy.typing import NDArray
 
 from treewright._core import Coded, Engine, Schema, Training
+
+_Floats: TypeAlias = NDArray[np.float64]
+
+@type_check_only
+class Hooks(Protocol):
+    @property
+    def objective(self) -> Callable[[_Floats], tuple[_Floats, _Floats, float]] | None:
+        """From the training rows' scores to their gradients and hessians, and the mean loss."""
+    @property
+    def metric(self) -> Callable[[_Floats], float] | None:
+        """It is given the validation rows' values, or their probabilities end to end."""
+    @property
+    def offsets(self) -> tuple[_Floats, _Floats] | None:
+        """The scores that the training rows and the validation rows start from."""
 
 @final
 class Booster(Engine):
@@ -21,6 +34,7 @@ class Booster(Engine):
     def train_curve(self) -> NDArray[np.float64]: ...
     @property
     def validation_curve(self) -> NDArray[np.float64] | None: ...
+    def following(self, first: Booster) -> Booster: ...
     def gains(self) -> list[float]: ...
     def predict_first(
         self, table: Coded, threads: int, rounds: int, output: Literal["answer", "proba", "scores"]
@@ -46,14 +60,31 @@ class Rows:
     def __new__(cls, parts: Sequence[bytes], bins: Bins, threads: int) -> Self: ...
     def serve(self, request: bytes) -> bytes: ...
 
+def bin_table(training: Training, max_bins: int, threads: int) -> Bins: ...
 def fit_boost(
     training: Training,
     validation: Training | None,
-    plan: SimpleNamespace,
+    hooks: Hooks,
+    bins: Bins,
+    settings: dict[str, Any],
     threads: int,
     progress: Callable[[int], None] | None,
-    bins: Bins | None = None,
 ) -> Booster: ...
+def race_boost(
+    tables: tuple[Training, Training | None],
+    folds: Sequence[tuple[NDArray[np.uint32], NDArray[np.uint32]]],
+    hooks: Sequence[Sequence[Hooks]],
+    bins: Bins,
+    candidates: list[dict[str, Any]],
+    schedule: Callable[[list[list[list[float]]]], list[int]],
+    threads: int,
+) -> None:
+    """Fits each candidate on each fold, for as many more rounds as `schedule` grants it.
+
+    That is given the new held-out losses, by candidate, fold and round. A fold names the rows to
+    learn from, and those to judge on, which are of the second table if there is one.
+    """
+
 def sketch_columns(part: Training) -> bytes: ...
 def merge_sketches(first: bytes, others: Sequence[bytes]) -> bytes: ...
 def choose_bins(summary: bytes, max_bins: int) -> Bins: ...
@@ -63,6 +94,6 @@ def fit_remote(
     validation: Callable[[bytes], list[bytes]] | None,
     bins: Bins,
     schema: Schema,
-    plan: SimpleNamespace,
+    settings: dict[str, Any],
     progress: Callable[[int], None] | None,
 ) -> Booster: ...

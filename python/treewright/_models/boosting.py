@@ -34,6 +34,12 @@ class Boosting(Model[FittedBoosting], record=FittedBoosting):
         return self._fitted.engine.best_round
 
     @property
+    def base_score(self) -> float | Floats:
+        """The score before any tree, or one for each class under the multinomial loss."""
+        base = self._fitted.engine.base
+        return np.array(base) if self._fitted.link == "softmax" else base[0]
+
+    @property
     def train_curve(self) -> Floats:
         """The mean training loss after each round that was grown."""
         return self._fitted.engine.train_curve
@@ -52,14 +58,25 @@ class Boosting(Model[FittedBoosting], record=FittedBoosting):
         self, data: Any, *, n_trees: int | None = None, n_jobs: int | None = None
     ) -> NDArray[Any]:
         """A value or a label for each row, from all the rounds or from the first `n_trees`."""
+        if n_trees is None:
+            return super().predict(data, n_jobs=n_jobs)
         return self._fitted.answers(self._first(data, n_trees, n_jobs, output="answer")[:, 0])
 
     def predict_proba(
         self, data: Any, *, n_trees: int | None = None, n_jobs: int | None = None
     ) -> Floats:
         """The probability of each entry of `classes`, for each row."""
+        if n_trees is None:
+            return super().predict_proba(data, n_jobs=n_jobs)
         self._fitted.require_task("classification", "predict_proba")
         return self._first(data, n_trees, n_jobs, output="proba")
+
+    def predict_scores(
+        self, data: Any, *, n_trees: int | None = None, n_jobs: int | None = None
+    ) -> Floats:
+        """Each row's score before the link; rows × classes under the multinomial loss."""
+        scores = self._first(data, n_trees, n_jobs, output="scores")
+        return scores if self._fitted.link == "softmax" else scores[:, 0]
 
     def staged_predict(self, data: Any, *, n_jobs: int | None = None) -> Iterator[NDArray[Any]]:
         """Yields what `predict` gives with one round, with two, and so on."""

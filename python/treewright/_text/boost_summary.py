@@ -1,6 +1,7 @@
 """The summary of a boosted model."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from treewright._fitted.boost import FittedBoosting
 from treewright._fitted.settings.losses import LOSSES
@@ -22,15 +23,21 @@ class BoostingSummary(Report):
     learning_rate: float
     n_rows: int
     n_dropped: int
-    train_loss: float
+    # `None` for a model that was trained elsewhere.
+    train_loss: float | None
+    # On the validation rows, or on those that a self-tuned fit held out.
     validation_loss: float | None
+    validation_measure: str
     best_n_trees: int
     # The rounds that were grown, of which early stopping kept `n_trees`.
     n_grown: int
     importance: dict[str, float]
+    # What a self-tuned fit chose, and the rows that it chose on. Both are empty for a plain fit.
+    chosen: dict[str, Any]
+    held_out: str
+    imported_from: str | None
 
     def _blocks(self) -> list[Block]:
-        measure = LOSSES[self.loss].measure
         loss = f"{self.loss} loss" + (f" at {self.quantile:g}" if self.quantile else "")
         trees = str(self.n_trees)
         if self.trees_per_round > 1:
@@ -40,15 +47,27 @@ class BoostingSummary(Report):
         dropped = f" ({self.n_dropped} dropped for a missing response)" * bool(self.n_dropped)
         blocks: list[Block] = [
             f"Gradient boosting of {self.response}, with {loss}",
-            Fact("Rows", f"{self.n_rows}{dropped}"),
+            Fact("Imported from", self.imported_from)
+            if self.imported_from
+            else Fact("Rows", f"{self.n_rows}{dropped}"),
             Fact("Number of trees", trees),
             Fact("Mean leaves per tree", number(self.mean_leaves, 3)),
-            Fact("Learning rate", f"{self.learning_rate:g}"),
-            Fact(f"Training {measure}", number(self.train_loss)),
         ]
-        if self.validation_loss is not None:
+        if self.train_loss is not None:
+            blocks.append(Fact("Learning rate", f"{self.learning_rate:g}"))
+            blocks.append(Fact(f"Training {LOSSES[self.loss].measure}", number(self.train_loss)))
+        if self.chosen and self.validation_loss is not None:
+            settings = ", ".join(f"{name}={value}" for name, value in self.chosen.items())
+            figure = f"{number(self.validation_loss)} ({self.held_out})"
+            blocks += [
+                Fact(f"Held-out {self.validation_measure}", figure),
+                Fact("Chosen", settings),
+            ]
+        elif self.validation_loss is not None:
             best = f" (lowest at {self.best_n_trees} trees)" * (self.best_n_trees < self.n_trees)
-            blocks.append(Fact(f"Validation {measure}", number(self.validation_loss) + best))
+            blocks.append(
+                Fact(f"Validation {self.validation_measure}", number(self.validation_loss) + best)
+            )
         if total := sum(self.importance.values()):
             used = [f"{name} {gain / total:.0%}" for name, gain in self.importance.items() if gain]
             more = ", ..." * (len(used) > _PREDICTORS_SHOWN)
@@ -57,22 +76,26 @@ class BoostingSummary(Report):
 
 
 def summarise(model: FittedBoosting) -> BoostingSummary:
-    engine = model.engine
-    last = engine.n_rounds - 1
-    curve = engine.validation_curve
+    engine, settings, tuning = model.engine, model.settings, model.tuning
+    last, train, validation = engine.n_rounds - 1, engine.train_curve, engine.validation_curve
+    validation_loss = None if validation is None else float(validation[last])
     return BoostingSummary(
         response=model.response,
-        loss=str(model.settings.loss),
-        quantile=model.settings.quantile if model.settings.loss == "quantile" else None,
+        loss=str(settings.loss),
+        quantile=settings.quantile if settings.loss == "quantile" else None,
         n_trees=engine.n_rounds,
         trees_per_round=engine.n_outputs,
         mean_leaves=engine.n_leaves / (engine.n_rounds * engine.n_outputs),
-        learning_rate=model.settings.learning_rate,
+        learning_rate=settings.learning_rate or 1.0,
         n_rows=model.n_rows,
         n_dropped=model.n_dropped,
-        train_loss=float(engine.train_curve[last]),
-        validation_loss=None if curve is None else float(curve[last]),
+        train_loss=float(train[last]) if len(train) else None,
+        validation_loss=tuning.loss if tuning else validation_loss,
+        validation_measure=model.validation_measure,
         best_n_trees=engine.best_round,
-        n_grown=len(engine.train_curve),
+        n_grown=len(train),
         importance=model.importance(),
+        chosen={name: getattr(settings, name) for name in tuning.chosen} if tuning else {},
+        held_out=tuning.held_out if tuning else "",
+        imported_from=str(model.facts.get("imported_from", "")) or None,
     )

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from operator import getitem
 from typing import Any
 
+import numpy as np
 from distributed import Client, Future
 
 from treewright import _core
@@ -12,11 +14,14 @@ from treewright._data.schema import Schema
 from treewright._data.training import Training
 from treewright._fitted.boost import FittedBoosting
 from treewright._fitted.settings.boost import BoostSettings
-from treewright._learners import boost as local
+from treewright._learners.boosting import held_out, sample, tuning
+from treewright._learners.boosting.fit import settings_for, with_delta
+from treewright._learners.boosting.hooks import Extras
 from treewright._learners.signature import learner
 from treewright._models.boosting import Boosting
 from treewright._progress import progress_bar
 from treewright.dask._cluster import Cluster, connect
+from treewright.dask._forest import _concatenate as concatenate
 from treewright.dask._partitions import Partitions, is_frame, prepare_frame, prepare_frame_again
 from treewright.dask._shard_actors import ShardActors
 
@@ -36,22 +41,45 @@ def boost(formula: Any, data: Any, given: DaskBoostSettings) -> Boosting:
     share of the rows, a Dask frame or a local table. `client` is by default the current one.
     """
     validation, threads, task = given.validation, given.threads, given.implied_task
+    if callable(given.loss) or given.init is not None:
+        raise ValueError(
+            "a loss function and init need the rows in one process; use treewright.boost"
+        )
     with connect(given.client) as cluster:
         schema, rows, n_dropped = prepare_frame(cluster, formula, data, task, given.weights)
-        settings = local.settings_for(given, schema, rows.n_rows)
-        if (fraction := given.validation_fraction) is not None:
-            rows, validation = _hold_out(cluster, rows, fraction, settings.drawn_seed)
-        n_rows, plan = rows.n_rows, settings.for_engine(schema)
-        shared_bins = choose_bins(cluster, rows, settings.max_bins)
+        settings = settings_for(given, schema, rows.n_rows)
+        if settings.validation is None:
+            validation = _read_validation(cluster, schema, validation)
+        elif settings.n_trees is None:
+            validation = None
+        else:
+            rows, validation = _hold_out(cluster, rows, settings.validation, settings.drawn_seed)
+        draw = partial(_draw, cluster, schema=schema, seed=settings.drawn_seed)
+        settings = with_delta(settings, partial(draw, rows))
+        extras = Extras.of(given, settings, schema)
+        if extras.metric is not None and validation is not None:
+            raise ValueError(
+                "on a cluster, validation rows are judged by the loss; leave out metric"
+            )
+        n_rows, shared_bins = rows.n_rows, choose_bins(cluster, rows, settings.max_bins)
         [bins] = cluster.gather([shared_bins])
-        held_out = _validation_rows(cluster, schema, validation, shared_bins, threads)
+        choice = None
+        if settings.n_trees is None:
+            drawn = sample.Sample(draw(rows), validation and draw(validation), n_rows)
+            choice = tuning.choose(settings, extras, drawn, bins, threads, given.progress)
+            settings = choice.settings
+        judged = validation and _exchange(cluster, validation, shared_bins, threads)
         training = ShardActors(cluster, rows, shared_bins)
         # The workers now drop all but the bins.
         del rows, validation, shared_bins
-        with progress_bar(given.progress, settings.n_trees, "tree") as report:
-            engine = _core.fit_remote(training, held_out, bins, schema, plan, report)
+        with progress_bar(given.progress, settings.n_trees or 0, "tree") as report:
+            plan = settings.for_engine(schema)
+            engine = _core.fit_remote(training, judged, bins, schema, plan, report)
+    settings, facts = (settings, {}) if choice is None else choice.record(engine)
+    if extras.metric is not None:
+        facts["measure"] = extras.metric.name
     return Boosting(
-        FittedBoosting(engine, schema, settings, n_rows, n_dropped, n_jobs=given.n_jobs)
+        FittedBoosting(engine, schema, settings, n_rows, n_dropped, facts, given.n_jobs)
     )
 
 
@@ -64,7 +92,7 @@ def _hold_out(
     cluster: Cluster, rows: Partitions, fraction: float, seed: int
 ) -> tuple[Partitions, Partitions]:
     pairs = [
-        cluster.submit(local.hold_out, part, fraction, [seed, first_row])
+        cluster.submit(held_out.hold_out, part, fraction, [seed, first_row])
         for part, first_row in rows.numbered()
     ]
 
@@ -72,24 +100,43 @@ def _hold_out(
         parts = [cluster.submit(getitem, pair, index) for pair in pairs]
         return Partitions.of(parts, cluster.gather([cluster.submit(_size, part) for part in parts]))
 
-    training, held_out = side(0), side(1)
-    local.require_held_out(held_out.n_rows, rows.n_rows, fraction)
-    return training, held_out
+    training, held = side(0), side(1)
+    held_out.require_held_out(held.n_rows, rows.n_rows, fraction)
+    return training, held
 
 
-def _validation_rows(
-    cluster: Cluster, schema: Schema, validation: Any, shared_bins: Future, threads: int
-) -> Exchange | None:
-    if validation is None:
-        return None
-    if is_frame(validation):
-        with local.in_validation():
-            validation = prepare_frame_again(cluster, schema, validation)
-    if isinstance(validation, Partitions):
-        return ShardActors(cluster, validation, shared_bins)
+def _read_validation(
+    cluster: Cluster, schema: Schema, validation: Any
+) -> Partitions | Training | None:
+    column = schema.weights_column
+    if not is_frame(validation):
+        return (
+            None
+            if validation is None
+            else held_out.read_validation(schema, validation, column is not None)
+        )
+    with held_out.in_validation():
+        held_out.require_weights(column is not None, column in list(map(str, validation.columns)))
+        return prepare_frame_again(cluster, schema, validation)
+
+
+def _draw(cluster: Cluster, rows: Partitions | Training, schema: Schema, seed: int) -> Training:
+    """The sample that a local fit would tune itself on. It alone comes to the client."""
+    if not isinstance(rows, Partitions):
+        return sample.Sample.of(rows, None, seed).training
+    counts = cluster.gather([cluster.submit(sample.response_counts, part) for part in rows.futures])
+    fraction = sample.fraction_of(np.sum(counts, axis=0), schema.n_classes)
+    parts = [cluster.submit(sample.draw, *part, fraction, seed) for part in rows.numbered()]
+    return concatenate(cluster.gather(parts))
+
+
+def _exchange(
+    cluster: Cluster, rows: Partitions | Training, shared_bins: Future, threads: int
+) -> Exchange:
+    if isinstance(rows, Partitions):
+        return ShardActors(cluster, rows, shared_bins)
     bins = shared_bins.result()
-    binned = _core.bin_part(local.read_validation(schema, validation), 0, bins)
-    here = _core.Rows([binned], bins, threads)
+    here = _core.Rows([_core.bin_part(rows, 0, bins)], bins, threads)
     return lambda request: [here.serve(request)]
 
 

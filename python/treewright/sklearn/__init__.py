@@ -12,7 +12,7 @@ from treewright._fitted.settings.cart import CartSettings
 from treewright._fitted.settings.forest import ForestSettings
 from treewright._fitted.settings.quinlan import C45Settings
 from treewright._learners.bart import bart
-from treewright._learners.boost import boost
+from treewright._learners.boosting.fit import boost
 from treewright._learners.cart import cart
 from treewright._learners.forest import forest
 from treewright._learners.quinlan import c45

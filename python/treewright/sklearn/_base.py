@@ -84,7 +84,9 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     def _keywords(self) -> dict[str, Any]:
         keywords: dict[str, Any] = self.get_params(deep=False)
         if "random_state" in keywords:
-            keywords |= {"seed": _seed(keywords.pop("random_state")), "progress": False}
+            # Boosting without n_trees is repeatable with no seed.
+            seed = _seed(keywords.pop("random_state"), keywords["n_trees"] is None)
+            keywords |= {"seed": seed, "progress": False}
         return keywords | {"task": self._task, "n_jobs": self._threads()}
 
     def _threads(self) -> Any:
@@ -194,7 +196,9 @@ def _undone_on_failure(estimator: Estimator) -> Iterator[None]:
         raise
 
 
-def _seed(random_state: Any) -> int:
+def _seed(random_state: Any, tunes_itself: bool) -> int | None:
+    if random_state is None and tunes_itself:
+        return None
     if isinstance(random_state, numbers.Integral):
         return int(random_state)
     return int(check_random_state(random_state).randint(2**31 - 1))

@@ -118,7 +118,7 @@ impl ColumnSketch {
         sizes.resize(bins.count() - 1, 0.0);
         sizes.push(missing as f64);
         let common = sizes.iter().position(|&size| size >= MIN_COMMON_FRACTION * self.rows as f64);
-        bins.common = common.filter(|_| sizes.is_empty()).map(|bin| bin as u8);
+        bins.common = common.filter(|_| sizes.len() <= MAX_BYTE_BINS + 1).map(|bin| bin as u8);
         bins
     }
 }

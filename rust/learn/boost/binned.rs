@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::data::Training;
@@ -36,7 +37,13 @@ impl BinnedRows {
         let code = |(column, bins)| job.check().map(|()| Codes::new(column, bins, runs));
         let number = |row: usize| first_row + row as u64;
         Ok(BinnedRows {
-            columns: training.table.columns.iter().zip(bins).map(code).collect::<Result<_>>()?,
+            columns: training
+                .table
+                .columns
+                .par_iter()
+                .zip(bins)
+                .map(code)
+                .collect::<Result<_>>()?,
             numbers: runs.iter().map(|run| number(run.start)..number(run.end)).collect(),
             targets: collect(&|row| training.response.value(row)),
             weights: training.weights.map(|weights| collect(&|row| weights[row])),
@@ -45,6 +52,30 @@ impl BinnedRows {
 
     pub fn rows(&self) -> usize {
         self.targets.len()
+    }
+
+    /// Some of the rows, rising, numbered anew from `first_row`.
+    pub fn select(&self, rows: &[u32], first_row: u64) -> Self {
+        fn pick<T: Copy>(values: &[T], rows: &[u32]) -> Vec<T> {
+            rows.iter().map(|&row| values[row as usize]).collect()
+        }
+        let mut new_rows = vec![None; self.rows()];
+        rows.iter().zip(0..).for_each(|(&row, new_row)| new_rows[row as usize] = Some(new_row));
+        let select = |column: &Codes| match column {
+            Codes::Bytes(codes) => Codes::Bytes(pick(codes, rows)),
+            Codes::Wide(codes) => Codes::Wide(pick(codes, rows)),
+            Codes::Sparse { rows, bins } => {
+                let kept = |(&row, &bin): (&u32, &u8)| Some((new_rows[row as usize]?, bin));
+                let (rows, bins) = rows.iter().zip(bins).filter_map(kept).unzip::<u32, _, _, _>();
+                Codes::Sparse { rows, bins }
+            }
+        };
+        BinnedRows {
+            columns: self.columns.iter().map(select).collect(),
+            numbers: std::iter::once(first_row..first_row + rows.len() as u64).collect(),
+            targets: pick(&self.targets, rows),
+            weights: self.weights.as_ref().map(|weights| pick(weights, rows)),
+        }
     }
 
     /// With more rows of the same table.

@@ -8,21 +8,35 @@ use std::collections::BinaryHeap;
 
 use super::Settings;
 use super::command::{Command, Rows};
-use super::histogram_pool::{HistogramPool, HistogramTarget, HistogramTask};
-use super::quantise::GradStats;
-use super::split_finder::{Bounds, Regularisation, Sides, SplitInfo};
+use super::quantise::{GradStats, Peaks, Units};
+use super::search::{
+    Bounds, HistogramPool, HistogramTarget, HistogramTask, NodeQuery, Regularisation, Sides,
+    SplitInfo,
+};
 use crate::data::bins::Bins;
 use crate::data::order_key;
 use crate::error::Result;
 use crate::job::Job;
+use crate::random::{hash, stream};
 use crate::tree::{Node, Tree};
+
+/// A leaf whose mean hessian is fewer units than this is quantised anew, as block floating point.
+const MIN_HESSIAN_UNITS: i64 = 1 << 12;
+const MIN_ZOOM: f64 = 16.0;
 
 /// A node that the rows know of, whether or not the tree will have it.
 struct OpenLeaf {
-    sums: GradStats,
+    stats: GradStats,
+    /// How much finer its units are than the tree's.
+    zoom: f64,
+    /// Its parent's value, toward which its own is smoothed.
+    prior: f64,
     depth: usize,
     bounds: Bounds,
-    cut: Option<SplitInfo>,
+    /// The seed of its draws, which follows from its place in the tree alone.
+    key: u64,
+    /// With its gain and merit in the tree's units.
+    split: Option<SplitInfo>,
     slot: Option<usize>,
     first_child: Option<usize>,
 }
@@ -34,21 +48,33 @@ type Queue = BinaryHeap<(u64, Reverse<usize>, usize)>;
 pub struct Grown {
     pub tree: Tree,
     /// The number by which the rows know each node.
-    pub open_leaves: Vec<usize>,
+    pub ids: Vec<usize>,
     /// The commands that take any rows from the root to the leaves.
     pub splits: Vec<Command>,
     /// Those of them that the training rows have yet to take.
     pub pending: Vec<Command>,
 }
 
+/// What holds throughout one tree.
+pub struct TreePlan {
+    pub rules: Regularisation,
+    pub units: Units,
+    /// The rows of the whole table, by which units are chosen.
+    pub rows: u64,
+    /// See [`NodeQuery`] for these three.
+    pub sign: i8,
+    pub is_weighted: bool,
+    pub draws_thresholds: bool,
+    pub key: u64,
+}
+
 pub struct LeafwiseGrower<'a, 'b> {
     settings: &'a Settings,
     bins: &'a [Bins],
     pool: &'a mut HistogramPool<'b>,
-    rules: Regularisation,
-    open_leaves: Vec<OpenLeaf>,
+    plan: TreePlan,
+    leaves: Vec<OpenLeaf>,
     pending: Vec<Command>,
-    tasks: Vec<HistogramTask>,
 }
 
 impl<'a, 'b> LeafwiseGrower<'a, 'b> {
@@ -56,62 +82,57 @@ impl<'a, 'b> LeafwiseGrower<'a, 'b> {
         settings: &'a Settings,
         bins: &'a [Bins],
         pool: &'a mut HistogramPool<'b>,
-        rules: Regularisation,
+        plan: TreePlan,
     ) -> Self {
         pool.free_all_slots();
-        LeafwiseGrower {
-            settings,
-            bins,
-            pool,
-            rules,
-            open_leaves: Vec::new(),
-            pending: Vec::new(),
-            tasks: Vec::new(),
-        }
+        LeafwiseGrower { settings, bins, pool, plan, leaves: Vec::new(), pending: Vec::new() }
     }
 
-    /// `rows` has just made the histogram of the root, whose total is `sums`.
+    /// `rows` has just made the histogram of the root, whose total is `stats`.
     pub fn grow(
         mut self,
         rows: &mut dyn Rows,
-        sums: GradStats,
+        stats: GradStats,
         bounds: Bounds,
         job: &Job,
     ) -> Result<Grown> {
-        self.open_leaves.push(OpenLeaf {
-            sums,
+        let (zoom, key) = (1.0, self.plan.key);
+        self.leaves.push(OpenLeaf {
+            prior: 0.0,
+            stats,
+            zoom,
             depth: 0,
             bounds,
-            cut: None,
+            key,
+            split: None,
             slot: None,
             first_child: None,
         });
         let summed = self.target(0, None);
-        self.tasks.push(HistogramTask { summed, sibling: None });
-        self.search(rows);
+        self.search(rows, &[HistogramTask { summed, sibling: None }]);
 
-        let (mut tree, mut open_leaves, mut splits) =
-            (Tree::new(self.node(0)), vec![0], Vec::new());
-        let mut queue = Queue::new();
+        let (mut tree, mut ids, mut splits) = (Tree::new(self.node(0)), vec![0], Vec::new());
+        let (mut queue, max_splits) =
+            (Queue::new(), self.settings.max_leaves.unwrap_or(usize::MAX) - 1);
         self.enqueue(&mut queue, 0, 0);
-        while splits.len() + 1 < self.settings.max_leaves
+        while splits.len() < max_splits
             && let Some(&(_, Reverse(index), id)) = queue.peek()
         {
-            let Some(first_child) = self.open_leaves[id].first_child else {
-                self.split_ahead(rows, &queue, self.settings.max_leaves - 1 - splits.len(), job)?;
+            let Some(first_child) = self.leaves[id].first_child else {
+                self.split_ahead(rows, &queue, max_splits - splits.len(), job)?;
                 continue;
             };
             queue.pop();
-            let (cut, children) = (self.cut(id), [first_child, first_child + 1]);
-            let split = cut.split(&self.bins[cut.column]);
+            let (info, children) = (self.split_of(id), [first_child, first_child + 1]);
+            let split = info.split(&self.bins[info.column]);
             let first = tree.branch_out(index, split, children.map(|child| self.node(child)));
             (first..)
                 .zip(children)
                 .for_each(|(index, child)| self.enqueue(&mut queue, index, child));
-            open_leaves.extend(children);
+            ids.extend(children);
             splits.push(self.split_command(id, first_child));
         }
-        Ok(Grown { tree, open_leaves, splits, pending: self.pending })
+        Ok(Grown { tree, ids, splits, pending: self.pending })
     }
 
     /// Splits the best leaf, and those that would follow it if its children proved worthless.
@@ -122,116 +143,205 @@ impl<'a, 'b> LeafwiseGrower<'a, 'b> {
         splits_left: usize,
         job: &Job,
     ) -> Result<()> {
-        let mut wanted = rows.lookahead().min(self.pool.room()).max(1);
+        let wanted = rows.lookahead().min(self.pool.room()).max(1);
         let mut queue =
             if wanted > 1 { queue.clone() } else { queue.peek().copied().into_iter().collect() };
+        let mut parents = Vec::new();
         // Unknown nodes can only delay a split, so the children of the last one here stay leaves.
-        for later_splits in (0..splits_left).rev() {
-            let Some((_, _, id)) = queue.pop().filter(|_| wanted > 0) else { break };
-            if let Some(first_child) = self.open_leaves[id].first_child {
+        for later_splits in (0..splits_left.min(u32::MAX as usize)).rev() {
+            let Some((_, _, id)) = queue.pop().filter(|_| parents.len() < wanted) else { break };
+            if let Some(first_child) = self.leaves[id].first_child {
                 let index = usize::MAX - 2 * later_splits - 1;
                 (0..2).for_each(|side| self.enqueue(&mut queue, index + side, first_child + side));
             } else {
-                self.split(id, later_splits > 0);
-                wanted -= 1;
+                parents.push((id, self.split(rows, id, job)?, later_splits > 0));
             }
         }
-        if !self.tasks.is_empty() {
-            rows.take(&std::mem::take(&mut self.pending), job)?;
-            self.search(rows);
+        let mut tasks = Vec::new();
+        for (id, children, may_go_on) in parents {
+            let slot = self.leaves[id].slot.take();
+            if may_go_on && children.iter().any(|&child| self.can_split(child)) {
+                self.plan_histograms(id, slot, children, &mut tasks);
+            } else {
+                self.pool.free_slot(slot);
+            }
+        }
+        if !tasks.is_empty() {
+            rows.take(&self.pending, job)?;
+            self.pending.clear();
+            self.search(rows, &tasks);
         }
         Ok(())
     }
 
-    fn split(&mut self, id: usize, may_go_on: bool) {
-        let first_child = self.open_leaves.len();
+    /// Returns the children, the one with fewer rows first.
+    fn split(&mut self, rows: &mut dyn Rows, id: usize, job: &Job) -> Result<[usize; 2]> {
+        let first_child = self.leaves.len();
         self.pending.push(self.split_command(id, first_child));
-        self.open_leaves.extend(self.children(id));
-        self.open_leaves[id].first_child = Some(first_child);
+        self.leaves.extend(self.children(id));
+        self.leaves[id].first_child = Some(first_child);
         let mut children = [first_child, first_child + 1];
-        children.sort_by_key(|&child| self.open_leaves[child].sums.rows);
-        let parent_slot = self.open_leaves[id].slot.take();
-        if !may_go_on || !children.iter().any(|&child| self.can_split(child)) {
-            parent_slot.into_iter().for_each(|slot| self.pool.free_slot(slot));
-            return;
+        for child in children {
+            self.sharpen(rows, child, job)?;
         }
-        let sibling = parent_slot.map(|slot| self.target(children[1], Some(slot)));
-        for &node in &children[..if sibling.is_some() { 1 } else { 2 }] {
-            self.pending.push(Command::BuildHistogram { node });
-            let summed = self.target(node, None);
-            self.tasks.push(HistogramTask { summed, sibling });
+        children.sort_by_key(|&child| self.leaves[child].stats.rows);
+        Ok(children)
+    }
+
+    /// Gives finer units to a leaf whose rows are all small beside the largest of the table.
+    fn sharpen(&mut self, rows: &mut dyn Rows, node: usize, job: &Job) -> Result<()> {
+        let leaf = &mut self.leaves[node];
+        if leaf.stats.hessian / leaf.stats.rows >= MIN_HESSIAN_UNITS {
+            return Ok(());
+        }
+        self.pending.push(Command::MeasureNode { node });
+        let [gradient, hessian] = rows.take(&std::mem::take(&mut self.pending), job)?.peaks;
+        let peaks = Peaks { gradient: gradient.max(f64::MIN_POSITIVE), hessian, loss: 1.0 };
+        let (finest, units) = (Units::new(peaks, self.plan.rows), self.plan.units);
+        let zoom = (finest.gradient / units.gradient).min(finest.hessian / units.hessian).min(1e40);
+        if zoom >= MIN_ZOOM * leaf.zoom {
+            let commands = [
+                Command::Requantise { node, units: units.zoomed(zoom) },
+                Command::SumNode { node },
+            ];
+            (leaf.stats, leaf.zoom) = (rows.take(&commands, job)?.stats, zoom);
+        }
+        Ok(())
+    }
+
+    fn plan_histograms(
+        &mut self,
+        parent: usize,
+        slot: Option<usize>,
+        children: [usize; 2],
+        tasks: &mut Vec<HistogramTask>,
+    ) {
+        let has_same_units = |&child: &usize| self.leaves[child].zoom == self.leaves[parent].zoom;
+        if slot.is_some() && children.iter().all(has_same_units) {
+            self.pending.push(Command::BuildHistogram { node: children[0] });
+            let sibling = Some(self.target(children[1], slot));
+            return tasks.push(HistogramTask { summed: self.target(children[0], None), sibling });
+        }
+        self.pool.free_slot(slot);
+        for node in children.into_iter().rev() {
+            if self.can_split(node) {
+                self.pending.push(Command::BuildHistogram { node });
+                tasks.push(HistogramTask { summed: self.target(node, None), sibling: None });
+            }
         }
     }
 
     fn children(&self, id: usize) -> [OpenLeaf; 2] {
-        let (OpenLeaf { sums, depth, bounds, .. }, cut) = (&self.open_leaves[id], self.cut(id));
-        let sums = [cut.left, *sums - cut.left];
-        let mut limits = [*bounds; 2];
-        let direction = self.settings.monotone_constraints[cut.column] * self.rules.sign;
-        if direction != 0 && cut.sides != Sides::Present {
-            let middle =
-                self.rules.value(sums[0], *bounds).midpoint(self.rules.value(sums[1], *bounds));
-            let lower = usize::from(direction < 0);
+        let (&OpenLeaf { stats, zoom, depth, bounds, key, .. }, split) =
+            (&self.leaves[id], self.split_of(id));
+        let (stats, mut limits) = ([split.left, stats - split.left], [bounds; 2]);
+        let direction = self.settings.monotone[split.column] * self.plan.sign;
+        if direction != 0 && split.sides != Sides::Present {
+            let [left, right] = stats.map(|stats| self.rules(id).value(stats, bounds));
+            let (middle, lower) = (left.midpoint(right), usize::from(direction < 0));
             (limits[lower].1, limits[1 - lower].0) = (middle, middle);
         }
+        // By size and not by side, as which side is the left can depend on how levels are named.
+        let keys = stats.map(|stats| hash(!key, stats.rows as u64));
         [0, 1].map(|side| {
-            let (sums, bounds) = (sums[side], limits[side]);
-            OpenLeaf { sums, depth: depth + 1, bounds, cut: None, slot: None, first_child: None }
+            let (stats, bounds, key) = (stats[side], limits[side], keys[side]);
+            OpenLeaf {
+                prior: self.node(id).value,
+                stats,
+                zoom,
+                depth: depth + 1,
+                bounds,
+                key,
+                split: None,
+                slot: None,
+                first_child: None,
+            }
         })
     }
 
-    fn search(&mut self, rows: &dyn Rows) {
-        let tasks = std::mem::take(&mut self.tasks);
-        for (id, cut) in self.pool.search(rows, &tasks, self.rules) {
-            self.open_leaves[id].cut = Some(cut);
+    fn search(&mut self, rows: &dyn Rows, tasks: &[HistogramTask]) {
+        for (id, split) in self.pool.search(rows, tasks, self.plan.units.layout) {
+            let leaf = &mut self.leaves[id];
+            leaf.split = Some(SplitInfo {
+                gain: split.gain / leaf.zoom,
+                merit: split.merit / leaf.zoom,
+                ..split
+            });
         }
-        for target in tasks.iter().flat_map(|task| [task.summed].into_iter().chain(task.sibling)) {
-            if self.open_leaves[target.node].cut.is_some() && self.pool.room() > 0 {
-                self.open_leaves[target.node].slot = Some(target.slot);
+        for target in tasks.iter().flat_map(|task| [&task.summed].into_iter().chain(&task.sibling))
+        {
+            let leaf = &mut self.leaves[target.node];
+            if leaf.split.is_some() && self.pool.is_worth_keeping(leaf.stats.rows) {
+                leaf.slot = target.slot;
             } else {
                 self.pool.free_slot(target.slot);
             }
         }
     }
 
-    fn target(&mut self, id: usize, slot: Option<usize>) -> HistogramTarget {
-        let slot = slot.unwrap_or_else(|| self.pool.take_slot());
+    fn target(&mut self, node: usize, slot: Option<usize>) -> HistogramTarget {
+        let query = self.can_split(node).then(|| self.query(node));
+        let keeps = query.is_some() && self.pool.is_worth_keeping(self.leaves[node].stats.rows);
         HistogramTarget {
-            node: id,
-            slot,
-            bounds: self.can_split(id).then_some(self.open_leaves[id].bounds),
+            node,
+            slot: slot.or_else(|| keeps.then(|| self.pool.take_slot())?),
+            query,
         }
     }
 
+    fn query(&self, id: usize) -> NodeQuery {
+        let (OpenLeaf { stats, bounds, key, .. }, rules) = (&self.leaves[id], self.rules(id));
+        let (width, drawn, mut columns) = (self.bins.len(), self.settings.max_features, Vec::new());
+        if drawn < width {
+            columns.resize(width, false);
+            let chosen = rand::seq::index::sample(&mut stream(*key, 0), width, drawn);
+            chosen.into_iter().for_each(|column| columns[column] = true);
+        }
+        NodeQuery {
+            stats: *stats,
+            score: rules.score(*stats, *bounds),
+            rules,
+            bounds: *bounds,
+            sign: self.plan.sign,
+            is_weighted: self.plan.is_weighted,
+            columns,
+            draws_thresholds: self.plan.draws_thresholds,
+            key: *key,
+        }
+    }
+
+    fn rules(&self, id: usize) -> Regularisation {
+        self.plan.rules.zoomed(self.leaves[id].zoom)
+    }
+
     fn can_split(&self, id: usize) -> bool {
-        self.open_leaves[id].depth < self.settings.max_depth
-            && self.rules.can_be_split(self.open_leaves[id].sums)
+        self.settings.max_depth.is_none_or(|depth| self.leaves[id].depth < depth)
+            && self.rules(id).can_be_split(self.leaves[id].stats)
     }
 
     fn enqueue(&self, queue: &mut Queue, index: usize, id: usize) {
         queue.extend(
-            self.open_leaves[id].cut.as_ref().map(|cut| (order_key(cut.merit), Reverse(index), id)),
+            self.leaves[id]
+                .split
+                .as_ref()
+                .map(|split| (order_key(split.merit), Reverse(index), id)),
         );
     }
 
-    fn cut(&self, id: usize) -> &SplitInfo {
-        self.open_leaves[id].cut.as_ref().expect("only a id with a cut is queued")
+    fn split_of(&self, id: usize) -> &SplitInfo {
+        self.leaves[id].split.as_ref().expect("only a leaf with a split is queued")
     }
 
-    fn split_command(&self, id: usize, first_child: usize) -> Command {
-        let cut = self.cut(id);
-        Command::Split {
-            node: id,
-            first_child,
-            column: cut.column,
-            goes_right: cut.goes_right(&self.bins[cut.column]),
-        }
+    fn split_command(&self, node: usize, first_child: usize) -> Command {
+        let split = self.split_of(node);
+        let (column, goes_right) = (split.column, split.goes_right(&self.bins[split.column]));
+        Command::Split { node, first_child, column, goes_right }
     }
 
     fn node(&self, id: usize) -> Node {
-        Node {
-            value: self.rules.value(self.open_leaves[id].sums, self.open_leaves[id].bounds),
-            ..Node::default()
-        }
+        let OpenLeaf { stats, bounds, prior, .. } = self.leaves[id];
+        let (own, smoothing) = (self.rules(id).value(stats, bounds), self.settings.path_smoothing);
+        let value = own + (prior - own) * (smoothing / (stats.rows.max(1) as f64 + smoothing));
+        Node { value: value.clamp(bounds.0, bounds.1), ..Node::default() }
     }
 }

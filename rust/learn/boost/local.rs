@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::binned::BinnedRows;
 use super::command::{Aggregate, Command, Rows};
-use super::quantise::MAX_SHARD_ROWS;
+use super::quantise::{CellLayout, MAX_SHARD_ROWS, PackedGradHess};
 use super::shard::Shard;
 use super::spin_pool;
 use crate::data::Training;
@@ -27,13 +27,30 @@ impl Local {
     /// Bins a whole table.
     pub fn new(training: &Training, bins: &[Bins], job: &Job) -> Result<Self> {
         let rows = training.table.rows;
-        let count = shard_count(rows, RUN_ROWS);
+        let count = shard_count(rows, RUN_ROWS, rayon::current_num_threads());
         let shard = |index: usize| {
             let starts = (index * RUN_ROWS..rows).step_by(count * RUN_ROWS);
             let runs: Vec<_> = starts.map(|start| start..rows.min(start + RUN_ROWS)).collect();
             Ok(Shard::new(BinnedRows::new(training, bins, &runs, 0, job)?, bins))
         };
         Ok(Local { shards: (0..count).into_par_iter().map(shard).collect::<Result<_>>()? })
+    }
+
+    /// Some rising `rows` of a table that is binned already, for `threads` to share.
+    pub fn of_rows(binned: &BinnedRows, rows: &[u32], bins: &[Bins], threads: usize) -> Self {
+        let size = rows.len().div_ceil(shard_count(rows.len(), 0, threads));
+        let shard = |(index, rows)| Shard::new(binned.select(rows, (index * size) as u64), bins);
+        Local { shards: rows.par_chunks(size).enumerate().map(shard).collect() }
+    }
+
+    /// The same rows, for another fit.
+    pub fn fork(&self) -> Self {
+        Local { shards: self.shards.iter().map(Shard::fork).collect() }
+    }
+
+    /// That of the last histograms.
+    pub fn layout(&self) -> CellLayout {
+        self.shards[0].layout()
     }
 
     /// Bins one part of a table, whose first row has the number `first_row` in the whole.
@@ -52,7 +69,11 @@ impl Local {
 
     /// Takes in the [`pieces`](Self::pieces) of any parts of one table.
     pub fn of_pieces(pieces: Vec<BinnedRows>, bins: &[Bins]) -> Self {
-        let count = shard_count(pieces.iter().map(BinnedRows::rows).sum(), PIECE_ROWS);
+        let count = shard_count(
+            pieces.iter().map(BinnedRows::rows).sum(),
+            PIECE_ROWS,
+            rayon::current_num_threads(),
+        );
         let mut hands: Vec<(usize, Vec<BinnedRows>)> =
             (0..count).map(|_| Default::default()).collect();
         for piece in pieces {
@@ -65,14 +86,21 @@ impl Local {
         Local { shards: joined.map(|binned| Shard::new(binned, bins)).collect() }
     }
 
-    /// How many threads these rows can keep busy.
-    pub fn threads(&self) -> usize {
-        self.shards.len()
+    /// How many threads a fit of these rows can keep busy.
+    pub fn threads(&self, bins: &[Bins]) -> usize {
+        /// Fewer bins are searched sooner than a second thread is found.
+        const MIN_THREAD_BINS: usize = 8192;
+        let for_search =
+            bins.iter().map(|bins| bins.count().max(16)).sum::<usize>() / MIN_THREAD_BINS;
+        self.shards.len().max(for_search).min(rayon::current_num_threads())
     }
 }
 
 impl Rows for Local {
     fn take(&mut self, commands: &[Command], job: &Job) -> Result<Aggregate> {
+        if let [only] = &mut self.shards[..] {
+            return only.take(commands, job);
+        }
         let mut work: Vec<_> =
             self.shards.iter_mut().map(|s| (s, Ok(Aggregate::default()))).collect();
         spin_pool::each(&mut work, |(shard, aggregate)| *aggregate = shard.take(commands, job));
@@ -80,8 +108,14 @@ impl Rows for Local {
             .try_fold(Aggregate::default(), |sum, (_, aggregate)| Ok(sum.merged(aggregate?)))
     }
 
-    fn add_histogram(&self, nth: usize, column: usize, cells: &mut [i64]) {
-        self.shards.iter().for_each(|shard| shard.add_histogram(nth, column, cells));
+    fn add_histogram(&self, nth: usize, column: usize, cells: &mut [PackedGradHess]) -> bool {
+        self.shards.iter().fold(false, |any, shard| any | shard.add_histogram(nth, column, cells))
+    }
+
+    fn scores(&self) -> Option<Vec<f64>> {
+        let mut scores = Vec::new();
+        self.shards.iter().for_each(|shard| shard.write_scores(&mut scores));
+        Some(scores)
     }
 
     fn lookahead(&self) -> usize {
@@ -90,7 +124,7 @@ impl Rows for Local {
 }
 
 /// The same number of shards for each thread, all with room for `spare` rows above the mean.
-fn shard_count(rows: usize, spare: usize) -> usize {
-    let threads = rayon::current_num_threads().min(rows / MIN_SHARD_ROWS).max(1);
+fn shard_count(rows: usize, spare: usize, threads: usize) -> usize {
+    let threads = threads.min(rows / MIN_SHARD_ROWS).max(1);
     rows.div_ceil(MAX_SHARD_ROWS - spare).next_multiple_of(threads)
 }

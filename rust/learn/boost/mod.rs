@@ -1,14 +1,16 @@
-//! Histogram gradient boosting.
+//! Histogram gradient boosting (Friedman 2001), grown leaf-wise as in LightGBM (Ke and others 2017).
 //!
-//! The learner ([`rounds`], [`grow`], [`split_finder`]) never sees a row. It sends [`command::Command`]s to
-//! rows that are in this process ([`local`]) or on a cluster ([`remote`]), and gets back sums that
-//! are exact ([`quantise`]). So the model is the same wherever the rows are.
+//! The learner ([`trainer`], [`grow`], [`search`]) never sees a row. It sends [`command::Command`]s
+//! to rows that are in this process ([`local`]) or on a cluster ([`remote`]), and gets back sums
+//! that are exact ([`quantise`]). So the model is the same wherever the rows are.
 
 mod binned;
 mod command;
+mod dataset;
+mod folds;
 mod grow;
 mod histogram;
-mod histogram_pool;
+mod hooks;
 mod local;
 mod loss;
 mod monotone;
@@ -16,39 +18,46 @@ mod partition;
 mod quantile;
 mod quantise;
 mod remote;
-mod rounds;
 mod scores;
+mod search;
 mod shard;
 mod spin_pool;
-mod split_finder;
+mod trainer;
 
 pub use binned::BinnedRows;
 pub use command::Rows;
+pub use folds::{Fold, Race};
+pub use hooks::{Hooks, Terms};
 pub use local::Local;
-pub use loss::LossSpec;
 pub use remote::{Remote, serve};
-pub use rounds::boost;
+pub use trainer::{Problem, Trainer};
 
+use crate::data::Training;
 use crate::data::bins::Bins;
-use crate::data::{ResponseKind, Training};
 use crate::error::Result;
 use crate::job::Job;
 use crate::model::boosting::{Curves, Ensemble};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Deserialize)]
 pub struct Settings {
-    pub loss: LossSpec,
-    pub response: ResponseKind,
-    /// A round adds one tree for each output.
-    pub rounds: usize,
+    pub loss: loss::LossSpec,
+    /// Rounds, each of which adds one tree for each output.
+    pub n_trees: usize,
     pub learning_rate: f64,
-    pub max_leaves: usize,
-    pub max_depth: usize,
-    pub min_leaf_rows: u32,
+    pub max_leaves: Option<usize>,
+    pub max_depth: Option<usize>,
+    pub min_samples_leaf: u32,
+    /// In observations; see [`dataset::Dataset::unit_weight`].
     pub l2: f64,
     pub subsample: f64,
+    pub max_features: usize,
+    /// The fraction of the trees whose thresholds are drawn at random.
+    pub random_thresholds: f64,
+    /// In rows.
+    pub path_smoothing: f64,
+    pub shift: f64,
     /// For each column, 1 if the answer may only rise with it, -1 if it may only fall, and else 0.
-    pub monotone_constraints: Vec<i8>,
+    pub monotone: Vec<i8>,
     /// How many rounds may pass without a new best validation loss.
     pub patience: Option<usize>,
     pub seed: u64,
@@ -58,16 +67,21 @@ pub struct Settings {
 pub fn fit(
     training: &Training,
     validation: Option<&Training>,
+    hooks: Hooks,
     bins: &[Bins],
     settings: &Settings,
     job: &Job,
 ) -> Result<(Ensemble, Curves)> {
-    /// Fewer bins are searched sooner than a second thread is found.
-    const MIN_THREAD_BINS: usize = 8192;
-    let mut rows = Local::new(training, bins, job)?;
-    let mut held_out = validation.map(|rows| Local::new(rows, bins, job)).transpose()?;
-    let for_search = bins.iter().map(Bins::count).sum::<usize>() / MIN_THREAD_BINS;
-    let threads = rows.threads().max(for_search).min(rayon::current_num_threads());
-    let held_out = held_out.as_mut().map(|rows| rows as &mut dyn Rows);
-    spin_pool::awake(threads, || boost(&mut rows, held_out, bins, settings, threads, job))
+    let rows = Local::new(training, bins, job)?;
+    let held_out = validation.map(|rows| Local::new(rows, bins, job)).transpose()?;
+    let threads = rows.threads(bins);
+    let problem = Problem {
+        training: Box::new(rows),
+        validation: held_out.map(|rows| Box::new(rows) as _),
+        hooks,
+        bins,
+        response: training.response.kind(),
+        threads,
+    };
+    spin_pool::awake(threads, || Trainer::new(problem, settings, job)?.run())
 }

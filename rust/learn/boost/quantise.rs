@@ -54,7 +54,7 @@ pub struct Units {
     pub loss: f64,
     /// For the square of a gradient that is already in its units.
     pub square: f64,
-    pub count_bits: u32,
+    pub layout: CellLayout,
 }
 
 impl Units {
@@ -67,30 +67,35 @@ impl Units {
             hessian: scale(peaks.hessian, (64 - 2 * count_bits).min(MAX_BITS)),
             loss: scale(peaks.loss, total_bits),
             square: scale((peaks.gradient * gradient) * (peaks.gradient * gradient), total_bits),
-            count_bits,
+            layout: CellLayout { count_bits, is_wide: rows > MAX_SHARD_ROWS as u64 },
         }
+    }
+
+    /// Finer units, for rows whose terms are all far below the peaks.
+    pub fn zoomed(self, zoom: f64) -> Self {
+        Units { gradient: self.gradient * zoom, hessian: self.hessian * zoom, ..self }
     }
 
     #[inline(always)]
     pub fn pair(&self, gradient: f64, hessian: f64) -> PackedGradHess {
-        let hessian = positive(hessian * self.hessian) as u64;
-        PackedGradHess([round(gradient * self.gradient) as u64, hessian << self.count_bits | 1])
+        let hessian = positive(hessian * self.hessian);
+        PackedGradHess([round(gradient * self.gradient), hessian << self.layout.count_bits | 1])
     }
 }
 
 /// A gradient, and a hessian above a count of rows, so that one vector addition sums all three.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[repr(align(16))]
-pub struct PackedGradHess([u64; 2]);
+pub struct PackedGradHess([i64; 2]);
 
 impl PackedGradHess {
     #[inline(always)]
     pub fn unpack(self, count_bits: u32) -> GradStats {
         let [gradient, rest] = self.0;
         GradStats {
-            gradient: gradient as i64,
-            hessian: (rest >> count_bits) as i64,
-            rows: (rest & ((1 << count_bits) - 1)) as i64,
+            gradient,
+            hessian: (rest as u64 >> count_bits) as i64,
+            rows: rest & ((1 << count_bits) - 1),
         }
     }
 }
@@ -104,7 +109,64 @@ impl Add for PackedGradHess {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+impl Sub for PackedGradHess {
+    type Output = PackedGradHess;
+
+    #[inline(always)]
+    fn sub(self, other: PackedGradHess) -> PackedGradHess {
+        PackedGradHess([self.0[0].wrapping_sub(other.0[0]), self.0[1].wrapping_sub(other.0[1])])
+    }
+}
+
+/// How a histogram of the whole table keeps a bin. Either way, cells add and subtract as they are.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct CellLayout {
+    pub count_bits: u32,
+    /// Whether there are too many rows for their count to fit below the hessian. A bin then takes
+    /// two cells, of which the second has the count.
+    pub is_wide: bool,
+}
+
+impl CellLayout {
+    #[inline(always)]
+    pub fn cells_per_bin(self) -> usize {
+        1 + usize::from(self.is_wide)
+    }
+
+    /// Adds one shard's bins to `cells`.
+    #[inline(always)]
+    pub fn add(self, cells: &mut [PackedGradHess], bins: &[PackedGradHess]) {
+        if !self.is_wide {
+            return cells.iter_mut().zip(bins).for_each(|(cell, &bin)| *cell = *cell + bin);
+        }
+        for ([sums, count], bin) in cells.as_chunks_mut().0.iter_mut().zip(bins) {
+            let GradStats { gradient, hessian, rows } = bin.unpack(self.count_bits);
+            *sums = *sums + PackedGradHess([gradient, hessian]);
+            *count = *count + PackedGradHess([rows, 0]);
+        }
+    }
+
+    /// Calls `visit(bin, total)` with the total of each bin and all before it.
+    #[inline(always)]
+    pub fn accumulate(self, cells: &[PackedGradHess], mut visit: impl FnMut(usize, GradStats)) {
+        if self.is_wide {
+            let mut total = GradStats::default();
+            for (bin, [sums, count]) in cells.as_chunks().0.iter().enumerate() {
+                total =
+                    total + GradStats { gradient: sums.0[0], hessian: sums.0[1], rows: count.0[0] };
+                visit(bin, total);
+            }
+        } else {
+            let mut total = PackedGradHess::default();
+            for (bin, &cell) in cells.iter().enumerate() {
+                total = total + cell;
+                visit(bin, total.unpack(self.count_bits));
+            }
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct GradStats {
     pub gradient: i64,
     pub hessian: i64,
@@ -149,8 +211,8 @@ mod tests {
             let (pair, held) = (units.pair(-peak, peak), rows.min(MAX_SHARD_ROWS as u64));
             let sums = (0..held)
                 .fold(PackedGradHess::default(), |sum, _| sum + pair)
-                .unpack(units.count_bits);
-            let one = pair.unpack(units.count_bits);
+                .unpack(units.layout.count_bits);
+            let one = pair.unpack(units.layout.count_bits);
             assert_eq!((sums.rows, sums.hessian), (held as i64, one.hessian * held as i64));
             assert!(one.gradient.checked_mul(rows as i64).is_some());
             assert!(one.hessian.checked_mul(rows as i64).is_some());

@@ -1,22 +1,25 @@
 //! The responses of some rows, what the model so far says of them, and the pass that turns both
 //! into quantised gradients.
 
+use std::sync::Arc;
+
 use super::loss::Loss;
 use super::quantise::{PackedGradHess, Units};
 use crate::simd::math::round;
 use crate::simd::vectorised;
 
+#[derive(Clone)]
 pub struct Scores {
     /// Numbers, or class indexes.
-    pub targets: Vec<f64>,
-    pub weights: Option<Vec<f64>>,
-    /// Output by output. See [`Loss::keeps_errors`].
+    pub targets: Arc<[f64]>,
+    pub weights: Option<Arc<[f64]>>,
+    /// Output by output, each measured from its [`Loss::origin`].
     pub values: Vec<f64>,
 }
 
 impl Scores {
     pub fn new(targets: Vec<f64>, weights: Option<Vec<f64>>) -> Self {
-        Scores { targets, weights, values: Vec::new() }
+        Scores { targets: targets.into(), weights: weights.map(Arc::from), values: Vec::new() }
     }
 
     #[inline(always)]
@@ -35,20 +38,25 @@ impl Scores {
     }
 
     pub fn begin(&mut self, loss: &dyn Loss, base: &[f64]) {
-        let keeps_errors = loss.keeps_errors();
-        let start = |base: f64, target: f64| if keeps_errors { base - target } else { base };
         self.values = Vec::with_capacity(base.len() * self.rows());
         for &base in base {
-            self.values.extend(self.targets.iter().map(|&target| start(base, target)));
+            self.values.extend(self.targets.iter().map(|&target| base - loss.origin(target)));
         }
     }
 }
 
 /// Sums over the rows, in fixed point.
+#[derive(Default)]
 pub struct GradientTotals {
     /// Right only for the first output.
     pub loss: i64,
     pub squared_gradients: i64,
+}
+
+/// Where each row's weighted gradient and hessian go.
+pub enum Sink<'a> {
+    Quantised(&'a mut [PackedGradHess]),
+    Exact(&'a mut Vec<[f64; 2]>),
 }
 
 /// The work of finding the gradients of one output.
@@ -56,8 +64,10 @@ pub struct GradientPass<'a> {
     pub scores: &'a Scores,
     pub output: usize,
     pub units: Units,
-    pub pairs: &'a mut [PackedGradHess],
-    /// Whatever the loss keeps from one output to the next.
+    /// See [`super::command::Command::Gradients`].
+    pub centre: Option<f64>,
+    pub sink: Sink<'a>,
+    /// Whatever the loss keeps from one output to the next, or the terms that it was handed.
     pub kept: &'a mut Vec<f64>,
 }
 
@@ -75,12 +85,23 @@ impl GradientPass<'_> {
     /// `terms` gives the gradient, the hessian and the loss of a row, before its weight.
     #[inline(always)]
     pub fn fill(&mut self, terms: impl Fn(usize) -> [f64; 3]) -> GradientTotals {
-        let (units, pairs) = (self.units, &mut self.pairs[..self.scores.rows()]);
-        let weights = self.scores.weights.as_deref();
-        vectorised(
-            #[inline(always)]
-            move || quantise(pairs, weights, units, terms),
-        )
+        let (units, scores) = (self.units, self.scores);
+        match &mut self.sink {
+            Sink::Quantised(pairs) => {
+                let (pairs, weights) = (&mut pairs[..scores.rows()], scores.weights.as_deref());
+                vectorised(
+                    #[inline(always)]
+                    move || quantise(pairs, weights, units, terms),
+                )
+            }
+            Sink::Exact(exact) => {
+                exact.extend((0..scores.rows()).map(|row| {
+                    let [gradient, hessian, _] = terms(row).map(|term| term * scores.weight(row));
+                    [gradient, hessian]
+                }));
+                GradientTotals::default()
+            }
+        }
     }
 }
 

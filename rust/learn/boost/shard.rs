@@ -1,63 +1,81 @@
 //! The rows that one thread works on, and how it takes each [`Command`].
 
 use std::ops::Range;
-
-use rand::{Rng, SeedableRng};
-use rand_xoshiro::SplitMix64;
+use std::sync::Arc;
 
 use super::binned::BinnedRows;
 use super::command::{Aggregate, Command, RowSample};
-use super::histogram::HistogramBuilder;
-use super::loss::Loss;
+use super::histogram::{Histogram, HistogramBuilder};
+use super::loss::{Extent, Loss};
 use super::partition::Partition;
 use super::quantile::Residuals;
-use super::quantise::{MAX_SHARD_ROWS, PackedGradHess, positive};
-use super::scores::{GradientPass, Scores};
+use super::quantise::{CellLayout, MAX_SHARD_ROWS, PackedGradHess, Units, positive};
+use super::scores::{GradientPass, GradientTotals, Scores, Sink};
 use crate::data::ResponseKind;
-use crate::data::bins::{Bins, Codes};
+use crate::data::bins::Bins;
 use crate::error::Result;
 use crate::job::Job;
+use crate::random::hash;
 use crate::simd::math::extent;
 use crate::simd::vectorised;
 
-pub struct Shard {
-    columns: Vec<Codes>,
-    bin_counts: Vec<usize>,
+/// What several fits of the same rows can share.
+struct Shared {
+    builder: HistogramBuilder,
+    common_bins: Vec<Option<u8>>,
     /// The rows' numbers in the whole table.
     numbers: Vec<Range<u64>>,
+}
+
+impl Shared {
+    fn numbers(&self) -> impl Iterator<Item = usize> {
+        self.numbers.iter().cloned().flatten().map(|number| number as usize)
+    }
+}
+
+pub struct Shard {
+    shared: Arc<Shared>,
     scores: Scores,
     loss: Option<Box<dyn Loss>>,
-    kept_by_loss: Vec<f64>,
+    work: Workspace,
+}
+
+#[derive(Default)]
+struct Workspace {
+    /// The output, the units and the centre of the last gradients.
+    pass: Option<(usize, Units, Option<f64>)>,
+    layout: CellLayout,
     pairs: Vec<PackedGradHess>,
-    count_bits: u32,
+    /// The same before quantising; empty until a node is measured.
+    exact: Vec<[f64; 2]>,
+    kept_by_loss: Vec<f64>,
     sampled: Partition,
     unsampled: Partition,
-    /// Made when first needed, which for validation rows is never.
-    builder: Option<HistogramBuilder>,
-    histograms: Vec<Vec<PackedGradHess>>,
+    histograms: Vec<Histogram>,
     residuals: Residuals,
     marks: Vec<u8>,
 }
 
 impl Shard {
     pub fn new(binned: BinnedRows, bins: &[Bins]) -> Self {
-        let count = binned.rows();
-        assert!((1..=MAX_SHARD_ROWS).contains(&count));
-        Shard {
-            columns: binned.columns,
-            bin_counts: bins.iter().map(Bins::count).collect(),
+        let rows = binned.rows();
+        assert!((1..=MAX_SHARD_ROWS).contains(&rows));
+        let shared = Shared {
+            builder: HistogramBuilder::new(binned.columns, bins, rows),
+            common_bins: bins.iter().map(|bins| bins.common).collect(),
             numbers: binned.numbers,
-            scores: Scores::new(binned.targets, binned.weights),
+        };
+        let scores = Scores::new(binned.targets, binned.weights);
+        Shard { shared: Arc::new(shared), scores, loss: None, work: Workspace::default() }
+    }
+
+    /// The same rows, for another fit.
+    pub fn fork(&self) -> Self {
+        Shard {
+            shared: self.shared.clone(),
+            scores: self.scores.clone(),
             loss: None,
-            kept_by_loss: Vec::new(),
-            pairs: vec![PackedGradHess::default(); count],
-            count_bits: 0,
-            sampled: Partition::default(),
-            unsampled: Partition::default(),
-            builder: None,
-            histograms: Vec::new(),
-            residuals: Residuals::default(),
-            marks: Vec::new(),
+            work: Workspace::default(),
         }
     }
 
@@ -65,42 +83,80 @@ impl Shard {
         let (mut aggregate, mut histograms) = (Aggregate::default(), 0);
         for command in commands {
             job.check()?;
+            let (work, scores) = (&mut self.work, &mut self.scores);
             match *command {
                 Command::Survey => {
-                    aggregate.amounts = vec![self.pairs.len() as i128];
-                    aggregate.extent = extent(&self.scores.targets);
-                    aggregate.heaviest = self.scores.weights.as_ref().map_or(1.0, |w| extent(w).1);
+                    aggregate.amounts = vec![scores.rows() as i128];
+                    aggregate.extent = extent(&scores.targets);
+                    let (lightest, heaviest) = scores.weights.as_deref().map_or((1.0, 1.0), extent);
+                    aggregate.peaks = [heaviest, 1.0 / lightest];
                 }
-                Command::Totals { response, weight_unit, target_unit } => {
+                Command::Totals { response, weight_unit, target_unit, per_lightest } => {
+                    let multiples = scores
+                        .weights
+                        .iter()
+                        .flat_map(|all| all.iter().map(|weight| weight * per_lightest));
+                    let is_whole =
+                        |count: &f64| *count < 1e6 && (count - count.round()).abs() < 1e-7;
+                    let others = multiples.filter(|count| !is_whole(count)).count();
                     aggregate.amounts = self.totals(response, weight_unit, target_unit);
+                    aggregate.amounts.push(others as i128);
                 }
                 Command::InitScores { ref loss, ref base } => {
-                    self.scores.begin(&**self.loss.insert(loss.build()?), base);
-                    aggregate.extent = extent(&self.scores.values);
+                    scores.begin(&**self.loss.insert(loss.build()?), base);
+                    aggregate.extent = extent(&scores.values);
                 }
-                Command::Gradients { output, units } => {
-                    self.count_bits = units.count_bits;
-                    let (scores, pairs, kept) =
-                        (&self.scores, &mut self.pairs, &mut self.kept_by_loss);
-                    let loss = self.loss.as_ref().expect("the scores have been set");
-                    let totals =
-                        loss.gradients(GradientPass { scores, output, units, pairs, kept });
+                Command::AddScores { ref by_row } => {
+                    let (rows, outputs) = (scores.rows(), scores.values.len() / scores.rows());
+                    for (row, number) in self.shared.numbers().enumerate() {
+                        (0..outputs).for_each(|output| {
+                            scores.values[output * rows + row] += by_row[number * outputs + output]
+                        });
+                    }
+                    aggregate.extent = extent(&scores.values);
+                }
+                Command::SetTerms { ref by_row } => {
+                    work.kept_by_loss =
+                        self.shared.numbers().flat_map(|number| by_row[number]).collect();
+                }
+                Command::Gradients { output, units, centre } => {
+                    (work.pass, work.layout) = (Some((output, units, centre)), units.layout);
+                    work.pairs.resize(scores.rows(), PackedGradHess::default());
+                    work.exact.clear();
+                    let totals = self.gradients(false);
                     aggregate.amounts = vec![totals.loss.into(), totals.squared_gradients.into()];
                 }
                 Command::InitRoot { sample } => self.init_root(sample),
                 Command::Split { node, first_child, column, ref goes_right } => {
-                    self.sampled.split(node, first_child, &self.columns[column], goes_right);
-                    self.unsampled.split(node, first_child, &self.columns[column], goes_right);
+                    let column =
+                        (&self.shared.builder.columns[column], self.shared.common_bins[column]);
+                    work.sampled.split(node, first_child, column, goes_right);
+                    work.unsampled.split(node, first_child, column, goes_right);
+                }
+                Command::SumNode { node } => {
+                    let pairs = work.sampled.rows(node).iter().map(|&row| work.pairs[row as usize]);
+                    let sum = pairs.fold(PackedGradHess::default(), |sum, pair| sum + pair);
+                    aggregate.stats = sum.unpack(work.layout.count_bits);
+                }
+                Command::MeasureNode { node } => aggregate.peaks = self.peaks(node),
+                Command::Requantise { node, units } => {
+                    for row in work.sampled.rows(node).iter().map(|&row| row as usize) {
+                        work.pairs[row] = units.pair(work.exact[row][0], work.exact[row][1]);
+                    }
                 }
                 Command::BuildHistogram { node } => {
-                    self.sum(node, histograms);
                     histograms += 1;
+                    work.histograms
+                        .resize_with(work.histograms.len().max(histograms), Histogram::default);
+                    let (rows, histogram) =
+                        (work.sampled.rows(node), &mut work.histograms[histograms - 1]);
+                    self.shared.builder.build(&work.pairs, rows, work.layout, histogram);
                 }
                 Command::CountResiduals { ref brackets, is_first, weight_unit } => {
                     if is_first {
-                        self.residuals.load(brackets, &self.sampled, &self.scores, weight_unit);
+                        work.residuals.load(brackets, &work.sampled, scores, weight_unit);
                     }
-                    aggregate.buckets = self.residuals.count(brackets);
+                    aggregate.buckets = work.residuals.count(brackets);
                 }
                 Command::UpdateScores { output, ref leaves, weight_unit } => {
                     aggregate.extent = self.update_scores(output, leaves);
@@ -113,77 +169,92 @@ impl Shard {
     }
 
     /// See [`super::command::Rows::add_histogram`].
-    pub fn add_histogram(&self, nth: usize, column: usize, cells: &mut [i64]) {
-        let builder = self.builder.as_ref().expect("a node has been summed");
-        let (packed, count_bits) =
-            (&self.histograms[nth][builder.cells_of(column)], self.count_bits);
-        let (gradients, rest) = cells.split_at_mut(packed.len());
-        let (hessians, rows) = rest.split_at_mut(packed.len());
-        vectorised(
-            #[inline(always)]
-            move || {
-                for (((pair, gradient), hessian), rows) in
-                    packed.iter().zip(gradients).zip(hessians).zip(rows)
-                {
-                    let sums = pair.unpack(count_bits);
-                    *gradient += sums.gradient;
-                    *hessian += sums.hessian;
-                    *rows += sums.rows;
-                }
-            },
-        );
+    #[inline]
+    pub fn add_histogram(&self, nth: usize, column: usize, cells: &mut [PackedGradHess]) -> bool {
+        self.shared.builder.add_to(cells, &self.work.histograms[nth], column, self.work.layout)
+    }
+
+    pub fn layout(&self) -> CellLayout {
+        self.work.layout
+    }
+
+    /// Writes each row's scores at its number in `all`, which it lengthens if need be.
+    pub fn write_scores(&self, all: &mut Vec<f64>) {
+        let (scores, rows) = (&self.scores, self.scores.rows());
+        let outputs = scores.values.len() / rows;
+        for (row, number) in self.shared.numbers().enumerate() {
+            let start = number * outputs;
+            all.resize(all.len().max(start + outputs), 0.0);
+            let origin = self.loss().origin(scores.targets[row]);
+            (0..outputs).for_each(|output| {
+                all[start + output] = origin + scores.values[output * rows + row]
+            });
+        }
+    }
+
+    fn loss(&self) -> &dyn Loss {
+        self.loss.as_deref().expect("the scores have been set")
     }
 
     fn totals(&self, response: ResponseKind, weight_unit: f64, target_unit: f64) -> Vec<i128> {
         let mut totals = vec![0; response.width().max(2)];
         for (row, &target) in self.scores.targets.iter().enumerate() {
             let weight = self.scores.weight(row);
-            totals[if response.has_classes() { target as usize } else { 0 }] +=
-                (weight * weight_unit) as i128;
-            if !response.has_classes() {
+            if response.has_classes() {
+                totals[target as usize] += (weight * weight_unit) as i128;
+            } else {
+                totals[0] += (weight * weight_unit) as i128;
                 totals[1] += (weight * target * target_unit) as i128;
             }
         }
         totals
     }
 
-    fn init_root(&mut self, sample: Option<RowSample>) {
-        let rows = 0..self.pairs.len() as u32;
-        let Some(RowSample { key, share }) = sample else {
-            self.sampled.init_root(rows);
-            return self.unsampled.init_root(0..0);
+    fn gradients(&mut self, is_exact: bool) -> GradientTotals {
+        let Workspace { pass, pairs, exact, kept_by_loss: kept, .. } = &mut self.work;
+        let (Some(loss), Some((output, units, centre))) = (&self.loss, *pass) else {
+            unreachable!("the scores have been set, and gradients asked for")
         };
-        let limit = (share * u64::MAX as f64) as u64;
-        let draw = |number: u64| SplitMix64::seed_from_u64(key.wrapping_add(number)).next_u64();
-        // Without branches: each row is written to both lists, and one of them moves on.
-        let (mut sampled, mut unsampled) = (vec![0; rows.len()], vec![0; rows.len()]);
-        let mut taken = 0;
-        for (row, number) in rows.clone().zip(self.numbers.iter().cloned().flatten()) {
-            sampled[taken] = row;
-            unsampled[row as usize - taken] = row;
-            taken += usize::from(draw(number) < limit);
+        let sink = if is_exact { Sink::Exact(exact) } else { Sink::Quantised(pairs) };
+        loss.gradients(GradientPass { scores: &self.scores, output, units, centre, sink, kept })
+    }
+
+    fn peaks(&mut self, node: usize) -> [f64; 2] {
+        if self.work.exact.is_empty() {
+            self.gradients(true);
         }
-        self.sampled.init_root(sampled.into_iter().take(taken));
-        self.unsampled.init_root(unsampled.into_iter().take(rows.len() - taken));
+        let terms = self.work.sampled.rows(node).iter().map(|&row| self.work.exact[row as usize]);
+        terms.fold([0.0; 2], |peaks, terms| [0, 1].map(|term| peaks[term].max(terms[term].abs())))
     }
 
-    fn sum(&mut self, node: usize, nth: usize) {
-        let new = || HistogramBuilder::new(&self.columns, &self.bin_counts, self.pairs.len());
-        let builder = self.builder.get_or_insert_with(new);
-        self.histograms.resize_with(self.histograms.len().max(nth + 1), Vec::new);
-        builder.sum(&self.columns, &self.pairs, self.sampled.rows(node), &mut self.histograms[nth]);
+    fn init_root(&mut self, sample: Option<RowSample>) {
+        let (rows, Workspace { sampled, unsampled, marks, .. }) =
+            (self.scores.rows(), &mut self.work);
+        let Some(RowSample { key, fraction }) = sample else {
+            sampled.init_root(rows, |_| true);
+            return unsampled.init_root(0, |_| false);
+        };
+        let limit = (fraction * u64::MAX as f64) as u64;
+        marks.clear();
+        for numbers in &self.shared.numbers {
+            marks.extend(numbers.clone().map(|number| u8::from(hash(key, number) < limit)));
+        }
+        sampled.init_root(rows, |row| marks[row as usize] == 1);
+        unsampled.init_root(rows, |row| marks[row as usize] == 0);
     }
 
-    fn update_scores(&mut self, output: usize, leaves: &[(usize, f64)]) -> (f64, f64) {
-        let scores = &mut self.scores.values[output * self.pairs.len()..][..self.pairs.len()];
+    fn update_scores(&mut self, output: usize, leaves: &[(usize, f64)]) -> Extent {
+        let (rows, Workspace { sampled, unsampled, marks, .. }) =
+            (self.scores.rows(), &mut self.work);
+        let scores = &mut self.scores.values[output * rows..][..rows];
         // Scattering bytes and then adding in order misses the cache less than scattering values.
-        self.marks.resize(scores.len(), 0);
+        marks.resize(rows, 0);
         for leaves in leaves.chunks(u8::MAX.into()) {
-            let (marks, mut values) = (&mut self.marks[..], [0.0; 256]);
+            let (marks, mut values) = (&mut marks[..], [0.0; 256]);
             marks.fill(0);
             for (mark, &(leaf, value)) in (1..=u8::MAX).zip(leaves) {
                 values[usize::from(mark)] = value;
-                for rows in [self.sampled.rows(leaf), self.unsampled.rows(leaf)] {
+                for rows in [sampled.rows(leaf), unsampled.rows(leaf)] {
                     rows.iter().for_each(|&row| marks[row as usize] = mark);
                 }
             }
@@ -200,7 +271,7 @@ impl Shard {
 
     /// A leaf's rows and their weight.
     fn size(&self, leaf: usize, weight_unit: f64) -> [i128; 2] {
-        let rows = self.sampled.rows(leaf).iter().chain(self.unsampled.rows(leaf));
+        let rows = self.work.sampled.rows(leaf).iter().chain(self.work.unsampled.rows(leaf));
         let count = rows.clone().count() as i64;
         let weight = match &self.scores.weights {
             None => count * positive(weight_unit),

@@ -1,16 +1,17 @@
 //! The pieces from which `treewright.dask` builds a fit. Only bytes travel between them.
 
-use std::sync::{Mutex, PoisonError};
-
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
+use pythonize::depythonize;
 
-use super::PlanArg;
+use super::callback::Callbacks;
 use super::model::PyBooster;
 use crate::data::Table;
 use crate::data::bins::{Bins, ColumnSketch};
 use crate::error::{Error, Result};
-use crate::learn::boost::{self, BinnedRows, Local, Remote, Rows};
+use crate::learn::boost::{
+    self, BinnedRows, Hooks, Local, Problem, Remote, Rows, Settings, Trainer,
+};
 use crate::python::run::{run, run_with_progress};
 use crate::python::table::{SignatureArg, TrainingArg};
 
@@ -49,7 +50,7 @@ pub fn choose_bins(sketch: &[u8], max_bins: usize) -> PyResult<PyBins> {
 }
 
 #[pyclass(frozen, name = "Bins", module = "treewright._core")]
-pub struct PyBins(Vec<Bins>);
+pub struct PyBins(pub Vec<Bins>);
 
 impl PyBins {
     pub fn for_table(&self, table: &Table) -> Result<&Vec<Bins>> {
@@ -125,26 +126,23 @@ pub fn fit_remote(
     validation: Option<Py<PyAny>>,
     bins: &PyBins,
     schema: SignatureArg,
-    plan: PlanArg,
+    settings: &Bound<'_, PyAny>,
     progress: Option<Py<PyAny>>,
 ) -> PyResult<Py<PyBooster>> {
-    let signature = schema.signature();
-    let settings = plan.settings(&signature)?;
-    let raised = Mutex::new(None);
-    let remote = |exchange: Py<PyAny>| {
-        let raised = &raised;
-        Remote::new(&bins.0, move |request: &[u8]| {
-            Python::attach(|py| exchange.call1(py, (request,))?.extract(py)).map_err(|error| {
-                *raised.lock().unwrap_or_else(PoisonError::into_inner) = Some(error);
-                Error::Interrupted
-            })
-        })
-    };
-    let (mut training, mut validation) = (remote(training), validation.map(remote));
+    let (signature, settings): (_, Settings) = (schema.signature(), depythonize(settings)?);
+    let callbacks = Callbacks::default();
     let fitted = run_with_progress(py, 1, progress, |job| {
-        let validation = validation.as_mut().map(|rows| rows as &mut dyn Rows);
-        boost::boost(&mut training, validation, &bins.0, &settings, 1, job)
+        let remote = |exchange: Py<PyAny>| -> Box<dyn Rows> {
+            let callbacks = &callbacks;
+            Box::new(Remote::new(move |request: &[u8]| {
+                callbacks.call(|py| exchange.call1(py, (request,))?.extract(py))
+            }))
+        };
+        let (training, validation) = (remote(training), validation.map(remote));
+        let (bins, response) = (&bins.0, signature.response);
+        let problem =
+            Problem { training, validation, hooks: Hooks::default(), bins, response, threads: 1 };
+        Trainer::new(problem, &settings, job)?.run()
     });
-    let raised = raised.lock().unwrap_or_else(PoisonError::into_inner).take();
-    PyBooster::new(py, fitted.map_err(|error| raised.unwrap_or(error))?, signature)
+    PyBooster::new(py, callbacks.outcome(fitted)?, signature)
 }

@@ -1,79 +1,85 @@
 //! Fitting by gradient boosting, here or on a cluster.
 
+mod callback;
 mod cluster;
 mod model;
 
+use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
+use pythonize::depythonize;
 
-use super::run::run_with_progress;
+use super::run::{run, run_with_progress};
 use super::table::TrainingArg;
-use crate::data::Signature;
 use crate::data::bins::Bins;
-use crate::learn::boost::{self, LossSpec, Settings};
+use crate::learn::boost::{self, Fold, Race, Settings};
+use callback::{Callbacks, HooksArg};
 pub use cluster::{
     PyBins, PyRows, bin_part, choose_bins, fit_remote, merge_sketches, sketch_columns,
 };
 pub use model::PyBooster;
 
-/// Python's `Plan`, which has been checked.
-#[derive(FromPyObject)]
-pub struct PlanArg {
-    loss: String,
-    quantile: f64,
-    n_trees: usize,
-    learning_rate: f64,
-    max_leaves: usize,
-    max_depth: usize,
-    min_samples_leaf: u32,
-    l2: f64,
-    subsample: f64,
-    max_bins: usize,
-    directions: Vec<i8>,
-    patience: Option<usize>,
-    seed: u64,
-}
-
-impl PlanArg {
-    fn settings(&self, signature: &Signature) -> PyResult<Settings> {
-        Ok(Settings {
-            loss: LossSpec { name: self.loss.clone(), parameter: self.quantile },
-            response: signature.response,
-            rounds: self.n_trees,
-            learning_rate: self.learning_rate,
-            max_leaves: self.max_leaves,
-            max_depth: self.max_depth,
-            min_leaf_rows: self.min_samples_leaf,
-            l2: self.l2,
-            subsample: self.subsample,
-            monotone_constraints: self.directions.clone(),
-            patience: self.patience,
-            seed: self.seed,
-        })
-    }
-}
-
-/// Without `bins`, the training rows decide them.
 #[pyfunction]
-#[pyo3(signature = (training, validation, plan, threads, progress, bins=None))]
-pub fn fit_boost(
+pub fn bin_table(
     py: Python<'_>,
     training: TrainingArg<'_>,
+    max_bins: usize,
+    threads: usize,
+) -> PyResult<PyBins> {
+    let training = training.training()?;
+    run(py, threads, |job| Bins::of(&training, max_bins, job)).map(PyBins)
+}
+
+#[pyfunction]
+pub fn fit_boost(
+    training: TrainingArg<'_>,
     validation: Option<TrainingArg<'_>>,
-    plan: PlanArg,
+    hooks: HooksArg<'_>,
+    bins: &PyBins,
+    settings: &Bound<'_, PyAny>,
     threads: usize,
     progress: Option<Py<PyAny>>,
-    bins: Option<&PyBins>,
 ) -> PyResult<Py<PyBooster>> {
+    let (py, settings): (_, Settings) = (settings.py(), depythonize(settings)?);
     let training = training.training()?;
     let validation = validation.as_ref().map(TrainingArg::training).transpose()?;
-    let signature = training.signature();
-    let settings = plan.settings(&signature)?;
-    let ensemble = run_with_progress(py, threads, progress, |job| {
-        let bins = match bins {
-            Some(given) => given.for_table(&training.table)?,
-            None => &Bins::of(&training, plan.max_bins, job)?,
-        };
-        boost::fit(&training, validation.as_ref(), bins, &settings, job)
-    })?;
-    PyBooster::new(py, ensemble, signature)
+    let (bins, callbacks) = (bins.for_table(&training.table)?, Callbacks::default());
+    let hooks = callbacks.hooks(hooks);
+    let fitted = run_with_progress(py, threads, progress, |job| {
+        boost::fit(&training, validation.as_ref(), hooks, bins, &settings, job)
+    });
+    PyBooster::new(py, callbacks.outcome(fitted)?, training.signature())
+}
+
+/// See [`Race`].
+#[pyfunction]
+pub fn race_boost(
+    tables: (TrainingArg<'_>, Option<TrainingArg<'_>>),
+    folds: Vec<[PyReadonlyArray1<'_, u32>; 2]>,
+    hooks: Vec<Vec<HooksArg<'_>>>,
+    bins: &PyBins,
+    candidates: &Bound<'_, PyAny>,
+    schedule: Py<PyAny>,
+    threads: usize,
+) -> PyResult<()> {
+    let (py, candidates): (_, Vec<Settings>) = (candidates.py(), depythonize(candidates)?);
+    let (table, callbacks) = (&tables.0.training()?, Callbacks::default());
+    let validation = tables.1.as_ref().map(TrainingArg::training).transpose()?;
+    let folds: Vec<Fold> =
+        folds.into_iter().map(|fold| fold.map(|rows| rows.as_array().to_vec())).collect();
+    let bins = bins.for_table(&table.table)?;
+    let of_candidate =
+        |hooks: Vec<HooksArg>| hooks.into_iter().map(|each| callbacks.hooks(each)).collect();
+    let hooks = hooks.into_iter().map(of_candidate).collect();
+    let outcome = run(py, threads, |job| {
+        let schedule = |losses| callbacks.call(|py| schedule.call1(py, (losses,))?.extract(py));
+        Race {
+            table,
+            validation: validation.as_ref(),
+            bins,
+            folds: &folds,
+            candidates: &candidates,
+        }
+        .run(hooks, &schedule, job)
+    });
+    callbacks.outcome(outcome)
 }

@@ -58,6 +58,27 @@ impl PyBooster {
         (!curve.is_empty()).then(|| PyArray1::from_slice(py, curve))
     }
 
+    /// This model, whose rows started from the scores of `first`, as one that begins with its trees.
+    fn following(&self, py: Python<'_>, first: &PyBooster) -> PyResult<Py<Self>> {
+        let (earlier, later) = (&first.0, &self.0);
+        if (&earlier.signature, earlier.ensemble.link) != (&later.signature, later.ensemble.link) {
+            return Err(PyValueError::new_err("the models do not match"));
+        }
+        let mut ensemble = earlier.ensemble.clone();
+        ensemble.base.iter_mut().zip(&later.ensemble.base).for_each(|(base, shift)| *base += shift);
+        ensemble.trees.extend_from_slice(&later.ensemble.trees);
+        // The earlier rounds were not measured on these rows.
+        let after = |curve: &[f64]| {
+            [&vec![f64::NAN; earlier.rounds() * usize::from(!curve.is_empty())], curve].concat()
+        };
+        let curves = later.curves.as_ref().map(|curves| Curves {
+            train: after(&curves.train),
+            validation: after(&curves.validation),
+            best_rounds: earlier.rounds() + curves.best_rounds,
+        });
+        PyEngine::derive(py, Booster::new(ensemble, curves, later.signature.clone()), PyBooster)
+    }
+
     fn gains(&self) -> Vec<f64> {
         let mut gains = vec![0.0; self.0.signature.kinds.len()];
         self.0.ensemble.trees.iter().for_each(|tree| tree.add_gains(&mut gains));

@@ -1,23 +1,42 @@
 """The keywords of `boost`."""
 
 import numbers
-from collections.abc import Mapping
-from dataclasses import dataclass
-from types import SimpleNamespace
-from typing import Any
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self, TypeAlias
 
-from treewright._checks import NO_LIMIT, choice, nearest, optional_limit, real, whole
+from treewright._checks import choice, nearest, optional_limit, real, whole
 from treewright._data.response import Task
 from treewright._data.schema import Schema
 from treewright._fitted.settings.base import Seeded, Weighted, optional, setting
-from treewright._fitted.settings.losses import LOSSES, LossName
+from treewright._fitted.settings.features import MaxFeatures, check_max_features, count_features
+from treewright._fitted.settings.losses import CUSTOM, LOSSES
+
+# From the responses and the scores to each row's gradient and hessian.
+LossFunction: TypeAlias = Callable[[Any, Any], tuple[Any, Any]]
 
 # Each round grows a tree for every class, over every row.
 MAX_CLASSES = 1000
+# What a plain fit takes for the keywords that a self-tuned one would choose.
+PLAIN: dict[str, Any] = {
+    "learning_rate": 0.1,
+    "max_leaves": 31,
+    "min_samples_leaf": 20,
+    "l2": 0.0,
+    "subsample": 1.0,
+    "max_features": 1.0,
+    "random_thresholds": 0.0,
+    "path_smoothing": 0.0,
+    "shift": 0.0,
+}
 
 
-def _row_count(name: str, value: object) -> int:
-    return min(whole(name, value, 1), NO_LIMIT)
+def _leaf_count(name: str, value: object) -> int | str | None:
+    return "auto" if isinstance(value, str) and value == "auto" else optional_limit(name, value, 2)
+
+
+def _name_or_function(name: str, value: object) -> object:
+    return value if callable(value) else choice(name, value, LOSSES)
 
 
 def _fraction_or_table(name: str, value: object) -> object:
@@ -28,20 +47,58 @@ def _fraction_or_table(name: str, value: object) -> object:
 class BoostSettings(Seeded, Weighted):
     learner = "boost"
 
-    n_trees: int = setting(100, whole, least=1)
-    learning_rate: float = setting(0.1, real, above=0, most=1)
-    max_leaves: int | None = setting(31, optional_limit, least=2)
+    n_trees: int | None = setting(None, optional(whole), least=1)
+    learning_rate: float | None = setting(None, optional(real), above=0, most=1)
+    max_leaves: int | Literal["auto"] | None = setting("auto", _leaf_count)
     max_depth: int | None = setting(None, optional_limit)
-    min_samples_leaf: int = setting(20, _row_count)
-    l2: float = setting(0, real, least=0)
-    subsample: float = setting(1.0, real, above=0, most=1)
+    min_samples_leaf: int | None = setting(None, optional_limit, least=1)
+    l2: float | None = setting(None, optional(real), least=0)
+    subsample: float | None = setting(None, optional(real), above=0, most=1)
+    max_features: MaxFeatures | None = setting(
+        None, optional(check_max_features), in_older_files=1.0
+    )
+    random_thresholds: float | None = setting(
+        None, optional(real), least=0, most=1, in_older_files=0.0
+    )
+    path_smoothing: float | None = setting(None, optional(real), least=0, in_older_files=0.0)
     max_bins: int = setting(255, whole, least=2, most=255)
-    loss: LossName | None = setting(None, optional(choice), options=LOSSES)
+    loss: str | LossFunction | None = setting(None, optional(_name_or_function))
     quantile: float = setting(0.5, real, above=0, below=1, only_for="regression")
+    power: float = setting(1.5, real, above=1, below=2, in_older_files=1.5, only_for="regression")
+    delta: float | None = setting(
+        None, optional(real), above=0, in_older_files=None, only_for="regression"
+    )
+    shift: float | None = setting(None, optional(real), in_older_files=0.0, only_for="regression")
     monotone: Mapping[str, int] | None = setting(None)
     # A model keeps only a fraction, not a table.
     validation: Any = setting(None, _fraction_or_table)
     patience: int | None = setting(None, optional_limit, least=1)
+    # A model keeps only a name, not a function.
+    metric: str | Callable[..., float] | None = setting(None, in_older_files=None)
+    init: Any = None
+
+    def __post_init__(self) -> None:
+        # What users get with nothing set is the same every time.
+        if self.n_trees is None and self.seed is None:
+            object.__setattr__(self, "seed", 0)
+        super().__post_init__()
+
+    @property
+    def left_out(self) -> list[str]:
+        """The keywords of `PLAIN` that have no value yet."""
+        return [
+            name
+            for name in PLAIN
+            if getattr(self, name) == ("auto" if name == "max_leaves" else None)
+        ]
+
+    def filled(self, values: Mapping[str, Any]) -> Self:
+        """With `values`, or else a plain fit's, for the keywords that were left out."""
+        return replace(self, **{name: values.get(name, PLAIN[name]) for name in self.left_out})
+
+    @property
+    def loss_name(self) -> str | None:
+        return CUSTOM if callable(self.loss) else self.loss
 
     @property
     def validation_fraction(self) -> float | None:
@@ -49,24 +106,41 @@ class BoostSettings(Seeded, Weighted):
 
     @property
     def implied_task(self) -> Task | None:
-        if self.loss is None:
+        if self.loss_name is None:
             return self.task
-        implied = LOSSES[self.loss].response.task
+        implied = LOSSES[self.loss_name].response.task
         if self.task not in (None, implied):
-            raise ValueError(f"loss={self.loss!r} is for {implied}, not for task={self.task!r}")
+            raise ValueError(
+                f"loss={self.loss_name!r} is for {implied}, not for task={self.task!r}"
+            )
         return implied
 
-    def for_engine(self, schema: Schema) -> SimpleNamespace:
-        values = self.saved()
-        limits = {name: NO_LIMIT for name in ("max_leaves", "max_depth") if values[name] is None}
-        return SimpleNamespace(**(values | limits), directions=_directions(schema, self.monotone))
+    def for_engine(self, schema: Schema) -> dict[str, Any]:
+        parameter = LOSSES[str(self.loss)].parameter
+        return self.saved() | {
+            "loss": {"name": self.loss, "parameter": getattr(self, parameter) if parameter else 0},
+            "max_features": count_features(self.max_features or 1.0, len(schema.names)),
+            "monotone": _directions(schema, self.monotone),
+        }
 
     def _for_data(self, schema: Schema) -> dict[str, Any]:
-        loss = _loss(schema, self.loss)
+        loss = _loss(schema, self.loss_name)
         directions = zip(schema.names, _directions(schema, self.monotone), strict=True)
-        if self.quantile != 0.5 and loss != "quantile":
-            raise ValueError(f"quantile={self.quantile:g} needs loss='quantile'")
+        for owner, each in LOSSES.items():
+            is_set = each.parameter and getattr(self, each.parameter) != getattr(
+                BoostSettings, each.parameter
+            )
+            if each.parameter and is_set and loss != owner:
+                raise ValueError(
+                    f"{each.parameter}={getattr(self, each.parameter):g} needs loss={owner!r}"
+                )
+        if self.shift and schema.n_classes:
+            raise ValueError("shift is for a numeric response")
+        if self.max_features is not None:
+            count_features(self.max_features, len(schema.names))
         return {
+            **({} if self.n_trees is None else {name: PLAIN[name] for name in self.left_out}),
+            "metric": self.metric if isinstance(self.metric, str) else None,
             "loss": loss,
             "monotone": {name: direction for name, direction in directions if direction} or None,
             "validation": self.validation_fraction,

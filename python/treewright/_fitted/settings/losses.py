@@ -1,13 +1,12 @@
 """The losses that boosting can minimise."""
 
-from typing import Literal, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from treewright._data.response import ResponseKind
 from treewright._fitted.link import Link
 
-LossName: TypeAlias = Literal[
-    "squared", "absolute", "quantile", "poisson", "logistic", "multinomial"
-]
+# What a model says of a loss that was a function, which it does not keep.
+CUSTOM = "custom"
 
 
 class Loss(NamedTuple):
@@ -15,13 +14,19 @@ class Loss(NamedTuple):
     link: Link
     # What the curves measure.
     measure: str
+    # The keyword that holds its parameter.
+    parameter: str | None = None
 
 
 LOSSES: dict[str, Loss] = {
     "squared": Loss(ResponseKind.NUMBER, "identity", "mean squared error"),
     "absolute": Loss(ResponseKind.NUMBER, "identity", "mean absolute error"),
-    "quantile": Loss(ResponseKind.NUMBER, "identity", "mean pinball loss"),
+    "huber": Loss(ResponseKind.NUMBER, "identity", "mean Huber loss", "delta"),
+    "quantile": Loss(ResponseKind.NUMBER, "identity", "mean pinball loss", "quantile"),
     "poisson": Loss(ResponseKind.NUMBER, "log", "mean Poisson deviance"),
+    "gamma": Loss(ResponseKind.NUMBER, "log", "mean gamma deviance"),
+    "tweedie": Loss(ResponseKind.NUMBER, "log", "mean Tweedie deviance", "power"),
     "logistic": Loss(ResponseKind.CLASSES, "logit", "log loss"),
     "multinomial": Loss(ResponseKind.CLASSES, "softmax", "log loss"),
+    CUSTOM: Loss(ResponseKind.NUMBER, "identity", "change in the mean loss"),
 }

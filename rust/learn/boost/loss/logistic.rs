@@ -1,7 +1,7 @@
 //! Log loss for two classes, with the logit link.
 
 use super::{
-    Extent, GradientPass, GradientTotals, LOG_STEP, LeafRule, Loss, Peaks, ResponseSummary,
+    Extent, GradientPass, GradientTotals, LOG_STEP, LeafRule, Loss, Peaks, ResponseSummary, Start,
     log_probability, reach,
 };
 use crate::error::Result;
@@ -19,8 +19,10 @@ impl Loss for Logistic {
         LOG_STEP
     }
 
-    fn start(&self, response: &ResponseSummary) -> Result<Vec<f64>> {
-        Ok(vec![log_probability(response.means[1]) - log_probability(response.means[0])])
+    fn start(&self, response: &ResponseSummary) -> Result<Start> {
+        Ok(Start::Scores(vec![
+            log_probability(response.means[1]) - log_probability(response.means[0]),
+        ]))
     }
 
     fn peaks(&self, scores: Extent, _: Extent) -> Peaks {

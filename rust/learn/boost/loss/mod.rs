@@ -1,10 +1,14 @@
 //! The losses, one to a file. A new one joins [`LossSpec::build`].
 
+mod gamma;
+mod given;
+mod huber;
 mod logistic;
 mod multinomial;
 mod pinball;
 mod poisson;
 mod squared;
+mod tweedie;
 
 use serde::{Deserialize, Serialize};
 
@@ -24,7 +28,15 @@ pub struct ResponseSummary {
     pub means: Vec<f64>,
 }
 
-/// How a leaf, and the constant that the model starts from, get their values.
+/// The best constant.
+pub enum Start {
+    /// A score for each output.
+    Scores(Vec<f64>),
+    /// This quantile of the response.
+    Quantile(f64),
+}
+
+/// How a leaf gets its value.
 #[derive(Clone, Copy)]
 pub enum LeafRule {
     /// One Newton step, of at most this length after shrinkage.
@@ -42,10 +54,10 @@ pub trait Loss: Send + Sync {
 
     fn leaf_rule(&self) -> LeafRule;
 
-    /// Whether the loss depends on the error alone. Rows then keep that in place of their score,
-    /// which loses no digits to a response far from zero.
-    fn keeps_errors(&self) -> bool {
-        false
+    /// Where a row's score is measured from. A loss that depends on the error alone has rows keep
+    /// that, which loses no digits to a response far from zero.
+    fn origin(&self, _response: f64) -> f64 {
+        0.0
     }
 
     /// Refuses responses that the loss is not defined for.
@@ -53,8 +65,7 @@ pub trait Loss: Send + Sync {
         Ok(())
     }
 
-    /// The best constant for each output. [`LeafRule::Quantile`] moves on from it.
-    fn start(&self, response: &ResponseSummary) -> Result<Vec<f64>>;
+    fn start(&self, response: &ResponseSummary) -> Result<Start>;
 
     /// Bounds on the terms of a row of unit weight.
     fn peaks(&self, scores: Extent, response: Extent) -> Peaks;
@@ -78,6 +89,11 @@ impl LossSpec {
             "absolute" => Box::new(pinball::Pinball::ABSOLUTE),
             "quantile" => Box::new(pinball::Pinball::at(self.parameter)),
             "poisson" => Box::new(poisson::Poisson),
+            "gamma" => Box::new(gamma::Gamma),
+            "tweedie" => Box::new(tweedie::Tweedie { power: self.parameter }),
+            "huber" => Box::new(huber::Huber { delta: self.parameter }),
+            "cox" => Box::new(given::Given { link: Link::Log, start: 0.0 }),
+            "custom" => Box::new(given::Given { link: Link::Identity, start: self.parameter }),
             "logistic" => Box::new(logistic::Logistic),
             "multinomial" => Box::new(multinomial::Multinomial),
             unknown => return Err(Error::Invalid(format!("there is no loss {unknown:?}"))),
@@ -92,4 +108,20 @@ fn reach((low, high): Extent) -> f64 {
 /// Finite for a class without rows too.
 fn log_probability(probability: f64) -> f64 {
     libm::log(probability.max(1e-15))
+}
+
+/// The start of a loss with the log link.
+fn log_mean(name: &str, response: &ResponseSummary) -> Result<Start> {
+    if response.means[0] == 0.0 {
+        return Err(Error::Invalid(format!("loss='{name}' needs a response that is not all 0")));
+    }
+    Ok(Start::Scores(vec![libm::log(response.means[0])]))
+}
+
+fn require_least(name: &str, least: f64, may_be_zero: bool) -> Result<()> {
+    if least > 0.0 || (least == 0.0 && may_be_zero) {
+        return Ok(());
+    }
+    let range = if may_be_zero { "of 0 or more" } else { "above 0 ('tweedie' takes zeros)" };
+    Err(Error::Invalid(format!("loss='{name}' needs a response {range}, not {least}")))
 }

@@ -1,7 +1,7 @@
 //! Log loss for any number of classes, with the softmax link and a diagonal hessian.
 
 use super::{
-    Extent, GradientPass, GradientTotals, LOG_STEP, LeafRule, Loss, Peaks, ResponseSummary,
+    Extent, GradientPass, GradientTotals, LOG_STEP, LeafRule, Loss, Peaks, ResponseSummary, Start,
     log_probability,
 };
 use crate::error::Result;
@@ -20,8 +20,8 @@ impl Loss for Multinomial {
         LOG_STEP
     }
 
-    fn start(&self, response: &ResponseSummary) -> Result<Vec<f64>> {
-        Ok(response.means.iter().copied().map(log_probability).collect())
+    fn start(&self, response: &ResponseSummary) -> Result<Start> {
+        Ok(Start::Scores(response.means.iter().copied().map(log_probability).collect()))
     }
 
     fn peaks(&self, (low, high): Extent, _: Extent) -> Peaks {

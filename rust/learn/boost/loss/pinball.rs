@@ -1,6 +1,8 @@
 //! The pinball loss of a quantile, and absolute error, which is twice that of the median.
 
-use super::{Extent, GradientPass, GradientTotals, LeafRule, Loss, Peaks, ResponseSummary, reach};
+use super::{
+    Extent, GradientPass, GradientTotals, LeafRule, Loss, Peaks, ResponseSummary, Start, reach,
+};
 use crate::error::Result;
 use crate::model::Link;
 
@@ -26,12 +28,12 @@ impl Loss for Pinball {
         LeafRule::Quantile(self.level)
     }
 
-    fn keeps_errors(&self) -> bool {
-        true
+    fn origin(&self, response: f64) -> f64 {
+        response
     }
 
-    fn start(&self, _: &ResponseSummary) -> Result<Vec<f64>> {
-        Ok(vec![0.0])
+    fn start(&self, _: &ResponseSummary) -> Result<Start> {
+        Ok(Start::Quantile(self.level))
     }
 
     fn peaks(&self, errors: Extent, _: Extent) -> Peaks {
@@ -40,11 +42,14 @@ impl Loss for Pinball {
 
     fn gradients(&self, pass: GradientPass) -> GradientTotals {
         let (above, below) = (self.scale * (1.0 - self.level), self.scale * -self.level);
+        let (centre, rise, fall) =
+            pass.centre.map_or((0.0, above, below), |centre| (centre, 0.5, -0.5));
         pass.pointwise(
             #[inline(always)]
             |error, _| {
-                let slope = if error > 0.0 { above } else { below };
-                [if error == 0.0 { 0.0 } else { slope }, 1.0, slope * error]
+                let gradient = if error > centre { rise } else { fall };
+                let loss = error * if error > 0.0 { above } else { below };
+                [if error == centre { 0.0 } else { gradient }, 1.0, loss]
             },
         )
     }

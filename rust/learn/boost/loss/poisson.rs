@@ -1,9 +1,10 @@
 //! Poisson deviance, with the log link.
 
 use super::{
-    Extent, GradientPass, GradientTotals, LOG_STEP, LeafRule, Loss, Peaks, ResponseSummary,
+    Extent, GradientPass, GradientTotals, LOG_STEP, LeafRule, Loss, Peaks, ResponseSummary, Start,
+    log_mean, require_least,
 };
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::model::Link;
 use crate::simd::math::{exp, ln};
 
@@ -19,19 +20,11 @@ impl Loss for Poisson {
     }
 
     fn check(&self, (least, _): Extent) -> Result<()> {
-        if least < 0.0 {
-            return Err(Error::Invalid(format!(
-                "loss='poisson' needs a response of 0 or more, not {least}"
-            )));
-        }
-        Ok(())
+        require_least("poisson", least, true)
     }
 
-    fn start(&self, response: &ResponseSummary) -> Result<Vec<f64>> {
-        if response.means[0] == 0.0 {
-            return Err(Error::Invalid("loss='poisson' needs a response that is not all 0".into()));
-        }
-        Ok(vec![libm::log(response.means[0])])
+    fn start(&self, response: &ResponseSummary) -> Result<Start> {
+        log_mean("poisson", response)
     }
 
     fn peaks(&self, (low, high): Extent, (_, count): Extent) -> Peaks {

@@ -1,6 +1,8 @@
 //! Squared error.
 
-use super::{Extent, GradientPass, GradientTotals, LeafRule, Loss, Peaks, ResponseSummary, reach};
+use super::{
+    Extent, GradientPass, GradientTotals, LeafRule, Loss, Peaks, ResponseSummary, Start, reach,
+};
 use crate::error::Result;
 use crate::model::Link;
 
@@ -15,12 +17,12 @@ impl Loss for Squared {
         LeafRule::Newton { max_step: f64::INFINITY }
     }
 
-    fn keeps_errors(&self) -> bool {
-        true
+    fn origin(&self, response: f64) -> f64 {
+        response
     }
 
-    fn start(&self, response: &ResponseSummary) -> Result<Vec<f64>> {
-        Ok(response.means.clone())
+    fn start(&self, response: &ResponseSummary) -> Result<Start> {
+        Ok(Start::Scores(response.means.clone()))
     }
 
     fn peaks(&self, errors: Extent, _: Extent) -> Peaks {

@@ -1,0 +1,46 @@
+"""The settings among which a self-tuned fit chooses."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+from treewright._fitted.settings.boost import BoostSettings
+
+_COLUMNS = (
+    "max_leaves",
+    "min_samples_leaf",
+    "l2",
+    "max_features",
+    "random_thresholds",
+    "path_smoothing",
+)
+_CANDIDATES = [
+    # For weak or additive signals.
+    (5, 3, 3.0, 0.5, 0.7, 20.0),
+    # For smooth signals with some interactions.
+    (14, 2, 1.0, 0.9, 0.85, 30.0),
+    # For strong signals with many interactions.
+    (40, 3, 2.0, 0.6, 0.5, 20.0),
+    # For sharp edges.
+    (10, 5, 1.0, 1.0, 0.0, 10.0),
+]
+_SUBSAMPLE = 0.8
+# A leaf of a quantile should have about this many rows beyond it.
+_TAIL_ROWS = 2
+
+
+def candidates_for(settings: BoostSettings, n_rows: float, rate: float) -> list[BoostSettings]:
+    """Each fills in what the user left out, for folds that learn from `n_rows` rows."""
+    found: list[BoostSettings] = []
+    for row in _CANDIDATES:
+        values: dict[str, Any] = dict(zip(_COLUMNS, row, strict=True))
+        if settings.loss in ("absolute", "quantile"):
+            tail = min(settings.quantile, 1 - settings.quantile)
+            values |= {"min_samples_leaf": math.ceil(_TAIL_ROWS / tail), "path_smoothing": 0.0}
+        # No limit that counts rows may keep a tiny table from being learned.
+        values["min_samples_leaf"] = max(1, min(values["min_samples_leaf"], int(n_rows // 16)))
+        values["path_smoothing"] = min(values["path_smoothing"], n_rows // 8)
+        candidate = settings.filled(values | {"subsample": _SUBSAMPLE, "learning_rate": rate})
+        if candidate not in found:
+            found.append(candidate)
+    return [replace(each, n_trees=1, validation=None) for each in found]

@@ -1,0 +1,47 @@
+"""The rows on which a fit tunes itself. Those of a large table are a sample."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from treewright._data.training import Training
+
+# Beyond this, more rows hardly change which settings win.
+MAX_ROWS = 60_000
+# A sample grows until it has this many rows outside the commonest class, or that are not zero.
+MIN_RARE_ROWS = 2_000
+
+
+class Sample(NamedTuple):
+    training: Training
+    validation: Training | None
+    # The rows that the final fit will learn from.
+    n_rows: int
+
+    @classmethod
+    def of(cls, training: Training, validation: Training | None, seed: int) -> "Sample":
+        def drawn(rows: Training) -> Training:
+            return draw(rows, 0, fraction_of(response_counts(rows), rows.n_classes), seed)
+
+        return cls(drawn(training), validation and drawn(validation), training.table.n_rows)
+
+
+def response_counts(part: Training) -> NDArray[np.intp]:
+    """The rows of each class; for numbers, the zeros and the others. These add up over parts."""
+    groups = part.response if part.n_classes else part.response != 0
+    return np.bincount(groups, minlength=max(part.n_classes, 2))
+
+
+def fraction_of(counts: NDArray[np.intp], n_classes: int) -> float:
+    """The fraction of the rows to draw, from the whole table's `response_counts`."""
+    n_rare = counts.sum() - counts.max() if n_classes else counts[1]
+    return float(min(1, max(MAX_ROWS / counts.sum(), MIN_RARE_ROWS / n_rare if n_rare else 0)))
+
+
+def draw(part: Training, first_row: int, fraction: float, seed: int) -> Training:
+    """Whether a row is drawn follows from its number alone, however the table is divided."""
+    if fraction == 1:
+        return part
+    generator = np.random.Generator(np.random.PCG64([seed, 2]).advance(first_row))
+    return part.take(generator.random(part.table.n_rows) < fraction)

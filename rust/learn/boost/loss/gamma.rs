@@ -1,0 +1,48 @@
+//! Gamma deviance, with the log link. It depends only on the log of the answer over the response.
+
+use super::{
+    Extent, GradientPass, GradientTotals, LOG_STEP, LeafRule, Loss, Peaks, ResponseSummary, Start,
+    log_mean, reach, require_least,
+};
+use crate::error::Result;
+use crate::model::Link;
+use crate::simd::math::exp;
+
+pub struct Gamma;
+
+impl Loss for Gamma {
+    fn link(&self) -> Link {
+        Link::Log
+    }
+
+    fn leaf_rule(&self) -> LeafRule {
+        LOG_STEP
+    }
+
+    fn origin(&self, response: f64) -> f64 {
+        libm::log(response)
+    }
+
+    fn check(&self, (least, _): Extent) -> Result<()> {
+        require_least("gamma", least, false)
+    }
+
+    fn start(&self, response: &ResponseSummary) -> Result<Start> {
+        log_mean("gamma", response)
+    }
+
+    fn peaks(&self, errors: Extent, _: Extent) -> Peaks {
+        let ratio = exp(-errors.0) * 1.001;
+        Peaks { gradient: ratio.max(1.0), hessian: ratio, loss: 2.0 * (ratio + reach(errors)) }
+    }
+
+    fn gradients(&self, pass: GradientPass) -> GradientTotals {
+        pass.pointwise(
+            #[inline(always)]
+            |error, _| {
+                let ratio = exp(-error);
+                [1.0 - ratio, ratio, 2.0 * (ratio - 1.0 + error)]
+            },
+        )
+    }
+}

@@ -1,0 +1,57 @@
+//! The deviance of a compound Poisson-gamma response, with the log link.
+
+use super::{
+    Extent, GradientPass, GradientTotals, LOG_STEP, LeafRule, Loss, Peaks, ResponseSummary, Start,
+    log_mean, require_least,
+};
+use crate::error::Result;
+use crate::model::Link;
+use crate::simd::math::{exp, ln};
+
+pub struct Tweedie {
+    /// Of the variance, between 1 and 2.
+    pub power: f64,
+}
+
+impl Loss for Tweedie {
+    fn link(&self) -> Link {
+        Link::Log
+    }
+
+    fn leaf_rule(&self) -> LeafRule {
+        LOG_STEP
+    }
+
+    fn check(&self, (least, _): Extent) -> Result<()> {
+        require_least("tweedie", least, true)
+    }
+
+    fn start(&self, response: &ResponseSummary) -> Result<Start> {
+        log_mean("tweedie", response)
+    }
+
+    fn peaks(&self, (low, high): Extent, (_, amount): Extent) -> Peaks {
+        let (a, b) = (self.power - 1.0, 2.0 - self.power);
+        let (observed, expected) = (amount * exp(-a * low) * 1.001, exp(b * high) * 1.001);
+        Peaks {
+            gradient: observed.max(expected),
+            hessian: a * observed + b * expected,
+            loss: 2.0 * (observed / a + expected / b),
+        }
+    }
+
+    fn gradients(&self, pass: GradientPass) -> GradientTotals {
+        let (a, b) = (self.power - 1.0, 2.0 - self.power);
+        let (over_a, over_b) = (1.0 / a, 1.0 / b);
+        pass.pointwise(
+            #[inline(always)]
+            |score, amount| {
+                let (observed, expected) = (amount * exp(-a * score), exp(b * score));
+                let saturated =
+                    if amount > 0.0 { exp(b * ln(amount)) * over_a * over_b } else { 0.0 };
+                let deviance = 2.0 * (observed * over_a + expected * over_b - saturated);
+                [expected - observed, a * observed + b * expected, deviance]
+            },
+        )
+    }
+}

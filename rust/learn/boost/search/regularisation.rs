@@ -1,0 +1,50 @@
+//! A leaf's value and score under the second-order approximation of the loss, in fixed-point units.
+
+use super::GradStats;
+
+#[derive(Clone, Copy)]
+pub struct Regularisation {
+    pub l2: f64,
+    pub min_rows: i64,
+    pub min_hessian: i64,
+    /// What one degree of freedom gains by chance: Σ gradient² over Σ hessian.
+    pub noise: f64,
+}
+
+/// The least and the greatest value that a node may take.
+pub type Bounds = (f64, f64);
+
+impl Regularisation {
+    /// The same in finer units; see [`crate::learn::boost::quantise::Units::zoomed`].
+    pub fn zoomed(self, zoom: f64) -> Self {
+        let min_hessian = (self.min_hessian as f64 * zoom).min((1u64 << 61) as f64) as i64;
+        Regularisation { l2: self.l2 * zoom, min_hessian, noise: self.noise * zoom, ..self }
+    }
+
+    /// The Newton step.
+    #[inline]
+    pub fn value(&self, stats: GradStats, (low, high): Bounds) -> f64 {
+        self.free_value(stats).clamp(low, high)
+    }
+
+    #[inline]
+    pub fn free_value(&self, stats: GradStats) -> f64 {
+        -(stats.gradient as f64) / (stats.hessian.max(1) as f64 + self.l2)
+    }
+
+    /// Twice the fall in the loss's quadratic approximation that the step brings.
+    #[inline]
+    pub fn score(&self, stats: GradStats, bounds: Bounds) -> f64 {
+        let value = self.value(stats, bounds);
+        -value * (2.0 * stats.gradient as f64 + (stats.hessian as f64 + self.l2) * value)
+    }
+
+    #[inline]
+    pub fn can_be_leaf(&self, stats: GradStats) -> bool {
+        stats.rows >= self.min_rows && stats.hessian >= self.min_hessian
+    }
+
+    pub fn can_be_split(&self, stats: GradStats) -> bool {
+        stats.rows >= 2 * self.min_rows && stats.hessian / 2 >= self.min_hessian
+    }
+}

@@ -1,0 +1,246 @@
+//! The boosting loop, a round at a time.
+
+use super::Settings;
+use super::command::{Command, RowSample, Rows};
+use super::dataset::Dataset;
+use super::grow::{Grown, LeafwiseGrower, TreePlan};
+use super::hooks::{Hooks, Metric};
+use super::loss::LeafRule;
+use super::monotone::enforce_monotonicity;
+use super::quantise::GradStats;
+use super::search::{HistogramPool, Regularisation};
+use crate::data::ResponseKind;
+use crate::data::bins::Bins;
+use crate::error::Result;
+use crate::job::Job;
+use crate::model::boosting::{Curves, Ensemble};
+use crate::random::hash;
+use crate::tree::{Node, Tree};
+
+/// A leaf of a classifier needs this much hessian, in observations.
+const MIN_HESSIAN: f64 = 1e-3;
+
+/// The rows of one fit.
+pub struct Problem<'a> {
+    pub training: Box<dyn Rows + 'a>,
+    pub validation: Option<Box<dyn Rows + 'a>>,
+    pub hooks: Hooks<'a>,
+    pub bins: &'a [Bins],
+    pub response: ResponseKind,
+    /// How many search the histograms.
+    pub threads: usize,
+}
+
+pub struct Trainer<'a> {
+    settings: &'a Settings,
+    bins: &'a [Bins],
+    response: ResponseKind,
+    training: Dataset<'a>,
+    validation: Option<Dataset<'a>>,
+    metric: Option<Metric<'a>>,
+    pool: HistogramPool<'a>,
+    base: Vec<f64>,
+    rounds: usize,
+    pub curves: Curves,
+}
+
+impl<'a> Trainer<'a> {
+    pub fn new(problem: Problem<'a>, settings: &'a Settings, job: &'a Job) -> Result<Self> {
+        let Problem {
+            hooks: Hooks { objective, metric, offsets }, bins, response, threads, ..
+        } = problem;
+        let dataset = |rows| Dataset::new(rows, &settings.loss, response, job);
+        let (mut training, mut validation) =
+            (dataset(problem.training)?, problem.validation.map(dataset).transpose()?);
+        training.objective = objective;
+        let (mut base, mut offsets) =
+            (training.best_constant()?, offsets.into_iter().flatten().peekable());
+        if offsets.peek().is_some() {
+            base.fill(0.0);
+        }
+        for dataset in [&mut training].into_iter().chain(&mut validation) {
+            dataset.init_scores(&base)?;
+            offsets.next().map(|offsets| dataset.add_scores(offsets)).transpose()?;
+        }
+        let (pool, curves) =
+            (HistogramPool::new(bins, &settings.monotone, threads), Curves::default());
+        Ok(Trainer {
+            settings,
+            bins,
+            response,
+            training,
+            validation,
+            metric,
+            pool,
+            base,
+            rounds: 0,
+            curves,
+        })
+    }
+
+    /// Grows all the rounds, or stops early and keeps the best.
+    pub fn run(mut self) -> Result<(Ensemble, Curves)> {
+        let (mut trees, patience) = (Vec::new(), self.settings.patience);
+        while self.rounds < self.settings.n_trees
+            && patience.is_none_or(|patience| self.rounds - self.curves.best_rounds < patience)
+        {
+            trees.extend(self.round()?.into_iter().map(|mut tree| {
+                tree.fill_inner_nodes();
+                tree.nodes.shrink_to_fit();
+                tree
+            }));
+            self.training.job.advance();
+        }
+        self.curves.train.push(self.training.measure()?);
+        if patience.is_some() {
+            trees.truncate(self.curves.best_rounds * self.base.len());
+        }
+        let base = self.base.iter().map(|base| base + self.settings.shift).collect();
+        Ok((Ensemble { link: self.training.loss.link(), base, trees }, self.curves))
+    }
+
+    /// Adds a tree to each output. Their inner nodes have no statistics yet.
+    pub fn round(&mut self) -> Result<Vec<Tree>> {
+        let (key, fraction) =
+            (hash(hash(self.settings.seed, 0), self.rounds as u64), self.settings.subsample);
+        let sample = (fraction < 1.0).then_some(RowSample { key, fraction });
+        let (units, centre) = (self.training.units()?, self.centre()?);
+        // Evenly through the rounds.
+        let drawn = |rounds: usize| (rounds as f64 * self.settings.random_thresholds).floor();
+        let draws_thresholds = drawn(self.rounds + 1) > drawn(self.rounds);
+        let mut trees = Vec::with_capacity(self.base.len());
+        for output in 0..self.base.len() {
+            let commands = [
+                Command::Gradients { output, units, centre },
+                Command::InitRoot { sample },
+                Command::SumNode { node: 0 },
+                Command::BuildHistogram { node: 0 },
+            ];
+            let root = self.training.rows.take(&commands, self.training.job)?;
+            // The gradients bring the loss after the previous round at little extra cost.
+            if self.rounds > 0 && output == 0 {
+                self.curves.train.push(self.training.mean_loss(root.amounts[0], units));
+            }
+            let mean_square = root.amounts[1] as f64 / units.square / self.training.count as f64;
+            let row_hessian = self.training.unit_weight * units.hessian;
+            let rules = Regularisation {
+                noise: mean_square * root.stats.rows as f64 / root.stats.hessian.max(1) as f64,
+                // Any larger penalty also makes every step nothing, and its square would overflow.
+                l2: (self.settings.l2 * row_hessian).min(1e60),
+                min_rows: self.settings.min_samples_leaf.into(),
+                min_hessian: if self.response.has_classes() {
+                    (MIN_HESSIAN * row_hessian) as i64
+                } else {
+                    0
+                },
+            };
+            let plan = TreePlan {
+                rules,
+                units,
+                rows: self.training.count,
+                // The last class grows likelier as its score rises and as all the others fall.
+                sign: if output + 1 == self.base.len() { 1 } else { -1 },
+                is_weighted: self.training.is_weighted(),
+                draws_thresholds,
+                key: hash(!key, output as u64),
+            };
+            let grown = self.grow(plan, root.stats)?;
+            trees.push(self.add_tree(grown, output)?);
+        }
+        self.rounds += 1;
+        self.validate()?;
+        Ok(trees)
+    }
+
+    /// A far quantile's gradient is the same for nearly all rows, however wrong their answers are.
+    /// So every other tree takes its shape from which errors are above the median one.
+    fn centre(&mut self) -> Result<Option<f64>> {
+        let is_due = self.far_level().is_some() && self.rounds.is_multiple_of(2);
+        is_due.then(|| Ok(-self.training.residual_quantile(0.5)?)).transpose()
+    }
+
+    /// The level of a quantile other than the median.
+    fn far_level(&self) -> Option<f64> {
+        match self.training.loss.leaf_rule() {
+            LeafRule::Quantile(level) => (level != 0.5).then_some(level),
+            LeafRule::Newton { .. } => None,
+        }
+    }
+
+    /// Grows a tree on the root that was just summed, and fits its leaves.
+    fn grow(&mut self, plan: TreePlan, root: GradStats) -> Result<Grown> {
+        let (units, rule) = (plan.units, self.training.loss.leaf_rule());
+        let to_step = units.hessian / units.gradient;
+        let longest = match rule {
+            LeafRule::Newton { max_step } => max_step / self.settings.learning_rate / to_step,
+            LeafRule::Quantile(_) => f64::INFINITY,
+        };
+        let grower = LeafwiseGrower::new(self.settings, self.bins, &mut self.pool, plan);
+        let mut grown =
+            grower.grow(&mut *self.training.rows, root, (-longest, longest), self.training.job)?;
+        for node in &mut grown.tree.nodes {
+            node.value *= to_step;
+            node.split.iter_mut().for_each(|split| split.gain *= to_step / units.gradient);
+        }
+        if let LeafRule::Quantile(level) = rule {
+            let nodes = grown.tree.nodes.iter_mut().zip(&grown.ids);
+            let (leaves, ids): (Vec<_>, Vec<usize>) =
+                nodes.filter(|(node, _)| node.is_leaf()).unzip();
+            let values = self.training.leaf_quantiles(&mut grown.pending, &ids, level)?;
+            leaves.into_iter().zip(values).for_each(|(leaf, value)| leaf.value = value);
+            enforce_monotonicity(&mut grown.tree, &self.settings.monotone);
+        }
+        Ok(grown)
+    }
+
+    /// Shrinks a tree and adds it to the scores of all rows.
+    fn add_tree(&mut self, grown: Grown, output: usize) -> Result<Tree> {
+        let Grown { mut tree, ids, splits, pending } = grown;
+        tree.nodes.iter_mut().for_each(|node| node.value *= self.settings.learning_rate);
+        let mut leaves: Vec<_> =
+            tree.nodes.iter_mut().zip(ids).filter(|(node, _)| node.is_leaf()).collect();
+        let values = |leaves: &[(&mut Node, usize)]| {
+            leaves.iter().map(|(leaf, id)| (*id, leaf.value)).collect()
+        };
+        let sizes = self.training.update_scores(pending, output, values(&leaves))?;
+        // Shrunken steps would leave a far quantile's coverage lagging behind its shape.
+        let lag =
+            self.far_level().map_or(Ok(0.0), |level| self.training.residual_quantile(level))?;
+        if lag != 0.0 {
+            self.training.update_scores(Vec::new(), output, vec![(0, lag)])?;
+        }
+        for ((leaf, _), (rows, weight)) in leaves.iter_mut().zip(sizes) {
+            (leaf.rows, leaf.weight, leaf.value) = (rows, weight, leaf.value + lag);
+        }
+        if let Some(validation) = &mut self.validation {
+            let commands = [Command::InitRoot { sample: None }].into_iter().chain(splits).collect();
+            validation.update_scores(commands, output, values(&leaves))?;
+        }
+        Ok(tree)
+    }
+
+    fn validate(&mut self) -> Result<()> {
+        let Curves { validation: curve, best_rounds, .. } = &mut self.curves;
+        let Some(validation) = &mut self.validation else {
+            *best_rounds = self.rounds;
+            return Ok(());
+        };
+        let loss = match &self.metric {
+            None => validation.measure()?,
+            Some(metric) => {
+                let scores = validation.scores()?;
+                let (link, width) = (validation.loss.link(), self.response.width());
+                let mut answers = vec![0.0; validation.count as usize * width];
+                let rows =
+                    scores.chunks_exact(self.base.len()).zip(answers.chunks_exact_mut(width));
+                rows.for_each(|(scores, answers)| link.invert(scores, answers));
+                metric(answers)?
+            }
+        };
+        if *best_rounds == 0 || loss < curve[*best_rounds - 1] {
+            *best_rounds = self.rounds;
+        }
+        curve.push(loss);
+        Ok(())
+    }
+}

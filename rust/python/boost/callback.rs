@@ -1,0 +1,56 @@
+//! Python functions that a fit calls from its own threads.
+
+use std::sync::OnceLock;
+
+use numpy::{PyArray1, PyReadonlyArray1};
+use pyo3::prelude::*;
+
+use crate::error::{Error, Result};
+use crate::learn::boost::{Hooks, Terms};
+
+type Floats<'py> = PyReadonlyArray1<'py, f64>;
+
+/// Python's `Hooks`.
+#[derive(FromPyObject)]
+pub struct HooksArg<'py> {
+    objective: Option<Py<PyAny>>,
+    metric: Option<Py<PyAny>>,
+    offsets: Option<[Floats<'py>; 2]>,
+}
+
+/// Keeps the first exception, which the engine's errors cannot carry.
+#[derive(Default)]
+pub struct Callbacks(OnceLock<PyErr>);
+
+impl Callbacks {
+    pub fn call<T>(&self, call: impl FnOnce(Python) -> PyResult<T>) -> Result<T> {
+        Python::attach(call).map_err(|error| {
+            self.0.get_or_init(|| error);
+            Error::Interrupted
+        })
+    }
+
+    pub fn hooks(&self, given: HooksArg) -> Hooks<'_> {
+        let copy = |array: Floats| array.as_array().to_vec();
+        let objective = given.objective.map(|function| {
+            Box::new(move |scores| {
+                self.call(|py| -> PyResult<Terms> {
+                    let (gradients, hessians, loss) =
+                        function.bind(py).call1((PyArray1::from_vec(py, scores),))?.extract()?;
+                    Ok((copy(gradients), copy(hessians), loss))
+                })
+            }) as _
+        });
+        let metric = given.metric.map(|function| {
+            Box::new(move |answers| {
+                self.call(|py| function.call1(py, (PyArray1::from_vec(py, answers),))?.extract(py))
+            }) as _
+        });
+        Hooks { objective, metric, offsets: given.offsets.map(|both| both.map(copy)) }
+    }
+
+    /// The outcome of the fit, with the exception that ended it.
+    pub fn outcome<T>(self, outcome: PyResult<T>) -> PyResult<T> {
+        outcome.map_err(|error| self.0.into_inner().unwrap_or(error))
+    }
+}
