@@ -10,6 +10,7 @@ from payloads import payload_of
 from tables import friedman, mixed
 from treewright import _core
 from treewright._data.training import prepare
+from treewright._learners.boosting.hooks import Hooks
 
 pytestmark = pytest.mark.slow
 
@@ -56,7 +57,7 @@ def test_many_values_get_bins_as_good_as_the_local_ones(client, cut):
 
     def with_those_bins(n_trees):
         plan = replace(here._fitted.settings, n_trees=n_trees).for_engine(whole.schema)
-        return _core.fit_boost(whole.training, None, plan, 2, None, bins)
+        return _core.fit_boost(whole.training, None, Hooks(None, None, None), bins, plan, 2, None)
 
     # The cluster grows the trees that those bins give here, where many are quick to grow.
     spread = twd.boost("y ~ .", cut(data, 9000, 25_000), client=client, n_trees=3)

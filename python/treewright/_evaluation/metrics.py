@@ -19,7 +19,7 @@ from treewright._data.values import Floats
 MIN_PROBABILITY = 1e-15
 
 # The keywords that name a loss, or are among its parameters.
-LOSS_KEYWORDS = ("loss", "quantile")
+LOSS_KEYWORDS = ("loss", "quantile", "power", "delta")
 
 Truth: TypeAlias = NDArray[Any]
 
@@ -150,6 +150,24 @@ def _poisson_deviance(truth: Truth, rates: Floats, _: Context) -> Any:
         return 2 * (np.where(truth == 0, 0, truth * np.log(truth / rates)) - truth + rates)
 
 
+def _gamma_deviance(truth: Truth, means: Floats, _: Context) -> Any:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return 2 * (truth / means - np.log(truth / means) - 1)
+
+
+def _tweedie_deviance(truth: Truth, means: Floats, context: Context) -> Any:
+    first, second = 1 - context.settings["power"], 2 - context.settings["power"]
+    with np.errstate(invalid="ignore"):
+        saturated = truth**second / (first * second)
+    return 2 * (saturated - truth * means**first / first + means**second / second)
+
+
+def _huber(truth: Truth, values: Floats, context: Context) -> Any:
+    sizes = np.abs(values - truth)
+    clipped = np.minimum(sizes, context.settings["delta"])
+    return clipped * (sizes - clipped / 2)
+
+
 _mse = _MeanOf(lambda truth, values, _: (values - truth) ** 2)
 
 
@@ -197,6 +215,13 @@ METRICS: dict[str, Metric] = {
     "poisson_deviance": Metric(
         "mean Poisson deviance", _NUMBER, _MeanOf(_poisson_deviance), ("poisson",), usual=False
     ),
+    "gamma_deviance": Metric(
+        "mean gamma deviance", _NUMBER, _MeanOf(_gamma_deviance), ("gamma",), usual=False
+    ),
+    "tweedie_deviance": Metric(
+        "mean Tweedie deviance", _NUMBER, _MeanOf(_tweedie_deviance), ("tweedie",), usual=False
+    ),
+    "huber": Metric("mean Huber loss", _NUMBER, _MeanOf(_huber), ("huber",), usual=False),
 }
 
 

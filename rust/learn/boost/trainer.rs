@@ -153,10 +153,12 @@ impl<'a> Trainer<'a> {
     }
 
     /// A far quantile's gradient is the same for nearly all rows, however wrong their answers are.
-    /// So every other tree takes its shape from which errors are above the median one.
+    /// So every other tree takes its shape from which errors are above some other quantile of them.
     fn centre(&mut self) -> Result<Option<f64>> {
         let is_due = self.far_level().is_some() && self.rounds.is_multiple_of(2);
-        is_due.then(|| Ok(-self.training.residual_quantile(0.5)?)).transpose()
+        // Steps of the golden ratio spread the levels evenly.
+        let level = 0.02 + 0.96 * (0.5 + (self.rounds / 2) as f64 * 0.618_034).fract();
+        is_due.then(|| Ok(-self.training.residual_quantile(level)?)).transpose()
     }
 
     /// The level of a quantile other than the median.

@@ -18,6 +18,13 @@ _MIN_GAIN = 5e-4
 _PERFECT = 1e-6
 # A candidate is dropped if this many times its last quarter's gain would not put it in the lead.
 _HOPE = 2.5
+# A gain under this fraction of the loss is taken for luck.
+_LUCK = 2e-3
+
+
+def fewest_rounds(curve: Floats) -> int:
+    """The rounds with the least loss, or one if more of them gained next to nothing."""
+    return 1 if curve[0] - curve.min() <= _LUCK * abs(curve[0]) else int(curve.argmin()) + 1
 
 
 class Race:
