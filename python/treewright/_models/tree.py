@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 
 from treewright import _checks
 from treewright._evaluation.cross_validation import CrossValidation, cross_validate
-from treewright._export.sql import to_sql
 from treewright._fitted.pruning import Subtree
 from treewright._fitted.training_rows import training_rows
 from treewright._fitted.tree import FittedTree
@@ -120,14 +119,6 @@ class Tree(Model[FittedTree], record=FittedTree):
         return cross_validate(
             self, data, folds, seed, cost, truth, weights, self._fitted.threads(n_jobs)
         )
-
-    def to_sql(self, *, dialect: str = "duckdb") -> str:
-        """A SQL expression that gives `predict`'s answer for a row of a table.
-
-        `dialect` is "duckdb" or "sqlite". SQLite also runs the first, unless the tree reads
-        durations or times with a zone.
-        """
-        return to_sql(self._fitted, dialect)
 
     def plot(
         self,

@@ -18,13 +18,14 @@ _MIN_GAIN = 5e-4
 _PERFECT = 1e-6
 # A candidate is dropped if this many times its last quarter's gain would not put it in the lead.
 _HOPE = 2.5
-# A gain under this fraction of the loss is taken for luck.
-_LUCK = 2e-3
+# On n held-out rows, luck alone gains up to about this many n-ths of the loss.
+_LUCK = 4
 
 
-def fewest_rounds(curve: Floats) -> int:
-    """The rounds with the least loss, or one if more of them gained next to nothing."""
-    return 1 if curve[0] - curve.min() <= _LUCK * abs(curve[0]) else int(curve.argmin()) + 1
+def trusted_rounds(curve: Floats, n_rows: int) -> int:
+    """The rounds with the least loss, cut by the share of their gain that luck could explain."""
+    gain, luck = curve[0] - curve.min(), _LUCK * abs(curve.min()) / n_rows
+    return 1 + int(curve.argmin() * (1 - luck / gain) if gain > luck else 0)
 
 
 class Race:

@@ -14,7 +14,7 @@ from treewright._learners.boosting import held_out
 from treewright._learners.boosting.candidates import candidates_for
 from treewright._learners.boosting.held_out import Fold
 from treewright._learners.boosting.hooks import Extras
-from treewright._learners.boosting.race import Race, fewest_rounds
+from treewright._learners.boosting.race import Race, trusted_rounds
 from treewright._learners.boosting.sample import Sample
 from treewright._progress import progress_bar
 
@@ -76,7 +76,7 @@ def choose(
             threads,
         )
     winner, curve = candidates[race.winner], race.curves[race.winner]
-    rounds = fewest_rounds(curve)
+    rounds = trusted_rounds(curve, sum(len(held) for _, held in folds))
     is_quantile = settings.loss == "quantile"
     if is_quantile and settings.shift is None:
         fitted = replace(winner, n_trees=rounds, patience=None)
