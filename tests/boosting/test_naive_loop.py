@@ -110,9 +110,9 @@ def naive_boost(x, y, w, loss, n_trees, learning_rate, **limits):
         gradients, hessians, _, _ = terms(loss, scores, y)
         if loss == "quantile" and index % 2 == 0:
             residuals = y - scores[:, 0]
-            gradients = np.sign((weighted_quantile(residuals, w, 0.5) - residuals).round(12))[
-                :, None
-            ]
+            level = 0.02 + 0.96 * ((0.5 + index // 2 * 0.618034) % 1)
+            errors = weighted_quantile(residuals, w, level) - residuals
+            gradients = np.sign(errors.round(12))[:, None]
         for output, (g, h) in enumerate(zip(gradients.T, hessians.T, strict=True)):
             for rows, value in grow(x, g * w, h * w, longest, **limits):
                 if loss in SHARES:
