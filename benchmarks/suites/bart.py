@@ -40,7 +40,7 @@ def entry(fit: Callable[[], Any], predict: Callable, traces: Callable, **more: A
 
 
 def treewright(problem: Problem) -> Entry:
-    sizes = {"n_trees": TREES, "burn_in": BURN_IN, "n_draws": DRAWS, "n_chains": 1}
+    sizes = {"n_trees": TREES, "burn_in": BURN_IN, "thin": 1, "n_draws": DRAWS, "n_chains": 1}
     row = problem.one_row()
     return entry(
         lambda: tw.bart(problem.x, problem.y, **sizes, seed=0, n_jobs=1),

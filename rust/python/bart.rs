@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use ndarray::Array2;
 use numpy::{IntoPyArray, PyArray2};
 use pyo3::exceptions::PyIndexError;
 use pyo3::prelude::*;
@@ -12,26 +13,36 @@ use super::run::run_with_progress;
 use super::stream::PayloadArg;
 use super::table::{SignatureArg, TableArg, TrainingArg, fill_matrix};
 use super::tree::PyTree;
-use crate::learn::bart::{self, Settings};
+use crate::learn::bart::{self, Schedule, Settings};
 use crate::model::bart::{Interval, Posterior, Spell};
 
 type Matrix<'py> = Bound<'py, PyArray2<f64>>;
 
+/// `lengthen` takes a trace, and gives the next `(burn_in, thin)` or `None`.
 #[pyfunction]
 pub fn fit_bart(
-    py: Python<'_>,
     training: TrainingArg<'_>,
     settings: &Bound<'_, PyAny>,
     sigma_scale: f64,
+    first: (usize, usize),
+    lengthen: Py<PyAny>,
     threads: usize,
     progress: Option<Py<PyAny>>,
 ) -> PyResult<Py<PyPosterior>> {
-    let training = training.training()?;
+    let (py, training) = (settings.py(), training.training()?);
     let settings: Settings = depythonize(settings)?;
+    let first = Schedule { burn_in: first.0, thin: first.1 };
+    let mut failure = None;
+    let lengthen = |trace: Array2<f64>| {
+        let ask = |py: Python<'_>| lengthen.call1(py, (trace.into_pyarray(py),))?.extract(py);
+        let answer: PyResult<Option<(usize, usize)>> = Python::attach(ask);
+        let (burn_in, thin) = answer.map_err(|error| failure = Some(error)).ok()??;
+        Some(Schedule { burn_in, thin })
+    };
     let posterior = run_with_progress(py, threads, progress, |job| {
-        bart::fit(&training, &settings, sigma_scale, job)
+        bart::fit(&training, &settings, sigma_scale, first, lengthen, job)
     })?;
-    PyEngine::derive(py, posterior, PyPosterior)
+    failure.map_or_else(|| PyEngine::derive(py, posterior, PyPosterior), Err)
 }
 
 #[pyclass(frozen, extends = PyEngine, name = "Posterior", module = "treewright._core")]

@@ -35,7 +35,7 @@ def test_a_trace_that_says_nothing(trace):
 
 def test_the_report_says_when_chains_disagree():
     x, y = friedman(1000)
-    hasty = tw.bart(x, y, n_trees=20, burn_in=0, n_draws=50, seed=0).summary()
+    hasty = tw.bart(x, y, n_trees=20, burn_in=0, thin=1, n_draws=50, seed=0).summary()
     assert hasty.chains_disagree
     assert "The chains disagree" in str(hasty)
     settled = tw.bart("y ~ .", mixed(100, 0), n_trees=20, thin=3, seed=0).summary()

@@ -12,7 +12,7 @@ import treewright as tw
 from payloads import engine_from, payload_of
 from tables import friedman, mixed
 
-SMALL = {"n_trees": 12, "n_draws": 60, "burn_in": 30, "seed": 0}
+SMALL = {"n_trees": 12, "n_draws": 60, "burn_in": 30, "thin": 1, "seed": 0}
 
 
 @pytest.fixture(scope="module", params=[0, 2], ids=["regression", "probit"])
@@ -116,7 +116,7 @@ def test_chains_have_their_own_streams_whatever_the_threads():
 
 def test_thinning_keeps_every_kth_iteration():
     x, y = friedman(100)
-    thinned = tw.bart(x, y, **SMALL | {"n_draws": 20}, thin=3)
+    thinned = tw.bart(x, y, **SMALL | {"n_draws": 20, "thin": 3})
     assert (thinned.predict_draws(x) == tw.bart(x, y, **SMALL).predict_draws(x)[2::3]).all()
 
 
@@ -175,7 +175,7 @@ def test_every_level_of_a_wide_factor_is_learnt():
     rng = np.random.default_rng(0)
     effects, codes = rng.normal(size=600), np.arange(6000) % 600
     data = pd.DataFrame({"g": [f"g{code}" for code in codes], "y": rng.normal(effects[codes], 0.3)})
-    model = tw.bart("y ~ g", data, n_draws=50, burn_in=200, seed=0)
+    model = tw.bart("y ~ g", data, n_draws=50, burn_in=200, thin=1, seed=0)
     assert np.abs(model.predict(data[:600]) - effects).max() < 0.6
     assert model.importance() == {"g": 1}
     tree, _, _ = model._fitted.engine.term(500)

@@ -95,6 +95,11 @@ def assert_same_distribution(counts, masses):
     assert stats.chisquare(found, expected).pvalue > 1e-3
 
 
+@pytest.fixture(params=[False, True], ids=["blind", "informed"])
+def informed(request):
+    return request.param
+
+
 def sample(x, y, **settings):
     sizes = {"n_trees": 1, "n_draws": 2500, "thin": 200}
     return tw.bart(x, y, **sizes | settings, base=BASE, power=POWER, seed=1)
@@ -127,16 +132,16 @@ def regression_posterior(x, n_trees):
     [(UNEQUAL, 1), (FACTOR, 1), (GAPS, 1), (UNEQUAL.clip(0, 2), 2)],
     ids=["unequal cuts", "factor", "gaps", "two trees"],
 )
-def test_regression_matches_the_enumerated_posterior(x, n_trees):
+def test_regression_matches_the_enumerated_posterior(x, n_trees, informed):
     masses, sigma, fitted = regression_posterior(x, n_trees)
-    model = sample(x, Y, n_trees=n_trees, sigma_guess=0.5)
+    model = sample(x, Y, n_trees=n_trees, sigma_guess=0.5, informed=informed)
     assert_same_distribution(frequencies(model, x), masses)
     assert model.sigma.mean() == pytest.approx(sigma, abs=0.01)
     assert model.predict(x) == pytest.approx(fitted, abs=0.02)
 
 
 @pytest.mark.slow
-def test_probit_matches_the_enumerated_posterior():
+def test_probit_matches_the_enumerated_posterior(informed):
     y = Y > 0.8
     values = np.linspace(-9, 9, 601)
     chance = stats.norm.cdf(stats.norm.ppf(y.mean()) + values)
@@ -150,7 +155,7 @@ def test_probit_matches_the_enumerated_posterior():
             means[leaf] = joint @ chance / joint.sum()
         masses[tree] = mass
         fitted += mass * means
-    model = sample(UNEQUAL, y)
+    model = sample(UNEQUAL, y, informed=informed)
     assert_same_distribution(frequencies(model, UNEQUAL), masses)
     assert model.predict_proba(UNEQUAL)[:, 1] == pytest.approx(fitted / masses.total(), abs=0.015)
 
@@ -161,14 +166,17 @@ NO_LIKELIHOOD = {"sigma_guess": 1e9, "sigma_df": 1e6}
 
 @pytest.mark.slow
 @pytest.mark.parametrize("x", [UNEQUAL, FACTOR, GAPS], ids=["unequal cuts", "factor", "gaps"])
-def test_without_the_likelihood_trees_follow_the_prior(x):
-    assert_same_distribution(frequencies(sample(x, Y, **NO_LIKELIHOOD), x), prior(x))
+def test_without_the_likelihood_trees_follow_the_prior(x, informed):
+    model = sample(x, Y, **NO_LIKELIHOOD, informed=informed)
+    assert_same_distribution(frequencies(model, x), prior(x))
 
 
 @pytest.mark.slow
-def test_without_the_likelihood_the_defaults_give_the_papers_prior():
+def test_without_the_likelihood_the_defaults_give_the_papers_prior(informed):
     x, y = friedman(3000, 50)
-    model = tw.bart(x, y, n_trees=50, n_draws=400, thin=10, seed=0, **NO_LIKELIHOOD)
+    model = tw.bart(
+        x, y, n_trees=50, n_draws=400, thin=10, informed=informed, seed=0, **NO_LIKELIHOOD
+    )
     sizes = Counter()
     for tree in range(50):
         for shape, _, values in model._fitted.engine.spells(tree):
@@ -178,3 +186,12 @@ def test_without_the_likelihood_the_defaults_give_the_papers_prior():
     draws = model.predict_draws(x[:50])
     assert draws.mean() == pytest.approx((y.min() + y.max()) / 2, abs=0.03 * np.ptp(y))
     assert draws.std() == pytest.approx(np.ptp(y) / 4, rel=0.05)
+
+
+@pytest.mark.slow
+def test_a_factor_of_several_columns_is_one_predictor_to_the_prior():
+    rng = np.random.default_rng(0)
+    data = {"wide": np.arange(1524) % 762, "x": rng.random(1524), "y": rng.random(1524)}
+    sizes = {"n_trees": 50, "n_draws": 300, "thin": 2, "power": 30}
+    model = tw.bart("y ~ factor(wide) + x", data, **sizes, seed=0, **NO_LIKELIHOOD)
+    assert model.importance()["x"] == pytest.approx(0.5, abs=0.03)

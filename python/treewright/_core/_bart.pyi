@@ -42,6 +42,9 @@ def fit_bart(
     training: Training,
     settings: dict[str, Any],
     sigma_scale: float,
+    first: tuple[int, int],
+    lengthen: Callable[[NDArray[np.float64]], tuple[int, int] | None],
     threads: int,
     progress: Callable[[int], None] | None,
-) -> Posterior: ...
+) -> Posterior:
+    """Runs for the `first` burn-in and thinning, then for each that `lengthen(trace)` gives."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from treewright import _core
+from treewright import _checks, _core
 from treewright._fitted.record import Fitted
 from treewright._fitted.settings.bart import BartSettings
 
@@ -11,6 +11,12 @@ class FittedBart(Fitted[_core.Posterior, BartSettings]):
     family = "Bart"
     engine_type = _core.Posterior
     importance_measure = "share of splits"
+
+    @property
+    def n_wild(self) -> int:
+        """The rows left out for a wild response. Neither `n_rows` nor `n_dropped` has them."""
+        count: int = self.facts.get("n_wild", 0)
+        return count
 
     @property
     def mean_leaves(self) -> float:
@@ -26,4 +32,6 @@ class FittedBart(Fitted[_core.Posterior, BartSettings]):
         return self.ranked(splits / (splits.sum() or 1))
 
     def check_loaded(self) -> None:
-        """The engine holds all that its methods read."""
+        if self.settings.burn_in is None or self.settings.thin is None:
+            raise ValueError("burn_in and thin must be those that were used")
+        _checks.whole("n_wild", self.n_wild)

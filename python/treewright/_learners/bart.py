@@ -1,5 +1,6 @@
 """Bayesian additive regression trees."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,10 @@ from treewright import _checks, _core
 from treewright._data.training import Prepared, prepare
 from treewright._fitted.bart import FittedBart
 from treewright._fitted.settings.bart import BartSettings
+from treewright._learners.bart_schedule import Lengthener
 from treewright._learners.noise_prior import sigma_scale
 from treewright._learners.signature import learner
+from treewright._learners.wild_responses import wild_rows
 from treewright._models.bart import Bart
 from treewright._progress import progress_bar
 
@@ -28,9 +31,13 @@ def bart(formula: Any, data: Any, given: BartSettings) -> Bart:
     Args:
         n_trees: The trees in the sum.
         n_draws: The draws that each chain keeps.
-        burn_in: The iterations that each chain discards first.
+        burn_in: The iterations that each chain discards first. By default 200, or 1,200 if the
+            chains do not agree sooner.
         n_chains: Independent chains, which run in parallel.
-        thin: The iterations for each kept draw.
+        thin: The iterations for each kept draw. By default the draws span 1,000 iterations, or
+            3,000 if the chains do not agree sooner.
+        informed: Whether to propose cuts by how well they fit, which mixes faster but doubles the
+            time of an iteration. By default, only if `thin` is left out.
         base: The prior probability that a root splits.
         power: A node at depth d splits with prior probability `base * (1 + d) ** -power`.
         k: The prior standard deviations of the sum that reach the ends of the response's range, or
@@ -39,6 +46,8 @@ def bart(formula: Any, data: Any, given: BartSettings) -> Bart:
         sigma_quantile: The prior probability that sigma is below `sigma_guess`.
         sigma_guess: By default, the residual standard deviation of a linear regression.
         max_bins: The most bins of a numeric predictor, between which a tree can cut.
+        drop_wild: Whether to leave out a few responses that are ten times as far from the median as
+            all others, unless the predictors explain them. The report counts them.
     """
     threads = given.threads
     prepared = prepare(formula, data, given.task, None)
@@ -46,23 +55,29 @@ def bart(formula: Any, data: Any, given: BartSettings) -> Bart:
     settings = given.resolved(schema)
     n_trees, n_draws, n_chains = settings.n_trees, settings.n_draws, settings.n_chains
     kept = n_chains * n_trees * (n_draws * BYTES_PER_DRAW + BYTES_PER_TREE)
-    running = min(n_chains, threads) * n_trees * prepared.n_rows
+    running = n_chains * n_trees * prepared.n_rows
     _checks.memory(kept + running, f"n_trees={n_trees}, n_draws={n_draws} and n_chains={n_chains}")
+    facts = {}
     if training.n_classes:
         _require_two_classes(prepared)
         scale = 1.0
     else:
+        if settings.drop_wild and (wild := wild_rows(training)).any():
+            training, facts = training.take(~wild), {"n_wild": int(wild.sum())}
         scale = sigma_scale(
             training, settings.sigma_guess, settings.sigma_df, settings.sigma_quantile
         )
-    iterations = n_chains * (settings.burn_in + n_draws * settings.thin)
+    n_rows = training.table.n_rows
+    lengthen = Lengthener(settings, n_rows)
+    iterations = n_chains * lengthen.most_iterations
     with progress_bar(given.progress, iterations, "iteration") as report:
-        engine = _core.fit_bart(training, settings.for_engine(), scale, threads, report)
-    return Bart(
-        FittedBart(
-            engine, schema, settings, prepared.n_rows, prepared.n_dropped, n_jobs=given.n_jobs
+        engine = _core.fit_bart(
+            training, settings.for_engine(), scale, lengthen.current, lengthen, threads, report
         )
-    )
+        if report is not None:
+            report(iterations)
+    used = replace(settings, burn_in=lengthen.current.burn_in, thin=lengthen.current.thin)
+    return Bart(FittedBart(engine, schema, used, n_rows, prepared.n_dropped, facts, given.n_jobs))
 
 
 def _require_two_classes(prepared: Prepared) -> None:

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from treewright._data.training import Training
 from treewright._data.values import Floats
@@ -32,7 +33,9 @@ def sigma_scale(training: Training, guess: float | None, df: float, quantile: fl
 def _linear_sigma(training: Training, response: Floats) -> float:
     """The residual standard deviation of least squares, or with too many terms the response's."""
     table = training.table
-    rows = slice(None, None, math.ceil(table.n_rows / MAX_ROWS))
+    rows: slice | NDArray[np.int64] = slice(None)
+    if table.n_rows > MAX_ROWS:
+        rows = np.random.default_rng(0).choice(table.n_rows, MAX_ROWS, replace=False)
     sample = response[rows]
     n_terms = sum(1 if levels is None else levels for levels in table.levels)
     if n_terms >= min(len(sample) - 1, MAX_TERMS) or np.ptp(sample) == 0:

@@ -22,9 +22,13 @@ class BartSummary(Report):
     response: str
     n_rows: int
     n_dropped: int
+    # The rows left out for a response far from all others.
+    n_wild: int
     n_trees: int
     n_chains: int
     n_draws: int
+    burn_in: int
+    thin: int
     mean_leaves: float
     # The posterior mean and the central 95% interval; `None` for classes.
     sigma: float | None
@@ -48,7 +52,11 @@ class BartSummary(Report):
             Fact("Rows", f"{self.n_rows}{dropped}"),
             Fact("Trees", f"{self.n_trees}, with {self.mean_leaves:.2f} leaves on average"),
             Fact("Draws", f"{self.n_draws} from {'each of ' * (self.n_chains > 1)}{chains}"),
+            Fact("Iterations", f"{self.burn_in} of burn-in, then {self.thin} for each draw"),
         ]
+        if self.n_wild:
+            wild = f"{self.n_wild} left out, far from all others; drop_wild=False keeps such rows"
+            blocks.insert(2, Fact("Wild responses", wild))
         if self.sigma is not None and self.sigma_interval is not None:
             low, high = map(number, self.sigma_interval)
             blocks.append(Fact("Sigma", f"{number(self.sigma)} (95% interval {low} to {high})"))
@@ -73,14 +81,20 @@ def summarise(model: FittedBart) -> BartSummary:
     low, high = np.quantile(trace, [0.025, 0.975]).tolist()
     has_sigma = model.task == "regression"
     rates = zip(MOVES, model.engine.acceptance(), strict=True)
+    burn_in, thin = model.settings.burn_in, model.settings.thin
+    assert burn_in is not None
+    assert thin is not None
     return BartSummary(
         task=model.task,
         response=model.response,
         n_rows=model.n_rows,
         n_dropped=model.n_dropped,
+        n_wild=model.n_wild,
         n_trees=model.engine.n_trees,
         n_chains=trace.shape[0],
         n_draws=trace.shape[1],
+        burn_in=burn_in,
+        thin=thin,
         mean_leaves=model.mean_leaves,
         sigma=float(trace.mean()) if has_sigma else None,
         sigma_interval=(low, high) if has_sigma else None,

@@ -12,6 +12,7 @@ use crate::simd::BinSet;
 /// A factor with more levels than this takes several columns. In each, this bin holds the levels
 /// that belong to the others.
 const ELSEWHERE: u8 = 254;
+
 fn schemes_of(bins: Bins) -> Vec<Scheme> {
     match bins.scheme {
         bins::Scheme::Cuts(cuts) => {
@@ -33,26 +34,33 @@ fn schemes_of(bins: Bins) -> Vec<Scheme> {
 pub struct Grid {
     pub codings: Vec<Coding>,
     pub binned: BinnedBlock,
-    /// For each column, the bins that hold a row.
+    /// For each column, the bins that hold a row. That of missing values is left out if it has too
+    /// few rows to learn from: they are still fitted, but no rule is made for them or kept.
     pub occupied: Vec<BinSet>,
+    /// For each column, one over the number of columns that its predictor takes.
+    pub shares: Vec<f64>,
 }
 
 impl Grid {
     pub fn new(training: &Training, max_bins: usize, job: &Job) -> Result<Self> {
         let table = &training.table;
-        let mut codings = Vec::new();
+        let (mut codings, mut shares, mut learns_missing) = (Vec::new(), Vec::new(), Vec::new());
         for (bins, predictor) in Bins::of(training, max_bins, job)?.into_iter().zip(0..) {
-            codings.extend(schemes_of(bins).into_iter().map(|scheme| Coding { predictor, scheme }));
+            learns_missing.push(bins.learns_missing);
+            let schemes = schemes_of(bins);
+            shares.extend(schemes.iter().map(|_| 1.0 / schemes.len() as f64));
+            codings.extend(schemes.into_iter().map(|scheme| Coding { predictor, scheme }));
         }
         let binned = BinnedBlock::new(&codings, table, 0..table.rows, job)?;
-        let occupied = |column: u32| {
-            let bins = &binned.column(column)[..table.rows];
-            job.check()
-                .map(|()| bins.iter().fold(BinSet::default(), |set, &bin| set.with(bin, true)))
+        let occupied = |(column, coding): (usize, &Coding)| {
+            job.check()?;
+            let bins = &binned.column(column as u32)[..table.rows];
+            let set = bins.iter().fold(BinSet::default(), |set, &bin| set.with(bin, true));
+            let is_learnt = learns_missing[coding.predictor as usize];
+            Ok(set.with(MISSING, is_learnt && set.contains(MISSING)))
         };
-        let occupied =
-            (0..codings.len() as u32).into_par_iter().map(occupied).collect::<Result<_>>()?;
-        Ok(Grid { codings, binned, occupied })
+        let occupied = codings.par_iter().enumerate().map(occupied).collect::<Result<_>>()?;
+        Ok(Grid { codings, binned, occupied, shares })
     }
 
     pub fn is_factor(&self, column: u32) -> bool {

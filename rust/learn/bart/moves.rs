@@ -1,4 +1,4 @@
-//! Proposals for a tree's next shape, with all of the Metropolis-Hastings ratio but the likelihood.
+//! Proposals for a tree's next shape, and their part of the Metropolis-Hastings ratio.
 
 use std::ops::Range;
 
@@ -6,7 +6,12 @@ use rand::RngExt;
 
 use super::prior::{Fork, Region, Rule, TreePrior};
 use crate::random::Stream;
+use crate::simd::BinSet;
 use crate::simd::labels::MAX_LEAVES;
+
+/// How often a column is borrowed from a split of another tree, if those are counted. Among many
+/// predictors the prior seldom tries the few that matter.
+const BORROWED: f64 = 0.8;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Move {
@@ -14,7 +19,7 @@ pub enum Move {
     Grow,
     /// Joins two sibling leaves.
     Prune,
-    /// Gives any inner node a new rule from the prior.
+    /// Gives any inner node a new rule.
     Change,
     /// Moves an inner node's cut a little, or one of its levels across. With many rows a rule from
     /// the prior is seldom as good as the one in place, and only this move still refines it.
@@ -49,8 +54,14 @@ pub struct Proposal {
     pub new_leaves: Range<u8>,
     /// The new subtree's place in [`Proposer::draft`].
     pub forks: Range<usize>,
-    /// The log of the prior ratio times the proposal ratio.
+    /// The log of the chance of the way back over that of the way there.
     pub log_ratio: f64,
+}
+
+impl Proposal {
+    pub fn replaced(&self) -> Range<usize> {
+        self.old_leaves.start.into()..self.old_leaves.end.into()
+    }
 }
 
 pub struct Proposer<'a> {
@@ -58,30 +69,77 @@ pub struct Proposer<'a> {
     region: Region,
     /// The whole tree last proposed.
     pub draft: Vec<Fork>,
+    /// The splits on each column, and on all, in the trees that have been counted.
+    splits: Vec<u32>,
+    total_splits: u32,
 }
 
 impl<'a> Proposer<'a> {
     pub fn new(prior: &'a TreePrior<'a>) -> Self {
-        Proposer { prior, region: Region::default(), draft: Vec::new() }
+        let splits = vec![0; prior.grid.occupied.len()];
+        Proposer { prior, region: Region::default(), draft: Vec::new(), splits, total_splits: 0 }
+    }
+
+    /// Adds a tree to the count of splits, or with a `sign` of -1 takes it out. A tree must be out
+    /// while it is moved, so that a move and its reverse see one count.
+    pub fn count(&mut self, tree: &[Fork], sign: i32) {
+        for fork in tree {
+            let splits = &mut self.splits[fork.column as usize];
+            *splits = splits.wrapping_add_signed(sign);
+            self.total_splits = self.total_splits.wrapping_add_signed(sign);
+        }
+    }
+
+    /// A column and a rule for the node located.
+    fn draw_rule(&self, rng: &mut Stream) -> Option<(u32, Rule)> {
+        let column = if self.total_splits > 0 && rng.random_bool(BORROWED) {
+            let (rank, mut passed) = (rng.random_range(0..self.total_splits), 0);
+            let holds_rank = |splits: &u32| {
+                passed += splits;
+                passed > rank
+            };
+            self.splits.iter().position(holds_rank)? as u32
+        } else {
+            self.prior.draw_column(&self.region, rng)
+        };
+        Some((column, self.prior.draw_rule(&self.region, column, rng)?))
+    }
+
+    /// The log probability that [`Self::draw_rule`] gives a fork's column and rule.
+    fn log_rule(&self, fork: &Fork) -> f64 {
+        let log_prior = self.prior.log_rule(&self.region, fork);
+        if self.total_splits == 0 {
+            return log_prior;
+        }
+        let share = f64::from(self.splits[fork.column as usize]) / f64::from(self.total_splits);
+        let tilt = share / self.prior.chance_of_column(&self.region, fork.column);
+        log_prior + (1.0 - BORROWED + BORROWED * tilt).ln()
     }
 
     /// `None` is a proposal that the prior rules out, which counts as rejected.
     pub fn propose(&mut self, kind: Move, tree: &[Fork], rng: &mut Stream) -> Option<Proposal> {
         tree.clone_into(&mut self.draft);
-        let mut proposal = match kind {
-            Move::Grow => self.grow(tree, rng)?,
-            Move::Prune => self.prune(tree, rng),
+        match kind {
+            Move::Grow => self.grow(tree, rng),
+            Move::Prune => Some(self.prune(tree, rng)),
             Move::Change => self.change(tree, rng),
-            Move::Nudge => self.nudge(tree, rng)?,
-        };
-        let new =
-            self.prior.log_subtree(&self.draft, proposal.new_leaves.clone(), &mut self.region);
-        if new == f64::NEG_INFINITY {
-            return None;
+            Move::Nudge => self.nudge(tree, rng),
         }
-        proposal.log_ratio +=
-            new - self.prior.log_subtree(tree, proposal.old_leaves.clone(), &mut self.region);
-        Some(proposal)
+    }
+
+    /// Of the draft over `tree`; `None` if the prior rules the draft out.
+    pub fn log_prior_ratio(&mut self, tree: &[Fork], proposal: &Proposal) -> Option<f64> {
+        let mut log_prior = |tree, leaves: &Range<u8>| {
+            self.prior.log_subtree(tree, leaves.clone(), &mut self.region)
+        };
+        let new = log_prior(&self.draft, &proposal.new_leaves);
+        (new > f64::NEG_INFINITY).then(|| new - log_prior(tree, &proposal.old_leaves))
+    }
+
+    /// The bins of a column that can reach the node which a proposal replaces.
+    pub fn bins_left(&mut self, tree: &[Fork], proposal: &Proposal, column: u32) -> BinSet {
+        self.prior.locate(tree, proposal.old_leaves.clone(), &mut self.region);
+        self.prior.bins_left(&self.region, column)
     }
 
     fn grow(&mut self, tree: &[Fork], rng: &mut Stream) -> Option<Proposal> {
@@ -90,7 +148,7 @@ impl<'a> Proposer<'a> {
         if !self.region.can_split() || tree.len() + 1 == MAX_LEAVES {
             return None;
         }
-        let (column, rule) = self.prior.draw_rule(&self.region, rng);
+        let (column, rule) = self.draw_rule(rng)?;
         let twig = Fork { column, rule, from: leaf, to: leaf + 1, end: leaf + 2 };
         let index = tree.partition_point(|fork| fork.from <= leaf);
         self.renumber_after(leaf, 1);
@@ -123,7 +181,7 @@ impl<'a> Proposer<'a> {
         let twigs = large.iter().filter(|fork| fork.is_twig()).count();
         let prune = Move::Prune.probability(large) / twigs as f64;
         let grow = Move::Grow.probability(small) / (small.len() + 1) as f64;
-        (prune / grow).ln() - self.prior.log_rule(&self.region, twig)
+        (prune / grow).ln() - self.log_rule(twig)
     }
 
     fn renumber_after(&mut self, leaf: u8, shift: i8) {
@@ -134,13 +192,13 @@ impl<'a> Proposer<'a> {
         }
     }
 
-    fn change(&mut self, tree: &[Fork], rng: &mut Stream) -> Proposal {
+    fn change(&mut self, tree: &[Fork], rng: &mut Stream) -> Option<Proposal> {
         let index = rng.random_range(0..tree.len());
         self.prior.locate(tree, tree[index].leaves(), &mut self.region);
-        let fork = &mut self.draft[index];
-        (fork.column, fork.rule) = self.prior.draw_rule(&self.region, rng);
-        let log_rule = |fork| self.prior.log_rule(&self.region, fork);
-        same_shape(tree, index, log_rule(&tree[index]) - log_rule(fork))
+        let (column, rule) = self.draw_rule(rng)?;
+        self.draft[index] = Fork { column, rule, ..tree[index] };
+        let log_ratio = self.log_rule(&tree[index]) - self.log_rule(&self.draft[index]);
+        Some(same_shape(tree, index, log_ratio))
     }
 
     /// The way back is as likely as the way there.

@@ -1,8 +1,8 @@
 //! The prior on trees: which nodes split, and by which rules.
 //!
 //! A node splits with a probability that falls with depth, if any column still has two bins that
-//! its ancestors let through. It picks one of those columns uniformly, and then a rule that leaves
-//! such bins on both sides.
+//! its ancestors let through. It picks one of those columns, and then a rule that leaves such bins
+//! on both sides. Predictors are equally likely, however many columns a factor takes.
 
 use std::ops::Range;
 
@@ -70,8 +70,8 @@ impl Fork {
         Relabel { column: self.column, from: self.from, to: self.to, moved }
     }
 
-    /// The step to keep for new rows. If no training row missed the column, nothing has been learnt
-    /// about such rows, and they take the larger side.
+    /// The step to keep for new rows. If too few training rows missed the column, nothing has been
+    /// learnt about such rows, and they take the larger side.
     pub fn relabel_for_new_rows(&self, occupied: BinSet, leaf_rows: &[u32]) -> Relabel {
         let rows = |from: u8, end: u8| leaf_rows[from.into()..end.into()].iter().sum::<u32>();
         let missing_too = if occupied.contains(MISSING) {
@@ -101,6 +101,8 @@ pub struct Region {
     narrowed: Vec<(u32, BinSet)>,
     /// The columns with at least two bins left.
     open_columns: usize,
+    /// The sum of their [`Grid::shares`].
+    open_share: f64,
 }
 
 impl Region {
@@ -113,6 +115,7 @@ pub struct TreePrior<'a> {
     pub grid: &'a Grid,
     /// The columns with at least two bins.
     columns: Vec<u32>,
+    total_share: f64,
     /// By depth, the log probabilities of splitting and of staying a leaf.
     log_split: Vec<f64>,
     log_stay: Vec<f64>,
@@ -123,9 +126,11 @@ impl<'a> TreePrior<'a> {
         let is_open = |&column: &u32| response_varies && grid.occupied[column as usize].count() > 1;
         let split =
             (0..MAX_LEAVES).map(|depth| settings.base * (1.0 + depth as f64).powf(-settings.power));
+        let columns: Vec<u32> = (0..grid.occupied.len() as u32).filter(is_open).collect();
         TreePrior {
             grid,
-            columns: (0..grid.occupied.len() as u32).filter(is_open).collect(),
+            total_share: columns.iter().map(|&column| grid.shares[column as usize]).sum(),
+            columns,
             log_split: split.clone().map(f64::ln).collect(),
             log_stay: split.map(|split| (-split).ln_1p()).collect(),
         }
@@ -148,11 +153,14 @@ impl<'a> TreePrior<'a> {
             }
             region.depth += 1;
         }
-        let closed = region.narrowed.iter().filter(|(_, bins)| !bins.has_several()).count();
-        region.open_columns = self.columns.len() - closed;
+        (region.open_columns, region.open_share) = (self.columns.len(), self.total_share);
+        for (column, _) in region.narrowed.iter().filter(|(_, bins)| !bins.has_several()) {
+            region.open_columns -= 1;
+            region.open_share -= self.grid.shares[*column as usize];
+        }
     }
 
-    fn bins_left(&self, region: &Region, column: u32) -> BinSet {
+    pub fn bins_left(&self, region: &Region, column: u32) -> BinSet {
         let narrowed = region.narrowed.iter().find(|entry| entry.0 == column);
         narrowed.map_or(self.grid.occupied[column as usize], |entry| entry.1)
     }
@@ -171,15 +179,26 @@ impl<'a> TreePrior<'a> {
         }
     }
 
-    /// A column and a rule for a node that can split.
-    pub fn draw_rule(&self, region: &Region, rng: &mut Stream) -> (u32, Rule) {
-        let (column, bins) = loop {
+    /// For a node that can split.
+    pub fn draw_column(&self, region: &Region, rng: &mut Stream) -> u32 {
+        loop {
             let column = self.columns[rng.random_range(0..self.columns.len())];
-            let bins = self.bins_left(region, column);
-            if bins.has_several() {
-                break (column, bins);
+            let share = self.grid.shares[column as usize];
+            let is_open = self.bins_left(region, column).has_several();
+            if is_open && (share == 1.0 || rng.random_bool(share)) {
+                return column;
             }
-        };
+        }
+    }
+
+    /// The probability that [`Self::draw_column`] gives an open column.
+    pub fn chance_of_column(&self, region: &Region, column: u32) -> f64 {
+        self.grid.shares[column as usize] / region.open_share
+    }
+
+    /// `None` if the column has nothing left to divide.
+    pub fn draw_rule(&self, region: &Region, column: u32, rng: &mut Stream) -> Option<Rule> {
+        let bins = Some(self.bins_left(region, column)).filter(BinSet::has_several)?;
         let is_only = rng.random::<f64>() < self.share_of_only(column, bins);
         let rule = match (self.grid.is_factor(column), is_only) {
             (true, true) => Rule::Only(bins.nth(rng.random_range(0..bins.count()))),
@@ -198,10 +217,10 @@ impl<'a> TreePrior<'a> {
                 }
             }
         };
-        (column, rule)
+        Some(rule)
     }
 
-    /// The log probability that [`Self::draw_rule`] gives a fork's rule. It leaves out the coins
+    /// The log probability of drawing a fork's column and rule. It leaves out the coins
     /// for `missing_too` and for each bin of a subset, which cancel in every ratio.
     pub fn log_rule(&self, region: &Region, fork: &Fork) -> f64 {
         let bins = self.bins_left(region, fork.column);
@@ -219,7 +238,7 @@ impl<'a> TreePrior<'a> {
                 if is_cut { (1.0 - only) / f64::from(values.count() - 1) } else { 0.0 }
             }
         };
-        (within_column / region.open_columns as f64).ln()
+        (within_column * self.chance_of_column(region, fork.column)).ln()
     }
 
     /// The log prior of the part of `tree` above `leaves`, given the rest. `region` is scratch.

@@ -11,5 +11,5 @@ mod relabel;
 pub use answers::Interval;
 pub use coding::{BinnedBlock, Coding, MISSING, Scheme};
 pub use history::History;
-pub use posterior::{ChainDraws, MoveCounts, Posterior, Scale, Spell};
+pub use posterior::{ChainDraws, MoveCounts, Posterior, Scale, Spell, traces};
 pub use relabel::{Moved, Relabel};

@@ -44,6 +44,12 @@ pub struct ChainDraws {
     pub move_counts: MoveCounts,
 }
 
+/// Chains × draws.
+pub fn traces(chains: &[ChainDraws]) -> Array2<f64> {
+    let shape = (chains.len(), chains[0].trace.len());
+    Array2::from_shape_fn(shape, |(chain, draw)| chains[chain].trace[draw])
+}
+
 /// Counts for grow, prune, change and nudge moves, after the burn-in.
 #[derive(Default)]
 pub struct MoveCounts {
@@ -86,8 +92,7 @@ impl Posterior {
 
     /// Chains × draws of σ, or of the probit's log-likelihood.
     pub fn trace(&self) -> Array2<f64> {
-        let shape = (self.chains.len(), self.chains[0].trace.len());
-        Array2::from_shape_fn(shape, |(chain, draw)| self.chains[chain].trace[draw])
+        traces(&self.chains)
     }
 
     /// The share of one kind of proposal that was accepted; NaN if none was made.
