@@ -1,5 +1,6 @@
 """Threads, forks, signals and other processes."""
 
+import functools
 import os
 import pickle
 import signal
@@ -17,6 +18,7 @@ from numpy.testing import assert_array_equal
 import treewright as tw
 from learners import LEARNERS, each_learner, outputs, usable
 from tables import mixed
+from treewright import _checks, _core
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 
@@ -50,6 +52,64 @@ def test_a_forked_child_can_fit(learner):
     child.join(60)
     child.kill()
     assert child.exitcode == 0
+
+
+@pytest.mark.slow
+@posix_only
+@pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
+@each_learner()
+def test_a_child_forked_during_a_first_prediction_answers(learner):
+    data = usable(learner, mixed(1500, 4, classes=2, gaps=0.05))
+    fit = learner.fit_tiny("y ~ .", data)
+    saved, expected = pickle.dumps(fit), outputs(fit, data)
+
+    def check(model):
+        model.predict_one(data.iloc[0].to_dict())
+        is_right = np.array_equal(outputs(model, data[:3]), expected[:3])
+        os._exit(not (is_right and np.array_equal(outputs(model, data), expected)))
+
+    for delay in (0, 0.001, 0.003):
+        fresh = pickle.loads(saved)
+        first = threading.Thread(target=outputs, args=(fresh, data))
+        first.start()
+        time.sleep(delay)
+        child = get_context("fork").Process(target=check, args=(fresh,))
+        child.start()
+        first.join()
+        child.join(60)
+        child.kill()
+        assert child.exitcode == 0
+
+
+def test_no_cached_property_holds_a_lock_that_a_child_could_inherit():
+    modules = [module for name, module in sys.modules.items() if name.startswith("treewright")]
+    locking = [
+        each for each in modules if vars(each).get("cached_property") is functools.cached_property
+    ]
+    assert not locking, "import it from treewright._cached"
+
+
+@pytest.mark.parametrize(
+    ("share", "expected"),
+    [("1", 1), (" 1,4", 1), ("9999", None), ("0", None), ("", None), ("many", None)],
+)
+def test_the_default_threads_are_the_share_that_openmp_is_given(share, expected, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", share)
+    assert _checks.threads(None) == (expected or _core.all_cores())
+    assert (_checks.threads(3), _checks.threads(-1)) == (3, _core.all_cores())
+
+
+def test_negative_n_jobs_count_back_from_all_cores(monkeypatch):
+    monkeypatch.setattr(_core, "all_cores", lambda: 8)
+    assert [_checks.threads(n_jobs) for n_jobs in (-1, -2, -8, -20)] == [8, 7, 1, 1]
+
+
+@pytest.mark.slow
+def test_the_workers_of_joblib_divide_the_cores(monkeypatch):
+    joblib = pytest.importorskip("joblib")
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    found = joblib.Parallel(2)(joblib.delayed(_checks.threads)(None) for _ in range(2))
+    assert found == [max(joblib.cpu_count() // 2, 1)] * 2
 
 
 @pytest.mark.slow

@@ -1,12 +1,12 @@
 """2-D arrays and sparse matrices as tables."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from treewright._cached import cached_property
 from treewright._data.base_table import Table
 from treewright._data.storage import (
     Columns,

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from typing import Any
 
 import narwhals as nw
@@ -10,6 +9,7 @@ import numpy as np
 from narwhals.dependencies import get_pyarrow
 from numpy.typing import NDArray
 
+from treewright._cached import cached_property
 from treewright._data.base_table import Table
 from treewright._data.column_warnings import hint_for_absent
 from treewright._data.storage import Columns, DenseColumns, Entries

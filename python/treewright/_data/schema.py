@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from treewright import _core
+from treewright._cached import cached_property
 from treewright._data.reading import Source
 from treewright._data.rows import RowAsList
 from treewright._data.storage import Columns, DenseColumns, ListedColumns, Rows, is_read_in_place

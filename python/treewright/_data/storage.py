@@ -7,12 +7,12 @@ import sys
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from treewright._cached import cached_property
 from treewright._data.values import Floats, Mask
 
 _READ_IN_PLACE = frozenset(map(np.dtype, "dfbBhHiIlLqQ"))

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
-from functools import cached_property
 from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
+from treewright._cached import cached_property
 from treewright._data.column_warnings import gist, warn_of_respelling
 from treewright._data.formula import Term
 from treewright._data.storage import Entries, Stored, fits_floats, is_read_in_place

@@ -2,13 +2,13 @@
 
 import math
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from treewright import _checks
+from treewright._cached import cached_property
 from treewright._data.response import ResponseKind
 from treewright._data.schema import Coded, Schema
 from treewright._data.values import Floats, Level

@@ -3,13 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Generic
 
 import numpy as np
 from numpy.typing import NDArray
 
 from treewright import _checks, _core
+from treewright._cached import cached_property
 from treewright._data.response import ResponseKind, Task
 from treewright._data.schema import Schema
 from treewright._data.values import Floats

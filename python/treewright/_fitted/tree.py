@@ -3,13 +3,13 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from treewright import _checks, _core
+from treewright._cached import cached_property
 from treewright._data.training import Prepared
 from treewright._data.values import Floats
 from treewright._data.variable import Variable
