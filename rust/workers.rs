@@ -15,7 +15,7 @@ use crate::job::Job;
 use crate::memory::{self, Headroom};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
-const CALLERS_RESERVE_BYTES: usize = 8 << 20;
+const CALLERS_RESERVE_BYTES: u64 = 8 << 20;
 /// A stack, and what a thread allocates as it starts, where a failure cannot be survived.
 const THREAD_BYTES: u64 = 3 << 20;
 const MAX_WAIT_FOR_STRANDING: Duration = Duration::from_secs(60);
@@ -138,11 +138,10 @@ static RUNNING_JOBS: AtomicUsize = AtomicUsize::new(0);
 impl Reserves {
     fn hold() -> Self {
         RUNNING_JOBS.fetch_add(1, Relaxed);
-        // What a job takes between two checks grows with the job, and so with the room it fills.
-        let quarter = || (memory::available() / 4) as usize;
-        CALLERS_RESERVE.hold(|| quarter().min(CALLERS_RESERVE_BYTES));
+        CALLERS_RESERVE.hold(|| (memory::available() / 2).min(CALLERS_RESERVE_BYTES) as usize);
         if memory::has_address_space_limit() {
-            WORKERS_RESERVE.hold(quarter);
+            // What a job takes between two checks grows with the job, and so with the room it fills.
+            WORKERS_RESERVE.hold(|| (memory::available() / 4) as usize);
         }
         Reserves
     }

@@ -97,12 +97,12 @@ def seed(value: int | None) -> int:
     return secrets.randbits(31) if value is None else whole("seed", value, 0, 2**64 - 1)
 
 
-def memory(n_bytes: float, cause: str) -> None:
+def memory(n_bytes: float, cause: str, advice: str = "ask for less") -> None:
     """Refuses work that needs more memory than the process can still take."""
     if n_bytes > _TOO_LITTLE_TO_CHECK and n_bytes > (left := _core.available_memory()):
         raise MemoryError(
             f"{cause} would need about {_size(n_bytes)} of memory, and {_size(left)} is free; "
-            "ask for less"
+            f"{advice}"
         )
 
 

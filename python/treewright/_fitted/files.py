@@ -11,12 +11,18 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, TypeAlias
 
+from treewright import _checks
+
 File: TypeAlias = str | os.PathLike[str] | IO[bytes]
+
+SMALLER_MODEL = "free some memory, or fit a smaller model (lower n_trees or max_depth)"
 
 
 def read(file: File) -> bytes:
     if isinstance(file, str | os.PathLike):
-        return Path(file).expanduser().read_bytes()
+        path = Path(file).expanduser()
+        _checks.memory(path.stat().st_size, f"reading {str(path)!r}", SMALLER_MODEL)
+        return path.read_bytes()
     return _binary(file).read()
 
 

@@ -6,10 +6,12 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from typing import IO
 
+from treewright import _checks
 from treewright._data.schema import Schema
 from treewright._fitted import storage
 from treewright._fitted.bart import FittedBart
 from treewright._fitted.boost import FittedBoosting
+from treewright._fitted.files import SMALLER_MODEL
 from treewright._fitted.forest import FittedForest
 from treewright._fitted.header import READERS, Header
 from treewright._fitted.record import Fitted
@@ -63,6 +65,8 @@ def from_bytes(saved: bytes) -> Fitted:
         header = READERS[version](text)
         record_type, settings_type = _BY_NAMES[header.family, header.learner]
         schema = Schema.restore(**header.schema)
+    # Every family takes more room in memory than in its file.
+    _checks.memory(len(payload), "loading the model", SMALLER_MODEL)
     engine = record_type.engine_type.load(payload, version, schema)
     with _or_damaged("its settings are not valid"):
         settings = settings_type.restore(header.settings, schema)

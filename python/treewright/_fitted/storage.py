@@ -1,6 +1,7 @@
 """The envelope of a saved model. docs/file-format.md describes it."""
 
 import hashlib
+import io
 import json
 import struct
 from collections.abc import Callable
@@ -8,6 +9,8 @@ from typing import IO, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+
+from treewright import _checks
 
 # Hands a payload to a function, piece by piece.
 Payload: TypeAlias = Callable[[Callable[[bytes], object]], object]
@@ -24,6 +27,9 @@ def pack(header: dict[str, Any], payload: Payload, file: IO[bytes]) -> None:
     text = json.dumps(header, separators=(",", ":")).encode()
     lengths: list[int] = []
     payload(lambda piece: lengths.append(len(piece)))
+    if isinstance(file, io.BytesIO):
+        # The buffer grows by copying, and pickle copies it once more.
+        _checks.memory(2 * sum(lengths), "the model as bytes", "save it to a path instead")
     checksum = hashlib.sha256()
 
     def write(piece: bytes) -> None:
