@@ -22,5 +22,7 @@ mod r_permutation;
 mod random;
 mod simd;
 mod split;
+#[cfg(test)]
+mod tests;
 mod tree;
 mod workers;

@@ -1,0 +1,9 @@
+//! Seeded tests that span modules. Those of one kernel or structure lie beside it.
+
+mod compact;
+mod forest;
+mod loader;
+mod pruning;
+mod samples;
+mod splits;
+mod workers;
