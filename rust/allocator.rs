@@ -4,6 +4,8 @@
 //! up a reserve and counts a shortage, which stops each job at its next check. A worker whose
 //! request cannot be met even then is stranded: it sleeps for good, and its job is abandoned.
 
+#[cfg(not(target_os = "linux"))]
+use std::alloc::System as Mapping;
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::ptr::null_mut;
@@ -61,7 +63,7 @@ impl Reserve {
         {
             // SAFETY: the layout is that of at least one `Layout`, which a block can therefore hold.
             unsafe {
-                let block = System.alloc(layout).cast::<Layout>();
+                let block = Mapping.alloc(layout).cast::<Layout>();
                 if !block.is_null() {
                     block.write(layout);
                     self.replace(block);
@@ -78,8 +80,28 @@ impl Reserve {
         let old = self.0.swap(block, AcqRel);
         if !old.is_null() {
             // SAFETY: `hold` made the block and wrote its layout, and the swap made it ours alone.
-            unsafe { System.dealloc(old.cast(), old.read()) };
+            unsafe { Mapping.dealloc(old.cast(), old.read()) };
         }
+    }
+}
+
+/// Blocks straight from the kernel. One from glibc's heap might never go back to it.
+#[cfg(target_os = "linux")]
+struct Mapping;
+
+#[cfg(target_os = "linux")]
+impl Mapping {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        let access = libc::PROT_READ | libc::PROT_WRITE;
+        let kind = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
+        // SAFETY: the kernel chooses an unused place, at the start of a page.
+        let block = unsafe { libc::mmap(null_mut(), layout.size(), access, kind, -1, 0) };
+        if block == libc::MAP_FAILED { null_mut() } else { block.cast() }
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        // SAFETY: the caller had the block from `alloc`, and is done with it.
+        unsafe { libc::munmap(block.cast(), layout.size()) };
     }
 }
 

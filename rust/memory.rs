@@ -12,13 +12,17 @@ pub fn available() -> u64 {
 
 /// glibc gives each new thread an arena that takes 64 MB of address space, and maps a page for every
 /// allocation of a thread that could not get one. Where space is that tight, threads must share.
-pub fn limit_arenas(_threads: usize) {
+/// Freed memory that glibc has kept is returned too, as a stack cannot be taken from it.
+pub fn make_room_for(_threads: usize) {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     {
         let affordable = address_space_left() / (512 << 20);
         if affordable < _threads as u64 {
-            // SAFETY: `mallopt` takes two numbers, and locks what it changes.
-            unsafe { libc::mallopt(libc::M_ARENA_MAX, affordable.max(1) as i32) };
+            // SAFETY: both take only numbers, and lock what they change.
+            unsafe {
+                libc::mallopt(libc::M_ARENA_MAX, affordable.max(1) as i32);
+                libc::malloc_trim(0);
+            }
         }
     }
 }

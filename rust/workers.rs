@@ -32,10 +32,10 @@ impl Workers {
     }
 
     pub fn new(threads: usize) -> Result<Self> {
+        memory::make_room_for(threads);
         if memory::address_space_left() < threads as u64 * THREAD_BYTES {
             return Err(out_of_memory(""));
         }
-        memory::limit_arenas(threads);
         let stranded: &'static AtomicUsize = Box::leak(Box::default());
         let pool = ThreadPoolBuilder::new()
             .num_threads(threads)

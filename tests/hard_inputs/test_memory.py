@@ -26,10 +26,14 @@ def address_space():
 
 
 def in_new_process(function, *arguments):
-    """A fork of this one would inherit free memory that a limit does not count."""
-    paths = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    """A fork of this one, or a thread's arena, would hold room that a limit does not count."""
+    variables = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "MALLOC_ARENA_MAX": "1"}
     command = [sys.executable, __file__, function.__name__, *arguments]
-    subprocess.run(command, env=paths, check=True, timeout=300)
+    subprocess.run(command, env=variables, check=True, timeout=300)
+
+
+def fit_small_tree():
+    assert tw.tree({"x": np.arange(40.0)}, np.arange(40) // 20, n_jobs=1).n_leaves == 2
 
 
 def ending_with(room, call):
@@ -37,13 +41,14 @@ def ending_with(room, call):
     import resource
 
     def attempt():
+        fit_small_tree()
         resource.setrlimit(resource.RLIMIT_AS, [address_space() + room] * 2)
         try:
             call()
             ending = "done"
         except MemoryError as error:
             ending = str(error)
-        assert tw.tree({"x": np.arange(40.0)}, np.arange(40) // 20, n_jobs=1).n_leaves == 2
+        fit_small_tree()
         endings.put(ending)
 
     endings = get_context("fork").SimpleQueue()
@@ -62,7 +67,7 @@ def check_fits(name):
         x = {f"x{at}": column for at, column in enumerate((x < 0.5).T)}
     few = {"n_trees": 2} if learner.has("ensemble") else {}
     few |= {"n_draws": 2, "burn_in": 1} if learner.name == "bart" else {}
-    rooms = (14 * MB, 20 * MB, 30 * MB)
+    rooms = (6 * MB, 14 * MB, 20 * MB, 30 * MB)
     endings = [ending_with(room, lambda: learner.fit_tiny(x, y, **few)) for room in rooms]
     assert endings[0] != "done"
     assert all(endings)
@@ -94,7 +99,7 @@ def test_a_job_that_outgrows_the_limit_gives_its_memory_back():
 
 
 def check_uses(path):
-    rows = np.random.default_rng(1).random((3_000_000, 1))
+    rows = np.broadcast_to(0.5, (50_000_000, 1))
     for room in (10 * MB, 20 * MB, 30 * MB):
         assert "n_trees" in ending_with(room, lambda: tw.load(path))
     assert ending_with(400 * MB, lambda: tw.load(path)) == "done"

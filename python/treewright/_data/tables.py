@@ -17,7 +17,6 @@ from narwhals.dependencies import (
 )
 from numpy.typing import NDArray
 
-from treewright._cached import cached_property
 from treewright._data.arrow import read_arrow, take_arrow
 from treewright._data.base_table import Table, take_rows
 from treewright._data.columns import read_column
