@@ -96,7 +96,8 @@ pub fn cart(training: &Training, changes: Value) -> Tree {
 
 pub fn forest(training: &Training, changes: Value) -> Forest {
     let (settings, job): (forest::Settings, _) = (settings(training, changes), &Job::default());
-    let members = forest::grow(training, &settings, 0..settings.n_trees, job).unwrap();
+    let grower = forest::ForestGrower::new(training, &settings, job).unwrap();
+    let members = grower.members(&settings, 0..settings.n_trees).unwrap();
     forest::assemble(members, training, &settings, job).unwrap()
 }
 
