@@ -5,6 +5,7 @@ pub mod bart;
 pub mod boost;
 pub mod cart;
 pub mod competitors;
+pub mod concordance;
 pub mod cross_validation;
 pub mod deviance;
 pub mod forest;

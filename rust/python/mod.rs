@@ -4,6 +4,7 @@ mod bart;
 mod binary;
 mod boost;
 mod columns;
+mod concordance;
 mod engine;
 mod forest;
 mod import;
@@ -26,6 +27,7 @@ mod _core {
             PyBins, PyBooster, PyRows, bin_part, bin_table, choose_bins, fit_boost, fit_remote,
             merge_sketches, race_boost, sketch_columns,
         },
+        concordance::concordance,
         engine::PyEngine,
         forest::PyForest,
         import::assemble_booster,
