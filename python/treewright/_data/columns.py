@@ -29,6 +29,8 @@ _MAX_LISTED_ROWS = 2000
 
 def read_column(column: Any, name: str, all_levels: bool = True) -> Values:
     """Without `all_levels`, unused levels may be lost, and the cost follows the rows."""
+    if isinstance(column, Numbers | Labels):
+        return column
     if isinstance(column, list | tuple | range):
         return from_objects(column, name)
     if isinstance(column, nw.Series):

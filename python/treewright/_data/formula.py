@@ -10,6 +10,12 @@ _NAME = r"`(?:[^`\\]|\\.)*+`|[\w.]++"
 _TERM = re.compile(
     rf"\s*+(?:(?P<call>\w++)\s*+\(\s*+(?P<argument>{_NAME})\s*+\)|(?P<name>{_NAME}))\s*+", re.DOTALL
 )
+_SURV = re.compile(
+    rf"\s*+Surv\s*+\(\s*+(?:time\s*+=\s*+)?(?P<time>{_NAME})\s*+,\s*+"
+    rf"(?:event\s*+=(?!=)\s*+)?(?P<event>{_NAME})\s*+"
+    r"""(?:==\s*+(?:(?P<number>-?\d{1,15}+)|(?P<text>"[^"]*+"|'[^']*+'))\s*+)?\)\s*+""",
+    re.DOTALL,
+)
 _SIGN = re.compile(r"\s*+([+-])")
 
 
@@ -22,14 +28,22 @@ class Formula(NamedTuple):
     response: Term
     # Each term with its sign; `None` is the dot.
     terms: tuple[tuple[str, Term | None], ...]
+    # In `Surv(time, event == mark)`, the time is the response and the comparison is optional.
+    event: str | None = None
+    event_mark: int | str | None = None
+
+    @property
+    def response_columns(self) -> list[str]:
+        return [self.response.column, *([] if self.event is None else [self.event])]
 
     def named_columns(self) -> Iterator[str]:
-        yield self.response.column
+        yield from self.response_columns
         yield from (term.column for _, term in self.terms if term is not None)
 
-    def predictors(self, columns: Collection[str], weights: str | None) -> list[Term]:
-        """The terms that remain, in order. The dot is every column but the response and weights."""
-        others = [Term(name) for name in columns if name not in (self.response.column, weights)]
+    def predictors(self, columns: Collection[str], *set_aside: str | None) -> list[Term]:
+        """The terms that remain, in order. The dot is all but the response and `set_aside`."""
+        left_out = {*self.response_columns, *set_aside}
+        others = [Term(name) for name in columns if name not in left_out]
         chosen: dict[Term, None] = {}
         for sign, term in self.terms:
             for each in others if term is None else [term]:
@@ -37,16 +51,20 @@ class Formula(NamedTuple):
                     chosen[each] = None
                 else:
                     chosen.pop(each, None)
-        if any(term.column == self.response.column for term in chosen):
-            raise ValueError(
-                f"the response {self.response.column!r} is also a predictor; remove it from the"
-                " right of the formula"
-            )
+        for name in self.response_columns:
+            if any(term.column == name for term in chosen):
+                raise ValueError(
+                    f"the response {name!r} is also a predictor; remove it from the right of the"
+                    " formula"
+                )
         return list(chosen)
 
 
 def parse(text: str) -> Formula:
-    response, at = _term(text, 0)
+    surv = _SURV.match(text)
+    if surv is None and re.match(r"\s*+Surv\s*+\(", text):
+        raise _syntax_error(text, 0, "right-censored times, as in 'Surv(time, event) ~ .'")
+    response, at = (Term(_unquoted(surv["time"])), surv.end()) if surv else _term(text, 0)
     if response is None or not text.startswith("~", at):
         raise _syntax_error(text, at, "one response and then '~', as in 'y ~ a + b'")
     at += 1
@@ -57,7 +75,10 @@ def parse(text: str) -> Formula:
             raise _syntax_error(text, at, "'+' or '-' (trees find interactions by themselves)")
         term, at = _term(text, sign.end() if sign else at)
         terms.append((sign[1] if sign else "+", term))
-    return Formula(response, tuple(terms))
+    if surv is None:
+        return Formula(response, tuple(terms))
+    mark = int(surv["number"]) if surv["number"] else surv["text"] and surv["text"][1:-1]
+    return Formula(response, tuple(terms), _unquoted(surv["event"]), mark)
 
 
 def _term(text: str, at: int) -> tuple[Term | None, int]:
@@ -68,10 +89,11 @@ def _term(text: str, at: int) -> tuple[Term | None, int]:
         return None, match.end()
     if match["call"] not in (None, *TRANSFORMS):
         raise _syntax_error(text, at, "a column name, or log, sqrt or factor of one")
-    name = match["name"] or match["argument"]
-    if name.startswith("`"):
-        name = re.sub(r"\\([`\\])", r"\1", name[1:-1])
-    return Term(name, match["call"]), match.end()
+    return Term(_unquoted(match["name"] or match["argument"]), match["call"]), match.end()
+
+
+def _unquoted(name: str) -> str:
+    return re.sub(r"\\([`\\])", r"\1", name[1:-1]) if name.startswith("`") else name
 
 
 def _syntax_error(text: str, at: int, expected: str) -> ValueError:

@@ -5,15 +5,18 @@ from typing import Literal, TypeAlias
 
 from treewright._data.schema import Schema
 
-Task: TypeAlias = Literal["classification", "regression"]
+Task: TypeAlias = Literal["classification", "regression", "survival"]
 
 
 class ResponseKind(Enum):
     NUMBER = "number"
     CLASSES = "classes"
+    SURVIVAL = "survival"
 
     @classmethod
     def of(cls, schema: Schema) -> "ResponseKind":
+        if schema.event is not None:
+            return cls.SURVIVAL
         return cls.CLASSES if schema.n_classes else cls.NUMBER
 
     @property
@@ -23,3 +26,5 @@ class ResponseKind(Enum):
                 return "regression"
             case ResponseKind.CLASSES:
                 return "classification"
+            case ResponseKind.SURVIVAL:
+                return "survival"

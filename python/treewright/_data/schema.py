@@ -1,7 +1,7 @@
 """The columns that a model reads, and the coded form in which the engine gets them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,11 +9,19 @@ from numpy.typing import NDArray
 
 from treewright import _core
 from treewright._cached import cached_property
+from treewright._data.outcome import (
+    Event,
+    Exposure,
+    Outcome,
+    in_days,
+    read_exposure,
+    survival_fields,
+)
 from treewright._data.reading import Source
 from treewright._data.rows import RowAsList
 from treewright._data.storage import Columns, DenseColumns, ListedColumns, Rows, is_read_in_place
 from treewright._data.tables import few_pandas_rows
-from treewright._data.values import Floats, Values
+from treewright._data.values import Floats, Mask, Values
 from treewright._data.variable import PicklesFieldsOnly, Variable
 
 
@@ -34,6 +42,13 @@ class Coded(NamedTuple):
         return Coded(taken, self.levels, taken.n_rows)
 
 
+class CodedOutcome(NamedTuple):
+    # Class codes, numbers, counts over an exposure, or times. Durations are in days.
+    response: Floats | NDArray[np.int32]
+    exposure: Floats | None
+    events: Mask | None
+
+
 @dataclass(frozen=True)
 class Schema(PicklesFieldsOnly):
     predictors: tuple[Variable, ...]
@@ -41,15 +56,37 @@ class Schema(PicklesFieldsOnly):
     # Whether a table's column of the response's name can be trusted to be the response.
     response_is_named: bool
     weights_column: str | None
+    exposure: Exposure | None = None
+    # With an event, the response is a right-censored time.
+    event: Event | None = None
+
+    def saved(self) -> dict[str, Any]:
+        absent = [name for name in ("exposure", "event") if getattr(self, name) is None]
+        return {name: value for name, value in asdict(self).items() if name not in absent}
 
     @classmethod
-    def restore(cls, predictors: list[Any], response: Any, **rest: Any) -> "Schema":
-        """Undoes `asdict`, for a saved header that may hold anything."""
+    def restore(
+        cls,
+        predictors: list[Any],
+        response: Any,
+        exposure: Any = None,
+        event: Any = None,
+        **rest: Any,
+    ) -> "Schema":
+        """Undoes `saved`, for a saved header that may hold anything."""
         variables = tuple(Variable.restore(**each) for each in predictors)
-        schema = cls(variables, Variable.restore(**response), **rest)
+        schema = cls(
+            variables,
+            Variable.restore(**response),
+            exposure=None if exposure is None else Exposure(**exposure),
+            event=None if event is None else Event(**event),
+            **rest,
+        )
+        kinds = ["number"] if event is None else ["number", "duration"]
         is_valid = (
             0 < len(variables) == len(set(schema.names))
-            and schema.response.kind == ("factor" if schema.n_classes else "number")
+            and schema.response.kind in (["factor"] if schema.n_classes else kinds)
+            and (schema.n_classes > 0) + (exposure is not None) + (event is not None) <= 1
             and isinstance(schema.response_is_named, bool)
             and isinstance(schema.weights_column, str | None)
         )
@@ -71,8 +108,19 @@ class Schema(PicklesFieldsOnly):
         return [variable.n_levels for variable in self.predictors]
 
     @property
+    def exposure_column(self) -> str | None:
+        return None if self.exposure is None else self.exposure.column
+
+    @property
+    def outcome_columns(self) -> list[str]:
+        """The names of the response, and of its event or exposure."""
+        event = None if self.event is None else self.event.column
+        names = (self.response.column, event, self.exposure_column)
+        return [name for name in names if name is not None]
+
+    @property
     def n_classes(self) -> int:
-        """Zero for regression."""
+        """Zero for regression and survival."""
         return len(self.response.levels)
 
     @cached_property
@@ -122,6 +170,49 @@ class Schema(PicklesFieldsOnly):
     def _plain_numbers(self) -> list[str]:
         return [variable.column for variable in self.predictors if variable.is_plain_number]
 
+    def read_outcome(self, source: Source, truth: Any, exposure: Any = None) -> Outcome:
+        """`None` stands for the fit's columns. For survival, `truth` is a structured array."""
+        if exposure is not None and self.exposure is None:
+            raise ValueError("the model was fitted without an exposure; leave out exposure=")
+        if self.event is not None:
+            return self._read_survival(source, truth, self.event.column)
+        values = self.read_response(source, truth)
+        if self.exposure is None:
+            return Outcome(values)
+        column = self.exposure.column
+        if exposure is None and (column is None or column not in source):
+            remedy = "; pass exposure=" if column is None else f" {column!r}; add it"
+            raise ValueError(f"the data lacks the exposure{remedy}")
+        return Outcome(
+            values, None, read_exposure(source, column if exposure is None else exposure)
+        )
+
+    def _read_survival(self, source: Source, truth: Any, event: str) -> Outcome:
+        if truth is None:
+            return Outcome(self.read_response(source, None), source.read(event))
+        if isinstance(truth, Outcome):
+            return truth
+        if (fields := survival_fields(truth)) is None:
+            raise TypeError(
+                "the truth of a survival model must be a structured array, with a boolean event and"
+                " then a time"
+            )
+        return Outcome(*(source.read_beside(truth[name], name) for name in fields))
+
+    def code_outcome(self, outcome: Outcome) -> CodedOutcome:
+        """No row may miss any part."""
+        response, exposure, events = self.code_response(outcome.values), None, None
+        if self.exposure is not None and outcome.exposure is not None:
+            exposure = self.exposure.code(outcome.exposure)
+        if self.event is not None and outcome.events is not None:
+            events = self.event.code(outcome.events)
+            if response.min() < 0:
+                raise ValueError(
+                    f"the time {self.response.name!r} has negative values, such as"
+                    f" {response.min():g}; correct or remove those rows"
+                )
+        return CodedOutcome(response, exposure, events)
+
     def read_response(self, source: Source, truth: Any) -> Values:
         """`truth` is an array, a column's name, or `None` for the column that the fit used."""
         if isinstance(truth, str):
@@ -137,7 +228,7 @@ class Schema(PicklesFieldsOnly):
     def code_response(self, values: Values) -> Floats | NDArray[np.int32]:
         if self.n_classes:
             return self.response.level_codes(values)
-        numbers = np.ascontiguousarray(self.response.code(values), np.float64)
+        numbers = in_days(self.response, values)
         if np.isinf(numbers).any():
             raise ValueError(
                 f"the response {self.response.name!r} has infinite values; remove those rows"

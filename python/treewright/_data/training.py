@@ -2,16 +2,18 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from treewright import _checks, _core
-from treewright._data import formula
+from treewright._data.arguments import Arranged, arrange
 from treewright._data.formula import Term
+from treewright._data.outcome import Exposure, Outcome, is_duration, read_exposure
 from treewright._data.predictors import read_predictors, warn_of_odd_text
-from treewright._data.reading import Source, as_frame
+from treewright._data.reading import Source
 from treewright._data.response import Task
 from treewright._data.schema import Coded, Schema
 from treewright._data.storage import (
@@ -37,13 +39,18 @@ class Training(NamedTuple):
     response: Floats | NDArray[np.int32]
     n_classes: int
     weights: Floats | None
+    # What the response, a count or a total, was gathered over.
+    exposure: Floats | None = None
+    # Whether the response, a time, ended in an event.
+    events: Mask | None = None
 
-    def take(self, keep: Mask) -> "Training":
-        weights = None if self.weights is None else self.weights[keep]
-        return Training(self.table.take(keep), self.response[keep], self.n_classes, weights)
+    def take(self, rows: Mask | NDArray[np.intp]) -> "Training":
+        """Positions must rise."""
+        optional: list[Any] = [None if each is None else each[rows] for each in self[3:]]
+        return Training(self.table.take(rows), self.response[rows], self.n_classes, *optional)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _aligned_training, (*self.table, self.response, self.n_classes, self.weights)
+        return _aligned_training, (*self.table, *self[1:])
 
 
 def _aligned_training(
@@ -52,8 +59,9 @@ def _aligned_training(
     n_rows: int,
     response: NDArray[Any],
     n_classes: int,
-    weights: Floats | None,
+    *optional: Any,
 ) -> Training:
+    aligned: list[Any] = [None if each is None else aligned_array(each) for each in optional]
     return Training(
         Coded(
             columns if isinstance(columns, Columns) else aligned_columns(columns, levels),
@@ -62,7 +70,7 @@ def _aligned_training(
         ),
         aligned_array(response),
         n_classes,
-        None if weights is None else aligned_array(weights),
+        *aligned,
     )
 
 
@@ -74,6 +82,8 @@ class Prepared(NamedTuple):
     kept: Mask
     # The weight of every row of the data, kept or not.
     given_weights: Floats | None
+    # How many of the dropped rows have a response and some predictor.
+    n_incomplete: int = 0
 
     @property
     def n_rows(self) -> int:
@@ -81,29 +91,48 @@ class Prepared(NamedTuple):
 
 
 def prepare(
-    formula_or_x: Any, data_or_y: Any, task: Task | None, weights: Any, unusable: Unusable = None
+    formula_or_x: Any,
+    data_or_y: Any,
+    task: Task | None,
+    weights: Any,
+    unusable: Unusable = None,
+    *,
+    exposure: Any = None,
 ) -> Prepared:
     check_task(task)
     weights_column = weights if isinstance(weights, str) else None
-    arrange = _from_formula if isinstance(formula_or_x, str) else _from_x_and_y
-    source, terms, response_term, response, is_named = arrange(
-        formula_or_x, data_or_y, weights_column
-    )
-    require_predictors(terms)
+    exposure_column = exposure if isinstance(exposure, str) else None
+    given = arrange(formula_or_x, data_or_y, weights_column, exposure_column)
+    source, outcome, name = given.source, given.outcome, given.response.column
+    require_predictors(given.terms)
     if source.n_rows > MAX_ROWS:
         raise ValueError(f"the data has {source.n_rows:,} rows; the most is {MAX_ROWS:,}")
     row_weights = read_weights(source, weights)
-    kept, n_dropped = _rows_to_learn_from(response, row_weights, response_term.column)
+    event, exposed = given.event, None
+    if event is not None and outcome.events is not None:
+        event = event.settled(outcome.events)
+    if exposure is not None:
+        amounts = read_exposure(source, exposure)
+        outcome = replace(outcome, exposure=amounts)
+        exposed = Exposure(exposure_column, is_duration(amounts))
+    kept, n_dropped = _rows_to_learn_from(outcome, row_weights, name)
     is_whole = bool(kept.all())
 
-    predictors, columns = read_predictors(source, terms, None if is_whole else kept)
-    response = response if is_whole else response.take(kept)
-    warn_of_odd_text(response_term.column, response, stacklevel=5)
-    variable = describe_response(response_term, response, task)
-    schema = Schema(tuple(predictors), variable, is_named, weights_column)
-    table = Coded(columns, schema.levels, len(response))
-    training = _with_response(schema, table, response, row_weights, kept)
+    predictors, columns = read_predictors(source, given.terms, None if is_whole else kept)
+    outcome = outcome if is_whole else outcome.take(kept)
+    warn_of_odd_text(name, outcome.values, stacklevel=5)
+    variable = _describe_outcome(given, outcome, task)
+    schema = Schema(
+        tuple(predictors), variable, given.response_is_named, weights_column, exposed, event
+    )
+    table = Coded(columns, schema.levels, len(outcome))
+    training = _with_outcome(schema, table, outcome, row_weights, kept)
     prepared = _finish(schema, training, row_weights, kept, n_dropped, unusable)
+    if event is not None and not np.any(prepared.training.events):
+        raise ValueError(
+            f"no row has an event ({event.column} == {event.mark!r}), so there is nothing to learn"
+            " from; every time is censored"
+        )
     n_lost = table.n_rows - prepared.training.table.n_rows
     if unusable == "incomplete" and n_lost > _QUIETLY_DROPPED_FRACTION * table.n_rows:
         lost = f"{n_lost:,} of {table.n_rows:,} rows are dropped because they miss a predictor"
@@ -112,14 +141,14 @@ def prepare(
 
 
 def prepare_again(
-    schema: Schema, data: Any, truth: Any, weights: Any, unusable: Unusable
+    schema: Schema, data: Any, truth: Any, weights: Any, unusable: Unusable, *, exposure: Any = None
 ) -> Prepared:
     """Training rows coded by a schema that already exists."""
     source = schema.source(data)
-    response = schema.read_response(source, truth)
+    outcome = schema.read_outcome(source, truth, exposure)
     row_weights = read_weights(source, weights)
-    kept, n_dropped = _rows_to_learn_from(response, row_weights, schema.response.column)
-    training = code_rows(schema, source, response, row_weights, kept)
+    kept, n_dropped = _rows_to_learn_from(outcome, row_weights, schema.response.column)
+    training = code_rows(schema, source, outcome, row_weights, kept)
     return _finish(schema, training, row_weights, kept, n_dropped, unusable)
 
 
@@ -129,20 +158,21 @@ def check_task(task: Task | None) -> None:
 
 
 def code_rows(
-    schema: Schema, source: Source, response: Values, weights: Floats | None, kept: Mask
+    schema: Schema, source: Source, outcome: Outcome, weights: Floats | None, kept: Mask
 ) -> Training:
     table = schema.code(source)
     if not kept.all():
-        table, response = table.take(kept), response.take(kept)
-    return _with_response(schema, table, response, weights, kept)
+        table, outcome = table.take(kept), outcome.take(kept)
+    return _with_outcome(schema, table, outcome, weights, kept)
 
 
-def _with_response(
-    schema: Schema, table: Coded, response: Values, weights: Floats | None, kept: Mask
+def _with_outcome(
+    schema: Schema, table: Coded, outcome: Outcome, weights: Floats | None, kept: Mask
 ) -> Training:
     """Of the arguments, only `weights` still has the rows that are not kept."""
-    coded = schema.code_response(response)
-    return Training(table, coded, schema.n_classes, None if weights is None else weights[kept])
+    response, exposure, events = schema.code_outcome(outcome)
+    weights = None if weights is None else weights[kept]
+    return Training(table, response, schema.n_classes, weights, exposure, events)
 
 
 def require_predictors(terms: list[Term]) -> None:
@@ -188,54 +218,17 @@ def _name_of_weights(weights: Any) -> str:
     return f"weights ({weights!r})" if isinstance(weights, str) else "weights"
 
 
-_Arranged: TypeAlias = tuple[Source, list[Term], Term, Values, bool]
-
-
-def _from_formula(text: str, data: Any, weights_column: str | None) -> _Arranged:
-    parsed = formula.parse(text)
-    source = Source(data)
-    terms = terms_in(source, parsed, weights_column)
-    source.load([parsed.response.column, *(term.column for term in terms), weights_column])
-    return source, terms, parsed.response, source.read(parsed.response.column), True
-
-
-def terms_in(source: Source, parsed: formula.Formula, weights_column: str | None) -> list[Term]:
-    source.require([*source.names, *parsed.named_columns()])
-    return parsed.predictors(source.names, weights_column)
-
-
-def _from_x_and_y(x: Any, y: Any, weights_column: str | None) -> _Arranged:
-    if isinstance(y, str):
-        raise TypeError("give the formula first and then the data, as in ('y ~ .', data)")
-    source = Source(x)
-    source.require(source.names)
-    if (frame := as_frame(y)) is not None and len(frame.columns) == 1:
-        y = frame.get_column(frame.columns[0])
-    given_name = getattr(y, "name", None)
-    is_named = isinstance(given_name, str) and given_name != ""
-    name = str(given_name) if is_named else "y"
-    response = source.read_beside(y, name)
-    if is_named and name in source:
-        if _are_equal(response, source.read(name)):
-            raise ValueError(f"the response {name!r} is also a column of X; drop it from X")
-        # Derived from that column, as in X.age > 40.
-        is_named = False
-    terms = [Term(column) for column in source.names if column != weights_column]
-    return source, terms, Term(name), response, is_named
-
-
-def _are_equal(first: Values, second: Values) -> bool:
-    a, b = first.as_labels(), second.as_labels()
-    return list(a.levels) == list(b.levels) and np.array_equal(a.codes, b.codes)
-
-
-def _rows_to_learn_from(response: Values, weights: Floats | None, name: str) -> tuple[Mask, int]:
+def _rows_to_learn_from(response: Outcome, weights: Floats | None, name: str) -> tuple[Mask, int]:
     kept, n_dropped = usable_rows(response, weights)
+    has_parts = response.events is not None or response.exposure is not None
+    if has_parts and n_dropped and not kept.any():
+        part = "exposure" if response.events is None else "event"
+        raise ValueError(f"no row has both the response {name!r} and its {part}")
     require_rows(int(np.count_nonzero(kept)), n_dropped, name)
     return kept, n_dropped
 
 
-def usable_rows(response: Values, weights: Floats | None) -> tuple[Mask, int]:
+def usable_rows(response: Values | Outcome, weights: Floats | None) -> tuple[Mask, int]:
     """A row of weight zero counts as deleted, and a row without a response as dropped."""
     exists = np.ones(len(response), bool) if weights is None else weights > 0
     kept = exists & ~response.missing()
@@ -249,7 +242,24 @@ def require_rows(n_kept: int, n_dropped: int, response: str) -> None:
         raise ValueError("the data has no rows")
 
 
+def _describe_outcome(given: Arranged, outcome: Outcome, task: Task | None) -> Variable:
+    term = given.response
+    if given.event is not None:
+        if outcome.exposure is not None:
+            raise ValueError("a survival time takes no exposure; leave out exposure=")
+        if task not in (None, "survival"):
+            raise ValueError(f"a survival time is no response for task={task!r}")
+        return Variable(*term, "duration" if is_duration(outcome.values) else "number")
+    if outcome.exposure is None:
+        return describe_response(term, outcome.values, task)
+    if task not in (None, "regression") or term.transform == "factor":
+        raise ValueError("with exposure=, the response must be a count or a total, not classes")
+    return describe_response(term, outcome.values, "regression")
+
+
 def describe_response(term: Term, values: Values, task: Task | None) -> Variable:
+    if task == "survival":
+        raise ValueError("task='survival' needs an event too; write 'Surv(time, event) ~ .'")
     is_numeric = isinstance(values, Numbers) and values.scale == "number"
     if term.transform is not None:
         implied = "classification" if term.transform == "factor" else "regression"
@@ -274,16 +284,19 @@ def _finish(
 ) -> Prepared:
     table = training.table
     check_response_size(schema, response_size(schema, training.response))
+    n_incomplete = 0
     if unusable is not None:
-        allowed = 0 if unusable == "incomplete" else len(table.columns) - 1
-        is_usable = _core.count_missing(table) <= allowed
+        n_missing = _core.count_missing(table)
+        has_some = n_missing < len(table.columns)
+        is_usable = n_missing == 0 if unusable == "incomplete" else has_some
+        n_incomplete = int(np.count_nonzero(has_some & ~is_usable))
         if not is_usable.any():
             raise _no_usable_rows(schema, table, unusable)
         if not is_usable.all():
             training = training.take(is_usable)
             n_dropped += table.n_rows - training.table.n_rows
             kept[kept] = is_usable
-    return Prepared(schema, training, n_dropped, kept, weights)
+    return Prepared(schema, training, n_dropped, kept, weights, n_incomplete)
 
 
 def response_size(schema: Schema, response: NDArray[Any]) -> float:

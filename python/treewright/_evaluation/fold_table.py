@@ -1,17 +1,14 @@
 """A table that is read once, and then gives any of its rows to a learner."""
 
-import warnings
 from typing import Any
 
 import numpy as np
-from narwhals.dependencies import get_pandas, get_polars, get_pyarrow
 
 from treewright._data import formula as formulas
-from treewright._data.column_warnings import odd_text
+from treewright._data.arguments import terms_in
 from treewright._data.reading import Source, as_frame
 from treewright._data.storage import is_sparse
-from treewright._data.training import terms_in
-from treewright._data.values import Labels, Values
+from treewright._data.values import Values
 
 
 class FoldTable:
@@ -38,12 +35,6 @@ class FoldTable:
         if not as_given:
             source.load([*used, *also])
         self._values |= {name: source.read(name) for name in dict.fromkeys([*used, *also])}
-        for name, values in self._values.items():
-            # The learners will take these levels for declared ones, of which they suspect nothing.
-            if isinstance(values, Labels) and name not in also:
-                warning = odd_text(name, values.levels, values.declared, 0)
-                if warning:
-                    warnings.warn(warning, stacklevel=4)
 
     @property
     def n_cells(self) -> int:
@@ -60,7 +51,7 @@ class FoldTable:
 
     def truth_beside(self, positions: Any) -> Any:
         """The response, if `rows` lacks it."""
-        return _as_column(self.truth.take(positions)) if self._is_sparse else None
+        return self.truth.take(positions) if self._is_sparse else None
 
     def rows(self, positions: Any) -> Any:
         if self.as_given:
@@ -68,7 +59,7 @@ class FoldTable:
         # A column that the formula leaves out has a stand-in, and is never read.
         unread = np.broadcast_to(np.nan, len(positions))
         return {
-            name: _as_column(self._values[name].take(positions)) if name in self._values else unread
+            name: self._values[name].take(positions) if name in self._values else unread
             for name in self._names
         }
 
@@ -88,20 +79,3 @@ class FoldTable:
             name += "_"
         self._values[name] = values
         return name
-
-
-def _as_column(values: Values) -> Any:
-    """The form that is read back soonest, with the same codes."""
-    if not isinstance(values, Labels):
-        gaps = values.gaps
-        return values.values if gaps is None else np.ma.masked_array(values.values, gaps)
-    codes, levels = values.codes, list(values.levels)
-    if pandas := get_pandas():
-        return pandas.Categorical.from_codes(codes, pandas.Index(levels, object), values.ordered)
-    if levels and (pyarrow := get_pyarrow()):
-        indices = pyarrow.array(codes, mask=codes < 0)
-        return pyarrow.DictionaryArray.from_arrays(indices, levels, ordered=values.ordered)
-    labels = np.array([*levels, None], object)[codes]
-    if values.ordered:
-        return get_polars().Series(labels.tolist(), dtype=get_polars().Enum(levels))
-    return labels

@@ -90,6 +90,8 @@ class Fitted(ABC, Generic[EngineT, SettingsT]):
             keywords["task"] = self.task
         if self.schema.weights_column is not None:
             keywords["weights"] = self.schema.weights_column
+        if self.schema.exposure_column is not None:
+            keywords["exposure"] = self.schema.exposure_column
         return keywords
 
     def threads(self, n_jobs: int | None = None) -> int:
@@ -106,7 +108,7 @@ class Fitted(ABC, Generic[EngineT, SettingsT]):
         match self.response_kind:
             case ResponseKind.CLASSES:
                 return _labels(self.schema.classes, predictions)
-            case ResponseKind.NUMBER:
+            case ResponseKind.NUMBER | ResponseKind.SURVIVAL:
                 return predictions
 
     def ranked(self, scores: Iterable[float]) -> dict[str, float]:
@@ -115,9 +117,10 @@ class Fitted(ABC, Generic[EngineT, SettingsT]):
 
     def require_task(self, task: Task, member: str) -> None:
         if self.task != task:
+            remedy = "'Surv(time, event) ~ .'" if task == "survival" else f"task={task!r}"
             raise ValueError(
                 f"{member} is for {task}, but {self.response!r} was fitted by {self.task};"
-                f" fit with task={task!r}"
+                f" fit with {remedy}"
             )
 
 

@@ -3,7 +3,6 @@
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
 from typing import IO
 
 from treewright import _checks
@@ -49,7 +48,7 @@ def to_bytes(fitted: Fitted) -> bytes:
 def write(fitted: Fitted, file: IO[bytes]) -> None:
     header = Header(
         family=fitted.family,
-        schema=asdict(fitted.schema),
+        schema=fitted.schema.saved(),
         learner=fitted.settings.learner,
         settings=fitted.settings.saved(),
         n_rows=fitted.n_rows,

@@ -65,6 +65,7 @@ def _as_factors(prepared: Prepared) -> Prepared:
 
 def _fit(given: SingleTreeSettings, prepared: Prepared, grow: Callable[[int], _core.Tree]) -> Tree:
     schema, training, threads = prepared.schema, prepared.training, given.threads
+    given.check_response(schema)
     if not schema.n_classes:
         raise ValueError(
             f"{given.learner} is for classification, but {schema.response.name!r} is taken as"

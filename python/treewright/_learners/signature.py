@@ -5,14 +5,15 @@ import inspect
 from collections.abc import Callable
 from typing import Any, ParamSpec, Protocol, TypeVar
 
-from treewright._fitted.settings.base import Settings
+from treewright._fitted.settings.base import USE_ANOTHER_LEARNER, Settings
 
 P = ParamSpec("P")
 SettingsT = TypeVar("SettingsT", bound=Settings)
 ModelT = TypeVar("ModelT", covariant=True)
 
 # Every learner lists these last, whichever base class declares them.
-_LAST = {name: at for at, name in enumerate(("task", "weights", "seed", "n_jobs", "progress"))}
+_SHARED = ("task", "exposure", "weights", "seed", "n_jobs", "progress")
+_LAST = {name: at for at, name in enumerate(_SHARED)}
 
 
 class LearnerFunction(Protocol[P, ModelT]):
@@ -33,6 +34,8 @@ def learner(
         @functools.wraps(fit)
         def call(formula: Any, data: Any, **given: Any) -> ModelT:
             if unknown := given.keys() - keywords.keys():
+                if "exposure" in unknown:
+                    raise TypeError(f"{fit.__name__} takes no exposure; {USE_ANOTHER_LEARNER}")
                 raise TypeError(
                     f"{fit.__name__}() got an unexpected keyword argument {min(unknown)!r}"
                 )

@@ -3,7 +3,6 @@
 from typing import Any
 
 from treewright._data.training import prepare
-from treewright._fitted.settings.cart import CartSettings
 from treewright._fitted.settings.tree import TreeSettings
 from treewright._learners.binary import grow
 from treewright._learners.signature import learner
@@ -21,5 +20,4 @@ def tree(formula: Any, data: Any, given: TreeSettings) -> Tree:
     prepared = prepare(formula, data, given.task, given.weights, given.style.unusable)
     if not prepared.n_dropped:
         return grow(given, prepared)
-    for_cart = prepare(formula, data, given.task, given.weights, CartSettings.style.unusable)
-    return grow(given, prepared, kept_by_cart=for_cart.n_rows - prepared.n_rows)
+    return grow(given, prepared, kept_by_cart=prepared.n_incomplete)

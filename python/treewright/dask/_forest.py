@@ -176,13 +176,14 @@ def _hands(part: Training, first_row: int, n_shards: int, seed: int) -> list[Tra
 
 
 def _concatenate(pieces: list[Training]) -> Training:
-    tables, responses, _, weights = zip(*pieces, strict=True)
+    tables, responses, _, *optional = zip(*pieces, strict=True)
     columns = [np.concatenate(each) for each in zip(*(t.columns for t in tables), strict=True)]
+    joined: list[Any] = [None if each[0] is None else np.concatenate(each) for each in optional]
     return Training(
         Coded(columns, tables[0].levels, len(columns[0])),
         np.concatenate(responses),
         pieces[0].n_classes,
-        None if weights[0] is None else np.concatenate(weights),
+        *joined,
     )
 
 

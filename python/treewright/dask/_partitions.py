@@ -11,6 +11,7 @@ from dask.dataframe.utils import make_meta
 from distributed import Future
 
 from treewright._data import training as rules
+from treewright._data.arguments import terms_in
 from treewright._data.formula import parse
 from treewright._data.reading import Source
 from treewright._data.response import Task
@@ -61,7 +62,9 @@ def prepare_frame(
         raise TypeError("the weights of a Dask frame must be the name of one of its columns")
     rules.check_task(task)
     parsed = parse(formula)
-    terms = rules.terms_in(Source(make_meta(frame)), parsed, weights)
+    if parsed.event is not None:
+        raise ValueError("survival times cannot be fitted on a Dask frame; pass frame.compute()")
+    terms = terms_in(Source(make_meta(frame)), parsed, weights)
     rules.require_predictors(terms)
     raw = _compute(cluster, frame, [term.column for term in (parsed.response, *terms)], weights)
     surveys = [cluster.submit(survey, part, parsed.response, terms, weights, task) for part in raw]
@@ -111,7 +114,7 @@ def _identity(schema: Schema) -> Schema:
 
 def _code(partition: object, schema: Schema, weights: str | None) -> Training | None:
     source = Source(partition)
-    response = source.read(schema.response.column)
+    response = schema.read_outcome(source, None)
     row_weights = rules.weights_of_part(source, weights)
     kept, _ = rules.usable_rows(response, row_weights)
     return rules.code_rows(schema, source, response, row_weights, kept) if kept.any() else None

@@ -7,12 +7,14 @@ from functools import partial
 from typing import Any, ClassVar, Self, TypeAlias, TypeVar
 
 from treewright import _checks
-from treewright._data.response import Task
+from treewright._data.response import ResponseKind, Task
 from treewright._data.schema import Schema
 
 T = TypeVar("T")
 # From a keyword's name and the value given, to the value to keep. It must accept its own result.
 Check: TypeAlias = Callable[..., Any]
+# Those whose settings are `ForAnyResponse`.
+USE_ANOTHER_LEARNER = "use cart, forest, bagging or boost"
 
 
 def setting(
@@ -49,6 +51,7 @@ class Settings:
     """A learner's keywords, checked. A field that is not a `setting` belongs to the call alone."""
 
     learner: ClassVar[str]
+    responses: ClassVar[frozenset[ResponseKind]] = frozenset(ResponseKind) - {ResponseKind.SURVIVAL}
 
     task: Task | None = None
     n_jobs: int | None = None
@@ -77,8 +80,13 @@ class Settings:
     def threads(self) -> int:
         return _checks.threads(self.n_jobs)
 
+    def check_response(self, schema: Schema) -> None:
+        if ResponseKind.of(schema) not in self.responses:
+            raise ValueError(f"{self.learner} cannot fit survival times; {USE_ANOTHER_LEARNER}")
+
     def resolved(self, schema: Schema) -> Self:
         """What a model keeps: checked against the data, complete, and with nothing of the call."""
+        self.check_response(schema)
         of_call: dict[str, Any] = {
             each.name: each.default for each in fields(self) if not each.metadata
         }
@@ -96,6 +104,15 @@ class Settings:
 @dataclass(frozen=True, kw_only=True)
 class Weighted(Settings):
     weights: Any = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ForAnyResponse(Weighted):
+    """For the learners that also take counts over an exposure, and survival times."""
+
+    responses = frozenset(ResponseKind)
+
+    exposure: Any = None
 
 
 @dataclass(frozen=True, kw_only=True)

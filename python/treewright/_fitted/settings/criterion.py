@@ -15,3 +15,5 @@ def criterion_for(schema: Schema, criterion: str | None) -> str:
             return _checks.choice(
                 "criterion for regression", criterion or "squared_error", ["squared_error"]
             )
+        case ResponseKind.SURVIVAL:
+            return _checks.choice("criterion for survival", criterion or "poisson", ["poisson"])
