@@ -3,10 +3,11 @@
 from dataclasses import replace
 from typing import Any
 
+from treewright._data.arguments import terms_in
 from treewright._data import formula as formulas
 from treewright._data.reading import Source
 from treewright._data.schema import Schema
-from treewright._data.training import Prepared, prepare_again, terms_in
+from treewright._data.training import Prepared, prepare_again
 from treewright._fitted.boost import FittedBoosting
 from treewright._fitted.record import record_of
 from treewright._fitted.settings.boost import BoostSettings
