@@ -13,7 +13,6 @@ from sklearn import model_selection
 import treewright as tw
 from learners import each_learner, outputs, usable
 from tables import mixed
-from treewright._evaluation import fold_table
 
 NUMBERS, CLASSES = mixed(120, 0, gaps=0.05), mixed(120, 0, classes=2, gaps=0.05)
 WEIGHTS = np.random.default_rng(0).exponential(size=120) * (np.arange(120) % 11 > 0)
@@ -58,10 +57,7 @@ def every_kind():
     return data.assign(y=data.y + 3 * (data.grade == "a") + 2 * data.flag.fillna(False).astype(int))
 
 
-@pytest.mark.parametrize("absent", [(), ("get_pandas",), ("get_pandas", "get_pyarrow")])
-def test_every_kind_of_column_reaches_the_folds_whichever_libraries_are_there(absent, monkeypatch):
-    for name in absent:
-        monkeypatch.setattr(fold_table, name, lambda: None)
+def test_every_kind_of_column_reaches_the_folds():
     data, settings = every_kind(), {"n_trees": 5, "seed": 1}
     result = tw.cross_validate(tw.forest, "y ~ .", data, 3, **settings)
     assert_equals_loop(result, lambda rows: tw.forest("y ~ .", rows, **settings), data)

@@ -36,11 +36,8 @@ def _from_formula(text: str, data: Any, *set_aside: str | None) -> Arranged:
     source = Source(data)
     terms = terms_in(source, parsed, *set_aside)
     source.load([*parsed.response_columns, *(term.column for term in terms), *set_aside])
-    event, mark = None, parsed.event_mark
-    if parsed.event is not None:
-        event = Event(parsed.event) if mark is None else Event(parsed.event, mark, is_compared=True)
     outcome = Outcome(*map(source.read, parsed.response_columns))
-    return Arranged(source, terms, parsed.response, event, outcome, True)
+    return Arranged(source, terms, parsed.response, Event.of(parsed), outcome, True)
 
 
 def _from_x_and_y(x: Any, y: Any, *set_aside: str | None) -> Arranged:

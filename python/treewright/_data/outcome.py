@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from treewright._data.formula import Formula
 from treewright._data.reading import Source
 from treewright._data.values import MICROSECONDS_PER_DAY, Floats, Level, Mask, Numbers, Values
 from treewright._data.variable import Variable
@@ -52,6 +53,13 @@ class Event:
         is_valid = isinstance(self.mark, Level) if self.is_compared else self.mark in (1, 2)
         if not is_valid or not isinstance(self.column, str):
             raise ValueError("the event is not described properly")
+
+    @classmethod
+    def of(cls, formula: Formula) -> "Event | None":
+        column, mark = formula.event, formula.event_mark
+        if column is None:
+            return None
+        return cls(column) if mark is None else cls(column, mark, is_compared=True)
 
     def settled(self, values: Values) -> "Event":
         """As in R, a column of ones and twos has 2 for an event."""

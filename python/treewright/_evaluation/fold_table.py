@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from treewright._data import formula as formulas
-from treewright._data.arguments import terms_in
-from treewright._data.reading import Source, as_frame
+from treewright._data.arguments import arrange, terms_in
+from treewright._data.outcome import Event, Outcome
+from treewright._data.reading import Source
 from treewright._data.storage import is_sparse
 from treewright._data.values import Values
 
@@ -20,29 +21,34 @@ class FoldTable:
         # Read by columns, a sparse matrix would become dense.
         self._is_sparse = is_sparse(formula_or_x)
         self.as_given = as_given or self._is_sparse
-        self.source = source = Source(data_or_y if has_formula else formula_or_x)
         self._values: dict[str, Values] = {}
         if has_formula:
+            self.source = source = Source(data_or_y)
             self.formula, parsed = formula_or_x, formulas.parse(formula_or_x)
-            self.response = parsed.response
-            used = [self.response.column, *(x.column for x in terms_in(source, parsed, None))]
+            used = [*parsed.response_columns, *(x.column for x in terms_in(source, parsed, None))]
             self._names = list(dict.fromkeys([*source.names, *parsed.named_columns(), *also]))
         else:
-            name = self._read_y(data_or_y)
-            escaped = name.replace("\\", "\\\\").replace("`", "\\`")
-            self.formula, self.response = f"`{escaped}` ~ .", formulas.Term(name)
-            used, self._names = [] if self._is_sparse else source.names, [*source.names, name]
+            given = arrange(formula_or_x, data_or_y)
+            self.source = source = given.source
+            response = self._add(given.response.column, given.outcome.values)
+            if given.event is not None and given.outcome.events is not None:
+                response = (
+                    f"Surv({response}, {self._add(given.event.column, given.outcome.events)})"
+                )
+            self.formula = f"{response} ~ ."
+            parsed = formulas.parse(self.formula)
+            used = [] if self._is_sparse else source.names
+            self._names = [*source.names, *self._values]
         if not as_given:
             source.load([*used, *also])
         self._values |= {name: source.read(name) for name in dict.fromkeys([*used, *also])}
+        self.response, self.event = parsed.response, Event.of(parsed)
+        self.outcome = Outcome(*(self._values[name] for name in parsed.response_columns))
+        self._y = data_or_y
 
     @property
     def n_cells(self) -> int:
         return self.source.n_rows * len(self._values)
-
-    @property
-    def truth(self) -> Values:
-        return self._values[self.response.column]
 
     def arguments(self, positions: Any) -> tuple[Any, Any]:
         """A learner's first two."""
@@ -51,7 +57,9 @@ class FoldTable:
 
     def truth_beside(self, positions: Any) -> Any:
         """The response, if `rows` lacks it."""
-        return self.truth.take(positions) if self._is_sparse else None
+        if not self._is_sparse:
+            return None
+        return (self.outcome.values if self.event is None else self._y).take(positions)
 
     def rows(self, positions: Any) -> Any:
         if self.as_given:
@@ -63,19 +71,9 @@ class FoldTable:
             for name in self._names
         }
 
-    def _read_y(self, y: Any) -> str:
-        if isinstance(y, str):
-            raise TypeError("give the formula first and then the data, as in ('y ~ .', data)")
-        if (frame := as_frame(y)) is not None and len(frame.columns) == 1:
-            y = frame.get_column(frame.columns[0])
-        given = getattr(y, "name", None)
-        name = given if isinstance(given, str) and given else "y"
-        values = self.source.read_beside(y, name)
-        if name == given and name in self.source:
-            ours, theirs = values.as_labels(), self.source.read(name).as_labels()
-            if ours.levels == theirs.levels and np.array_equal(ours.codes, theirs.codes):
-                raise ValueError(f"the response {name!r} is also a column of X; drop it from X")
-        while name in self.source:
+    def _add(self, name: str, values: Values) -> str:
+        """Keeps a part of the response under a name that is free, and quotes that for a formula."""
+        while name in self.source or name in self._values:
             name += "_"
         self._values[name] = values
-        return name
+        return "`" + name.replace("\\", "\\\\").replace("`", "\\`") + "`"

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from treewright._data.response import Task
+from treewright._data.response import ResponseKind
 from treewright._data.schema import Schema
 from treewright._data.training import describe_response
 from treewright._data.values import Floats
@@ -45,14 +45,16 @@ class HeldOut(Report):
     # The labels, and rows × classes. Past `MAX_PROBABILITIES`, the latter and `pooled` are `None`.
     classes: NDArray[Any] | None
     probabilities: Floats | None
-    # One trial of all the held-out answers.
+    # One trial of all the held-out answers. Survival has none, as each fit's risks have their own
+    # scale.
     pooled: Trial | None
     seed: int
 
     def _blocks(self) -> list[Block]:
         figures = {self.measure: (self.mean, self.se)}
         by_fold = [measures_in(trial) for trial in self.trials]
-        for name in by_fold[0]:
+        has_exposure = self.trials[0].exposure is not None
+        for name in () if has_exposure else by_fold[0]:
             values = [fold.get(name, np.nan) for fold in by_fold]
             figures.setdefault(METRICS[name].words, mean_and_se(values))
         rows = [
@@ -61,6 +63,7 @@ class HeldOut(Report):
         positive = self.trials[0].positive
         title = f"{len(self.trials)}-fold cross-validation for {self.response}"
         title += ", weighted" * (self.trials[0].weight is not None)
+        title += ", per unit of exposure" * has_exposure
         title += f"; the positive class is {positive}" * (positive is not None)
         return [title, Grid(["", "mean", "se"], rows)]
 
@@ -94,7 +97,8 @@ def cross_validate(
 
     Args:
         folds: A number, each row's fold as a column's name or an array, pairs of train and test
-            positions, or a scikit-learn splitter. A number gives each fold its share of each class.
+            positions, or a scikit-learn splitter. A number gives each fold its share of each class,
+            or of the events.
         groups: A column's name or an array. Rows that share a value stay in one fold.
         seed: For the folds, and for the learner if it draws at random.
         time: A column's name or an array. The rows are cut into `folds + 1` periods, and each but
@@ -102,18 +106,17 @@ def cross_validate(
         metric: A field of `Trial`, or `function(truth, answers, weights)`. By default an ensemble's
             own loss, and a single tree's error.
         positive: Of two classes, the one that is sought; by default the second.
-        settings: The learner's keywords. `weights` also weight the scores.
+        settings: The learner's keywords. `weights` and `exposure` also apply to the scores.
     """
     seed, settings = shared_settings(learner, settings, seed)
     resampler = Resampler(learner, formula, data, settings, folds, groups, time, seed)
     table, usable = resampler.table, resampler.usable
-    known = table.truth.take(usable)
 
     def judge_fold(fold: FittedFold) -> _Result:
         model, schema = fold.model, fold.model.schema
         own, measure = measure_for(model, None, positive), measure_for(model, metric, positive)
         coded, observed = rows_to_score(
-            schema, fold.data, table.truth_beside(fold.rows), fold.weights
+            schema, fold.data, table.truth_beside(fold.rows), fold.weights, fold.exposure
         )
         answers = answers_of(model, coded, model.threads())
         trial = with_deviance(judge(schema, own, observed, answers), model, coded, observed)
@@ -129,14 +132,18 @@ def cross_validate(
         results = resampler.run(settings, judge_fold, report)
 
     first = results[0]
-    task: Task = "classification" if first.schema.n_classes else "regression"
-    schema = replace(first.schema, response=describe_response(table.response, known, task))
+    schema = first.schema
+    if schema.n_classes:
+        known = table.outcome.values.take(usable)
+        schema = replace(
+            schema, response=describe_response(table.response, known, "classification")
+        )
     predictions, probabilities = _gathered(results, schema, len(usable))
     is_answered, pooled = ~np.isnan(predictions), None
-    if probabilities is not None or not schema.n_classes:
+    if probabilities is not None or ResponseKind.of(schema) is ResponseKind.NUMBER:
         weights = weights_to_judge_by(schema, table.source, resampler.weights)
         weights = None if weights is None else weights[is_answered]
-        observed = observe(schema, table.truth.take(is_answered), weights)
+        observed = observe(schema, resampler.outcome.take(is_answered), weights)
         rows = np.flatnonzero(is_answered)[observed.kept]
         blocks = [] if probabilities is None else [probabilities[rows]]
         pooled = judge(

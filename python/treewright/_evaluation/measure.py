@@ -48,6 +48,8 @@ class Measure(NamedTuple):
     def value(self, observed: Observed, answers: Answers) -> float:
         """The metric as it is usually given: AUC, say, and not 1 - AUC."""
         metric, truth, weights = self.metric, observed.truth, observed.weights
+        if metric.reads_curves:
+            return metric.formula(truth, answers.curves, weights, self.context)
         if not metric.reads_probabilities:
             return metric.formula(truth, answers.predictions(), weights, self.context)
         if not metric.is_mean:
@@ -83,7 +85,9 @@ def resolve_metric(
     name = "loss" if metric is None else metric
     _checks.choice("metric", name, ["loss", *usual_metrics(kind, schema.n_classes)])
     if name == "loss":
-        name = metric_of_loss(settings) or (fallback if schema.n_classes else "mse")
+        of_numbers = "mse" if schema.exposure is None else "poisson_deviance"
+        plain = {ResponseKind.CLASSES: fallback, ResponseKind.SURVIVAL: "concordance"}
+        name = metric_of_loss(settings, kind) or plain.get(kind, of_numbers)
     return Measure(METRICS[name], context)
 
 

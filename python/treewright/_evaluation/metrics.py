@@ -2,6 +2,8 @@
 
 A metric is a function of the coded truth, the answers, the weights and a `Context`. The truth is a
 number, or a class's position among the model's classes; a class never seen lies past their end.
+With an exposure it is a rate, and the weights are multiplied by the exposure. For survival it has
+the fields "event" and "time".
 """
 
 import math
@@ -14,6 +16,8 @@ from numpy.typing import NDArray
 
 from treewright._data.response import ResponseKind
 from treewright._data.values import Floats
+from treewright._evaluation.survival import integrated_brier
+from treewright._fitted.concordance import concordance
 
 # Keeps the log loss finite where a model rules the true class out.
 MIN_PROBABILITY = 1e-15
@@ -31,7 +35,7 @@ class Context(NamedTuple):
     positive: int = 1
 
 
-Formula: TypeAlias = Callable[[Truth, Floats, Floats, Context], float]
+Formula: TypeAlias = Callable[[Truth, Any, Floats, Context], float]
 
 
 class Metric(NamedTuple):
@@ -45,6 +49,8 @@ class Metric(NamedTuple):
     usual: bool = True
     # Otherwise it reads predictions; given probabilities, it takes the likeliest class.
     reads_probabilities: bool = False
+    # Whether its answers are survival `Curves`.
+    reads_curves: bool = False
     needs_two_classes: bool = False
     # Whether it is 1 at best, and lower is worse.
     is_score: bool = False
@@ -202,6 +208,18 @@ METRICS: dict[str, Metric] = {
     "sensitivity": Metric("sensitivity", _CLASSES, _recall(of_positive=True), **_OF_TWO),
     "specificity": Metric("specificity", _CLASSES, _recall(of_positive=False), **_OF_TWO),
     "matrix_loss": Metric("mean loss", _CLASSES, _MeanOf(_matrix_loss), ("matrix",), usual=False),
+    "concordance": Metric(
+        "concordance",
+        ResponseKind.SURVIVAL,
+        lambda truth, risks, weights, _: concordance(truth["time"], truth["event"], risks, weights),
+        is_score=True,
+    ),
+    "integrated_brier": Metric(
+        "integrated Brier score",
+        ResponseKind.SURVIVAL,
+        lambda truth, curves, weights, _: integrated_brier(truth, curves, weights),
+        reads_curves=True,
+    ),
     "mse": Metric("mean squared error", _NUMBER, _mse, ("squared",)),
     "rmse": Metric("root mean squared error", _NUMBER, lambda *given: math.sqrt(_mse(*given))),
     "r2": Metric("R-squared", _NUMBER, _r2, is_score=True),
@@ -235,8 +253,9 @@ def usual_metrics(kind: ResponseKind, n_classes: int) -> list[str]:
     ]
 
 
-def metric_of_loss(settings: Mapping[str, Any]) -> str | None:
+def metric_of_loss(settings: Mapping[str, Any], kind: ResponseKind | None = None) -> str | None:
     """The metric that a fit with these keywords minimises, if they name one."""
     loss = settings.get("loss") or settings.get("criterion")
     loss = "matrix" if isinstance(loss, list) else loss
-    return next((name for name, metric in METRICS.items() if loss in metric.losses), None)
+    suited = (name for name, metric in METRICS.items() if kind in (None, metric.response))
+    return next((name for name in suited if loss in METRICS[name].losses), None)

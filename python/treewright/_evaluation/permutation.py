@@ -21,6 +21,7 @@ def permutation_importance(
     *,
     truth: Any = None,
     weights: Any = None,
+    exposure: Any = None,
     positive: Any = None,
     n_repeats: int = 5,
 ) -> tuple[dict[str, float], str]:
@@ -30,7 +31,7 @@ def permutation_importance(
     if metric is None and measure.metric is METRICS["error_rate"]:
         # The error rate is blind to a class that is never the likeliest.
         measure = measure_for(model, "brier")
-    table, observed = rows_to_score(model.schema, data, truth, weights)
+    table, observed = rows_to_score(model.schema, data, truth, weights, exposure)
     columns, threads = list(table.columns), model.threads()
 
     def loss() -> float:

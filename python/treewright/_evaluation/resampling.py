@@ -3,13 +3,15 @@
 import inspect
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from treewright import _checks, _core
+from treewright._data.outcome import read_exposure
 from treewright._data.training import describe_response, read_weights, usable_rows
-from treewright._data.values import Floats
+from treewright._data.values import Floats, Mask, Values
 from treewright._evaluation.fold_table import FoldTable
 from treewright._evaluation.folds import Positions, make_folds
 from treewright._fitted.record import Facade, Fitted, record_of
@@ -18,7 +20,7 @@ T = TypeVar("T")
 ModelT = TypeVar("ModelT", bound=Facade)
 
 # The keywords that name a column or hold a number for each row, which is divided with the rows.
-ROW_KEYWORDS = ("weights",)
+ROW_KEYWORDS = ("weights", "exposure")
 # Generous costs of a fold. Those that run at one time may take half of the free memory.
 _BYTES_PER_CELL = 24
 _BYTES_PER_LEAF = 200
@@ -30,10 +32,11 @@ class FitRefusedError(ValueError):
 
 class FittedFold(NamedTuple):
     model: Fitted
-    # The held-out rows: their positions, their table, and their weights.
+    # The held-out rows: their positions, their table, their weights and their exposure.
     rows: Positions
     data: Any
     weights: Floats | None
+    exposure: Values | None
 
 
 def fit(learner: Callable[..., ModelT], formula: Any, data: Any, settings: Any) -> ModelT:
@@ -79,7 +82,7 @@ class Resampler:
         seed: int,
         varied: Mapping[str, list[Any]] | None = None,
     ) -> None:
-        """The rows are scored with the weights in `settings`. `varied` is what else will be run."""
+        """The rows are scored with the row keywords in `settings`. `varied` will be run too."""
         self._learner = learner
         named = [folds, groups, time]
         for name in ROW_KEYWORDS:
@@ -90,9 +93,19 @@ class Resampler:
         also = [each for each in named if isinstance(each, str)]
         self.table = table = FoldTable(formula, data, also, as_given=as_given)
         self.weights: Floats | None = read_weights(table.source, settings.get("weights"))
-        self.usable, _ = usable_rows(table.truth, self.weights)
-        is_classes = describe_response(table.response, table.truth, settings.get("task")).levels
-        strata = table.truth.as_labels().codes if is_classes else None
+        self.outcome = outcome = table.outcome
+        if (exposure := settings.get("exposure")) is not None:
+            self.outcome = replace(outcome, exposure=read_exposure(table.source, exposure))
+        self.usable, _ = usable_rows(self.outcome, self.weights)
+        self._events: Mask | None = None
+        strata: Any = None
+        if table.event is not None and outcome.events is not None:
+            self._events = self.usable.copy()
+            event = table.event.settled(outcome.events)
+            self._events[self.usable] = event.code(outcome.events.take(self.usable))
+            strata = self._events.astype(np.intp)
+        elif describe_response(table.response, outcome.values, settings.get("task")).levels:
+            strata = outcome.values.as_labels().codes
         self.folds = make_folds(
             table.source, self.usable, strata, folds=folds, groups=groups, time=time, seed=seed
         )
@@ -104,11 +117,11 @@ class Resampler:
         report: Callable[[int], None] | None = None,
     ) -> list[T]:
         """What `judge` makes of each fold. No model is kept, and threads change no result."""
-        by_row = {
-            name: read_weights(self.table.source, value)
-            for name in ROW_KEYWORDS
-            if not isinstance(value := settings.get(name), str | None)
-        }
+        exposure: Any = self.outcome.exposure
+        by_row: dict[str, Any] = {"exposure": exposure}
+        if not isinstance(settings.get("weights"), str):
+            by_row["weights"] = read_weights(self.table.source, settings.get("weights"))
+        arrays = [name for name in ROW_KEYWORDS if not isinstance(settings.get(name), str | None)]
         takes_threads = "n_jobs" in inspect.signature(self._learner).parameters
 
         def run_fold(index: int, threads: int) -> tuple[T, int]:
@@ -116,12 +129,16 @@ class Resampler:
             if self.table.as_given:
                 train, test = np.sort(train), np.sort(test)
             train = train[self.usable[train]]
-            own: dict[str, Any] = {k: v[train] for k, v in by_row.items() if v is not None}
+            # Censored rows alone, in R's coding by 1 and 2, would be read as events.
+            if self._events is not None and not self._events[train].any():
+                raise FitRefusedError("a fold has no event to learn from; use other folds")
+            own: dict[str, Any] = {name: by_row[name].take(train) for name in arrays}
             own |= {"n_jobs": threads} if takes_threads else {}
             first, second = self.table.arguments(train)
             model = record_of(fit(self._learner, first, second, {**settings, **own}))
             weights = None if self.weights is None else self.weights[test]
-            result = judge(FittedFold(model, test, self.table.rows(test), weights))
+            exposed = None if exposure is None else exposure.take(test)
+            result = judge(FittedFold(model, test, self.table.rows(test), weights, exposed))
             return result, 0 if index else model.size
 
         # The first fold runs alone, which shows how much memory a model takes.

@@ -12,6 +12,7 @@ from treewright._cached import cached_property
 from treewright._data.response import ResponseKind
 from treewright._data.schema import Coded, Schema
 from treewright._data.values import Floats, Level
+from treewright._evaluation import survival
 from treewright._evaluation.measure import Measure, measure_for, require_two_classes
 from treewright._evaluation.metrics import METRICS, Sweep, usual_metrics
 from treewright._evaluation.rows import Answers, Observed, answers_of, rows_to_score
@@ -37,6 +38,8 @@ class Trial(Report):
     n_dropped: int
     # The sum of the weights, if there are any.
     weight: float | None
+    # The total exposure, with which the other figures are of rates, and means over the exposure.
+    exposure: float | None = None
     # The fit's own loss, and what that is in words.
     loss: float
     loss_name: str
@@ -57,6 +60,11 @@ class Trial(Report):
     rmse: float | None = None
     r2: float | None = None
     mae: float | None = None
+    n_events: int | None = None
+    concordance: float | None = None
+    # The mean Brier score of the survival curves, from time zero to `horizon`.
+    integrated_brier: float | None = None
+    horizon: float | None = None
     deviance: float | None = None
     df: int | None = None
     _outcomes: Outcomes = field(compare=False)
@@ -83,13 +91,25 @@ class Trial(Report):
         }
 
     def plot(self, kind: str | None = None, *, ax: "Axes | None" = None) -> "Axes":
-        """By default "confusion" or "residuals"; also "roc", "precision_recall", "calibration"."""
+        """By default "confusion" or "residuals", or with an exposure or survival "calibration".
+
+        Two classes also have "roc", "precision_recall" and "calibration".
+        """
         from treewright._plots import trial
 
-        kinds = ("confusion", "roc", "precision_recall", "calibration")
-        suited = kinds if self.labels else ("residuals",)
+        outcomes, suited = self._outcomes, ["residuals", "calibration"]
+        if self.labels:
+            suited = ["confusion", "roc", "precision_recall", "calibration"]
+        elif outcomes.risk_groups is not None:
+            suited = ["calibration"]
+        elif outcomes.has_exposure:
+            # Nearly all of a rate's residual is the chance of a short exposure.
+            suited.reverse()
         kind = _checks.choice("kind", suited[0] if kind is None else kind, suited)
-        outcomes = self._outcomes
+        if outcomes.risk_groups is not None:
+            return trial.survival_calibration(outcomes, outcomes.risk_groups, ax=ax)
+        if kind == "calibration" and not self.labels:
+            return trial.mean_calibration(outcomes, ax=ax)
         if kind == "residuals":
             return trial.residuals(outcomes, ax=ax)
         if kind == "confusion":
@@ -125,16 +145,28 @@ class Trial(Report):
             shown = np.arange(min(len(self.labels), report.MAX_CLASSES_SHOWN))
             counts = self._outcomes.confusion(shown)
             blocks += report.confusion_blocks("Confusion matrix", counts, self.labels)
-        is_textbook = self.deviance is not None and self.weight is None
+        is_plain = self.weight is None and self.loss_name != METRICS["poisson_deviance"].words
+        is_textbook = self.deviance is not None and is_plain
         scores = {
             METRICS[name].words: value
             for name, value in measures_in(self).items()
             if name in _TEXTBOOK or not is_textbook
         }
-        if not is_textbook:
+        if self.exposure is not None:
+            # The squared errors of rates say little, as short exposures swamp them.
+            scores = {
+                f"{self.loss_name} per unit of exposure": self.loss,
+                "exposure": self.exposure,
+            }
+        elif self.horizon is not None:
+            words = METRICS["integrated_brier"].words
+            scores[f"{words}, to time {numbers.number(self.horizon)}"] = scores.pop(words)
+        elif not is_textbook:
             scores[self.loss_name] = self.loss
             scores.pop(METRICS["error_rate"].words, None)
         blocks += [Fact(x[0].upper() + x[1:], numbers.number(value)) for x, value in scores.items()]
+        if self.n_events is not None:
+            blocks.append(Fact("Events", f"{self.n_events} in {self.n} rows"))
         if self.positive is not None and not is_textbook:
             blocks.append(Fact("Positive class", str(self.positive)))
         if self.weight is not None:
@@ -148,6 +180,7 @@ def try_tree(
     truth: Any = None,
     weights: Any = None,
     *,
+    exposure: Any = None,
     positive: Any = None,
     threshold: float | None = None,
 ) -> Trial:
@@ -157,6 +190,7 @@ def try_tree(
         truth: Needed only if the table lacks the response.
         weights: A column's name or an array. By default the fit's column of weights, if the table
             has it; `False` counts every row once.
+        exposure: A column's name or an array, if the table lacks the fit's column of exposures.
         positive: Of two classes, the one that is sought; by default the second.
         threshold: Answer `positive` where its probability is at least this.
     """
@@ -164,7 +198,7 @@ def try_tree(
         raise TypeError(f"try_tree takes a fitted model first, not {type(model).__name__}")
     fitted = record_of(model)
     own = measure_for(fitted, None, positive)
-    table, observed = rows_to_score(fitted.schema, data, truth, weights)
+    table, observed = rows_to_score(fitted.schema, data, truth, weights, exposure)
     answers = answers_of(fitted, table, fitted.threads())
     if threshold is not None:
         require_two_classes(fitted.schema, "threshold")
@@ -182,6 +216,14 @@ def judge(schema: Schema, own: Measure, observed: Observed, answers: Answers) ->
         for name in usual_metrics(ResponseKind.of(schema), schema.n_classes)
     }
     sought, weights = own.context.positive, observed.weights
+    is_weighted, risk_groups = observed.total_weight is not None, None
+    if schema.exposure is not None:
+        figures["exposure"] = float(weights.sum())
+    if schema.event is not None and answers.curves is not None:
+        truth = observed.truth
+        figures["n_events"] = int(truth["event"].sum())
+        figures["horizon"] = survival.horizon(truth, weights)
+        risk_groups = survival.risk_groups(truth, answers.predictions(), answers.curves, weights)
     outcomes = Outcomes(
         schema.response.name,
         observed.labels,
@@ -189,20 +231,22 @@ def judge(schema: Schema, own: Measure, observed: Observed, answers: Answers) ->
         observed.truth.copy(),
         answers.predictions(),
         weights,
-        observed.is_weighted,
+        is_weighted,
         sought,
         _chances(answers, sought) if schema.n_classes == 2 else None,
+        schema.exposure is not None,
+        risk_groups,
     )
     if schema.n_classes:
         wrong = float(weights[outcomes.predictions != outcomes.truth].sum())
-        figures["misclassified"] = wrong if observed.is_weighted else int(wrong)
+        figures["misclassified"] = wrong if is_weighted else int(wrong)
         figures["labels"] = observed.labels
         figures["positive"] = observed.labels[sought] if schema.n_classes == 2 else None
     return Trial(
         n=len(weights),
         n_dropped=observed.n_dropped,
-        weight=float(weights.sum()) if observed.is_weighted else None,
-        loss=own.value(observed, answers),
+        weight=observed.total_weight,
+        loss=own.as_loss(own.value(observed, answers)),
         loss_name=own.name,
         _outcomes=outcomes,
         **figures,
@@ -211,10 +255,12 @@ def judge(schema: Schema, own: Measure, observed: Observed, answers: Answers) ->
 
 def with_deviance(trial: Trial, model: Fitted, table: Coded, observed: Observed) -> Trial:
     """Adds a single tree's deviance, for which the weights are scaled to a mean of one."""
-    if not isinstance(model, FittedTree):
+    if not isinstance(model, FittedTree) or trial.concordance is not None:
         return trial
-    if trial.mse is not None:
-        return replace(trial, deviance=trial.mse * trial.n, df=trial.n - model.n_leaves)
+    if not trial.labels:
+        mean_exposure = 1 if trial.exposure is None else trial.exposure / (trial.weight or trial.n)
+        deviance = trial.loss * mean_exposure * trial.n
+        return replace(trial, deviance=deviance, df=trial.n - model.n_leaves)
     nodes = model.engine.apply(table, model.threads()).astype(np.int64)
     weights = observed.weights / observed.weights.mean()
     sizes, cells = (

@@ -18,7 +18,13 @@ from treewright._evaluation.measure import (
     plain_measure,
 )
 from treewright._evaluation.metrics import LOSS_KEYWORDS, metric_of_loss
-from treewright._evaluation.resampling import FitRefusedError, Resampler, fit, shared_settings
+from treewright._evaluation.resampling import (
+    ROW_KEYWORDS,
+    FitRefusedError,
+    Resampler,
+    fit,
+    shared_settings,
+)
 from treewright._evaluation.rows import answers_of, rows_to_score
 from treewright._fitted.candidates import Attempt
 from treewright._fitted.record import Facade, Fitted, record_of
@@ -129,6 +135,10 @@ def tune(
     has_one_loss = _share_a_loss(varied)
     # Errors under different weights could not be compared.
     has_one_weighting = len(varied.get("weights", ())) <= 1
+    if "exposure" in varied:
+        raise ValueError("rates over different exposures cannot be compared; give one exposure")
+    if folds is None and not isinstance(fixed.get("exposure"), str | None):
+        raise TypeError("with quiz rows, exposure must name a column of both tables")
     resampler = None
     if folds is not None:
         only = {name: values[0] for name, values in varied.items() if len(values) == 1}
@@ -141,17 +151,19 @@ def tune(
             return plain_measure(model)
         return measure_for(model, metric, positive)
 
-    def error_of(model: Fitted, data: Any, weights: Any) -> tuple[int, float]:
-        measure = measure_of(model)
-        table, observed = rows_to_score(model.schema, data, None, has_one_weighting and weights)
+    def error_of(model: Fitted, data: Any, weights: Any, exposure: Any) -> tuple[int, float]:
+        measure, weights = measure_of(model), has_one_weighting and weights
+        table, observed = rows_to_score(model.schema, data, None, weights, exposure)
         value = measure.value(observed, answers_of(model, table, model.threads()))
         return model.size, measure.as_loss(value)
 
     def attempt(settings: dict[str, Any]) -> tuple[Attempt, ModelT | None]:
         if resampler is None:
             model = fit(learner, formula, train, fixed | settings)
-            return Attempt(settings, *error_of(record_of(model), quiz, None)), model
-        results = resampler.run(fixed | settings, lambda x: error_of(x.model, x.data, x.weights))
+            return Attempt(settings, *error_of(record_of(model), quiz, None, None)), model
+        results = resampler.run(
+            fixed | settings, lambda x: error_of(x.model, x.data, x.weights, x.exposure)
+        )
         size = round(np.mean([size for size, _ in results]))
         return Attempt(settings, size, *mean_and_se([error for _, error in results])), None
 
@@ -203,11 +215,11 @@ def _share_a_loss(varied: dict[str, list[Any]]) -> bool:
 
 def _is_axis(name: str, given: Any) -> bool:
     is_x_and_y = isinstance(given, tuple) and name == "validation" and not np.isscalar(given[0])
-    if is_x_and_y or not _is_run(given) or (name == "weights" and is_into_series(given)):
+    if is_x_and_y or not _is_run(given) or (name in ROW_KEYWORDS and is_into_series(given)):
         return False
     if name == "loss":
         return not all(map(_is_run_of_numbers, given))
-    return name not in ("weights", "priors") or not _is_run_of_numbers(given)
+    return name not in (*ROW_KEYWORDS, "priors") or not _is_run_of_numbers(given)
 
 
 def _is_run(given: Any) -> bool:

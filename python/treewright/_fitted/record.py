@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from treewright import _checks, _core
 from treewright._cached import cached_property
 from treewright._data.response import ResponseKind, Task
-from treewright._data.schema import Schema
+from treewright._data.schema import Coded, Schema
 from treewright._data.values import Floats
 from treewright._fitted.link import Link
 from treewright._fitted.settings.base import Settings
@@ -102,6 +102,10 @@ class Fitted(ABC, Generic[EngineT, SettingsT]):
         answer = self.engine.predict_one(schema.row_reader, row)
         labels = schema.response.levels
         return labels[int(answer)] if labels else answer
+
+    def predict_survival(self, table: Coded, times: Floats, threads: int) -> Floats:
+        """Rows × times: the chance of lasting past each time."""
+        raise ValueError(f"this {self.family} holds no survival curves")
 
     def answers(self, predictions: Floats) -> NDArray[Any]:
         """The engine's predictions as the user's values or labels."""

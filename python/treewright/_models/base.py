@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
+from treewright import _checks
 from treewright._data.response import Task
 from treewright._data.values import Floats
 from treewright._fitted import files, saving
@@ -12,6 +13,7 @@ from treewright._fitted.record import Fitted, FittedT
 from treewright._fitted.settings.base import Seeded
 from treewright._models.exports import Exportable
 from treewright._models.inspection import Inspectable
+from treewright._survival import read_times
 from treewright._text.report import Report
 
 if TYPE_CHECKING:
@@ -82,6 +84,14 @@ class Model(Inspectable[FittedT], Exportable[FittedT], ABC):
         return self._fitted.engine.predict_proba(
             self._fitted.schema.code(data), self._fitted.threads(n_jobs)
         )
+
+    def predict_survival(self, data: Any, times: Any, *, n_jobs: int | None = None) -> Floats:
+        """Rows × times: the chance of lasting past each time without the event."""
+        fitted = self._fitted
+        fitted.require_task("survival", "predict_survival")
+        table, times = fitted.schema.code(data), read_times(fitted.schema, times)
+        _checks.memory(8 * table.n_rows * len(times), "a chance for each row and time")
+        return fitted.predict_survival(table, times, fitted.threads(n_jobs))
 
     def predict_one(self, row: Any) -> Any:
         """The answer for a mapping from names to values, or for values in predictor order."""

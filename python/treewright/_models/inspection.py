@@ -26,15 +26,16 @@ class Inspectable(Facade[FittedT]):
         *,
         truth: Any = None,
         weights: Any = None,
+        exposure: Any = None,
         positive: Any = None,
         n_repeats: int = 5,
     ) -> dict[str, float]:
         """How much worse `metric` gets on `data` when each predictor is shuffled, largest first.
 
         By default it is the fit's own loss, but the Brier score in place of a single tree's error
-        rate. `truth`, `weights` and `positive` are as for `try_tree`.
+        rate. `truth`, `weights`, `exposure` and `positive` are as for `try_tree`.
         """
-        rows = {"truth": truth, "weights": weights, "positive": positive}
+        rows = {"truth": truth, "weights": weights, "exposure": exposure, "positive": positive}
         scores, _ = permutation_importance(
             self._fitted, data, metric, seed, n_repeats=n_repeats, **rows
         )

@@ -49,7 +49,8 @@ def dependence(model: Fitted, found: Dependence, *, ax: Axes | None) -> Axes:
     n_classes, is_map = model.schema.n_classes, len(found.axes) == 2
     colours = _class_colours(found.mean if n_classes else found.mean[..., None], is_map)
     labels = [style.shown(x) for x in model.schema.response.levels or (model.response,)]
-    answer = f"mean predicted {model.response}"
+    answer = f"mean predicted {model.response if model.schema.event is None else 'relative risk'}"
+    answer += " per unit of exposure" * (model.schema.exposure is not None)
     if n_classes:
         answer = "probability" + f" of {labels[min(colours)]}" * (len(colours) == 1)
     sample = f"a sample of {MAX_ROWS:,} from " * (found.n_rows > MAX_ROWS)
@@ -84,7 +85,7 @@ def dependence(model: Fitted, found: Dependence, *, ax: Axes | None) -> Axes:
     if len(colours) < n_classes > 2:
         count = f"{len(colours)} " * (len(colours) > 1)
         notes.append(f"the {count}likeliest of {n_classes:,} classes")
-    title = f"Partial dependence of {model.response}"
+    title = f"Partial dependence of {model.response if model.schema.event is None else 'the risk'}"
     style.dress(ax, title, "; ".join(notes), grid=None if is_map else "y")
     return ax
 

@@ -5,8 +5,9 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 
 from treewright._data.values import Floats, Mask
-from treewright._fitted.outcomes import Outcomes
+from treewright._fitted.outcomes import Outcomes, RiskGroups, even_groups
 from treewright._plots import marks, style
+from treewright._survival import kaplan_meier
 from treewright._text import node_display
 
 MAX_CLASSES = 30
@@ -95,6 +96,44 @@ def calibration(outcomes: Outcomes, *, ax: Axes | None) -> Axes:
     return ax
 
 
+def mean_calibration(outcomes: Outcomes, *, ax: Axes | None) -> Axes:
+    ax = style.canvas(ax, 5.6, 5.4)
+    predicted, observed = _binned(outcomes.predictions, outcomes.truth, outcomes.weights)
+    ax.plot(predicted, observed, "o-", color=style.BLUE, lw=1.8, ms=7, mec="white")
+    ends = [float(end(np.r_[predicted, observed])) for end in (np.min, np.max)]
+    _reference(ax, ends, ends, "calibrated")
+    style.label_axis(ax, "x", f"mean predicted {_quantity(outcomes)}")
+    style.label_axis(ax, "y", f"observed {_quantity(outcomes)}")
+    note = f"{node_display.counted(len(predicted), 'bin', 'bins')} by prediction"
+    style.dress(
+        ax, f"Calibration for {outcomes.response}", note + "; weighted" * outcomes.is_weighted
+    )
+    marks.inner_legend(ax)
+    return ax
+
+
+def survival_calibration(outcomes: Outcomes, groups: RiskGroups, *, ax: Axes | None) -> Axes:
+    ax, count = style.canvas(ax), len(groups.predicted)
+    for group, predicted in enumerate(groups.predicted):
+        rows = groups.of_row == group
+        times, events = outcomes.truth["time"][rows], outcomes.truth["event"][rows]
+        curve = kaplan_meier(times, events, outcomes.weights[rows])
+        steps = np.r_[0, curve.times, times.max()]
+        colour = style.MEANS(0.15 + 0.85 * group / max(1, count - 1))
+        rank = {0: "lowest", count - 1: "highest"}.get(group, "middle") + " risk, "
+        label = rank * (count > 1) + node_display.counted(len(times), "row", "rows")
+        ax.step(steps, curve.at(steps), where="post", color=colour, lw=2, label=label)
+        ax.plot(groups.times, predicted, color=colour, lw=1.4, dashes=(4, 3))
+    ax.set_ylim(-0.03, 1.03)
+    style.percent_axis(ax, "y")
+    style.label_axis(ax, "x", outcomes.response)
+    style.label_axis(ax, "y", "without an event")
+    note = "solid is Kaplan–Meier, and dashed the mean prediction"
+    style.dress(ax, "Survival by predicted risk", note + "; weighted" * outcomes.is_weighted)
+    marks.inner_legend(ax)
+    return ax
+
+
 def residuals(outcomes: Outcomes, *, ax: Axes | None) -> Axes:
     ax, predicted, weights = style.canvas(ax), outcomes.predictions, outcomes.weights
     misses = outcomes.truth - predicted
@@ -105,11 +144,15 @@ def residuals(outcomes: Outcomes, *, ax: Axes | None) -> Axes:
     ax.axhline(0, color=style.MUTED, lw=1, dashes=(4, 3))
     means = _binned(predicted, misses, weights)
     ax.plot(*means, "o-", color=style.ORANGE, lw=2, mec="white", label="mean residual")
-    style.label_axis(ax, "x", f"predicted {outcomes.response}")
+    style.label_axis(ax, "x", f"predicted {_quantity(outcomes)}")
     style.label_axis(ax, "y", "truth - prediction")
     sample = f"a sample of {MAX_POINTS:,} from " * (len(rows) < len(misses))
     note = sample + node_display.counted(len(misses), "row", "rows")
-    note += "; area shows weight" * outcomes.is_weighted
+    note += (
+        "; area shows exposure"
+        if outcomes.has_exposure
+        else "; area shows weight" * outcomes.is_weighted
+    )
     style.dress(ax, f"Residuals of {outcomes.response}", note)
     marks.inner_legend(ax)
     return ax
@@ -117,14 +160,13 @@ def residuals(outcomes: Outcomes, *, ax: Axes | None) -> Axes:
 
 def _binned(x: Floats, y: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """The means in bins of `x` that weigh about the same. Equal values share a bin."""
-    _, rank = np.unique(x, return_inverse=True)
-    masses = np.bincount(rank, weights)
-    middles = (np.cumsum(masses) - masses / 2) / masses.sum()
-    _, bins = np.unique(np.minimum(middles * _N_BINS, _N_BINS - 1).astype(int), return_inverse=True)
-    totals = np.bincount(bins, masses)
-    return np.bincount(bins[rank], weights * x) / totals, np.bincount(
-        bins[rank], weights * y
-    ) / totals
+    bins = even_groups(x, weights, _N_BINS)
+    totals = np.bincount(bins, weights)
+    return np.bincount(bins, weights * x) / totals, np.bincount(bins, weights * y) / totals
+
+
+def _quantity(outcomes: Outcomes) -> str:
+    return outcomes.response + " per unit of exposure" * outcomes.has_exposure
 
 
 def _calls(outcomes: Outcomes) -> tuple[Mask, Mask]:

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
-from treewright._data.arguments import terms_in
 from treewright._data import formula as formulas
+from treewright._data.arguments import terms_in
 from treewright._data.reading import Source
 from treewright._data.schema import Schema
 from treewright._data.training import Prepared, prepare_again

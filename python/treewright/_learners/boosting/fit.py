@@ -113,7 +113,7 @@ def with_delta(settings: BoostSettings, rows: Callable[[], Training]) -> BoostSe
     """Huber's constant, in robust standard deviations of the response, unless one was given."""
     if settings.loss != "huber" or settings.delta is not None:
         return settings
-    _, response, _, weights = rows()
+    _, response, _, weights, *_ = rows()
     median = partial(np.quantile, q=0.5, method="inverted_cdf", weights=weights)
     deviations = np.abs(response - median(response))
     spread = 1.4826 * median(deviations) or np.average(deviations, weights=weights) or 1
