@@ -3,25 +3,51 @@
 PYTHON ?= python3
 BIN := .venv/bin
 RUST := Cargo.toml Cargo.lock $(shell find rust -name '*.rs')
-ENGINE := python/treewright/_core.abi3.so
-DEVELOP := VIRTUAL_ENV=$(abspath .venv) $(BIN)/maturin develop --release --locked
+# Stands for a release build of the engine; `make dev` replaces that, and removes this.
+ENGINE := .venv/release-engine
+MATURIN := VIRTUAL_ENV=$(abspath .venv) $(BIN)/maturin develop --locked
+PYTEST := $(BIN)/python -m pytest -n auto --dist loadfile
+LINTS := rustfmt clippy ruff-format ruff mypy stubtest layers
 
-.PHONY: demo test lint bench
+.PHONY: demo dev quick test lint $(LINTS) cargo-test pytest bench
 
 demo: $(ENGINE)
 	$(BIN)/python examples/penguins.py
 
-test: lint
-	cargo test --locked
-	$(BIN)/python -m pytest
+dev: .venv/test-tools
+	rm -f $(ENGINE)
+	$(MATURIN) --profile quick --skip-install
 
-lint: $(ENGINE) .venv/test-tools
+quick: dev
+	$(PYTEST) -m "not slow"
+
+# Every check runs, whichever fail.
+test: $(ENGINE) .venv/test-tools
+	$(MAKE) --keep-going lint cargo-test pytest
+
+lint: $(LINTS)
+
+$(LINTS) pytest: .venv/test-tools
+
+rustfmt:
 	cargo fmt --check
+clippy:
 	PYO3_PYTHON=$(abspath $(BIN)/python) cargo clippy --locked --all-targets --features python -- -D warnings
+ruff-format:
 	$(BIN)/ruff format --check
+ruff:
 	$(BIN)/ruff check
+mypy:
 	$(BIN)/mypy
-	$(BIN)/python -m mypy.stubtest treewright._core --mypy-config-file pyproject.toml
+stubtest: $(ENGINE)
+	$(BIN)/python -m mypy.stubtest treewright._core --mypy-config-file pyproject.toml \
+		--allowlist tests/stubtest-allowlist.txt
+layers:
+	$(BIN)/lint-imports
+cargo-test:
+	cargo test --locked
+pytest: $(ENGINE)
+	$(PYTEST)
 
 # docs/benchmarks.md lists what the peers need.
 bench: $(ENGINE) .venv/bench-tools
@@ -33,10 +59,10 @@ bench: $(ENGINE) .venv/bench-tools
 	touch $@
 
 $(ENGINE): .venv/created pyproject.toml $(RUST)
-	$(DEVELOP)
+	$(MATURIN) --release
 	touch $@
 
 .venv/%-tools: .venv/created pyproject.toml
 	$(BIN)/pip install --quiet --group $*
-	$(DEVELOP) --extras app,dask,onnx,sklearn
+	$(MATURIN) --release --extras app,dask,onnx,sklearn
 	touch $@

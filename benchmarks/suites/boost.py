@@ -1,6 +1,7 @@
 """Gradient boosting beside LightGBM, XGBoost and scikit-learn, at equal settings."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -32,10 +33,11 @@ def _entry(problem: Problem, fit: Callable[[], Any], one: Callable[[Any], Any] |
 def ours(problem: Problem) -> Entry:
     settings = {"n_trees": TREES, "max_leaves": LEAVES, "learning_rate": RATE, "progress": False}
     row = problem.one_row()
+    one = "predict_one" if problem.is_regression else "predict_proba_one"
     return _entry(
         problem,
         lambda: tw.boost(problem.x, problem.y, min_samples_leaf=LEAF_ROWS, **settings),
-        lambda model: lambda: model.predict_one(row),
+        lambda model: partial(getattr(model, one), row),
     )
 
 

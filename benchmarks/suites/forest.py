@@ -27,7 +27,8 @@ def with_sizes(entry, count_nodes):
 
 def ours(problem, trees=TREES, n_jobs=None):
     def fit():
-        return tw.forest(problem.x, problem.y, n_trees=trees, seed=1, n_jobs=n_jobs, progress=False)
+        full = {"n_trees": trees, "min_samples_leaf": 1, "max_features": max_features(problem)}
+        return tw.forest(problem.x, problem.y, **full, seed=1, n_jobs=n_jobs, progress=False)
 
     entry = treewright_entry(problem, fit)
     return with_sizes(entry, lambda model: sum(2 * tree.n_leaves - 1 for tree in model.trees))

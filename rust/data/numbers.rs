@@ -5,6 +5,9 @@ use std::ops::Range;
 use ndarray::{ArrayBase, Ix1, ViewRepr};
 
 use super::Sparse;
+use crate::simd::prefetch;
+
+const CACHE_LINE: usize = 64;
 
 /// An `ArrayView1`, spelt out because that alias is invariant in its lifetime. It may be strided,
 /// so that a row-major matrix needs no copy.
@@ -59,9 +62,15 @@ fn copy<T: Copy, U>(values: &View<T>, first: usize, buffer: &mut [U], convert: i
     if let Some(values) = values.to_slice() {
         return buffer.iter_mut().zip(&values[first..]).for_each(|(cell, &x)| *cell = convert(x));
     }
+    // Long rows defeat the processor's own prefetching, and the next columns are read soon.
+    let is_wide = values.strides()[0].unsigned_abs() * size_of::<T>() > 4 * CACHE_LINE;
     for (row, cell) in (first..).zip(buffer) {
         // SAFETY: the assertion covers every row.
-        *cell = convert(unsafe { *values.uget(row) });
+        let value = unsafe { values.uget(row) };
+        if is_wide {
+            prefetch(std::ptr::from_ref(value).wrapping_byte_add(CACHE_LINE));
+        }
+        *cell = convert(*value);
     }
 }
 

@@ -87,6 +87,8 @@ impl From<Threshold> for Test {
 impl Test {
     /// The cut midway between two neighbouring training values, `low < high`.
     pub fn between(low: f64, high: f64) -> Self {
+        // Broken only if another thread has written to the column since it was sorted.
+        assert!(low < high, "a sorted column is out of order");
         Threshold::between(low, high).into()
     }
 

@@ -228,7 +228,8 @@ class Schema(PicklesFieldsOnly):
     def code_response(self, values: Values) -> Floats | NDArray[np.int32]:
         if self.n_classes:
             return self.response.level_codes(values)
-        numbers = in_days(self.response, values)
+        # A copy, so that what is checked here still holds if another thread writes to the original.
+        numbers = in_days(self.response, values).copy()
         if np.isinf(numbers).any():
             raise ValueError(
                 f"the response {self.response.name!r} has infinite values; remove those rows"

@@ -197,7 +197,7 @@ def weights_of_part(source: Source, weights: Any) -> Floats | None:
         return None
     is_column = isinstance(weights, str)
     values = source.read(weights) if is_column else source.read_beside(weights, "weights")
-    floats = np.ascontiguousarray(
+    floats = np.array(
         Variable(weights if is_column else "weights", None, "number").code(values), np.float64
     )
     if not (np.isfinite(floats) & (floats >= 0)).all():

@@ -55,6 +55,11 @@ impl Bins {
         }
     }
 
+    /// Whether it has two values, of which one is rare.
+    pub fn is_indicator(&self) -> bool {
+        self.common.is_some_and(|common| common < 2) && self.count() == 3
+    }
+
     pub fn kind(&self) -> Kind {
         match self.scheme {
             Scheme::Cuts(_) => Kind::Numeric,

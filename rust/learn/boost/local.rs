@@ -1,5 +1,7 @@
 //! Rows in this process, in shards that threads work on side by side.
 
+use std::ops::Range;
+
 use rayon::prelude::*;
 
 use super::binned::BinnedRows;
@@ -108,8 +110,15 @@ impl Rows for Local {
             .try_fold(Aggregate::default(), |sum, (_, aggregate)| Ok(sum.merged(aggregate?)))
     }
 
-    fn add_histogram(&self, nth: usize, column: usize, cells: &mut [PackedGradHess]) -> bool {
-        self.shards.iter().fold(false, |any, shard| any | shard.add_histogram(nth, column, cells))
+    fn add_histogram(
+        &self,
+        nth: usize,
+        columns: Range<usize>,
+        cells: &mut [PackedGradHess],
+    ) -> bool {
+        self.shards
+            .iter()
+            .fold(false, |any, shard| any | shard.add_histogram(nth, columns.clone(), cells))
     }
 
     fn scores(&self) -> Option<Vec<f64>> {

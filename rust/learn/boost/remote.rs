@@ -1,5 +1,7 @@
 //! Rows on a cluster: commands and their answers as bytes. Carrying them is the caller's business.
 
+use std::ops::Range;
+
 use super::command::{Aggregate, Command, Rows};
 use super::local::Local;
 use super::quantise::PackedGradHess;
@@ -44,8 +46,14 @@ impl<F: FnMut(&[u8]) -> Result<Vec<Vec<u8>>> + Send + Sync> Rows for Remote<F> {
         Ok(total)
     }
 
-    fn add_histogram(&self, nth: usize, column: usize, cells: &mut [PackedGradHess]) -> bool {
-        add(cells, &self.histograms[nth][column]);
+    fn add_histogram(
+        &self,
+        nth: usize,
+        columns: Range<usize>,
+        cells: &mut [PackedGradHess],
+    ) -> bool {
+        let summed = self.histograms[nth][columns].iter().flatten();
+        cells.iter_mut().zip(summed).for_each(|(cell, &more)| *cell = *cell + more);
         true
     }
 
@@ -70,7 +78,7 @@ pub fn serve(rows: &mut Local, bins: &[Bins], request: &[u8], job: &Job) -> Resu
             let of_column = |(column, bins): (usize, &Bins)| {
                 let mut cells =
                     vec![PackedGradHess::default(); bins.count() * rows.layout().cells_per_bin()];
-                rows.add_histogram(0, column, &mut cells);
+                rows.add_histogram(0, column..column + 1, &mut cells);
                 cells
             };
             histograms.push(bins.iter().enumerate().map(of_column).collect());

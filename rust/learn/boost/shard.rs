@@ -170,8 +170,13 @@ impl Shard {
 
     /// See [`super::command::Rows::add_histogram`].
     #[inline]
-    pub fn add_histogram(&self, nth: usize, column: usize, cells: &mut [PackedGradHess]) -> bool {
-        self.shared.builder.add_to(cells, &self.work.histograms[nth], column, self.work.layout)
+    pub fn add_histogram(
+        &self,
+        nth: usize,
+        columns: Range<usize>,
+        cells: &mut [PackedGradHess],
+    ) -> bool {
+        self.shared.builder.add_to(cells, &self.work.histograms[nth], columns, self.work.layout)
     }
 
     pub fn layout(&self) -> CellLayout {

@@ -20,9 +20,9 @@ _CANDIDATES = [
     # For smooth signals with some interactions.
     (14, 2, 1.0, 0.9, 0.85, 30.0),
     # For strong signals with many interactions.
-    (40, 3, 2.0, 0.6, 0.5, 20.0),
+    (40, 3, 2.0, 0.6, 0.7, 20.0),
     # For sharp edges.
-    (10, 5, 1.0, 1.0, 0.0, 10.0),
+    (16, 5, 1.0, 0.8, 0.0, 2.0),
 ]
 _SUBSAMPLE = 0.8
 # A leaf of a quantile should have about this many rows beyond it.

@@ -103,13 +103,13 @@ impl HistogramBuilder {
         &self,
         cells: &mut [PackedGradHess],
         histogram: &Histogram,
-        column: usize,
+        columns: Range<usize>,
         layout: CellLayout,
     ) -> bool {
         let Histogram { dense, sparse, waiting_rows: rows, waiting_pairs: pairs, .. } = histogram;
-        match (&self.places[column], &self.columns[column]) {
+        match (&self.places[columns.start], &self.columns[columns.start]) {
             (&Place::Sparse { index, .. }, _) => {
-                let bins = self.sparse_rows().column(sparse, index);
+                let bins = self.sparse_rows().columns(sparse, index..index + columns.len());
                 return bins.map(|bins| layout.add(cells, bins)).is_some();
             }
             (Place::Dense(own), _) if !dense.is_empty() => layout.add(cells, &dense[own.clone()]),
@@ -203,7 +203,7 @@ mod tests {
                     {
                         expected[bin as usize] = expected[bin as usize] + pairs[row as usize];
                     }
-                    builder.add_to(&mut found, &histogram, column, units.layout);
+                    builder.add_to(&mut found, &histogram, column..column + 1, units.layout);
                     assert_eq!(found, expected);
                 }
             }

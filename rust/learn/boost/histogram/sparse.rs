@@ -1,10 +1,14 @@
 //! Histograms of the columns that are mostly one bin, in time that follows their other entries.
 //! The common bin is left empty, and found later by subtraction.
 
+use std::ops::Range;
+
 use super::PackedGradHess;
+use crate::simd::prefetch;
 
 /// A node with fewer than one entry for this many cells notes the columns that it touches.
 const CELLS_PER_ENTRY: usize = 8;
+const PREFETCH_ROWS: usize = 8;
 
 /// Compressed sparse rows, whose entries are cells.
 pub struct SparseRows {
@@ -63,7 +67,12 @@ impl SparseRows {
         let of_row = |&row: &u32| {
             &self.entries[self.row_starts[row as usize]..self.row_starts[row as usize + 1]]
         };
-        for row in rows {
+        for (index, row) in rows.iter().enumerate() {
+            if let Some(&ahead) = rows.get(index + PREFETCH_ROWS) {
+                let first = self.entries.as_ptr().wrapping_add(self.row_starts[ahead as usize]);
+                prefetch(first);
+                prefetch(first.wrapping_add(16));
+            }
             let pair = pairs[*row as usize];
             of_row(row).iter().for_each(|&cell| cells[cell as usize] = cells[cell as usize] + pair);
         }
@@ -75,14 +84,15 @@ impl SparseRows {
         }
     }
 
-    /// `None` if the column is known to be empty.
+    /// `None` if the columns are known to be empty.
     #[inline]
-    pub fn column<'a>(
+    pub fn columns<'a>(
         &self,
         histogram: &'a SparseHistogram,
-        column: usize,
+        columns: Range<usize>,
     ) -> Option<&'a [PackedGradHess]> {
-        (histogram.touched.is_none() || histogram.is_touched[column])
-            .then(|| &histogram.cells[self.starts[column]..self.starts[column + 1]])
+        let cells = self.starts[columns.start]..self.starts[columns.end];
+        (histogram.touched.is_none() || histogram.is_touched[columns].contains(&true))
+            .then(|| &histogram.cells[cells])
     }
 }

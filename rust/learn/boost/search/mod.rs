@@ -23,6 +23,7 @@ use crate::data::bins::Bins;
 use crate::simd::vectorised;
 use crate::tree::ROUNDING;
 use split_finder::{ColumnQuery, SplitFinder};
+use threshold::score_terms;
 
 /// Past this, a leaf gives up its histogram, and both its children are summed from their rows.
 const MAX_KEPT_BYTES: usize = 1 << 27;
@@ -32,6 +33,8 @@ const MIN_SLOTS: usize = 3;
 const MIN_THREAD_BINS: usize = 256;
 /// What a column costs the search apart from its bins, in bins.
 const COLUMN_BINS: usize = 16;
+/// The most indicators that are summed and subtracted as one.
+const RUN_COLUMNS: usize = 128;
 
 /// All that the search must know of a node.
 pub struct NodeQuery {
@@ -78,11 +81,12 @@ pub struct HistogramPool<'a> {
 
 #[derive(Default)]
 struct FeatureBlock {
-    columns: Range<usize>,
+    /// Each is one column, or neighbouring indicators.
+    runs: Vec<Range<usize>>,
     bins: usize,
     /// For each slot, the cells of these columns.
     histograms: Vec<Vec<PackedGradHess>>,
-    /// One column of a node without a slot. All zero between uses.
+    /// One run of a node without a slot. All zero between uses.
     spare: Vec<PackedGradHess>,
     finder: SplitFinder,
     /// With their nodes, column by column.
@@ -98,13 +102,20 @@ impl<'a> HistogramPool<'a> {
         let total: usize = bins.iter().map(cost).sum();
         let count = threads.min(total / MIN_THREAD_BINS).max(1);
         let (mut blocks, mut spent) = (Vec::<FeatureBlock>::new(), 0);
-        for (column, bins) in bins.iter().enumerate() {
-            if (spent + cost(bins) / 2) * count >= blocks.len() * total {
-                blocks.push(FeatureBlock { columns: column..column, ..FeatureBlock::default() });
+        for (column, own) in bins.iter().enumerate() {
+            if (spent + cost(own) / 2) * count >= blocks.len() * total {
+                blocks.push(FeatureBlock::default());
             }
             let block = blocks.last_mut().expect("the first column starts a block");
-            (block.columns.end, block.bins) = (column + 1, block.bins + bins.count());
-            spent += cost(bins);
+            let joins = |run: &Range<usize>| {
+                run.len() < RUN_COLUMNS && own.is_indicator() && bins[run.start].is_indicator()
+            };
+            match block.runs.last_mut() {
+                Some(run) if joins(run) => run.end += 1,
+                _ => block.runs.push(column..column + 1),
+            }
+            block.bins += own.count();
+            spent += cost(own);
         }
         let cells: usize = bins.iter().map(Bins::count).sum();
         // A sparse column is taken to have an entry in one row of ten.
@@ -181,7 +192,7 @@ impl<'a> HistogramPool<'a> {
 }
 
 impl FeatureBlock {
-    /// Each column is summed, subtracted and searched while it is in the first-level cache.
+    /// Each run is summed, subtracted and searched while it is in the first-level cache.
     #[inline(always)]
     fn run(
         &mut self,
@@ -190,24 +201,24 @@ impl FeatureBlock {
         (bins, monotone_constraints): (&[Bins], &[i8]),
         layout: CellLayout,
     ) {
-        let FeatureBlock { histograms, spare, finder, splits, .. } = self;
+        let FeatureBlock { runs, histograms, spare, finder, splits, .. } = self;
         let slots = [summed.slot, sibling.as_ref().and_then(|sibling| sibling.slot)];
         let [mut own, mut parent] =
             slots.map(|slot| slot.map(|slot| std::mem::take(&mut histograms[slot])));
         let (mut to_beat, mut end) = ([0.0; 2], 0);
-        for column in self.columns.clone() {
-            let range = end..end + bins[column].count() * layout.cells_per_bin();
+        for run in runs.iter() {
+            let width = bins[run.start].count() * layout.cells_per_bin();
+            let range = end..end + run.len() * width;
             end = range.end;
-            let queries =
-                [summed.query_for(column), sibling.as_ref().and_then(|s| s.query_for(column))];
-            if own.is_none() && parent.is_none() && queries[0].is_none() {
+            let is_asked = |query: &NodeQuery| run.clone().any(|column| query.may_use(column));
+            if own.is_none() && parent.is_none() && !summed.query.as_ref().is_some_and(is_asked) {
                 continue;
             }
             if spare.len() < range.len() {
                 spare.resize(range.len(), PackedGradHess::default());
             }
             let cells = &mut spare[..range.len()];
-            let has_rows = rows.add_histogram(nth, column, cells);
+            let has_rows = rows.add_histogram(nth, run.clone(), cells);
             if let Some(own) = &mut own {
                 own[range.clone()].copy_from_slice(cells);
             }
@@ -215,23 +226,25 @@ impl FeatureBlock {
             if has_rows {
                 rest.iter_mut().zip(&*cells).for_each(|(parent, &child)| *parent = *parent - child);
             }
-            for (side, cells) in
-                [&*cells, &*rest].into_iter().enumerate().skip(usize::from(!has_rows))
-            {
-                let Some((id, node)) = queries[side] else { continue };
-                let direction = monotone_constraints[column] * node.sign;
-                let query = ColumnQuery {
-                    node,
-                    column,
-                    bins: &bins[column],
-                    direction,
-                    to_beat: to_beat[side],
+            let sides = [(Some(summed).filter(|_| has_rows), &*cells), (sibling.as_ref(), &*rest)];
+            for ((target, cells), to_beat) in sides.into_iter().zip(&mut to_beat) {
+                let Some(HistogramTarget { node: id, query: Some(node), .. }) = target else {
+                    continue;
                 };
-                if let Some(split) = finder.best(cells, layout, query)
-                    && split.merit > to_beat[side]
-                {
-                    to_beat[side] = split.merit;
-                    splits.push((id, split));
+                for (column, cells) in run.clone().zip(cells.chunks_exact(width)) {
+                    let is_hopeless = run.len() > 1 && node.rules_out(cells, layout, *to_beat);
+                    if is_hopeless || !node.may_use(column) {
+                        continue;
+                    }
+                    let (bins, direction) =
+                        (&bins[column], monotone_constraints[column] * node.sign);
+                    let query = ColumnQuery { node, column, bins, direction, to_beat: *to_beat };
+                    if let Some(split) = finder.best(cells, layout, query)
+                        && split.merit > *to_beat
+                    {
+                        *to_beat = split.merit;
+                        splits.push((*id, split));
+                    }
                 }
             }
             if has_rows {
@@ -244,10 +257,22 @@ impl FeatureBlock {
     }
 }
 
-impl HistogramTarget {
+impl NodeQuery {
     #[inline(always)]
-    fn query_for(&self, column: usize) -> Option<(usize, &NodeQuery)> {
-        let query = self.query.as_ref()?;
-        (query.columns.is_empty() || query.columns[column]).then_some((self.node, query))
+    fn may_use(&self, column: usize) -> bool {
+        self.columns.is_empty() || self.columns[column]
+    }
+
+    /// Whether an indicator surely gains less than `to_beat`. With no value missing it has one split.
+    #[inline(always)]
+    fn rules_out(&self, cells: &[PackedGradHess], layout: CellLayout, to_beat: f64) -> bool {
+        let mut through = [GradStats::default(); 3];
+        layout.accumulate(cells, |bin, total| through[bin] = total);
+        let ([_, listed, all], none) = (through, GradStats::default());
+        let bar = self.score + to_beat;
+        let [top, bottom] =
+            score_terms(listed.gradient, listed.hessian, none, self.stats, self.rules.l2);
+        all.rows < self.rules.min_rows
+            || (all.rows == listed.rows && top <= (bar - bar.abs() * 4.0 * ROUNDING) * bottom)
     }
 }

@@ -84,7 +84,7 @@ impl Scan<'_> {
 
 /// The numerator and the denominator of G² / (H + λ), summed over both children.
 #[inline(always)]
-fn score_terms(
+pub fn score_terms(
     gradient: i64,
     hessian: i64,
     extra: GradStats,
