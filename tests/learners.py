@@ -53,7 +53,7 @@ LEARNERS = [
     Learner(
         "bart",
         tw.bart,
-        {"n_trees": 20, "n_draws": 60, "burn_in": 60, "seed": 1},
+        {"n_trees": 20, "n_draws": 60, "burn_in": 60, "thin": 1, "seed": 1},
         {},
         "ensemble numbers regression",
     ),

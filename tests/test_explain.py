@@ -21,7 +21,7 @@ LEARNERS = {
     "c45": {},
     "forest": {"n_trees": 3, "min_samples_leaf": 10, "seed": 0},
     "boost": {"n_trees": 3, "max_leaves": 6},
-    "bart": {"n_trees": 4, "n_draws": 8, "seed": 0},
+    "bart": {"n_trees": 4, "n_draws": 8, "burn_in": 100, "thin": 1, "seed": 0},
 }
 CASES = [
     (learner, classes)
@@ -121,7 +121,7 @@ def test_no_rows(model, new):
 
 def test_values_depend_on_neither_threads_nor_batch():
     x, y = friedman(300)
-    model = tw.bart(x, y, n_draws=100, seed=0)
+    model = tw.bart(x, y, n_draws=100, burn_in=100, thin=1, seed=0)
     values = model.explain(x[:40], n_jobs=1).values
     for n_jobs in 2, 7:
         assert (model.explain(x[17:40], n_jobs=n_jobs).values == values[17:]).all()
@@ -143,7 +143,7 @@ def test_a_very_deep_tree():
 @pytest.mark.slow
 def test_ctrl_c(ctrl_c):
     x, y = friedman(500)
-    model, many = tw.bart(x, y, seed=0), friedman(1_000_000)[0]
+    model, many = tw.bart(x, y, burn_in=100, thin=1, seed=0), friedman(1_000_000)[0]
     threading.Timer(0.2, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):
         model.explain(many)

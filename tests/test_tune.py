@@ -42,7 +42,7 @@ def test_an_ensemble_counts_all_its_leaves(learner):
 
 
 def test_random_learners_share_one_seed():
-    quick = {"n_trees": [10, 10], "n_draws": 20, "burn_in": 5}
+    quick = {"n_trees": [10, 10], "n_draws": 20, "burn_in": 5, "thin": 1}
     result = tw.tune(tw.bart, "y ~ .", *NUMBERS, **quick)
     assert result.table[0] == result.table[1]
     assert 10 < result.choice.size < 60
