@@ -114,7 +114,9 @@ def draw(means):
     for name, (ratio, seconds) in means.items():
         colour = "#1f6fb2" if name.startswith(US) else "#666666"
         ax.plot(seconds, ratio, "o", color=colour, markersize=8)
-        ax.annotate(name, (seconds, ratio), (7, 0), textcoords="offset points", color=colour, va="center")
+        ax.annotate(
+            name, (seconds, ratio), (7, 0), textcoords="offset points", color=colour, va="center"
+        )
     ax.set(xscale="log", xlabel="seconds to fit", ylabel="held-out loss over CatBoost's")
     ax.set_title(f"Default boosting on {len(TABLES)} real tables (geometric means)", loc="left")
     ax.xaxis.set_major_formatter(ticker.FormatStrFormatter("%g"))
@@ -137,5 +139,7 @@ def run():
         field = {US: our_forest, "scikit-learn": scikit_learn_forest}
         compare(f"Forests of {FOREST_TREES} trees", field, "scikit-learn")
     if is_chosen("BENCH_LEARNERS", "large"):
-        field = {name: partial(entry_of, each) for name, each in ({US: our_boosting} | peers).items()}
+        field = {
+            name: partial(entry_of, each) for name, each in ({US: our_boosting} | peers).items()
+        }
         contest("Default boosting", Problem("friedman", "regression", 1_000_000), field)
