@@ -74,3 +74,18 @@ def rpart_tables(seed, classes, gaps):
     both = pd.concat(parts, ignore_index=True)
     weights = np.random.default_rng(seed).uniform(0.5, 3, len(both)).round(3)
     return both.assign(w=weights, new=(both.index >= 300).astype(int))
+
+
+def prepared_for_counts(source, predictors, gaps):
+    """A real table with gaps, weights `w`, five folds and 20 rows marked `new`."""
+    data, names = table(source).head(12_000), predictors.split(" + ")
+    rng = np.random.RandomState(0)
+    data[names] = data[names].mask(rng.rand(len(data), len(names)) < gaps)
+    # R would not drop these rows from its folds, and would sort text by its locale.
+    data = data.dropna(subset=names, how="all")
+    for name in data[names].select_dtypes(exclude="number"):
+        data[name] = "_" + data[name].str.lower().str.replace(r"[^a-z0-9]", "x", regex=True)
+    order = rng.permutation(len(data))
+    return data.assign(
+        w=rng.uniform(0.5, 3, len(data)).round(2), fold=order % 5 + 1, new=(order < 20) * 1
+    )

@@ -10,6 +10,8 @@ from treewright._data.schema import Schema
 from treewright._data.values import Floats, Mask
 from treewright._data.variable import Variable
 
+_MAX_INTERVALS = 1000
+
 
 class Steps(NamedTuple):
     """A function of time that is `start` at first, and takes each value from its time on."""
@@ -37,6 +39,25 @@ def nelson_aalen(
     """The cumulative hazard. With each row's relative risk, it is Breslow's baseline."""
     event_times, hazards = _hazards(times, events, weights, risks)
     return Steps(event_times, np.cumsum(hazards), 0.0)
+
+
+def expected_events(times: Floats, events: Mask) -> Floats:
+    """Each time on a scale on which the hazard of all rows is 1, as `rpart` rescales it.
+
+    The hazard is taken as constant between one event and the next, or between 1,000 quantiles of
+    the events' times. No row may go unexposed, so a time of 0 counts as half the shortest other.
+    """
+    times = np.maximum(times, times[times > 0].min(initial=times.max() or 1) / 2)
+    ends = np.unique(times[events])
+    if len(ends) > _MAX_INTERVALS:
+        ends = np.unique(np.quantile(ends, np.linspace(0, 1, _MAX_INTERVALS + 1)))
+    knots = np.r_[0, ends[:-1], times.max()]
+    intervals, widths = np.searchsorted(knots, times) - 1, np.diff(knots)
+    shares = (times - knots[intervals]) / widths[intervals]
+    n_passing = len(times) - np.cumsum(np.bincount(intervals))
+    rises = np.bincount(intervals, events) / (n_passing + np.bincount(intervals, shares))
+    expected: Floats = np.r_[0, np.cumsum(rises)][intervals] + shares * rises[intervals]
+    return expected
 
 
 def _hazards(

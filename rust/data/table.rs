@@ -96,6 +96,8 @@ impl Table<'_> {
 pub enum Response<'a> {
     /// Finite values.
     Numeric(&'a [f64]),
+    /// Answered with a rate for one unit of exposure.
+    Counts { counts: &'a [f64], exposure: &'a [f64] },
     /// Labels from 0 to `count - 1`.
     Classes { labels: &'a [i32], count: usize },
 }
@@ -125,7 +127,7 @@ impl ResponseKind {
 impl Response<'_> {
     pub fn kind(&self) -> ResponseKind {
         match *self {
-            Response::Numeric(_) => ResponseKind::Numeric,
+            Response::Numeric(_) | Response::Counts { .. } => ResponseKind::Numeric,
             Response::Classes { count, .. } => ResponseKind::Classes(count),
         }
     }
@@ -134,9 +136,14 @@ impl Response<'_> {
     #[inline]
     pub fn value(&self, row: usize) -> f64 {
         match self {
-            Response::Numeric(values) => values[row],
+            Response::Numeric(values) | Response::Counts { counts: values, .. } => values[row],
             Response::Classes { labels, .. } => f64::from(labels[row]),
         }
+    }
+
+    #[inline]
+    pub fn exposure(&self, row: usize) -> f64 {
+        if let Response::Counts { exposure, .. } = self { exposure[row] } else { 1.0 }
     }
 
     /// The squared error of an answer, or one for a wrong class.
@@ -144,6 +151,7 @@ impl Response<'_> {
     pub fn loss(&self, row: usize, answer: f64) -> f64 {
         match self {
             Response::Numeric(values) => (values[row] - answer).powi(2),
+            Response::Counts { counts, exposure } => (counts[row] - answer * exposure[row]).powi(2),
             Response::Classes { .. } => f64::from(self.value(row) != answer),
         }
     }

@@ -5,7 +5,7 @@ use crate::data::{ResponseKind, Signature};
 use crate::error::Result;
 use crate::layout::{v1, v2};
 use crate::model::SingleTree;
-use crate::tree::{Node, Stats, Tree};
+use crate::tree::{Counts, Node, Stats, Tree};
 
 impl Saved for SingleTree {
     fn write(&self, writer: &mut Writer) -> Result<()> {
@@ -25,6 +25,10 @@ pub fn write_tree(writer: &mut Writer, tree: &Tree) -> Result<()> {
         let stats = match node.stats {
             Stats::Numeric { squared_error } => v2::Stats::Numeric { squared_error },
             Stats::Classes(ref weights) => v2::Stats::Classes(weights[..].into()),
+            Stats::Counts(ref counts) => {
+                let Counts { events, exposure, deviance } = **counts;
+                v2::Stats::Counts { events, exposure, deviance }
+            }
         };
         let split = node.split.as_ref().map(Into::into);
         writer.put(v2::Node { rows, weight, value, stats, split, first_child })
@@ -41,6 +45,9 @@ pub fn read_tree(reader: &mut Reader, response: ResponseKind) -> Result<Tree> {
         let stats = match stats {
             v2::Stats::Numeric { squared_error } => Stats::Numeric { squared_error },
             v2::Stats::Classes(weights) => Stats::Classes(weights.into()),
+            v2::Stats::Counts { events, exposure, deviance } => {
+                Stats::Counts(Box::new(Counts { events, exposure, deviance }))
+            }
         };
         Ok(Node { rows, weight, value, stats, split: split.map(Into::into), first_child })
     })?;

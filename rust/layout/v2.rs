@@ -21,6 +21,7 @@ pub struct Node<'a> {
 pub enum Stats<'a> {
     Numeric { squared_error: f64 },
     Classes(Cow<'a, [(u32, f64)]>),
+    Counts { events: f64, exposure: f64, deviance: f64 },
 }
 
 /// A booster is this, the starting scores, a list of trees, and then optional curves.

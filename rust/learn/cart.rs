@@ -22,6 +22,8 @@ pub struct Settings {
     /// Positive, and summing to one.
     pub priors: Option<Vec<f64>>,
     pub loss: Option<LossMatrix>,
+    /// For counts, the coefficient of variation of a gamma prior on the rates; zero for none.
+    pub shrink: Option<f64>,
 }
 
 #[derive(Clone)]
@@ -33,6 +35,8 @@ struct CartRules<'a> {
     altered: &'a Training<'a>,
     /// By class, from an altered weight to one that carries the priors alone. Empty if they agree.
     to_prior_weight: &'a [f64],
+    /// The events and the exposure that the prior on the rates is worth.
+    prior_counts: Option<(f64, f64)>,
     complete: &'a [bool],
     risk: &'a Cost,
     alpha: f64,
@@ -63,6 +67,7 @@ impl Learner for Settings {
             given: training,
             altered,
             to_prior_weight: to_prior_weight.as_deref().unwrap_or_default(),
+            prior_counts: self.prior_counts(&root),
             complete: whole.complete,
             risk,
             alpha: 0.0,
@@ -129,10 +134,17 @@ impl Settings {
             let both = n_log_n(left.weight + right.weight);
             split.gain *= both - n_log_n(left.weight) - n_log_n(right.weight);
         }
-        if left.sum / left.weight >= right.sum / right.weight {
+        if left.sum / left.exposure >= right.sum / right.exposure {
             search.flip(&mut split);
         }
         split
+    }
+
+    /// The prior's mean is the root's rate.
+    fn prior_counts(&self, root: &Node) -> Option<(f64, f64)> {
+        let shrink = self.shrink.filter(|&shrink| shrink > 0.0)?;
+        let events = 1.0 / (shrink * shrink);
+        (root.counts()?.events > 0.0).then(|| (events, events / root.value))
     }
 
     /// Breiman's altered priors: each class counts by its prior and by the cost of mistaking it.
@@ -171,6 +183,9 @@ fn factors_for(shares: &[f64], totals: &[f64]) -> Vec<f64> {
 
 impl GrowthRules for CartRules<'_> {
     fn describe(&self, node: &mut Node) {
+        if let Some((events, exposure)) = self.prior_counts {
+            node.shrink_towards(events, exposure);
+        }
         let (Stats::Classes(weights), [_, ..]) = (&mut node.stats, self.to_prior_weight) else {
             return;
         };
@@ -223,6 +238,8 @@ impl CartRules<'_> {
 #[derive(Clone, Copy, Default)]
 struct SideSum {
     weight: f64,
+    /// The weight, unless the response has exposures.
+    exposure: f64,
     /// Of the weighted responses, less an origin.
     sum: f64,
 }
@@ -230,10 +247,12 @@ struct SideSum {
 fn side_sums(training: &Training, search: &NodeSearch, origin: f64) -> [SideSum; 2] {
     let mut sums = [SideSum::default(); 2];
     for (&row, &side) in search.rows.iter().zip(&search.scratch.sides) {
-        let distance = training.response.value(row as usize) - origin;
+        let exposure = training.response.exposure(row as usize);
+        let distance = training.response.value(row as usize) - origin * exposure;
         for (sums, own) in sums.iter_mut().zip([Side::Left, Side::Right]) {
             let weight = training.weight(row as usize) * f64::from(side == own);
             (sums.weight, sums.sum) = (sums.weight + weight, sums.sum + weight * distance);
+            sums.exposure += weight * exposure;
         }
     }
     sums

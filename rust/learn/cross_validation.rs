@@ -93,8 +93,9 @@ impl CrossValidation<'_> {
                 next = tree.step(node, self.training.table.row(row));
                 let start = if next.is_some() { leaf_from[node] } else { 0 };
                 if start < end {
-                    let truth = self.training.response.value(row);
-                    let cost = weight * self.cost.of_row(&tree.nodes[node], truth);
+                    let response = self.training.response;
+                    let (truth, exposure) = (response.value(row), response.exposure(row));
+                    let cost = weight * self.cost.of_row(&tree.nodes[node], truth, exposure);
                     let sums = [cost, weight * cost, cost * cost];
                     add(&mut changes[start], sums, 1.0);
                     add(&mut changes[end], sums, -1.0);

@@ -48,7 +48,7 @@ impl PyLearner {
         training: TrainingArg<'py>,
         threads: usize,
     ) -> PyResult<(Py<PyTree>, Bound<'py, PyArray1<u32>>)> {
-        let training = training.training()?;
+        let training = training.with_exposure()?;
         let (tree, rows) = run(py, threads, |job| {
             let mut sorted = SortedColumns::new(&training.table, job)?;
             Ok((self.0.grow(&training, &mut sorted, WholeTable::default(), job)?, sorted.rows))
@@ -65,7 +65,7 @@ impl PyLearner {
         node: usize,
         threads: usize,
     ) -> PyResult<Vec<Py<SplitView>>> {
-        let training = training.training()?;
+        let training = training.with_exposure()?;
         let splits = run(py, threads, |job| {
             let mut rows = competitors::rows_at(&tree.0.tree, node, &training.table, job)?;
             self.0.competitors(&training, &mut rows, job)
@@ -84,7 +84,7 @@ impl PyLearner {
     ) -> PyResult<Vec<(f64, f64)>> {
         let plan = CrossValidation {
             learner: self.0.as_ref(),
-            training: &training.training()?,
+            training: &training.with_exposure()?,
             cost: &cost.into(),
             folds: folds.as_slice()?,
             cps: &cps,

@@ -11,6 +11,8 @@ pub struct NodeView {
     value: f64,
     deviance: f64,
     class_weights: Vec<(u32, f64)>,
+    /// The events and the exposure, in a tree of counts.
+    counts: Option<(f64, f64)>,
     children: Vec<usize>,
     split: Option<Py<SplitView>>,
 }
@@ -41,6 +43,7 @@ impl NodeView {
             value: node.value,
             deviance: node.deviance(),
             class_weights: node.class_weights().to_vec(),
+            counts: node.counts().map(|counts| (counts.events, counts.exposure)),
             children: node.children().collect(),
             split: node.split.as_ref().map(|split| split_view(py, split)).transpose()?,
         })

@@ -31,6 +31,7 @@ pub struct TrainingArg<'py> {
     response: Array<'py>,
     n_classes: usize,
     weights: Option<Vector<'py, f64>>,
+    exposure: Option<Vector<'py, f64>>,
 }
 
 /// Python's `Schema`.
@@ -91,6 +92,16 @@ impl TrainingArg<'_> {
         let weights =
             self.weights.as_ref().map(|weights| slice(weights, table.rows)).transpose()?;
         Ok(Training { table, response, weights })
+    }
+
+    /// With the exposure as part of the response, for the learners that take it so.
+    pub fn with_exposure(&self) -> PyResult<Training<'_>> {
+        let mut training = self.training()?;
+        if let (Response::Numeric(counts), Some(exposure)) = (training.response, &self.exposure) {
+            training.response =
+                Response::Counts { counts, exposure: slice(exposure, counts.len())? };
+        }
+        Ok(training)
     }
 }
 

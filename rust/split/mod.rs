@@ -10,6 +10,7 @@ mod counts;
 mod levels;
 mod moments;
 mod n_log_n;
+mod poisson;
 mod search;
 mod subsets;
 mod surrogate;
@@ -31,6 +32,7 @@ use levels::Group;
 #[serde(rename_all = "snake_case")]
 pub enum Criterion {
     SquaredError,
+    Poisson,
     Gini,
     Entropy,
     GainRatio,
@@ -203,6 +205,9 @@ pub fn scorer<'a>(
         }
     }
     match (response, criterion, weights) {
+        (Response::Counts { .. }, ..) | (Response::Numeric(_), Criterion::Poisson, _) => {
+            Box::new(poisson::Poisson::new(response, weights))
+        }
         (Response::Numeric(_), _, None) => Box::new(moments::Moments::<f64>::new(response, &[])),
         (Response::Numeric(_), _, Some(weights))
         | (Response::Classes { count: 2, .. }, Criterion::Gini, Some(weights)) => {

@@ -10,10 +10,22 @@ pub type LossMatrix = Vec<Vec<f64>>;
 
 #[derive(Clone)]
 pub enum Cost {
-    /// For regression, the sum of squares.
+    /// For regression, the sum of squares or the Poisson deviance.
     Deviance,
     /// Without a loss matrix, every mistake costs one.
     Misclass(Option<LossMatrix>),
+}
+
+/// A count that rounding has left below zero is zero.
+#[inline]
+pub fn poisson_deviance(count: f64, expected: f64) -> f64 {
+    if count <= 0.0 {
+        return 2.0 * expected;
+    }
+    let (excess, ratio) = (count - expected, count / expected);
+    // Near one, the ratio has lost the digits that matter.
+    let log = if ratio > 0.5 { libm::log1p(excess / expected) } else { libm::log(ratio) };
+    2.0 * (count * log - excess).max(0.0)
 }
 
 impl Cost {
@@ -25,9 +37,16 @@ impl Cost {
     }
 
     /// The cost of a row of unit weight with response `truth`, answered by `node`.
-    pub fn of_row(&self, node: &Node, truth: f64) -> f64 {
+    pub fn of_row(&self, node: &Node, truth: f64, exposure: f64) -> f64 {
         match (self, &node.stats) {
             (Cost::Deviance, Stats::Numeric { .. }) => (truth - node.value).powi(2),
+            (Cost::Deviance, Stats::Counts(_)) => {
+                let expected = node.value * exposure;
+                poisson_deviance(
+                    truth,
+                    if expected > 0.0 { expected } else { MIN_PROBABILITY * truth },
+                )
+            }
             (Cost::Deviance, Stats::Classes(_)) => {
                 let share = node.class_weight(truth as u32) / node.weight;
                 -2.0 * if share > 0.0 { share } else { MIN_PROBABILITY }.ln()

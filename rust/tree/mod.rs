@@ -9,8 +9,8 @@ mod sum;
 mod validate;
 mod walk;
 
-pub use cost::{Cost, LossMatrix};
-pub use node::{Node, Stats};
+pub use cost::{Cost, LossMatrix, poisson_deviance};
+pub use node::{Counts, Node, Stats};
 pub use prune::PrunePath;
 pub use split::{Missing, Split, Surrogate, Test};
 pub use sum::{Term, TreeSum};

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{ROUNDING, Split};
+use super::{ROUNDING, Split, poisson_deviance};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Node {
@@ -23,6 +23,17 @@ pub enum Stats {
     Numeric { squared_error: f64 },
     /// The weight of each class present, by rising class. Sparse, as there may be thousands.
     Classes(Box<[(u32, f64)]>),
+    /// Boxed, so that other nodes are no larger for it.
+    Counts(Box<Counts>),
+}
+
+/// Weighted sums over a node's rows.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Counts {
+    pub events: f64,
+    pub exposure: f64,
+    /// Poisson's, around the node's value, which may be shrunk from the rows' own rate.
+    pub deviance: f64,
 }
 
 impl Default for Stats {
@@ -43,6 +54,12 @@ impl Node {
             split: None,
             first_child: 0,
         }
+    }
+
+    /// A leaf that answers with its rows' rate.
+    pub fn of_counts(rows: u32, weight: f64, events: f64, exposure: f64, deviance: f64) -> Self {
+        let stats = Stats::Counts(Box::new(Counts { events, exposure, deviance }));
+        Node { rows, weight, value: events / exposure, stats, split: None, first_child: 0 }
     }
 
     /// A leaf that answers with its heaviest class.
@@ -69,6 +86,7 @@ impl Node {
                 let mean = if mean.abs() < gap.abs() * ROUNDING { 0.0 } else { mean };
                 Node::of_numbers(rows, weight, mean, left.deviance() + right.deviance() + between)
             }
+            Stats::Counts(_) => unreachable!("every node of counts keeps its own statistics"),
             Stats::Classes(_) => {
                 let mut both = [left.class_weights(), right.class_weights()].concat();
                 both.sort_by_key(|entry| entry.0);
@@ -100,6 +118,19 @@ impl Node {
         match &self.stats {
             Stats::Numeric { squared_error } => *squared_error == 0.0,
             Stats::Classes(weights) => weights.len() < 2,
+            Stats::Counts(counts) => counts.deviance == 0.0,
+        }
+    }
+
+    pub fn counts(&self) -> Option<&Counts> {
+        if let Stats::Counts(counts) = &self.stats { Some(counts) } else { None }
+    }
+
+    /// Makes a node that answers with its rows' own rate answer as if it also held these.
+    pub fn shrink_towards(&mut self, events: f64, exposure: f64) {
+        if let Stats::Counts(own) = &mut self.stats {
+            self.value = (own.events + events) / (own.exposure + exposure);
+            own.deviance += poisson_deviance(own.events, self.value * own.exposure);
         }
     }
 
@@ -122,11 +153,12 @@ impl Node {
         self.class_weights().iter().fold((0, 0.0), heavier).0
     }
 
-    /// The residual sum of squares, or -2 Σ nₖ ln pₖ.
+    /// The residual sum of squares, the Poisson deviance, or -2 Σ nₖ ln pₖ.
     pub fn deviance(&self) -> f64 {
         let term = |&(_, weight): &(u32, f64)| 2.0 * weight * (self.weight / weight).ln();
         match &self.stats {
             Stats::Numeric { squared_error } => *squared_error,
+            Stats::Counts(counts) => counts.deviance,
             // Plus zero, as an empty sum is negative zero.
             Stats::Classes(weights) => weights.iter().map(term).sum::<f64>().max(0.0) + 0.0,
         }

@@ -14,6 +14,8 @@ impl Tree {
         for (index, node) in self.nodes.iter().enumerate() {
             require(has_parent[index] == (index > 0), "a node has no parent")?;
             validate_answer(node, signature.response)?;
+            let is_alike = node.counts().is_some() == self.nodes[0].counts().is_some();
+            require(is_alike, "only some nodes hold counts")?;
             let Some(split) = &node.split else { continue };
             validate_split(split, signature)?;
             let spreads = self.spreads_at(index);
@@ -38,6 +40,10 @@ fn validate_answer(node: &Node, response: ResponseKind) -> Result<()> {
     let is_valid = match (&node.stats, response) {
         (&Stats::Numeric { squared_error }, ResponseKind::Numeric) => {
             node.value.is_finite() && squared_error.is_finite() && squared_error >= 0.0
+        }
+        (Stats::Counts(counts), ResponseKind::Numeric) => {
+            let figures = [node.value, counts.events, counts.exposure, counts.deviance];
+            figures.iter().all(|figure| (0.0..f64::INFINITY).contains(figure))
         }
         (Stats::Classes(weights), ResponseKind::Classes(classes)) => {
             let is_part = |&(class, weight): &(u32, f64)| {

@@ -44,6 +44,10 @@ def specimens():
         "c45": tw.c45(x, three),
         "id3": tw.id3({name: x[name] for name in ("kind", "flag")}, three),
         "pruned": tw.cart(x, y, cp=0, weights=np.arange(60) % 3).prune(leaves=3),
+        "cart_counts": tw.cart(x, np.exp(y).round(), exposure=1 + np.arange(60) % 3, shrink=0.5),
+        "cart_survival": tw.cart(
+            "Surv(t, e) ~ .", x | {"t": np.exp(y), "e": np.arange(60) % 4 > 0}
+        ),
         "bagging": tw.bagging(x, two, weights=1 + np.arange(60) % 3, **few),
         "forest_classes": tw.forest(x, three, max_depth=3, **few),
         "forest_numbers": tw.forest(x, y, max_depth=2, **few),
@@ -90,6 +94,8 @@ def answers(model, rows):
     found = {"predict": model.predict(rows), "importance": list(model.importance().values())}
     if model.classes is not None:
         found["predict_proba"] = model.predict_proba(rows)
+    elif model.task == "survival":
+        found["predict_survival"] = model.predict_survival(rows, [0.5, 2])
     elif isinstance(model, tw.Forest):
         found["predict_quantiles"] = model.predict_quantiles(rows, [0.1, 0.9])
     elif isinstance(model, tw.Bart):

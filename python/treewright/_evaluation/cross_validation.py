@@ -15,7 +15,7 @@ from treewright._data.training import Prepared
 from treewright._fitted.candidates import Candidate
 from treewright._fitted.record import Facade, record_of
 from treewright._fitted.settings.single import BinaryTreeSettings
-from treewright._fitted.training_rows import training_rows
+from treewright._fitted.training_rows import Beside, training_rows
 from treewright._fitted.tree import FittedTree
 from treewright._text import numbers
 from treewright._text.report import Block, Grid, Report
@@ -102,8 +102,7 @@ def cross_validate(
     folds: Any,
     seed: int | None,
     cost: str | None,
-    truth: Any,
-    weights: Any,
+    beside: Beside,
     threads: int,
 ) -> CrossValidation[TreeT]:
     tree = record_of(model)
@@ -120,7 +119,7 @@ def cross_validate(
             " cross-validate the tree as it was grown"
         )
     source = tree.schema.source(data)
-    prepared = training_rows(tree, source, truth, weights, "cross_validate")
+    prepared = training_rows(tree, source, beside, "cross_validate")
     seed = _checks.seed(seed) if isinstance(folds, abstract_numbers.Number) else None
     fold_of_row = _assign(folds, seed, source, prepared)
 
@@ -138,6 +137,7 @@ def cross_validate(
         measure = "mean loss" if pruning.cost.loss else "misclassification rate"
     else:
         measure = "mean deviance" if tree.schema.n_classes else "mean squared error"
+        measure = "mean Poisson deviance" if tree.engine.node(0).counts else measure
     if tree.adjusted_by:
         measure += f", adjusted by {tree.adjusted_by}"
     return CrossValidation(table[::-1], measure, int(fold_of_row.max()) + 1, seed, model, cost)

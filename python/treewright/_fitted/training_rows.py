@@ -1,6 +1,6 @@
 """A tree's training rows, read again from the data that it was grown on."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,11 +9,24 @@ from treewright._fitted.settings.single import MemberSettings
 from treewright._fitted.tree import FittedTree
 
 
-def training_rows(tree: FittedTree, data: Any, truth: Any, weights: Any, caller: str) -> Prepared:
+class Beside(NamedTuple):
+    """What the fit was given apart from its table."""
+
+    truth: Any
+    weights: Any
+    exposure: Any
+
+
+def training_rows(tree: FittedTree, data: Any, beside: Beside, caller: str) -> Prepared:
+    """As the engine got them."""
     if isinstance(tree.settings, MemberSettings):
         raise ValueError(f"{caller} needs a tree that was grown alone, not one from an ensemble")
-    prepared = prepare_again(tree.schema, data, truth, _weights(tree, weights), tree.style.unusable)
-    if not _was_grown_on(tree, prepared.training):
+    truth, weights, unusable = beside.truth, _weights(tree, beside.weights), tree.style.unusable
+    prepared = prepare_again(tree.schema, data, truth, weights, unusable, exposure=beside.exposure)
+    has_events = prepared.training.events is None or prepared.training.events.any()
+    if has_events:
+        prepared = prepared._replace(training=tree.settings.rows_for_engine(prepared.training))
+    if not (has_events and _was_grown_on(tree, prepared.training)):
         raise ValueError(
             f"these are not the {tree.n_rows} rows that the tree was grown on, with their weights;"
             f" {caller} needs the training data (try_tree scores new data)"
@@ -42,6 +55,10 @@ def _was_grown_on(tree: FittedTree, training: Training) -> bool:
         return False
     if tree.settings.rescales_weights:
         return True
+    if engine.node(0).counts:
+        exposure = 1 if training.exposure is None else training.exposure
+        found = np.column_stack([by_leaf(weights * response), by_leaf(weights * exposure)])
+        return np.allclose(found, np.array([leaf.counts for leaf in leaves.values()]), 1e-6, 0)
     sums = [
         sum(code * weight for code, weight in leaf.class_weights)
         if training.n_classes

@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 
 from treewright import _checks, _core
 from treewright._cached import cached_property
+from treewright._data.schema import Coded
 from treewright._data.training import Prepared
 from treewright._data.values import Floats
 from treewright._data.variable import Variable
 from treewright._fitted.frequencies import quantiles
+from treewright._fitted.lifetimes import Lifetimes
 from treewright._fitted.outline import Place, walk
 from treewright._fitted.pruning import Cost, Pruning
 from treewright._fitted.record import Fitted
@@ -103,6 +105,27 @@ class FittedTree(Fitted[_core.Tree, SingleTreeSettings]):
         return " and ".join(cause for cause, applies in causes.items() if applies)
 
     @cached_property
+    def answer_name(self) -> str:
+        """What a node's number is."""
+        if self.lifetimes is not None:
+            return "risk"
+        return "mean" if self.engine.node(0).counts is None else "rate"
+
+    @cached_property
+    def lifetimes(self) -> Lifetimes | None:
+        is_kept = self.schema.event is not None and not isinstance(self.settings, MemberSettings)
+        return Lifetimes(self.engine, self.facts["lifetimes"]) if is_kept else None
+
+    def survival(self, table: Coded, times: Floats, threads: int) -> Floats:
+        """Each row's chance of lasting past each time."""
+        if (lifetimes := self.lifetimes) is None:
+            raise ValueError("a tree from an ensemble has no curves of its own; ask the ensemble")
+        _checks.memory(8 * table.n_rows * len(times), "a chance for each row and time")
+        reached, found = np.unique(self.engine.apply(table, threads), return_inverse=True)
+        curves = [lifetimes.curve(position).at(times) for position in reached.tolist()]
+        return np.reshape(curves, (len(reached), len(times)))[found]
+
+    @cached_property
     def is_binary(self) -> bool:
         return self.engine.is_binary
 
@@ -178,8 +201,12 @@ class FittedTree(Fitted[_core.Tree, SingleTreeSettings]):
 
     def check_loaded(self) -> None:
         for name, fact in self.facts.items():
+            if name == "lifetimes":
+                continue
             for figure in dict(fact).values() if name == "residuals" else [fact + 0]:
                 _checks.real(name, figure)
+        if ("lifetimes" in self.facts) != (self.lifetimes is not None):
+            raise ValueError("only a survival tree has times")
 
     def _derived(self, engine: _core.Tree, **new_facts: float) -> "FittedTree":
         # These two describe the old leaves.

@@ -18,5 +18,18 @@ def cart(formula: Any, data: Any, given: CartSettings) -> Tree:
     `max_leaves` grows the best splits first. `priors` gives each class's share, and `loss[i][j]`
     the cost of answering class j when the truth is class i; both follow the order of `classes`,
     or are mappings by label.
+
+    Counts over an `exposure`, and "Surv(time, event) ~ .", split by the "poisson" criterion. Each
+    rate is shrunk towards the root's by a prior whose coefficient of variation is `shrink`; 0 is
+    none.
     """
-    return grow(given, prepare(formula, data, given.task, given.weights, given.style.unusable))
+    task, unusable = given.task, given.style.unusable
+    prepared = prepare(formula, data, task, given.weights, unusable, exposure=given.exposure)
+    is_poisson = given.resolved(prepared.schema).criterion == "poisson"
+    if is_poisson and (least := prepared.training.response.min()) < 0:
+        name = prepared.schema.response.name
+        raise ValueError(
+            f"the Poisson criterion needs counts of 0 or more, but {name!r}"
+            f" holds {least:g}; pass criterion='squared_error'"
+        )
+    return grow(given, prepared)

@@ -30,6 +30,9 @@ def warn_of_chance(tree: FittedTree, weights: Floats | None) -> None:
         if n_levels < _MANY_LEVELS:
             continue
         statistic = efficiency * node.rows * _explained(node, [child.node for child in below])
+        if node.counts and (tree.schema.exposure or tree.schema.event):
+            # The deviance of rare events falls well short of their variance.
+            statistic *= min(1, node.deviance / node.weight)
         if statistic < _within_chance(n_levels, len(node.class_weights)):
             warnings.warn(
                 f"chance may explain the split on {tree.schema.names[split.test.column]!r} at node"
@@ -42,7 +45,9 @@ def warn_of_chance(tree: FittedTree, weights: Floats | None) -> None:
 
 
 def _explained(node: _core.Node, parts: list[_core.Node]) -> float:
-    """The share of the variance that lies between the parts, or Pearson's χ² for each row."""
+    """The share of the deviance that lies between the parts, or Pearson's χ² for each row."""
+    if node.counts:
+        return 1 - sum(part.deviance for part in parts) / node.deviance
     if not node.class_weights:
         return sum(part.weight * (part.value - node.value) ** 2 for part in parts) / node.deviance
     totals = dict(node.class_weights)

@@ -6,11 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treewright import _checks
+from treewright._data.values import Floats
 from treewright._evaluation.cross_validation import CrossValidation, cross_validate
 from treewright._fitted.pruning import Subtree
-from treewright._fitted.training_rows import training_rows
+from treewright._fitted.training_rows import Beside, training_rows
 from treewright._fitted.tree import FittedTree
 from treewright._models.base import Model
+from treewright._survival import read_times
 from treewright._text.competitors import Competitor, competitors
 from treewright._text.html_outline import outline
 from treewright._text.listing import listing
@@ -55,13 +57,13 @@ class Tree(Model[FittedTree], record=FittedTree):
         return surrogates(self._fitted, self._fitted.find([node])[0].node)
 
     def competitors(
-        self, node: int, data: Any, *, truth: Any = None, weights: Any = None
+        self, node: int, data: Any, *, truth: Any = None, weights: Any = None, exposure: Any = None
     ) -> list[Competitor]:
         """The best split on each other predictor at a node, best first, from the training data.
 
         For a tree fitted on `(X, y)`, pass `truth=y`.
         """
-        return competitors(self._fitted, node, data, truth, weights)
+        return competitors(self._fitted, node, data, Beside(truth, weights, exposure))
 
     def rules(self) -> Rules:
         """One if-then rule for each leaf."""
@@ -77,6 +79,13 @@ class Tree(Model[FittedTree], record=FittedTree):
             self._fitted.schema.code(data), self._fitted.threads(n_jobs)
         )
         return np.asarray(self._fitted.numbers[positions])
+
+    def predict_survival(self, data: Any, times: Any, *, n_jobs: int | None = None) -> Floats:
+        """Rows × times: the chance of lasting past each time, by the leaf's Kaplan–Meier curve."""
+        tree = self._fitted
+        tree.require_task("survival", "predict_survival")
+        times = read_times(tree.schema, times)
+        return tree.survival(tree.schema.code(data), times, tree.threads(n_jobs))
 
     def prune_path(self, cost: str | None = None) -> list[Subtree]:
         """The best subtree of each size that pruning reaches, largest first.
@@ -110,6 +119,7 @@ class Tree(Model[FittedTree], record=FittedTree):
         *,
         truth: Any = None,
         weights: Any = None,
+        exposure: Any = None,
         n_jobs: int | None = None,
     ) -> CrossValidation["Tree"]:
         """The held-out error of each subtree on the pruning path, from the tree's training data.
@@ -117,7 +127,13 @@ class Tree(Model[FittedTree], record=FittedTree):
         `folds` is a number, or each row's fold. For a tree fitted on `(X, y)`, pass `truth=y`.
         """
         return cross_validate(
-            self, data, folds, seed, cost, truth, weights, self._fitted.threads(n_jobs)
+            self,
+            data,
+            folds,
+            seed,
+            cost,
+            Beside(truth, weights, exposure),
+            self._fitted.threads(n_jobs),
         )
 
     def plot(
@@ -131,30 +147,41 @@ class Tree(Model[FittedTree], record=FittedTree):
         data: Any = None,
         truth: Any = None,
         weights: Any = None,
+        exposure: Any = None,
     ) -> "Axes":
         """Draws the tree below `node`, to `max_depth` or as deep as stays legible.
 
         Without `uniform`, branches grow with the drop in deviance. `all_levels` names every level
         of a branch. With the training `data`, each split shows how its rows are distributed.
+        The leaves of a survival tree show their Kaplan–Meier curves.
         """
         from treewright._plots import split_panels, tree_layout, tree_picture
 
         tree, panels = self._fitted, None
         if data is not None:
-            rows = training_rows(tree, data, truth, weights, "plot(data=)")
+            _refuse_survival(tree, "plot(data=)")
+            rows = training_rows(tree, data, Beside(truth, weights, exposure), "plot(data=)")
             panels = split_panels.SplitPanels(tree, rows.training)
         flags = _checks.flag("uniform", uniform), _checks.flag("all_levels", all_levels)
         look = tree_layout.Look(*flags, panels)
         return tree_picture.draw_tree(tree, ax=ax, max_depth=max_depth, node=node, look=look)
 
-    def plot_partition(self, data: Any, *, ax: "Axes | None" = None, truth: Any = None) -> "Axes":
+    def plot_partition(
+        self, data: Any, *, ax: "Axes | None" = None, truth: Any = None, exposure: Any = None
+    ) -> "Axes":
         """Draws the regions of a tree on one or two predictors, over the data."""
         from treewright._plots import regions
 
-        return regions.partition(self._fitted, data, ax=ax, truth=truth)
+        _refuse_survival(self._fitted, "plot_partition")
+        return regions.partition(self._fitted, data, ax=ax, truth=truth, exposure=exposure)
 
     def __repr__(self) -> str:
         return self.listing()
 
     def _repr_html_(self) -> str:
         return outline(self._fitted)
+
+
+def _refuse_survival(tree: FittedTree, picture: str) -> None:
+    if tree.schema.event is not None:
+        raise ValueError(f"{picture} cannot show censored times; plot() draws each leaf's curve")

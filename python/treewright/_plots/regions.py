@@ -39,7 +39,7 @@ class _Side(NamedTuple):
     probes: NDArray[Any]
 
 
-def partition(tree: FittedTree, data: Any, *, ax: Axes | None, truth: Any) -> Axes:
+def partition(tree: FittedTree, data: Any, *, ax: Axes | None, truth: Any, exposure: Any) -> Axes:
     schema, cuts = tree.schema, _cuts(tree)
     source = schema.source(data)
     sides = []
@@ -55,7 +55,13 @@ def partition(tree: FittedTree, data: Any, *, ax: Axes | None, truth: Any) -> Ax
             sides, nodes = sides[::-1], nodes.T
     else:
         nodes = nodes.T
-    response = schema.code_response(schema.read_response(source, truth))
+    outcome = schema.read_outcome(source, truth, exposure)
+    response = schema.code_response(outcome.values)
+    if outcome.exposure is not None:
+        # The tree answers with rates.
+        is_known, amounts = ~outcome.missing(), np.full(len(outcome), np.nan)
+        amounts[is_known] = schema.code_outcome(outcome.take(is_known)).exposure
+        response = response / amounts
     if len(sides) == 1:
         sides.append(_side(schema.response, response, []))
     across, up = sides

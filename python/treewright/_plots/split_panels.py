@@ -27,6 +27,8 @@ class Panel(NamedTuple):
     cuts: list[float]
     # What the two ends of the axis stand for.
     ends: tuple[str, str]
+    # Points and colour.
+    lines: tuple[tuple[Floats, str], ...] = ()
 
 
 class SplitPanels:
@@ -53,6 +55,7 @@ class SplitPanels:
         else:
             x, edges, cuts, ends = _by_value(place, variable, coded[rows])
         y = training.response[rows]
+        y = y if training.exposure is None else y / training.exposure[rows]
         if self._colours:
             weights = None if training.weights is None else training.weights[rows]
             return Panel(self._stacks(x, edges, y, weights), np.empty((0, 2)), cuts, ends)

@@ -13,6 +13,7 @@ from treewright._fitted.outline import Place
 from treewright._fitted.tree import FittedTree
 from treewright._plots.split_panels import Panel, SplitPanels
 from treewright._plots.style import GLUE, shown, wrapped
+from treewright._plots.survival_panels import SurvivalPanels
 from treewright._text import node_display
 from treewright._text.conditions import branch_condition
 from treewright._text.nodes import class_share
@@ -23,6 +24,7 @@ PADDING = 4.0
 BAR_HEIGHT = 5.0
 PANEL_HEIGHT = 46.0
 _PANEL_WIDTH = 124.0
+_CURVE_WIDTH = 84.0
 _MIN_WIDTH = 38.0
 # With more cards than this, they give up their class counts, and width for height.
 _MAX_WIDE_CARDS = 45
@@ -69,7 +71,8 @@ class Card:
     def width(self) -> float:
         ends = sum(end.width + PADDING for end in self.ends)
         texts = max(self.title.width, self.detail.width, self.number.width, ends)
-        return max(_PANEL_WIDTH if self.panel else _MIN_WIDTH, 1.04 * texts + 2 * PADDING)
+        least = (_CURVE_WIDTH if self.panel.lines else _PANEL_WIDTH) if self.panel else _MIN_WIDTH
+        return max(least, 1.04 * texts + 2 * PADDING)
 
     @property
     def height(self) -> float:
@@ -99,6 +102,7 @@ class CardWriter:
     ) -> None:
         self._tree, self._top, self._max_branches = tree, top, max_branches
         self._all_levels, self._panels = all_levels, panels
+        self._curves = None if tree.lifetimes is None else SurvivalPanels(tree.lifetimes)
         self._leaves = node_display.leaf_counts(tree)
 
     def places(self, max_depth: int) -> list[Place]:
@@ -142,6 +146,9 @@ class CardWriter:
         label = self._label(place) if place.parent else ""
         amount = node_display.amount(tree, place)
         lines = [f"n = {amount}{star * tree.style.divides_rows}"]
+        if node.counts:
+            events = node_display.weight_text(node.counts[0])
+            lines.append(f"{events} event{'s' * (events != '1')}{star}")
         if n_classes := tree.schema.n_classes:
             answer = shown(tree.answer(node))
         else:
@@ -149,7 +156,7 @@ class CardWriter:
         kind: Kind
         if node.split and is_open:
             kind, title = "split", shown(tree.schema.names[node.split.test.column])
-            lines = lines if n_classes else [f"mean {answer}", *lines]
+            lines = lines if n_classes else [f"{tree.answer_name} {answer}", *lines]
         else:
             kind, title = "folded" if node.split else "leaf", answer
             if n_classes and node.rows:
@@ -165,6 +172,9 @@ class CardWriter:
         card = self._worded(kind, place, node.weight, label, title, "\n".join(lines), number)
         if kind == "split" and self._panels:
             card.panel = self._panels.of(place)
+        elif kind != "split" and self._curves:
+            card.panel = self._curves.of(place)
+        if card.panel:
             card.ends = tuple(measure(wrapped(end, 14, 1), 8.2) for end in card.panel.ends)
         return card
 

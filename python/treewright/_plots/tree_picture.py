@@ -16,7 +16,7 @@ from matplotlib.transforms import Bbox
 from treewright import _checks
 from treewright._data.values import Floats
 from treewright._fitted.tree import FittedTree
-from treewright._plots import style
+from treewright._plots import style, survival_panels
 from treewright._plots.tree_cards import (
     BAR_HEIGHT,
     LINE_HEIGHT,
@@ -117,7 +117,7 @@ class _Picture:
         self._streams: list[tuple[Floats, str]] = []
         self._bars: list[tuple[Floats, str]] = []
         self._dots: list[tuple[Floats, str]] = []
-        self._cuts: list[Floats] = []
+        self._lines: list[tuple[Floats, str]] = []
 
     def _extent(self, uniform: bool) -> str:
         tree, rows = self._tree, self._layout.rows
@@ -127,7 +127,8 @@ class _Picture:
         if first.parent or last.depth < tree.depth:
             words += f"; showing depths {first.depth} to {last.depth} of {tree.depth}"
         scale = "" if uniform else "a longer branch is a larger drop in deviance"
-        return "\n".join(filter(None, [words, scale, node_display.footnote(tree)]))
+        curves = "" if tree.lifetimes is None else survival_panels.CAPTION
+        return "\n".join(filter(None, [words, scale, curves, node_display.footnote(tree)]))
 
     def _flow_keys(self) -> list[tuple[float, float, str | None, TextBox]]:
         """The legend's entries, in lines. An entry without a colour follows the ramp of means."""
@@ -142,7 +143,7 @@ class _Picture:
         elif self._low < self._high:
             ends = self._low, self._high
             low, high = (node_display.figure(end, self._high - self._low) for end in ends)
-            entries = [("none", f"mean  {low}"), (None, high)]
+            entries = [("none", f"{self._tree.answer_name}  {low}"), (None, high)]
         else:
             entries = []
         keys, x, y = [], 0.0, 0.0
@@ -162,7 +163,8 @@ class _Picture:
             self._draw_card(card)
             if card.children:
                 self._draw_streams(card, *card.turn)
-        ax.add_collection(LineCollection(self._cuts, color=style.INK, lw=0.7, zorder=4.5), False)
+        lines, colours = [line for line, _ in self._lines], [colour for _, colour in self._lines]
+        ax.add_collection(LineCollection(lines, colors=colours, lw=0.8, zorder=4.5), False)
         layers = (self._streams, 0.5, 1), (self._dots, 0.4, 3), (self._bars, 1, 4)
         for shapes, alpha, zorder in layers:
             outlines, colours = [shape for shape, _ in shapes], [colour for _, colour in shapes]
@@ -240,7 +242,8 @@ class _Picture:
             self._add_bar(x, y, wide, tall, colour)
         self._add_bar(left, corner[1], width, 0.5, style.RULE)
         self._dots += [(dot + _DOT, style.BLUE) for dot in corner + size * panel.dots]
-        self._cuts += [corner + size * [(cut, 0), (cut, 1)] for cut in panel.cuts]
+        self._lines += [(corner + size * [(cut, 0), (cut, 1)], style.INK) for cut in panel.cuts]
+        self._lines += [(corner + size * points, colour) for points, colour in panel.lines]
         for end, x, align in zip(card.ends, (left, left + width), ("left", "right"), strict=True):
             self._write(end, x, corner[1] + 1.5, style.MUTED, align)
 

@@ -8,7 +8,7 @@ from treewright._fitted.frequencies import observation_weight
 from treewright._fitted.outline import Place
 from treewright._fitted.settings.quinlan import C45Settings
 from treewright._fitted.settings.single import BinaryTreeSettings
-from treewright._fitted.training_rows import training_rows
+from treewright._fitted.training_rows import Beside, training_rows
 from treewright._fitted.tree import FittedTree
 from treewright._text import numbers
 from treewright._text.conditions import condition
@@ -23,11 +23,9 @@ class Competitor:
     gain: float
 
 
-def competitors(
-    tree: FittedTree, node: int, data: Any, truth: Any, weights: Any
-) -> list[Competitor]:
+def competitors(tree: FittedTree, node: int, data: Any, beside: Beside) -> list[Competitor]:
     place = tree.find([node])[0]
-    training = training_rows(tree, data, truth, weights, "competitors").training
+    training = training_rows(tree, data, beside, "competitors").training
     settings, threads = tree.settings, tree.threads()
     if isinstance(settings, BinaryTreeSettings):
         splits = settings.for_engine().competitors(training, tree.engine, place.position, threads)

@@ -71,6 +71,7 @@ class _Outline:
             f'<span class="tw-key" style="background:{colour}"></span>{escape(keys[colour])}'
             for colour in sorted(keys, key=lambda colour: colour == node_display.OTHER)
         )
+        answers = "class" if keys else tree.answer_name
         hidden = tree.engine.n_nodes - len(self.places)
         note = f"<small>{hidden:,} more nodes are not shown; nodes() has them all.</small>"
         return (
@@ -79,7 +80,7 @@ class _Outline:
             '<div class="tw-row"><small class="tw-ask">node and condition</small>'
             f'<span class="tw-n"><small>{counted}</small></span>'
             '<span class="tw-mix" style="background:none"></span>'
-            f'<span class="tw-say"><small>{"class" if keys else "mean"}</small></span></div>'
+            f'<span class="tw-say"><small>{answers}</small></span></div>'
             f"{self._node(self.places[0])}{note * bool(hidden)}</div>"
         )
 

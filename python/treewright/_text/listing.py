@@ -114,7 +114,8 @@ def _costs(tree: FittedTree, places: list[Place], digits: int) -> list[str]:
 def _answers(tree: FittedTree, places: list[Place], digits: int) -> list[str]:
     if tree.schema.n_classes:
         return [str(tree.answer(place.node)) for place in places]
-    return numbers.rounded_column((place.node.value for place in places), digits)
+    values = (place.node.value for place in places)
+    return numbers.rounded_column(values, digits, shortest=tree.answer_name != "mean")
 
 
 def _probability_rows(tree: FittedTree, places: list[Place], digits: int | None) -> list[str]:

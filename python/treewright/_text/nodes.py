@@ -39,6 +39,9 @@ class Node:
     threshold: float | None
     gain: float | None
     surrogates: list[Surrogate]
+    # With the Poisson criterion, weighted sums. A survival tree's exposure is the events expected.
+    events: float | None = None
+    exposure: float | None = None
 
 
 def record(tree: FittedTree, place: Place) -> Node:
@@ -64,6 +67,8 @@ def record(tree: FittedTree, place: Place) -> Node:
         ),
         gain=split.gain if split else None,
         surrogates=surrogates(tree, node),
+        events=node.counts[0] if node.counts else None,
+        exposure=node.counts[1] if node.counts else None,
     )
 
 

@@ -16,14 +16,18 @@ def signif(value: float, digits: int) -> float:
     return round(value / 10.0**-shift) * 10.0**-shift
 
 
-def column(values: Iterable[float], digits: int = 7, *, pad: bool = True) -> list[str]:
-    """The fewest decimals that show every value to `digits` significant digits."""
+def column(values: Iterable[float], digits: int = 7, *, pad: bool = True, shortest: bool = False) -> list[str]:
+    """The fewest decimals that show every value to `digits` significant digits.
+
+    With `shortest`, it takes exponents whenever they save room, and not only at the extremes.
+    """
     numbers = [value + 0.0 for value in values]
     shapes = [_shape(value, digits) for value in numbers if math.isfinite(value)] or [(1, 0)]
     decimals = max(0, *(used - exponent - 1 for used, exponent in shapes))
     whole_digits = max(1, *(exponent + 1 for _, exponent in shapes))
-    if whole_digits > 15 or decimals > 15:
-        mantissa = max(used for used, _ in shapes) - 1
+    mantissa = max(used for used, _ in shapes) - 1
+    saves_room = whole_digits + decimals + (decimals > 0) > mantissa + (mantissa > 0) + 5
+    if whole_digits > 15 or decimals > 15 or (shortest and saves_room):
         texts = [f"{value:.{mantissa}e}" for value in numbers]
     else:
         texts = [f"{value:.{decimals}f}" for value in numbers]
@@ -31,8 +35,8 @@ def column(values: Iterable[float], digits: int = 7, *, pad: bool = True) -> lis
     return [text.rjust(width) for text in texts]
 
 
-def rounded_column(values: Iterable[float], digits: int) -> list[str]:
-    return column((signif(value, digits) for value in values), digits)
+def rounded_column(values: Iterable[float], digits: int, *, shortest: bool = False) -> list[str]:
+    return column((signif(value, digits) for value in values), digits, shortest=shortest)
 
 
 def number(value: float, digits: int = 4) -> str:

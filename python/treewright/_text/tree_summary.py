@@ -10,6 +10,7 @@ from treewright._text import numbers
 from treewright._text.report import Block, Fact, Grid, Report, dropped_rows, name_list, ratio
 
 _MAX_CP_ROWS = 40
+_KINDS = {"mean": "Regression", "rate": "Poisson", "risk": "Survival"}
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,12 +39,13 @@ class TreeSummary(Report):
     # For `cart`, smallest tree first.
     cp_table: list[Subtree] | None
     importance: dict[str, float]
+    # "Classification", "Regression", "Poisson" or "Survival".
+    kind: str
 
     def _blocks(self) -> list[Block]:
-        task = "Regression" if self.misclassified is None else "Classification"
         divisor = numbers.signif(self.df * self.weight / self.n_rows, 12)
         blocks: list[Block] = [
-            f"{task} tree for {self.response}",
+            f"{self.kind} tree for {self.response}",
             Fact("Variables actually used in tree construction", name_list(self.used)),
             Fact("Number of terminal nodes", str(self.n_leaves)),
             Fact("Residual mean deviance", ratio(self.deviance, divisor, is_count=False)),
@@ -117,6 +119,7 @@ def summarise(tree: FittedTree) -> TreeSummary:
         residuals=tree.residual_spread(),
         cp_table=_cp_table(tree) if tree.style.reports_cp_table else None,
         importance=tree.importance(),
+        kind="Classification" if is_classifier else _KINDS[tree.answer_name],
     )
 
 

@@ -36,7 +36,7 @@ impl<'a> Target<'a> {
             (units, (deviation * units).powi(2) / settings.n_trees as f64)
         };
         match response {
-            Response::Numeric(values) => {
+            Response::Numeric(values) | Response::Counts { counts: values, .. } => {
                 let low = values.iter().copied().fold(f64::INFINITY, f64::min);
                 let high = values.iter().copied().fold(f64::NEG_INFINITY, f64::max);
                 let (units, leaf_variance) = units_per(0.5, 1.0);

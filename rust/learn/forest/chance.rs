@@ -54,7 +54,9 @@ impl ChanceTest {
             Response::Classes { .. } => {
                 self.spread(bag, node.class_weight(1) / node.weight, rows, slot)
             }
-            Response::Numeric(_) => self.spread(bag, node.value, rows, slot),
+            Response::Numeric(_) | Response::Counts { .. } => {
+                self.spread(bag, node.value, rows, slot)
+            }
         };
         let (mut by_level, mut squares) = (0.0, 0.0);
         for &slot in &self.present {

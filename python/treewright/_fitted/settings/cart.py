@@ -9,16 +9,19 @@ from narwhals.dependencies import is_pandas_dataframe, is_pandas_series
 
 from treewright._checks import limit, optional_limit, real
 from treewright._data.schema import Schema
-from treewright._fitted.settings.base import setting
+from treewright._data.training import Training
+from treewright._fitted.settings.base import ForAnyResponse, setting
 from treewright._fitted.settings.criterion import criterion_for
 from treewright._fitted.settings.single import BinaryTreeSettings, TreeStyle
+from treewright._survival import expected_events
 
 # Beyond this, one class's rows would vanish in the rounding of another's.
 MAX_IMBALANCE = 1e12
+_SHRINK_RANGE = 1e6
 
 
 @dataclass(frozen=True, kw_only=True)
-class CartSettings(BinaryTreeSettings):
+class CartSettings(BinaryTreeSettings, ForAnyResponse):
     learner = "cart"
     style = TreeStyle(listing="rpart", unusable="empty", reports_cp_table=True)
 
@@ -31,6 +34,9 @@ class CartSettings(BinaryTreeSettings):
     min_impurity_decrease: float = setting(0, real, least=0)
     priors: Any = setting(None, only_for="classification")
     loss: Any = setting(None, only_for="classification")
+    shrink: float = setting(
+        1.0, real, least=0, most=_SHRINK_RANGE, only_for="regression", in_older_files=1.0
+    )
 
     @classmethod
     def restore(cls, saved: Mapping[str, Any], schema: Schema) -> Self:
@@ -51,7 +57,20 @@ class CartSettings(BinaryTreeSettings):
     def rescales_weights(self) -> bool:
         return self.priors is not None
 
+    def rows_for_engine(self, training: Training) -> Training:
+        """A survival time becomes a count of 0 or 1; for squared error, a count becomes a rate."""
+        response, exposure = training.response, training.exposure
+        if (events := training.events) is not None:
+            expected = expected_events(np.asarray(response, np.float64), events)
+            return training._replace(response=events.astype(float), exposure=expected, events=None)
+        if exposure is None or self.criterion == "poisson":
+            return training
+        weights = exposure if training.weights is None else exposure * training.weights
+        return training._replace(response=response / exposure, weights=weights, exposure=None)
+
     def _for_data(self, schema: Schema) -> dict[str, Any]:
+        if 0 < self.shrink < 1 / _SHRINK_RANGE:
+            raise ValueError(f"shrink must be 0, for none, or at least 1e-6, not {self.shrink:g}")
         if not schema.n_classes and (self.priors is not None or self.loss is not None):
             raise ValueError("priors and loss are for classes; pass task='classification'")
         return {

@@ -12,8 +12,8 @@ def criterion_for(schema: Schema, criterion: str | None) -> str:
         case ResponseKind.CLASSES:
             return _checks.choice("criterion", criterion or "gini", CLASS_CRITERIA)
         case ResponseKind.NUMBER:
-            return _checks.choice(
-                "criterion for regression", criterion or "squared_error", ["squared_error"]
-            )
+            usual = "squared_error" if schema.exposure is None else "poisson"
+            options = ["squared_error", "poisson"]
+            return _checks.choice("criterion for regression", criterion or usual, options)
         case ResponseKind.SURVIVAL:
             return _checks.choice("criterion for survival", criterion or "poisson", ["poisson"])

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar, Literal
 
 from treewright import _core
-from treewright._data.training import Unusable
+from treewright._data.training import Training, Unusable
 from treewright._fitted.settings.base import Weighted
 
 
@@ -40,6 +40,9 @@ class SingleTreeSettings(Weighted):
     @property
     def rescales_weights(self) -> bool:
         return False
+
+    def rows_for_engine(self, training: Training) -> Training:
+        return training
 
 
 @dataclass(frozen=True, kw_only=True)
