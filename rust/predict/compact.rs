@@ -257,6 +257,11 @@ impl Compact {
         (step.next != place).then_some(step.slot as usize / LANES)
     }
 
+    /// The column of each step that reads one.
+    pub fn columns(&self) -> impl Iterator<Item = u32> + '_ {
+        (0..self.steps.len() as u32).filter_map(|place| Some(self.column_at(place)? as u32))
+    }
+
     #[inline]
     pub fn advance(&self, place: u32, key: u64) -> u32 {
         self.steps[place as usize].advance::<FLAGS>(key)

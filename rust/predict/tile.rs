@@ -77,10 +77,6 @@ impl Tiles {
         Tiles { keys: Vec::new(), missing: Vec::new(), width, rows: 0, entries: Vec::new() }
     }
 
-    pub fn load(&mut self, table: &Table, rows: Range<usize>) {
-        self.load_columns(table, rows, 0..table.columns.len());
-    }
-
     /// For trees that read no other columns.
     pub fn load_columns(
         &mut self,

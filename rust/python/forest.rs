@@ -12,10 +12,12 @@ use super::engine::PyEngine;
 use super::run::{run, run_with_progress};
 use super::stream::PayloadArg;
 use super::table::{SignatureArg, TableArg, TrainingArg, fill_matrix};
+use crate::data::Table;
 use crate::error::Error;
 use crate::format::forest::{restored, stored};
 use crate::layout::v1;
 use crate::learn::forest::{self, ForestGrower, GrownMember, Settings};
+use crate::model::Model;
 use crate::model::forest::{Forest, Member, VoteLayout};
 
 #[pyclass(frozen, extends = PyEngine, name = "Forest", module = "treewright._core")]
@@ -23,6 +25,12 @@ pub struct PyForest(Arc<Forest>);
 
 /// Members on their way from one process to another, with their ranks.
 type Part<'a> = Vec<(v1::Member<'a>, Vec<Option<[f32; 2]>>)>;
+
+impl PyForest {
+    fn table<'a>(&self, table: &'a TableArg<'_>) -> PyResult<Table<'a>> {
+        table.table_reading(&self.0.signature, self.0.columns_read())
+    }
+}
 
 #[pymethods]
 impl PyForest {
@@ -161,7 +169,7 @@ impl PyForest {
         mut sums: PyReadwriteArray2<'py, f64>,
         gives_proba: bool,
     ) -> PyResult<Bound<'py, PyArray2<f64>>> {
-        let (table, sums) = (table.table_for(&self.0.signature)?, sums.as_slice_mut()?);
+        let (table, sums) = (self.table(&table)?, sums.as_slice_mut()?);
         if index >= self.0.members.len() || sums.len() != table.rows * self.vote_width() {
             return Err(PyValueError::new_err("the stage does not match the model"));
         }
@@ -178,7 +186,7 @@ impl PyForest {
         levels: Vec<f64>,
         threads: usize,
     ) -> PyResult<Bound<'py, PyArray2<f64>>> {
-        let table = table.table_for(&self.0.signature)?;
+        let table = self.table(&table)?;
         let shape = [table.rows, levels.len()];
         fill_matrix(py, shape, threads, |out, job| {
             self.0.predict_quantiles(&table, &levels, out, job)

@@ -8,6 +8,7 @@ mod concordance;
 mod engine;
 mod forest;
 mod import;
+mod members;
 mod node;
 mod quinlan;
 mod row;
@@ -31,6 +32,7 @@ mod _core {
         engine::PyEngine,
         forest::PyForest,
         import::assemble_booster,
+        members::apply_members,
         node::{NodeView, SplitView, TestView},
         quinlan::{fit_c45, fit_id3, quinlan_competitors},
         row::RowReader,

@@ -36,6 +36,7 @@ __all__ = [
     "Test",
     "Tree",
     "all_cores",
+    "apply_members",
     "assemble_booster",
     "available_memory",
     "bin_part",
@@ -218,6 +219,7 @@ class PrunePath:
 def assemble_booster(
     link: str, base: Sequence[float], trees: Iterable[Sequence[tuple[Any, ...]]], schema: Schema
 ) -> NDArray[np.uint8]: ...
+def apply_members(model: Engine, table: Coded, threads: int) -> NDArray[np.int64]: ...
 def r_permutation(rows: int, seed: int) -> NDArray[np.uint32]: ...
 def count_missing(table: Coded) -> NDArray[np.uint32]: ...
 def concordance(

@@ -11,6 +11,7 @@ from treewright._data.schema import Coded
 from treewright._data.values import Floats
 from treewright._fitted.boost import FittedBoosting
 from treewright._models.base import Model
+from treewright._models.ensemble import Ensemble
 from treewright._models.members import MemberTrees
 from treewright._text.boost_summary import BoostingSummary, summarise
 
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 Output: TypeAlias = Literal["answer", "proba", "scores"]
 
 
-class Boosting(Model[FittedBoosting], record=FittedBoosting):
+class Boosting(Model[FittedBoosting], Ensemble[FittedBoosting], record=FittedBoosting):
     """A sum of small trees. Numbers of trees count rounds, each of which has a tree per score."""
 
     @property

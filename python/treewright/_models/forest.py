@@ -11,6 +11,7 @@ from treewright._data.values import Floats
 from treewright._evaluation.rows import rows_to_score
 from treewright._fitted.forest import FittedForest
 from treewright._models.base import Model
+from treewright._models.ensemble import Ensemble
 from treewright._models.members import MemberTrees
 from treewright._models.tree import Tree
 from treewright._text.forest_summary import ForestSummary, summarise
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class Forest(Model[FittedForest], record=FittedForest):
+class Forest(Model[FittedForest], Ensemble[FittedForest], record=FittedForest):
     """A random forest, or bagged trees. Printing it gives a short report."""
 
     @property

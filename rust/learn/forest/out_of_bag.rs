@@ -6,10 +6,11 @@ use rayon::prelude::*;
 
 use super::sampling::Sampler;
 use super::{GrownMember, Settings, calibration};
+use crate::buffer_pool::BufferPool;
 use crate::data::Training;
 use crate::error::Result;
 use crate::job::Job;
-use crate::model::forest::{Member, OutOfBag, VoteLayout, max_block_rows};
+use crate::model::forest::{Member, OutOfBag, VoteLayout, columns_read, max_block_rows};
 use crate::predict::tile::{LANES, Tiles, lanes};
 
 /// Enough blocks to share out, in a number that does not depend on the threads.
@@ -36,10 +37,13 @@ pub fn score(
     let block_rows = max_block_rows(&training.signature(), layout.width())
         .min(rows.div_ceil(MIN_BLOCKS).next_multiple_of(LANES));
     let mut predictions = vec![f64::NAN; rows];
-    let scorer = OobScorer { members, undrawn: &undrawn, training, layout, job };
+    let width = training.table.columns.len();
+    let columns = &columns_read(members.iter().map(|grown| &grown.member), width);
+    let scorer = OobScorer { members, undrawn: &undrawn, training, columns, layout, job };
+    let tiles = BufferPool::new(|| Tiles::new(width));
+    let score = |(block, out)| tiles.with(|tiles| scorer.block(block * block_rows, out, tiles));
     let blocks = predictions.par_chunks_mut(block_rows).enumerate();
-    let curves: Vec<_> =
-        blocks.map(|(block, out)| scorer.block(block * block_rows, out)).collect::<Result<_>>()?;
+    let curves: Vec<_> = blocks.map(score).collect::<Result<_>>()?;
 
     let mut confusion = BTreeMap::new();
     if layout.0.has_classes() {
@@ -57,16 +61,21 @@ struct OobScorer<'a> {
     members: &'a [GrownMember],
     undrawn: &'a [Vec<u128>],
     training: &'a Training<'a>,
+    columns: &'a [usize],
     layout: VoteLayout,
     job: &'a Job,
 }
 
 impl OobScorer<'_> {
     /// Fills in the predictions of the rows from `start`, and returns their part of the curve.
-    fn block(&self, start: usize, predictions: &mut [f64]) -> Result<Vec<[f64; 2]>> {
+    fn block(
+        &self,
+        start: usize,
+        predictions: &mut [f64],
+        tiles: &mut Tiles,
+    ) -> Result<Vec<[f64; 2]>> {
         let (rows, width) = (predictions.len(), self.layout.width());
-        let mut tiles = Tiles::new(self.training.table.columns.len());
-        tiles.load(&self.training.table, start..start + rows);
+        tiles.load_columns(&self.training.table, start..start + rows, self.columns.iter().copied());
         let (mut sums, mut votes, mut losses) =
             (vec![0.0; rows * width], vec![0.0; rows], vec![0.0; rows]);
         let mut judged_weight = 0.0;

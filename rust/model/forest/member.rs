@@ -7,6 +7,7 @@ use super::prediction::VoteLayout;
 use crate::data::{ResponseKind, Signature};
 use crate::error::{Result, require};
 use crate::predict::compact::Compact;
+use crate::predict::tile::columns_of;
 use crate::tree::{Node, Stats, Tree};
 
 /// What is saved of a member.
@@ -137,6 +138,11 @@ impl Member {
             }
         }
     }
+}
+
+/// The columns that any of the members reads, rising.
+pub fn columns_read<'a>(members: impl Iterator<Item = &'a Member>, columns: usize) -> Vec<usize> {
+    columns_of(members.flat_map(|member| member.compact.columns()), columns)
 }
 
 /// How many responses stand for those of a leaf of `rows`. A row's mixture draws on every member,

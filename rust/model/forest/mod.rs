@@ -2,6 +2,7 @@
 
 mod archive;
 mod member;
+mod mixture;
 mod out_of_bag;
 mod prediction;
 mod quantiles;
@@ -13,10 +14,10 @@ use once_cell::race::OnceBox;
 use crate::data::Signature;
 use crate::error::Result;
 use crate::tree::{Term, TreeSum};
-pub use member::{Member, Record, kept_responses, responses_for};
+pub use member::{Member, Record, columns_read, kept_responses, responses_for};
+pub use mixture::LeafResponse;
 pub use out_of_bag::OutOfBag;
 pub use prediction::{VoteLayout, max_block_rows};
-pub use quantiles::LeafResponse;
 
 pub struct Forest {
     pub signature: Signature,
@@ -26,7 +27,8 @@ pub struct Forest {
     /// numbers, one zero.
     pub floors: Vec<f64>,
     vote_share: f64,
-    leaf_samples: OnceBox<Vec<quantiles::LeafSamples>>,
+    columns: OnceBox<Vec<usize>>,
+    leaf_samples: OnceBox<Vec<mixture::LeafSamples>>,
 }
 
 impl Forest {
@@ -48,7 +50,13 @@ impl Forest {
         floors: Vec<f64>,
     ) -> Self {
         let vote_share = 1.0 - floors.iter().sum::<f64>();
-        Forest { signature, members, out_of_bag, floors, vote_share, leaf_samples: OnceBox::new() }
+        let (columns, leaf_samples) = Default::default();
+        Forest { signature, members, out_of_bag, floors, vote_share, columns, leaf_samples }
+    }
+
+    fn columns(&self) -> &[usize] {
+        let find = || Box::new(columns_read(self.members.iter(), self.signature.kinds.len()));
+        self.columns.get_or_init(find)
     }
 
     /// For each column, the mean over the members of one of their scores.

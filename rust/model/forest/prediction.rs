@@ -64,8 +64,10 @@ impl Forest {
     }
 
     fn sum_of_one(&self, row: &[f64]) -> Vec<f64> {
-        let keys: Vec<u64> =
-            row.iter().zip(&self.signature.kinds).map(|(&x, &kind)| key(x, kind)).collect();
+        let mut keys = vec![0; row.len()];
+        for &column in self.columns() {
+            keys[column] = key(row[column], self.signature.kinds[column]);
+        }
         let mut sum = vec![0.0; self.sums().width()];
         for member in &self.members {
             self.sums().add(member, member.compact.walk_one(|column| keys[column]), &mut sum);
@@ -124,7 +126,7 @@ impl Forest {
             || Tiles::new(table.columns.len()),
             |tiles, (block, out)| {
                 let (start, rows) = (block * block_rows, out.len() / cells);
-                tiles.load(table, start..start + rows);
+                tiles.load_columns(table, start..start + rows, self.columns().iter().copied());
                 let mut sums = vec![0.0; rows * width];
                 for member in members {
                     job.check()?;
@@ -156,6 +158,10 @@ impl Model for Forest {
 
     fn link(&self) -> Link {
         Link::Identity
+    }
+
+    fn columns_read(&self) -> Option<&[usize]> {
+        Some(self.columns())
     }
 
     fn predict(&self, table: &Table, out: &mut [f64], job: &Job) -> Result<()> {
