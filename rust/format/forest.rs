@@ -28,7 +28,7 @@ impl Saved for Forest {
                 Version::One => (upgraded(reader.take()?), vec![0.0; width]),
                 Version::Two => reader.take()?,
             };
-        let most = if signature.response.has_classes() { 1.0 } else { f64::MIN_POSITIVE };
+        let most = if signature.response.has_classes() { 1.0 } else { f64::INFINITY };
         require(
             floors.len() == width
                 && floors.iter().all(|&floor| floor >= 0.0)

@@ -8,15 +8,17 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pythonize::depythonize;
 
+use super::columns::{Vector, slice};
 use super::engine::PyEngine;
 use super::run::{run, run_with_progress};
 use super::stream::PayloadArg;
 use super::table::{SignatureArg, TableArg, TrainingArg, fill_matrix};
 use crate::data::Table;
-use crate::error::Error;
+use crate::error::{Error, Result};
 use crate::format::forest::{restored, stored};
+use crate::job::Job;
 use crate::layout::v1;
-use crate::learn::forest::{self, ForestGrower, GrownMember, Settings};
+use crate::learn::forest::{self, ForestGrower, GrownMember, Settings, Target};
 use crate::model::Model;
 use crate::model::forest::{Forest, Member, VoteLayout};
 
@@ -25,6 +27,30 @@ pub struct PyForest(Arc<Forest>);
 
 /// Members on their way from one process to another, with their ranks.
 type Part<'a> = Vec<(v1::Member<'a>, Vec<Option<[f32; 2]>>)>;
+
+/// The part of Python's `Training` that only forests read.
+#[derive(FromPyObject)]
+struct EventsArg<'py> {
+    events: Option<Vector<'py, bool>>,
+}
+
+/// Reads the arguments of a fit, and does a part of it.
+fn fit<T: Send>(
+    training: &Bound<'_, PyAny>,
+    settings: &Bound<'_, PyAny>,
+    threads: usize,
+    progress: Option<Py<PyAny>>,
+    work: impl FnOnce(&Target, &Settings, &Job) -> Result<T> + Send,
+) -> PyResult<T> {
+    let (py, settings) = (settings.py(), depythonize::<Settings>(settings)?);
+    let (EventsArg { events }, training): (_, TrainingArg) =
+        (training.extract()?, training.extract()?);
+    let training = training.with_exposure()?;
+    let events = events.as_ref().map(|events| slice(events, training.table.rows)).transpose()?;
+    run_with_progress(py, threads, progress, |job| {
+        work(&Target::new(&training, events, &settings), &settings, job)
+    })
+}
 
 impl PyForest {
     fn table<'a>(&self, table: &'a TableArg<'_>) -> PyResult<Table<'a>> {
@@ -37,46 +63,40 @@ impl PyForest {
     /// The `min_samples_leaf` that does best out of bag; that of the settings is ignored.
     #[staticmethod]
     fn choose_leaf_size(
-        training: TrainingArg<'_>,
+        training: &Bound<'_, PyAny>,
         settings: &Bound<'_, PyAny>,
         threads: usize,
     ) -> PyResult<usize> {
-        let (py, training) = (settings.py(), training.training()?);
-        let settings: Settings = depythonize(settings)?;
-        run(py, threads, |job| forest::choose_leaf_size(&training, &settings, job))
+        fit(training, settings, threads, None, forest::choose_leaf_size)
     }
 
     #[staticmethod]
     fn grow(
-        training: TrainingArg<'_>,
+        training: &Bound<'_, PyAny>,
         settings: &Bound<'_, PyAny>,
         threads: usize,
         progress: Option<Py<PyAny>>,
     ) -> PyResult<Py<Self>> {
-        let (py, training) = (settings.py(), training.training()?);
-        let settings: Settings = depythonize(settings)?;
-        let forest = run_with_progress(py, threads, progress, |job| {
-            let members = ForestGrower::new(&training, &settings, job)?
-                .members(&settings, 0..settings.n_trees)?;
-            forest::assemble(members, &training, &settings, job)
+        let forest = fit(training, settings, threads, progress, |target, settings, job| {
+            let members =
+                ForestGrower::new(target, settings, job)?.members(settings, 0..settings.n_trees)?;
+            forest::assemble(members, target, settings, job)
         })?;
-        PyEngine::derive(py, forest, PyForest)
+        PyEngine::derive(settings.py(), forest, PyForest)
     }
 
     /// The trees from `start` to `stop` of the forest that `grow` would give.
     #[staticmethod]
     fn grow_part(
-        training: TrainingArg<'_>,
+        training: &Bound<'_, PyAny>,
         settings: &Bound<'_, PyAny>,
         start: usize,
         stop: usize,
         threads: usize,
     ) -> PyResult<Vec<u8>> {
-        let (py, training) = (settings.py(), training.training()?);
-        let settings: Settings = depythonize(settings)?;
-        run(py, threads, |job| {
+        fit(training, settings, threads, None, |target, settings, job| {
             let members =
-                ForestGrower::new(&training, &settings, job)?.members(&settings, start..stop)?;
+                ForestGrower::new(target, settings, job)?.members(settings, start..stop)?;
             let part: Part = members
                 .iter()
                 .map(|grown| (stored(&grown.member.record), grown.ranks.clone()))
@@ -88,20 +108,18 @@ impl PyForest {
     /// The forest that `grow` would give, from all its parts in order.
     #[staticmethod]
     fn join_parts(
-        training: TrainingArg<'_>,
+        training: &Bound<'_, PyAny>,
         settings: &Bound<'_, PyAny>,
         parts: Vec<PyBackedBytes>,
         threads: usize,
     ) -> PyResult<Py<Self>> {
-        let (py, training) = (settings.py(), training.training()?);
-        let settings: Settings = depythonize(settings)?;
-        let forest = run(py, threads, |job| {
+        let forest = fit(training, settings, threads, None, |target, settings, job| {
             let mut members = Vec::new();
             for part in &parts {
                 let part: Part = postcard::from_bytes(part)?;
                 let (records, ranks): (_, Vec<_>) =
                     part.into_iter().map(|(member, ranks)| (restored(member), ranks)).unzip();
-                let whole = Member::restore_all(records, &training.signature())?;
+                let whole = Member::restore_all(records, &target.training.signature())?;
                 members.extend(
                     whole
                         .into_iter()
@@ -112,9 +130,9 @@ impl PyForest {
             if members.len() != settings.n_trees {
                 return Err(Error::Invalid("the parts do not make up the forest".into()));
             }
-            forest::assemble(members, &training, &settings, job)
+            forest::assemble(members, target, settings, job)
         })?;
-        PyEngine::derive(py, forest, PyForest)
+        PyEngine::derive(settings.py(), forest, PyForest)
     }
 
     /// This forest together with others that were grown on other rows of the same schema.
@@ -190,6 +208,19 @@ impl PyForest {
         let shape = [table.rows, levels.len()];
         fill_matrix(py, shape, threads, |out, job| {
             self.0.predict_quantiles(&table, &levels, out, job)
+        })
+    }
+
+    fn predict_survival<'py>(
+        &self,
+        py: Python<'py>,
+        table: TableArg<'py>,
+        times: Vec<f64>,
+        threads: usize,
+    ) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        let table = self.table(&table)?;
+        fill_matrix(py, [table.rows, times.len()], threads, |out, job| {
+            self.0.predict_survival(&table, &times, out, job)
         })
     }
 

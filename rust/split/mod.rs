@@ -8,6 +8,7 @@ mod buckets;
 mod classes;
 mod counts;
 mod levels;
+mod log_rank;
 mod moments;
 mod n_log_n;
 mod poisson;
@@ -17,6 +18,7 @@ mod surrogate;
 mod threshold;
 
 pub use apply_split::Side;
+pub use log_rank::{Lifetimes, LogRank, NelsonAalen};
 pub use n_log_n::{NLogN, n_log_n};
 pub use search::{Choice, NodeSearch, Scratch};
 

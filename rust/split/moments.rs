@@ -62,6 +62,7 @@ pub(super) struct Moments<'a, M> {
     weights: &'a [f64],
     /// Once loaded, each row's weight and its weighted distance from the mean.
     rows: ByPosition<M>,
+    count: usize,
     weight: f64,
     /// What rounding in the mean leaves of the sum.
     sum: f64,
@@ -71,21 +72,23 @@ pub(super) struct Moments<'a, M> {
 impl<'a, M: Moment> Moments<'a, M> {
     pub fn new(response: Response<'a>, weights: &'a [f64]) -> Self {
         let rows = ByPosition::default();
-        Moments { response, weights, rows, weight: 0.0, sum: 0.0, tolerance: 0.0 }
+        Moments { response, weights, rows, count: 0, weight: 0.0, sum: 0.0, tolerance: 0.0 }
     }
 
     fn gain_per_squared_error(&self) -> f64 {
         if self.response.kind().has_classes() { 2.0 } else { 1.0 }
     }
-}
 
-impl<M: Moment> Scorer for Moments<'_, M> {
-    fn load(&mut self, rows: &[u32]) -> Node {
-        let cells = self.rows.reset(rows.len());
-        // A loop of its own, short enough for many of its cache misses to overlap.
-        for (cell, &row) in cells.iter_mut().zip(rows) {
-            *cell = M::new(self.weights, row as usize, self.response.value(row as usize));
-        }
+    /// A node's weights and responses, to be written and then [centred](Self::centre).
+    #[inline]
+    pub fn cells(&mut self, rows: usize) -> &mut [M] {
+        self.count = rows;
+        self.rows.reset(rows)
+    }
+
+    #[inline]
+    pub fn centre(&mut self) -> Node {
+        let (rows, cells) = (self.count, self.rows.reset(self.count));
         // Measured from the first response, so that equal responses have exactly no spread.
         let origin = cells[0].response();
         let (mut weight, mut sum, mut plain_sum, mut weight_of_zeros) = (0.0, 0.0, 0.0, 0.0);
@@ -105,18 +108,30 @@ impl<M: Moment> Scorer for Moments<'_, M> {
             squared_error += cell.response() * distance;
         }
         (self.weight, self.sum) = (weight, centred_sum);
-        self.tolerance = super::relative_rounding(rows.len()) * squared_error;
+        self.tolerance = super::relative_rounding(rows) * squared_error;
         if self.response.kind().has_classes() {
-            return super::two_class_leaf(rows.len(), weight_of_zeros, plain_sum);
+            return super::two_class_leaf(rows, weight_of_zeros, plain_sum);
         }
         // The textbook's mean to the last bit, which decides how a half is rounded in print.
         let value = if squared_error > 0.0 { plain_sum / weight } else { origin };
         // Responses far from zero were rounded before they came, by enough to break true ties.
-        let mean_weight = weight / rows.len() as f64;
+        let mean_weight = weight / rows as f64;
         let input_rounding =
             4.0 * f64::EPSILON * value.abs() * (squared_error * mean_weight).sqrt();
         self.tolerance += input_rounding.min(1e-5 * squared_error);
-        Node::of_numbers(rows.len() as u32, weight, value, squared_error)
+        Node::of_numbers(rows as u32, weight, value, squared_error)
+    }
+}
+
+impl<M: Moment> Scorer for Moments<'_, M> {
+    fn load(&mut self, rows: &[u32]) -> Node {
+        let (weights, response) = (self.weights, self.response);
+        let cells = self.cells(rows.len());
+        // A loop of its own, short enough for many of its cache misses to overlap.
+        for (cell, &row) in cells.iter_mut().zip(rows) {
+            *cell = M::new(weights, row as usize, response.value(row as usize));
+        }
+        self.centre()
     }
 
     fn tolerance(&self) -> f64 {

@@ -96,9 +96,10 @@ pub fn cart(training: &Training, changes: Value) -> Tree {
 
 pub fn forest(training: &Training, changes: Value) -> Forest {
     let (settings, job): (forest::Settings, _) = (settings(training, changes), &Job::default());
-    let grower = forest::ForestGrower::new(training, &settings, job).unwrap();
+    let target = &forest::Target::new(training, None, &settings);
+    let grower = forest::ForestGrower::new(target, &settings, job).unwrap();
     let members = grower.members(&settings, 0..settings.n_trees).unwrap();
-    forest::assemble(members, training, &settings, job).unwrap()
+    forest::assemble(members, target, &settings, job).unwrap()
 }
 
 #[track_caller]

@@ -6,6 +6,8 @@ import pytest
 
 import treewright as tw
 import treewright.dask as twd
+from forests.test_counts import claims
+from forests.test_survival import FORMULA, lifetimes
 from tables import friedman, mixed
 
 pytestmark = pytest.mark.slow
@@ -17,6 +19,16 @@ def test_a_shared_table_gives_the_local_forest(client, classes):
     settings = {"n_trees": 110, "weights": np.arange(300) % 3, "seed": 4}
     spread = twd.forest("y ~ .", data, client=client, **settings)
     assert spread._to_bytes() == tw.forest("y ~ .", data, **settings)._to_bytes()
+
+
+def test_counts_and_survival_times_need_a_local_table(client, cut):
+    tables = claims(200)[0], lifetimes(200)[0]
+    for data, formula, more in zip(tables, ["n ~ .", FORMULA], [{"exposure": "years"}, {}], strict=True):
+        settings = {"n_trees": 30, "seed": 4, **more}
+        spread = twd.forest(formula, data, client=client, **settings)
+        assert spread._to_bytes() == tw.forest(formula, data, **settings)._to_bytes()
+        with pytest.raises(ValueError, match=r"pass frame\.compute"):
+            twd.forest(formula, cut(data, 100), client=client, **settings)
 
 
 def test_one_share_gives_the_local_trees(client, cut):

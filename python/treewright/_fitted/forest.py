@@ -1,7 +1,7 @@
 """The record of a forest."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,19 @@ from treewright._fitted.record import Fitted
 from treewright._fitted.settings.forest import BaggingSettings
 
 
+class Error(NamedTuple):
+    # The field of a `Trial`.
+    metric: str
+    words: str
+
+
+_ERRORS = {
+    "squared_error": Error("mse", "mean squared error"),
+    "poisson": Error("poisson_deviance", "mean Poisson deviance"),
+    "logrank": Error("concordance", "1 − concordance"),
+}
+
+
 class FittedForest(Fitted[_core.Forest, BaggingSettings]):
     family = "Forest"
     engine_type = _core.Forest
@@ -20,6 +33,13 @@ class FittedForest(Fitted[_core.Forest, BaggingSettings]):
     @property
     def oob_error(self) -> float:
         return float(self.engine.oob_curve[-1])
+
+    @property
+    def error(self) -> Error:
+        """What `oob_error` measures."""
+        if self.schema.n_classes:
+            return Error("error_rate", "error rate")
+        return _ERRORS[self.settings.criterion or "squared_error"]
 
     def oob_prediction(self) -> NDArray[Any]:
         predictions = self.engine.oob_prediction
@@ -39,18 +59,15 @@ class FittedForest(Fitted[_core.Forest, BaggingSettings]):
     def oob_confusion(self) -> NDArray[Any]:
         return confusion_matrix(self.engine.oob_confusion, self.schema.n_classes)
 
+    def predict_survival(self, table: Coded, times: Floats, threads: int) -> Floats:
+        return self.engine.predict_survival(table, times.tolist(), threads)
+
     def stages(self, table: Coded, threads: int, *, gives_proba: bool) -> Iterator[Floats]:
         """The engine's answers or probabilities with one tree, with two, and so on."""
         sums = np.zeros((table.n_rows, self.engine.vote_width))
         for index in range(self.engine.n_terms):
             stage = self.engine.add_member(table, threads, index, sums, gives_proba)
             yield stage if gives_proba else stage[:, 0]
-
-    def error_curve(self, table: Coded, truth: NDArray[Any], weights: Floats) -> Floats:
-        """What `oob_curve` is for the training rows."""
-        stages = self.stages(table, self.threads(), gives_proba=False)
-        losses = (x != truth if self.schema.n_classes else (x - truth) ** 2 for x in stages)
-        return np.array([np.average(loss, weights=weights) for loss in losses])
 
     def importance(self, kind: str = "impurity") -> dict[str, float]:
         is_impurity = _checks.choice("kind", kind, ("impurity", "permutation")) == "impurity"

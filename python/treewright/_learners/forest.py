@@ -28,18 +28,23 @@ def forest(formula: Any, data: Any, given: ForestSettings) -> Forest:
 
     Each tree draws `sample_fraction` of the rows, with or without replacement, and heavier rows
     more often. Each split tries `max_features` of the p predictors: a count, a share or "sqrt", by
-    default ⌊√p⌋ for classes and ⌊p/3⌋ for regression. `criterion` is as for `cart`.
+    default ⌊p/3⌋ for regression and otherwise ⌊√p⌋. `criterion` and `exposure` are as for `cart`,
+    but `"Surv(time, event) ~ ."` grows a survival forest, which splits by the log-rank test.
 
     Left out, `min_samples_leaf` is chosen out of bag, and `smoothing`, the probability that is
     spread evenly over the classes, is 1 / (rows + 1). `min_samples_leaf=1` is the textbook's.
     """
-    return _grow(given, prepare(formula, data, given.task, given.weights))
+    return _grow(given, prepare_for(given, formula, data))
 
 
 @learner(BaggingSettings)
 def bagging(formula: Any, data: Any, given: BaggingSettings) -> Forest:
     """Grows bagged trees: a `forest` that tries every predictor at every split."""
-    return _grow(given, prepare(formula, data, given.task, given.weights))
+    return _grow(given, prepare_for(given, formula, data))
+
+
+def prepare_for(given: BaggingSettings, formula: Any, data: Any) -> Prepared:
+    return prepare(formula, data, given.task, given.weights, exposure=given.exposure)
 
 
 def _grow(given: BaggingSettings, prepared: Prepared) -> Forest:

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from treewright import _checks
 from treewright._data.values import Floats
+from treewright._evaluation.measure import Measure
+from treewright._evaluation.metrics import METRICS, Context
 from treewright._evaluation.rows import rows_to_score
 from treewright._fitted.forest import FittedForest
 from treewright._models.base import Model
@@ -29,7 +31,10 @@ class Forest(Model[FittedForest], Ensemble[FittedForest], record=FittedForest):
 
     @property
     def oob_error(self) -> float:
-        """The error rate or mean squared error of the rows that have an out-of-bag prediction."""
+        """The error on the rows that have an out-of-bag prediction.
+
+        It is the error rate, the mean squared error or Poisson deviance, or 1 − concordance.
+        """
         return self._fitted.oob_error
 
     @property
@@ -73,6 +78,11 @@ class Forest(Model[FittedForest], Ensemble[FittedForest], record=FittedForest):
     def predict_quantiles(self, data: Any, q: Any, *, n_jobs: int | None = None) -> Floats:
         """The quantiles `q` of each row's response, as rows × quantiles. They never cross."""
         self._fitted.require_task("regression", "predict_quantiles")
+        if self._fitted.schema.exposure is not None:
+            raise ValueError(
+                "predict_quantiles is for a fit without an exposure, as a count's spread depends"
+                " on its own exposure"
+            )
         levels = [_checks.real("q", level, least=0, most=1) for level in np.ravel(q).tolist()]
         return self._fitted.engine.predict_quantiles(
             self._fitted.schema.code(data), levels, self._fitted.threads(n_jobs)
@@ -82,16 +92,25 @@ class Forest(Model[FittedForest], Ensemble[FittedForest], record=FittedForest):
         return summarise(self._fitted)
 
     def plot(
-        self, data: Any = None, truth: Any = None, *, weights: Any = None, ax: "Axes | None" = None
+        self,
+        data: Any = None,
+        truth: Any = None,
+        *,
+        weights: Any = None,
+        exposure: Any = None,
+        ax: "Axes | None" = None,
     ) -> "Axes":
         """The out-of-bag error by number of trees and, given `data`, the error on those rows.
 
-        `truth` is needed only if the table lacks the response. `weights` are as for `try_tree`.
+        `truth`, `weights` and `exposure` are as for `try_tree`.
         """
         from treewright._plots import forest
 
+        fitted = self._fitted
         if data is None:
-            return forest.errors(self._fitted, None, ax=ax)
-        table, observed = rows_to_score(self._fitted.schema, data, truth, weights)
-        curve = self._fitted.error_curve(table, observed.truth, observed.weights)
-        return forest.errors(self._fitted, curve, ax=ax)
+            return forest.errors(fitted, None, ax=ax)
+        table, observed = rows_to_score(fitted.schema, data, truth, weights, exposure)
+        error = Measure(METRICS[fitted.error.metric], Context({}))
+        stages = fitted.stages(table, fitted.threads(), gives_proba=False)
+        curve = np.array([error(observed.truth, stage, observed.weights) for stage in stages])
+        return forest.errors(fitted, curve, ax=ax)

@@ -34,7 +34,7 @@ def errors(forest: FittedForest, test_curve: Floats | None, *, ax: Axes | None) 
         marks.curve(ax, test_curve, style.RED, f"test: {final(test_curve)}")
         title, note = "Test error", "the forest's error as its trees are added"
     style.step_axis(ax, "trees")
-    style.label_axis(ax, "y", "misclassification rate" if is_classifier else "mean squared error")
+    style.label_axis(ax, "y", "misclassification rate" if is_classifier else forest.error.words)
     if is_classifier:
         style.percent_axis(ax, "y")
     style.dress(ax, f"{title} for {forest.response}", note)

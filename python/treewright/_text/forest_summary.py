@@ -32,6 +32,8 @@ class ForestSummary(Report):
     n_predictors: int
     min_samples_leaf: int
     oob_error: float
+    # What `oob_error` measures, in words.
+    measure: str
     labels: list[Level]
     # The cells that are not zero. With thousands of classes the matrix is built only on request.
     _cells: list[tuple[int, int, float]]
@@ -41,14 +43,17 @@ class ForestSummary(Report):
         """Out of bag, with predictions in rows, in the order of `labels`. `None` for regression."""
         return confusion_matrix(self._cells, len(self.labels)) if self.labels else None
 
+    @property
+    def concordance(self) -> float | None:
+        """Harrell's C out of bag. `None` unless the task is survival."""
+        return 1 - self.oob_error if self.task == "survival" else None
+
     def _blocks(self) -> list[Block]:
         name = "Bagged trees" if self.learner == "bagging" else "Random forest"
-        measure = "error rate" if self.labels else "mean squared error"
-        error = (
-            "none: no row was left out"
-            if math.isnan(self.oob_error)
-            else numbers.number(self.oob_error)
-        )
+        measure, figure, lack = self.measure, self.oob_error, "no row was left out"
+        if self.concordance is not None:
+            measure, figure, lack = "concordance", self.concordance, "no pair can be compared"
+        error = f"none: {lack}" if math.isnan(figure) else numbers.number(figure)
         blocks: list[Block] = [
             f"{name} for {self.response} ({self.task})",
             Fact("Number of trees", str(self.n_trees)),
@@ -77,6 +82,7 @@ def summarise(model: FittedForest) -> ForestSummary:
         n_predictors=len(model.schema.predictors),
         min_samples_leaf=model.settings.min_samples_leaf or 1,
         oob_error=model.oob_error,
+        measure=model.error.words,
         labels=list(model.schema.response.levels),
         _cells=model.engine.oob_confusion,
     )

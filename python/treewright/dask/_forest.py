@@ -12,7 +12,7 @@ from distributed import Client, Future
 
 from treewright import _checks, _core
 from treewright._data.schema import Coded, Schema
-from treewright._data.training import MAX_ROWS, Training, prepare
+from treewright._data.training import MAX_ROWS, Training
 from treewright._fitted.forest import FittedForest
 from treewright._fitted.settings.forest import ForestSettings, ShardedForestSettings
 from treewright._fitted.storage import FORMAT_VERSION
@@ -41,11 +41,16 @@ def forest(formula: Any, data: Any, given: DaskForestSettings) -> Forest:
 
     A local table goes whole to every worker, and gives the local forest for the same seed. A Dask
     frame is dealt at random into `n_shares` equal shards, by default one for each worker, and each
-    tree learns from one shard. `client` is by default the current one.
+    tree learns from one shard. Counts and survival times need a local table. `client` is by default
+    the current one.
     """
     threads = given.threads
     with connect(given.client) as cluster:
         if is_frame(data) or is_frame(formula):
+            if given.exposure is not None or given.criterion == "poisson":
+                raise ValueError(
+                    "a forest cannot fit counts on a Dask frame; pass frame.compute(), or use boost"
+                )
             schema, rows, n_dropped = prepare_frame(
                 cluster, formula, data, given.task, given.weights
             )
@@ -62,7 +67,7 @@ def forest(formula: Any, data: Any, given: DaskForestSettings) -> Forest:
             )
         if given.n_shares is not None:
             raise ValueError("n_shares is for a Dask frame; a local table is never divided")
-        prepared = prepare(formula, data, given.task, given.weights)
+        prepared = local.prepare_for(given, formula, data)
         choose = partial(local.choose_leaf_size, prepared.training, threads=threads)
         settings = local.settle(given, prepared.schema, prepared.n_rows, choose)
         plan = settings.for_engine(prepared.schema)

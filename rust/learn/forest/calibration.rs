@@ -2,11 +2,11 @@
 
 use rand::RngExt;
 
-use super::GrownMember;
 use super::growth::GrownTree;
 use super::sampling::Sampler;
-use crate::data::{Training, order_key};
-use crate::model::forest::{LeafResponse, kept_responses};
+use super::{GrownMember, Target};
+use crate::data::order_key;
+use crate::model::forest::{LeafResponse, kept_responses, kept_times};
 use crate::random::{Stream, stream};
 
 const CALIBRATION_ROWS: usize = 2000;
@@ -18,8 +18,8 @@ const MAX_SORTED_RESPONSES: usize = 512;
 pub type JudgeRanks = Vec<Option<[f32; 2]>>;
 
 /// The rows that calibrate the quantiles, with their weights.
-pub fn judges(training: &Training, sampler: &Sampler, seed: u64) -> Vec<(u32, f64)> {
-    if training.response.kind().has_classes() {
+pub fn judges(target: &Target, sampler: &Sampler, seed: u64) -> Vec<(u32, f64)> {
+    if target.response().kind().has_classes() || target.survival.is_some() {
         return Vec::new();
     }
     sampler.judges(CALIBRATION_ROWS, &mut stream(seed, u64::MAX - 1))
@@ -28,24 +28,25 @@ pub fn judges(training: &Training, sampler: &Sampler, seed: u64) -> Vec<(u32, f6
 /// The responses that a member keeps, and where the judges fall among them.
 pub fn describe_leaves(
     grown: &GrownTree,
-    training: &Training,
+    target: &Target,
     judges: &[(u32, f64)],
 ) -> (Vec<LeafResponse>, JudgeRanks) {
-    if training.response.kind().has_classes() {
+    let (table, response) = (&target.training.table, target.response());
+    if response.kind().has_classes() {
         return Default::default();
     }
     let GrownTree { tree, weights, .. } = grown;
-    let (mut rows, mut rng) = (&grown.rows[..], grown.rng.clone());
+    let (survival, mut rng) = (target.survival.as_ref(), grown.rng.clone());
+    let kept = if survival.is_some() { kept_times } else { kept_responses };
+    let value = |row: usize| survival.map_or_else(|| response.value(row), |s| s.signed_time(row));
     let (mut responses, mut starts) = (Vec::new(), vec![0; tree.nodes.len()]);
-    for index in tree.preorder().filter(|&index| tree.nodes[index].is_leaf()) {
-        let (leaf, own);
-        leaf = &tree.nodes[index];
-        (own, rows) = rows.split_at(leaf.rows as usize);
+    for (index, own) in grown.leaves() {
+        let leaf = &tree.nodes[index];
         starts[index] = responses.len();
         let own = own.iter().map(|&row| row as usize);
-        let own = own.map(|row| (training.response.value(row), weights[row] / leaf.weight));
+        let own = own.map(|row| (value(row), weights[row] / leaf.weight));
         let stored = |(value, share): (f64, f64)| (value, share as f32);
-        match kept_responses(leaf) {
+        match kept(leaf) {
             0 => {}
             kept if kept == own.len() => responses.extend(own.map(stored)),
             kept => {
@@ -56,7 +57,7 @@ pub fn describe_leaves(
     responses.shrink_to_fit();
 
     let rank = |row: usize| {
-        let (index, own) = (tree.descend(0, training.table.row(row)), training.response.value(row));
+        let (index, own) = (tree.descend(0, table.row(row)), value(row));
         let leaf = &tree.nodes[index];
         let kept = &responses[starts[index]..][..kept_responses(leaf)];
         let mut sums = [0.0; 3];

@@ -8,7 +8,7 @@ use super::chance::{ChanceTest, MAX_FREE_LEVELS};
 use super::footprint::{self, MemoryWatch};
 use super::rules::{ColumnRule, ForestRules, default_to_heavier_children};
 use super::sampling::Sampler;
-use super::{GrownMember, Settings, calibration, permutation};
+use super::{GrownMember, Settings, Target, calibration, permutation};
 use crate::buffer_pool::BufferPool;
 use crate::data::{Column, Kind, Ranks, SortedColumns, Sorter, Training, can_learn_missing};
 use crate::error::Result;
@@ -27,7 +27,7 @@ const BUCKET_COST: f64 = 4.0;
 
 /// What all the trees on one table share.
 pub struct ForestGrower<'a> {
-    training: &'a Training<'a>,
+    target: &'a Target<'a>,
     job: &'a Job,
     sorted: SortedColumns,
     ranks: Vec<Option<Ranks>>,
@@ -43,9 +43,19 @@ pub(super) struct GrownTree {
     pub rng: Stream,
 }
 
+impl GrownTree {
+    /// Each leaf and its rows, from left to right.
+    pub fn leaves(&self) -> impl Iterator<Item = (usize, &[u32])> {
+        let (nodes, mut rows) = (&self.tree.nodes, &self.rows[..]);
+        self.tree.preorder().filter(|&index| nodes[index].is_leaf()).map(move |index| {
+            (index, rows.split_off(..nodes[index].rows as usize).expect("leaves share the rows"))
+        })
+    }
+}
+
 impl<'a> ForestGrower<'a> {
-    pub fn new(training: &'a Training<'a>, settings: &Settings, job: &'a Job) -> Result<Self> {
-        let table = &training.table;
+    pub fn new(target: &'a Target<'a>, settings: &Settings, job: &'a Job) -> Result<Self> {
+        let (training, table) = (target.training, &target.training.table);
         let (sorted, ranks) = prepare_columns(training, settings, job)?;
         let rule = |column: &Column| {
             let missing = count_missing(column, table.rows);
@@ -56,26 +66,28 @@ impl<'a> ForestGrower<'a> {
             }
         };
         let column_rules = table.columns.par_iter().map(rule).collect();
-        Ok(ForestGrower { training, job, sorted, ranks, column_rules })
+        Ok(ForestGrower { target, job, sorted, ranks, column_rules })
     }
 
     /// The members with the given indexes. Each depends only on the data, the settings and its index.
     pub fn members(&self, settings: &Settings, indexes: Range<usize>) -> Result<Vec<GrownMember>> {
-        let (training, signature) = (self.training, self.training.signature());
+        let (target, training) = (self.target, self.target.training);
+        let signature = training.signature();
         let sampler = &Sampler::new(training, settings);
         let n_log_n = &NLogN::new(settings.criterion, sampler.size());
-        let judges = calibration::judges(training, sampler, settings.seed);
+        let judges = calibration::judges(target, sampler, settings.seed);
         let watch = MemoryWatch::new(training.table.rows, indexes.len());
         let grow_member = |index: usize| {
             let mut grown = self.tree(settings, sampler, n_log_n, index as u64)?;
-            let (responses, ranks) = calibration::describe_leaves(&grown, training, &judges);
+            target.finish_leaves(&mut grown);
+            let (responses, ranks) = calibration::describe_leaves(&grown, target, &judges);
             let mut member = Member::new(&grown.tree, &signature, responses)?;
             let rows = 0..training.table.rows as u32;
             member.record.permutation_importance = permutation::permutation_importance(
                 &member,
-                training,
+                target,
                 rows.filter(|&row| grown.weights[row as usize] == 0.0).collect(),
-                |row| sampler.weight_left_out(row),
+                |row| sampler.weight_left_out(row) * target.exposure(row),
                 settings.n_trees,
                 &mut grown.rng,
             );
@@ -95,8 +107,10 @@ impl<'a> ForestGrower<'a> {
         index: u64,
     ) -> Result<GrownTree> {
         let (counts, rng) = sampler.draw(index);
-        let weights = sampler.bag_weights(&counts);
-        let bag = &Training { weights: Some(&weights), ..self.training.clone() };
+        let (target, mut weights) = (self.target, sampler.bag_weights(&counts));
+        weights.iter_mut().enumerate().for_each(|(row, weight)| *weight *= target.exposure(row));
+        let (table, response) = (target.training.table.clone(), target.response());
+        let bag = &Training { table, response, weights: Some(&weights) };
         let mut sample = self.sorted.subset(|row| counts[row] > 0);
         let mut rules = ForestRules {
             settings,
@@ -112,7 +126,10 @@ impl<'a> ForestGrower<'a> {
         };
         let (criterion, ranks, job) = (settings.criterion, &self.ranks, self.job);
         let grower = TreeGrower { training: bag, criterion, n_log_n, ranks, limits, job };
-        let mut tree = grower.grow_alone(&mut sample, &mut rules)?;
+        let mut tree = match &target.survival {
+            Some(survival) => grower.grow_by(survival.scorer(&weights), &mut sample, &mut rules),
+            None => grower.grow_alone(&mut sample, &mut rules),
+        }?;
         let mut rng = rules.rng;
         default_to_heavier_children(&mut tree, &mut rng);
         Ok(GrownTree { tree, weights, rows: sample.rows, rng })

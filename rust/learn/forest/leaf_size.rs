@@ -10,7 +10,7 @@ use rayon::prelude::*;
 
 use super::growth::{ForestGrower, GrownTree};
 use super::sampling::Sampler;
-use super::{Settings, footprint};
+use super::{Settings, Target, footprint};
 use crate::data::{Response, Training};
 use crate::error::Result;
 use crate::job::Job;
@@ -30,11 +30,14 @@ const MIN_JUDGES: usize = 2000;
 const MAX_JUDGED_CELLS: usize = 1_000_000;
 /// The largest size leaves room for about this many leaves.
 const MIN_LEAVES: f64 = 6.0;
+/// A smaller leaf hardly has a hazard to estimate.
+const MIN_SURVIVAL_LEAF: usize = 3;
 /// The pilot's streams, far from the members'.
 const FIRST_STREAM: u64 = 1 << 62;
 
-pub fn choose_leaf_size(training: &Training, settings: &Settings, job: &Job) -> Result<usize> {
-    let (rows, sizes) = (training.table.rows, candidates(training, settings));
+pub fn choose_leaf_size(target: &Target, settings: &Settings, job: &Job) -> Result<usize> {
+    let training = target.training;
+    let (rows, sizes) = (training.table.rows, candidates(target, settings));
     if let [only] = sizes[..] {
         return Ok(only);
     }
@@ -45,7 +48,7 @@ pub fn choose_leaf_size(training: &Training, settings: &Settings, job: &Job) -> 
         ..settings.clone()
     };
     let (grower, sampler) =
-        (ForestGrower::new(training, pilot, job)?, Sampler::for_pilot(training, pilot));
+        (ForestGrower::new(target, pilot, job)?, Sampler::for_pilot(training, pilot));
     let n_log_n = NLogN::new(pilot.criterion, sampler.size());
     let width = training.response.kind().width();
     let judges = sampler.judges(
@@ -64,20 +67,24 @@ pub fn choose_leaf_size(training: &Training, settings: &Settings, job: &Job) -> 
         let (out, others) = (sampler.chance_left_out(row as usize), answers.len() as f64 - 1.0);
         1.0 - libm::pow(1.0 - out, others) * (1.0 + others * out)
     };
-    let judges: Vec<(u32, f64)> =
-        judges.iter().map(|&(row, weight)| (row, weight / chance_to_count(row))).collect();
-    let loss = |size| job.check().map(|()| loss(&answers, size, &judges, training.response));
+    let reweigh = |&(row, weight): &(u32, f64)| {
+        (row, weight * target.exposure(row as usize) / chance_to_count(row))
+    };
+    let judges: Vec<(u32, f64)> = judges.iter().map(reweigh).collect();
+    let loss = |size| job.check().map(|()| loss(&answers, size, &judges, target.response()));
     let losses: Vec<f64> = (0..sizes.len()).into_par_iter().map(loss).collect::<Result<_>>()?;
     let best = (0..sizes.len()).min_by(|&a, &b| losses[a].total_cmp(&losses[b]));
     Ok(sizes[best.expect("there are sizes")])
 }
 
 /// Fibonacci's numbers, from the first that gives a model of modest size.
-fn candidates(training: &Training, settings: &Settings) -> Vec<usize> {
+fn candidates(target: &Target, settings: &Settings) -> Vec<usize> {
+    let training = target.training;
+    let least = if target.survival.is_some() { MIN_SURVIVAL_LEAF } else { 1 };
     let largest = footprint::distinct_rows(training.table.rows, settings) / MIN_LEAVES;
     let mut sizes = std::iter::successors(Some((1, 2)), |&(size, next)| Some((next, size + next)))
         .map(|pair| pair.0)
-        .skip_while(|&size| !footprint::is_modest(training, settings, size));
+        .skip_while(|&size| size < least || !footprint::is_modest(training, settings, size));
     sizes.next().into_iter().chain(sizes.take_while(|&size| size as f64 <= largest)).collect()
 }
 

@@ -9,14 +9,17 @@ mod out_of_bag;
 mod permutation;
 mod rules;
 mod sampling;
+mod survival;
+mod target;
 
-use crate::data::{Response, Training};
+use crate::data::Response;
 use crate::error::Result;
 use crate::job::Job;
 use crate::model::forest::{Forest, Member};
 use crate::split::Criterion;
 pub use growth::ForestGrower;
 pub use leaf_size::choose_leaf_size;
+pub use target::Target;
 
 #[derive(Clone, serde::Deserialize)]
 pub struct Settings {
@@ -39,19 +42,19 @@ pub struct GrownMember {
 /// Joins the members that were grown for the indexes from zero, and judges them out of bag.
 pub fn assemble(
     grown: Vec<GrownMember>,
-    training: &Training,
+    target: &Target,
     settings: &Settings,
     job: &Job,
 ) -> Result<Forest> {
-    let out_of_bag = out_of_bag::score(&grown, training, settings, job)?;
+    let out_of_bag = out_of_bag::score(&grown, target, settings, job)?;
     let members = grown.into_iter().map(|grown| grown.member).collect();
-    let floors = floors(training.response, settings.smoothing);
-    Ok(Forest::new(training.signature(), members, out_of_bag, floors))
+    let floors = floors(target, settings.smoothing);
+    Ok(Forest::new(target.training.signature(), members, out_of_bag, floors))
 }
 
 /// Spreads `smoothing` evenly over the classes that have rows, which changes no vote's winner.
-fn floors(response: Response, smoothing: f64) -> Vec<f64> {
-    let Response::Classes { labels, count } = response else { return vec![0.0] };
+fn floors(target: &Target, smoothing: f64) -> Vec<f64> {
+    let Response::Classes { labels, count } = target.response() else { return vec![target.floor] };
     let mut has_rows = vec![0.0; count];
     labels.iter().for_each(|&label| has_rows[label as usize] = 1.0);
     let classes: f64 = has_rows.iter().sum();

@@ -5,9 +5,8 @@ use std::collections::BTreeMap;
 use rayon::prelude::*;
 
 use super::sampling::Sampler;
-use super::{GrownMember, Settings, calibration};
+use super::{GrownMember, Settings, Target, calibration};
 use crate::buffer_pool::BufferPool;
-use crate::data::Training;
 use crate::error::Result;
 use crate::job::Job;
 use crate::model::forest::{Member, OutOfBag, VoteLayout, columns_read, max_block_rows};
@@ -18,11 +17,11 @@ const MIN_BLOCKS: usize = 16;
 
 pub fn score(
     members: &[GrownMember],
-    training: &Training,
+    target: &Target,
     settings: &Settings,
     job: &Job,
 ) -> Result<OutOfBag> {
-    let rows = training.table.rows;
+    let (training, rows) = (target.training, target.training.table.rows);
     let sampler = Sampler::new(training, settings);
     // For each member and tile, the lanes that were not drawn.
     let undrawn = |index: usize| {
@@ -32,6 +31,9 @@ pub fn score(
     };
     let undrawn: Vec<Vec<u128>> =
         (0..members.len()).into_par_iter().map(undrawn).collect::<Result<_>>()?;
+    if let Some(survival) = &target.survival {
+        return survival.out_of_bag(members, &undrawn, job);
+    }
 
     let layout = VoteLayout(training.response.kind());
     let block_rows = max_block_rows(&training.signature(), layout.width())
@@ -39,12 +41,13 @@ pub fn score(
     let mut predictions = vec![f64::NAN; rows];
     let width = training.table.columns.len();
     let columns = &columns_read(members.iter().map(|grown| &grown.member), width);
-    let scorer = OobScorer { members, undrawn: &undrawn, training, columns, layout, job };
+    let scorer = OobScorer { members, undrawn: &undrawn, target, columns, layout, job };
     let tiles = BufferPool::new(|| Tiles::new(width));
     let score = |(block, out)| tiles.with(|tiles| scorer.block(block * block_rows, out, tiles));
     let blocks = predictions.par_chunks_mut(block_rows).enumerate();
     let curves: Vec<_> = blocks.map(score).collect::<Result<_>>()?;
 
+    predictions.iter_mut().for_each(|answer| *answer += target.floor);
     let mut confusion = BTreeMap::new();
     if layout.0.has_classes() {
         for (row, &answer) in predictions.iter().enumerate().filter(|pair| !pair.1.is_nan()) {
@@ -52,7 +55,7 @@ pub fn score(
                 training.weight(row);
         }
     }
-    let judges = calibration::judges(training, &sampler, settings.seed);
+    let judges = calibration::judges(target, &sampler, settings.seed);
     let calibration = calibration::calibration(members, &judges, settings.seed);
     Ok(OutOfBag { predictions, curve: add_curves(curves), confusion, calibration })
 }
@@ -60,7 +63,7 @@ pub fn score(
 struct OobScorer<'a> {
     members: &'a [GrownMember],
     undrawn: &'a [Vec<u128>],
-    training: &'a Training<'a>,
+    target: &'a Target<'a>,
     columns: &'a [usize],
     layout: VoteLayout,
     job: &'a Job,
@@ -75,7 +78,11 @@ impl OobScorer<'_> {
         tiles: &mut Tiles,
     ) -> Result<Vec<[f64; 2]>> {
         let (rows, width) = (predictions.len(), self.layout.width());
-        tiles.load_columns(&self.training.table, start..start + rows, self.columns.iter().copied());
+        tiles.load_columns(
+            &self.target.training.table,
+            start..start + rows,
+            self.columns.iter().copied(),
+        );
         let (mut sums, mut votes, mut losses) =
             (vec![0.0; rows * width], vec![0.0; rows], vec![0.0; rows]);
         let mut judged_weight = 0.0;
@@ -88,7 +95,7 @@ impl OobScorer<'_> {
                 for lane in lanes(undrawn) {
                     let at = index * LANES + lane;
                     let (sum, weight) =
-                        (&mut sums[at * width..][..width], self.training.weight(start + at));
+                        (&mut sums[at * width..][..width], self.target.weight(start + at));
                     self.layout.add(member, payloads[lane], sum);
                     judged_weight += if votes[at] == 0.0 { weight } else { 0.0 };
                     votes[at] += 1.0;
@@ -97,7 +104,7 @@ impl OobScorer<'_> {
                     } else {
                         new_leader(member, payloads[lane], sum, predictions[at] as usize) as f64
                     };
-                    losses[at] = weight * self.training.response.loss(start + at, predictions[at]);
+                    losses[at] = weight * self.target.loss(start + at, predictions[at]);
                 }
             }
             curve.push([losses.iter().sum(), judged_weight]);

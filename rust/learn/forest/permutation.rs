@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 
 use rand::seq::SliceRandom;
 
+use super::Target;
 use crate::data::Training;
 use crate::model::forest::{Member, VoteLayout};
 use crate::predict::key::key;
@@ -25,16 +26,16 @@ struct Detour {
     turn: Option<u32>,
 }
 
-/// The rise in mean loss for each column on the rows' ways, in a forest of `trees`.
+/// The rise in error for each column on the rows' ways, in a forest of `trees`.
 pub fn permutation_importance(
     member: &Member,
-    training: &Training,
+    target: &Target,
     mut rows: Vec<u32>,
     weight: impl Fn(usize) -> f64,
     trees: usize,
     rng: &mut Stream,
 ) -> Vec<(u32, f64)> {
-    let (Training { table, response, .. }, compact) = (training, &member.compact);
+    let (Training { table, response, .. }, compact) = (target.training, &member.compact);
     let (rows, _) = rows.partial_shuffle(rng, MIN_ROWS_PER_TREE.max(ROWS_PER_FOREST / trees));
     if rows.len() < 2 {
         return Vec::new();
@@ -42,8 +43,10 @@ pub fn permutation_importance(
     let key_of = |row: usize, column: usize| {
         key(table.columns[column].value(row), table.columns[column].kind())
     };
-    let total_weight: f64 = rows.iter().map(|&row| weight(row as usize)).sum();
-    let mut permutation_importance = BTreeMap::new();
+    let answer = |payload: u64| member.answer(payload, VoteLayout(response.kind()));
+    let mut answers = Vec::with_capacity(rows.len());
+    // By column, the index and the new answer of each row that takes another way.
+    let mut changes: BTreeMap<u32, Vec<(usize, f64)>> = BTreeMap::new();
     let mut detours: Vec<Detour> = Vec::new();
     for (index, row) in rows.iter().map(|&row| row as usize).enumerate() {
         // The rows are in random order, so taking each one's value from the next is a shuffle.
@@ -62,16 +65,29 @@ pub fn permutation_importance(
             *turn = turn.or((other != next).then_some(other));
             place = next;
         }
-        let loss =
-            |payload: u64| response.loss(row, member.answer(payload, VoteLayout(response.kind())));
-        let own_loss = loss(compact.walk_from(place, |column| key_of(row, column)));
+        answers.push(answer(compact.walk_from(place, |column| key_of(row, column))));
         for &Detour { column, lent_key, turn, .. } in &detours {
             let Some(turn) = turn else { continue };
             let shuffled = |asked| if asked == column { lent_key } else { key_of(row, asked) };
-            let rise = loss(compact.walk_from(turn, shuffled)) - own_loss;
-            *permutation_importance.entry(column as u32).or_insert(0.0) +=
-                rise * weight(row) / total_weight;
+            let change = (index, answer(compact.walk_from(turn, shuffled)));
+            changes.entry(column as u32).or_default().push(change);
         }
     }
-    permutation_importance.into_iter().collect()
+
+    if let Some(survival) = &target.survival {
+        let error = survival.error_on(rows, weight);
+        let own_error = error(&answers);
+        let rise = |(column, changes): (u32, Vec<(usize, f64)>)| {
+            let mut risks = answers.clone();
+            changes.into_iter().for_each(|(index, risk)| risks[index] = risk);
+            (column, error(&risks) - own_error)
+        };
+        return changes.into_iter().map(rise).filter(|entry| !entry.1.is_nan()).collect();
+    }
+    let total_weight: f64 = rows.iter().map(|&row| weight(row as usize)).sum();
+    let rise = |(index, answer): (usize, f64)| {
+        let row = rows[index] as usize;
+        (target.loss(row, answer) - target.loss(row, answers[index])) * weight(row) / total_weight
+    };
+    changes.into_iter().map(|(column, own)| (column, own.into_iter().map(rise).sum())).collect()
 }

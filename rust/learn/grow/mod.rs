@@ -62,6 +62,12 @@ struct Workspace<'a> {
     divider: Divider,
 }
 
+impl<'a> Workspace<'a> {
+    fn new(scorer: Box<dyn Scorer + 'a>) -> Self {
+        Workspace { scorer, scratch: Scratch::default(), divider: Divider::default() }
+    }
+}
+
 impl<'a> NodeTask<'a> {
     fn root(sorted: &'a mut SortedColumns) -> Self {
         let SortedColumns { rows, lists, exact_tags, packing } = sorted;
@@ -86,6 +92,16 @@ impl<'a> TreeGrower<'a> {
         rules: &mut impl GrowthRules,
     ) -> Result<Tree> {
         self.grow_subtree(NodeTask::root(sorted), rules, &mut self.workspace())
+    }
+
+    /// The same, by a scorer that no criterion names.
+    pub fn grow_by(
+        &self,
+        scorer: impl Scorer,
+        sorted: &mut SortedColumns,
+        rules: &mut impl GrowthRules,
+    ) -> Result<Tree> {
+        self.grow_subtree(NodeTask::root(sorted), rules, &mut Workspace::new(Box::new(scorer)))
     }
 
     /// Grows a tree on all threads: large nodes column by column, then whole subtrees.
@@ -162,8 +178,7 @@ impl<'a> TreeGrower<'a> {
     }
 
     fn workspace(&self) -> Workspace<'a> {
-        let scorer = split::scorer(self.training, self.criterion, self.n_log_n);
-        Workspace { scorer, scratch: Scratch::default(), divider: Divider::default() }
+        Workspace::new(split::scorer(self.training, self.criterion, self.n_log_n))
     }
 
     fn grow_subtree(

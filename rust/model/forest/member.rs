@@ -15,7 +15,8 @@ use crate::tree::{Node, Stats, Tree};
 pub struct Record {
     pub archive: Vec<u8>,
     /// Responses, with their shares, from the regression leaves where they are not all equal: each
-    /// leaf's [`kept_responses`] or, in format 1, all of its own.
+    /// leaf's [`kept_responses`] or, in format 1, all of its own. A survival forest has each leaf's
+    /// [`kept_times`].
     pub leaf_responses: Vec<(f64, f32)>,
     /// By column used: the fall in impurity, and the rise in out-of-bag error when it is shuffled.
     pub gains: Vec<(u32, f64)>,
@@ -62,7 +63,9 @@ impl Member {
             |&(value, share): &(f64, f32)| value.is_finite() && (0.0..=1.0).contains(&share);
         let responses = &record.leaf_responses;
         require(
-            response_counter(&tree, responses.len()).is_some() && responses.iter().all(is_response),
+            response_counter(&tree, responses.len(), &[kept_responses, varied_rows, kept_times])
+                .is_some()
+                && responses.iter().all(is_response),
             "the responses do not fit the leaves",
         )?;
         let is_score =
@@ -156,14 +159,21 @@ pub fn kept_responses(leaf: &Node) -> usize {
     responses_for(varied_rows(leaf))
 }
 
-fn varied_rows(leaf: &Node) -> usize {
+/// The same for a leaf's survival times, of which its risk tells nothing.
+pub fn kept_times(leaf: &Node) -> usize {
+    responses_for(leaf.rows as usize)
+}
+
+pub(super) fn varied_rows(leaf: &Node) -> usize {
     let is_varied = matches!(leaf.stats, Stats::Numeric { .. }) && !leaf.is_pure();
     if is_varied { leaf.rows as usize } else { 0 }
 }
 
-/// What gives each leaf's part of a member's `total` responses, if they fit the tree.
-pub(super) fn response_counter(tree: &Tree, total: usize) -> Option<fn(&Node) -> usize> {
+/// Gives a leaf's part of a member's responses.
+pub(super) type Counter = fn(&Node) -> usize;
+
+/// The first of the counters by which a tree has `total` responses.
+pub(super) fn response_counter(tree: &Tree, total: usize, counters: &[Counter]) -> Option<Counter> {
     let leaves = || tree.nodes.iter().filter(|node| node.is_leaf());
-    let counters: [fn(&Node) -> usize; 2] = [kept_responses, varied_rows];
-    counters.into_iter().find(|count| leaves().map(count).sum::<usize>() == total)
+    counters.iter().copied().find(|count| leaves().map(count).sum::<usize>() == total)
 }

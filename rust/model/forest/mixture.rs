@@ -2,12 +2,12 @@
 
 use rayon::prelude::*;
 
-use super::member::response_counter;
+use super::member::{Counter, response_counter};
 use super::prediction::{even_block_rows, max_block_rows};
 use super::{Forest, Member};
 use crate::buffer_pool::BufferPool;
 use crate::data::Table;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::job::Job;
 use crate::predict::compact::Compact;
 use crate::predict::tile::{LANES, Tiles};
@@ -15,16 +15,18 @@ use crate::predict::tile::{LANES, Tiles};
 /// A response and its share of its leaf's weight.
 pub type LeafResponse = (f64, f32);
 
-/// A member compiled so that a leaf's payload is a start in `samples` above a length.
+/// A member compiled so that a leaf's payload is a start in its responses above a length, or a
+/// place in `means` above a length of zero.
 pub struct LeafSamples {
     compact: Compact,
-    samples: Vec<LeafResponse>,
+    means: Vec<f64>,
 }
 
 impl Forest {
     /// Calls `read(mixture, cells)` with each row's weighted responses and its part of `out`.
     pub(super) fn for_each_mixture(
         &self,
+        counters: &[Counter],
         table: &Table,
         out: &mut [f64],
         job: &Job,
@@ -33,7 +35,7 @@ impl Forest {
         if out.is_empty() {
             return Ok(());
         }
-        let (members, cells) = (self.leaf_samples(job)?, out.len() / table.rows);
+        let (members, cells) = (self.leaf_samples(counters, job)?, out.len() / table.rows);
         let block_rows =
             even_block_rows(table.rows, max_block_rows(&self.signature, members.len()));
         let tiles = BufferPool::new(|| Tiles::new(table.columns.len()));
@@ -50,11 +52,15 @@ impl Forest {
             for (row, out) in out.chunks_exact_mut(cells).enumerate() {
                 job.check()?;
                 mixture.clear();
-                for (member, reached) in members.iter().zip(&reached) {
+                for ((member, leaves), reached) in self.members.iter().zip(members).zip(&reached) {
                     let payload = reached[row / LANES][row % LANES];
-                    let own =
-                        &member.samples[(payload >> 32) as usize..][..payload as u32 as usize];
-                    mixture.extend(own.iter().map(|&(value, share)| (value, f64::from(share))));
+                    match ((payload >> 32) as usize, payload as u32 as usize) {
+                        (place, 0) => mixture.push((leaves.means[place], 1.0)),
+                        (start, count) => {
+                            let own = &member.record.leaf_responses[start..][..count];
+                            mixture.extend(own.iter().map(|&(value, share)| (value, share.into())));
+                        }
+                    }
                 }
                 read(&mut mixture, out);
             }
@@ -62,26 +68,28 @@ impl Forest {
         })
     }
 
-    /// Built at the first call, since most forests are never asked for quantiles.
-    fn leaf_samples(&self, job: &Job) -> Result<&[LeafSamples]> {
+    /// Built at the first call, since most forests are asked for neither quantiles nor curves.
+    fn leaf_samples(&self, counters: &[Counter], job: &Job) -> Result<&[LeafSamples]> {
         if let Some(members) = self.leaf_samples.get() {
             return Ok(members);
         }
         let compile = |member: &Member| {
             job.check()?;
             let tree = member.bare_tree();
-            let (mut varied, mut samples) = (member.record.leaf_responses.iter(), Vec::new());
-            let count = response_counter(&tree, varied.len()).expect("checked when it is loaded");
+            let count = response_counter(&tree, member.record.leaf_responses.len(), counters)
+                .ok_or_else(|| Error::Invalid("the responses do not fit the leaves".into()))?;
             // Leaves are compiled from left to right, the order of the responses.
+            let (mut end, mut means) = (0, Vec::new());
             let compact = Compact::new(&tree, &self.signature.kinds, |leaf| {
-                let (leaf, start) = (&tree.nodes[leaf], samples.len());
-                match count(leaf) {
-                    0 => samples.push((leaf.value, 1.0)),
-                    count => samples.extend(varied.by_ref().take(count)),
+                let (leaf, start) = (&tree.nodes[leaf], end);
+                end += count(leaf) as u64;
+                if end > start {
+                    return start << 32 | (end - start);
                 }
-                ((start as u64) << 32) + (samples.len() - start) as u64
+                means.push(leaf.value);
+                (means.len() as u64 - 1) << 32
             });
-            Ok(LeafSamples { compact, samples })
+            Ok(LeafSamples { compact, means })
         };
         let members: Vec<_> = self.members.par_iter().map(compile).collect::<Result<_>>()?;
         Ok(self.leaf_samples.get_or_init(|| Box::new(members)))

@@ -6,6 +6,7 @@ mod mixture;
 mod out_of_bag;
 mod prediction;
 mod quantiles;
+mod survival;
 
 use std::borrow::Cow;
 
@@ -14,17 +15,18 @@ use once_cell::race::OnceBox;
 use crate::data::Signature;
 use crate::error::Result;
 use crate::tree::{Term, TreeSum};
-pub use member::{Member, Record, columns_read, kept_responses, responses_for};
+pub use member::{Member, Record, columns_read, kept_responses, kept_times, responses_for};
 pub use mixture::LeafResponse;
 pub use out_of_bag::OutOfBag;
 pub use prediction::{VoteLayout, max_block_rows};
+pub use survival::signed_time;
 
 pub struct Forest {
     pub signature: Signature,
     pub members: Vec<Member>,
     pub out_of_bag: OutOfBag,
     /// By class, the probability that it has without a vote; the votes share out the rest. For
-    /// numbers, one zero.
+    /// numbers, one that is added to every answer, which is zero unless they are Poisson rates.
     pub floors: Vec<f64>,
     vote_share: f64,
     columns: OnceBox<Vec<usize>>,
@@ -49,7 +51,8 @@ impl Forest {
         out_of_bag: OutOfBag,
         floors: Vec<f64>,
     ) -> Self {
-        let vote_share = 1.0 - floors.iter().sum::<f64>();
+        let vote_share =
+            if signature.response.has_classes() { 1.0 - floors.iter().sum::<f64>() } else { 1.0 };
         let (columns, leaf_samples) = Default::default();
         Forest { signature, members, out_of_bag, floors, vote_share, columns, leaf_samples }
     }

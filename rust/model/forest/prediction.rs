@@ -63,6 +63,12 @@ impl Forest {
         VoteLayout(self.signature.response)
     }
 
+    #[inline]
+    fn answer(&self, sum: &[f64], members: f64) -> f64 {
+        let floor = if self.signature.response.has_classes() { 0.0 } else { self.floors[0] };
+        floor + self.sums().answer(sum, members)
+    }
+
     fn sum_of_one(&self, row: &[f64]) -> Vec<f64> {
         let mut keys = vec![0; row.len()];
         for &column in self.columns() {
@@ -105,7 +111,7 @@ impl Forest {
             let rows = sums.zip(out.chunks_exact_mut(self.floors.len()));
             rows.for_each(|(sum, proba)| self.write_proba(sum, members, proba));
         } else {
-            sums.zip(out).for_each(|(sum, cell)| *cell = self.sums().answer(sum, members));
+            sums.zip(out).for_each(|(sum, cell)| *cell = self.answer(sum, members));
         }
         Ok(())
     }
@@ -167,7 +173,7 @@ impl Model for Forest {
     fn predict(&self, table: &Table, out: &mut [f64], job: &Job) -> Result<()> {
         let members = self.members.len() as f64;
         self.for_each_sum(&self.members, table, out, job, |sum, cell| {
-            cell[0] = self.sums().answer(sum, members)
+            cell[0] = self.answer(sum, members)
         })
     }
 
@@ -183,6 +189,6 @@ impl Model for Forest {
     }
 
     fn predict_one(&self, row: &[f64]) -> f64 {
-        self.sums().answer(&self.sum_of_one(row), self.members.len() as f64)
+        self.answer(&self.sum_of_one(row), self.members.len() as f64)
     }
 }

@@ -5,6 +5,7 @@
 //! rows fell within their own mixtures tells which level to read for each level asked.
 
 use super::Forest;
+use super::member::{kept_responses, varied_rows};
 use crate::data::{Table, order_key};
 use crate::error::Result;
 use crate::job::Job;
@@ -19,7 +20,9 @@ impl Forest {
         job: &Job,
     ) -> Result<()> {
         let levels: Vec<f64> = levels.iter().map(|&level| self.calibrated(level)).collect();
-        self.for_each_mixture(table, out, job, |mixture, out| read_quantiles(mixture, &levels, out))
+        self.for_each_mixture(&[kept_responses, varied_rows], table, out, job, |mixture, out| {
+            read_quantiles(mixture, &levels, out)
+        })
     }
 
     /// Rises with `level`, so quantiles never cross.

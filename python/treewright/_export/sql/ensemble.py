@@ -26,7 +26,7 @@ class Ensemble:
         syntax, labels = self._syntax, self._labels
         scores = self._scores(copies=1)
         if not labels:
-            score = self._mean(scores[0]) if self._is_forest else scores[0]
+            score = self._smoothed([self._mean(scores[0])])[0] if self._is_forest else scores[0]
             return f"exp({score})" if self._model.link == "log" else score
         if len(labels) == 2 and len(scores) == 1:
             score, bar = (self._mean(scores[0]), 0.5) if self._votes else (scores[0], 0.0)
@@ -48,11 +48,11 @@ class Ensemble:
         return [let(scores, partial(of_class, code), syntax) for code in range(n_classes)]
 
     def _smoothed(self, shares: list[str]) -> list[str]:
-        """A forest's base is each class's least probability, and the votes share out the rest."""
+        """A forest's base is a least rate, or least probabilities whose rest the votes share."""
         floors = self._model.engine.base
         if not any(floors):
             return shares
-        rest = self._value(1 - sum(floors))
+        rest = self._value(1 - sum(floors) if self._labels else 1.0)
         pairs = zip(floors, shares, strict=True)
         return [f"({self._value(floor)} + {rest} * {share})" for floor, share in pairs]
 

@@ -4,15 +4,16 @@ import dataclasses
 from dataclasses import dataclass
 from typing import Any, Self
 
-from treewright._checks import flag, optional_limit, real, whole
+from treewright._checks import choice, flag, optional_limit, real, whole
+from treewright._data.response import ResponseKind
 from treewright._data.schema import Schema
-from treewright._fitted.settings.base import Seeded, Weighted, optional, setting
+from treewright._fitted.settings.base import ForAnyResponse, Seeded, optional, setting
 from treewright._fitted.settings.criterion import criterion_for
 from treewright._fitted.settings.features import MaxFeatures, check_max_features, count_features
 
 
 @dataclass(frozen=True, kw_only=True)
-class BaggingSettings(Seeded, Weighted):
+class BaggingSettings(Seeded, ForAnyResponse):
     learner = "bagging"
 
     n_trees: int = setting(500, whole, least=1)
@@ -31,6 +32,8 @@ class BaggingSettings(Seeded, Weighted):
     def for_engine(self, schema: Schema) -> dict[str, Any]:
         """What is still to be chosen has the textbook's value, as the pilot needs."""
         return self.saved() | {
+            # Of the log-rank scores, which the engine works out at each node.
+            "criterion": "squared_error" if self.criterion == "logrank" else self.criterion,
             "max_features": self.features_per_split(schema),
             "min_samples_leaf": self.min_samples_leaf or 1,
             "smoothing": self.smoothing or 0.0,
@@ -45,10 +48,15 @@ class BaggingSettings(Seeded, Weighted):
     def _for_data(self, schema: Schema) -> dict[str, Any]:
         if self.smoothing and not schema.n_classes:
             raise ValueError(f"smoothing is for classes, but {schema.response.name!r} is a number")
-        settled: dict[str, Any] = {"criterion": criterion_for(schema, self.criterion)}
+        settled: dict[str, Any] = {"criterion": self._criterion_for(schema)}
         if self.min_samples_leaf is not None and self.smoothing is None:
             settled["smoothing"] = 0.0
         return settled
+
+    def _criterion_for(self, schema: Schema) -> str:
+        if ResponseKind.of(schema) is ResponseKind.SURVIVAL:
+            return choice("criterion for survival", self.criterion or "logrank", ["logrank"])
+        return criterion_for(schema, self.criterion)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,7 +67,7 @@ class ForestSettings(BaggingSettings):
 
     def features_per_split(self, schema: Schema) -> int:
         width = len(schema.predictors)
-        default: MaxFeatures = "sqrt" if schema.n_classes else 1 / 3
+        default: MaxFeatures = 1 / 3 if ResponseKind.of(schema) is ResponseKind.NUMBER else "sqrt"
         return count_features(self.max_features or default, width)
 
     def _for_data(self, schema: Schema) -> dict[str, Any]:

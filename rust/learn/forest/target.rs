@@ -1,0 +1,96 @@
+//! What a forest learns. Counts and survival times each stand in as a regression.
+
+use super::Settings;
+use super::growth::GrownTree;
+use super::survival::Survival;
+use crate::data::{Response, Training};
+use crate::split::{Criterion, NelsonAalen};
+use crate::tree::{Node, poisson_deviance};
+
+pub struct Target<'a> {
+    /// As it was given, with counts or times for a response. Its weights decide the draws.
+    pub training: &'a Training<'a>,
+    /// Each row's count for one unit of its exposure.
+    rates: Option<Vec<f64>>,
+    pub(super) survival: Option<Survival<'a>>,
+    is_poisson: bool,
+    /// Added to every rate, so that no count is ruled out.
+    pub(super) floor: f64,
+}
+
+impl<'a> Target<'a> {
+    pub fn new(
+        training: &'a Training<'a>,
+        events: Option<&'a [bool]>,
+        settings: &Settings,
+    ) -> Self {
+        let (rows, value) = (0..training.table.rows, |row| training.response.value(row));
+        let rate = |row| value(row) / training.response.exposure(row);
+        let has_exposure = matches!(training.response, Response::Counts { .. });
+        let mut target = Target {
+            training,
+            rates: has_exposure.then(|| rows.clone().map(rate).collect()),
+            survival: events.map(|events| Survival::new(training, events)),
+            is_poisson: settings.criterion == Criterion::Poisson,
+            floor: 0.0,
+        };
+        if target.is_poisson && rows.clone().any(|row| value(row) == 0.0) {
+            let count: f64 = rows.clone().map(|row| training.weight(row) * value(row)).sum();
+            let time: f64 = rows.map(|row| target.weight(row)).sum();
+            target.floor = count / time / (training.table.rows + 1) as f64;
+        }
+        target
+    }
+
+    /// What a growing node describes: the response, its rate, or its martingale residual.
+    pub(super) fn response(&self) -> Response<'_> {
+        match (&self.rates, &self.survival) {
+            (Some(rates), _) => Response::Numeric(rates),
+            (_, Some(survival)) => Response::Numeric(&survival.residuals),
+            _ => self.training.response,
+        }
+    }
+
+    /// By which a row's weight is multiplied, once it is drawn.
+    #[inline]
+    pub(super) fn exposure(&self, row: usize) -> f64 {
+        self.training.response.exposure(row)
+    }
+
+    /// What a row counts for in an error.
+    #[inline]
+    pub(super) fn weight(&self, row: usize) -> f64 {
+        self.training.weight(row) * self.exposure(row)
+    }
+
+    /// Makes a member a plain regression tree of rates or risks, whose inner nodes follow from its
+    /// leaves.
+    pub(super) fn finish_leaves(&self, grown: &mut GrownTree) {
+        if !self.is_poisson && self.survival.is_none() {
+            return;
+        }
+        let (estimate, weights) = (&mut NelsonAalen::default(), &grown.weights);
+        let finish = |(index, rows): (usize, &[u32])| {
+            let leaf = &grown.tree.nodes[index];
+            let error = |row: usize| weights[row] * self.response().loss(row, leaf.value);
+            let (value, squared_error) = match &self.survival {
+                Some(survival) => (survival.risk(rows, weights, estimate), 0.0),
+                None if leaf.is_pure() => (self.response().value(rows[0] as usize), 0.0),
+                None => (leaf.value, rows.iter().map(|&row| error(row as usize)).sum()),
+            };
+            (index, Node::of_numbers(leaf.rows, leaf.weight, value, squared_error))
+        };
+        let leaves: Vec<(usize, Node)> = grown.leaves().map(finish).collect();
+        leaves.into_iter().for_each(|(index, leaf)| grown.tree.nodes[index] = leaf);
+    }
+
+    /// A row's squared error, Poisson deviance or wrong class, for one unit of exposure, given the
+    /// mean of some members.
+    #[inline]
+    pub(super) fn loss(&self, row: usize, answer: f64) -> f64 {
+        if !self.is_poisson {
+            return self.response().loss(row, answer);
+        }
+        poisson_deviance(self.response().value(row), answer + self.floor)
+    }
+}
