@@ -37,6 +37,38 @@ def test_equals_the_local_fit(client, cut, loss):
     assert_same(spread, tw.boost("y ~ .", data, **settings))
 
 
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"n_trees": 3, "l2": 4},
+        {"n_trees": 3, "loss": "tweedie", "weights": "w", "l2": 4},
+        {"max_leaves": 3, "learning_rate": 0.5},
+    ],
+)
+def test_an_exposure_gives_the_local_fit(client, cut, settings):
+    data = table_for("poisson", 600).assign(w=np.arange(600) % 3, years=1 + np.arange(600) % 7 / 3)
+    data.loc[:5, "years"] = np.nan
+    settings = settings | {"exposure": "years", "seed": 1}
+    here = tw.boost("y ~ .", data, **settings)
+    assert_same(twd.boost("y ~ .", cut(data, 3, 400), client=client, **settings), here)
+    assert here.n_dropped and "years" not in here.predictors
+    watched = settings | {"n_trees": 3}
+    assert_same(
+        twd.boost("y ~ .", cut(data, 400), validation=cut(data, 50), client=client, **watched),
+        tw.boost("y ~ .", data, validation=data, **watched),
+    )
+
+
+def test_what_needs_all_the_rows_at_once_is_refused(client, cut):
+    frame = cut(table_for("poisson", 100).assign(event=1), 50)
+    with pytest.raises(ValueError, match="cannot be fitted on a Dask frame"):
+        twd.boost("Surv(y, event) ~ .", frame, client=client)
+    with pytest.raises(ValueError, match=r"Cox loss.*use treewright\.boost"):
+        twd.boost("y ~ .", frame, loss="cox", client=client)
+    with pytest.raises(TypeError, match="exposure of a Dask frame must be the name"):
+        twd.boost("y ~ .", frame, exposure=np.ones(100), client=client)
+
+
 @pytest.mark.parametrize("ends", [(), (3000, 3001), tuple(range(0, 40_000, 2100))])
 def test_the_partitions_make_no_difference(client, cut, ends):
     data = mixed(40_000, 0, gaps=0.1).round({"smooth": 2})

@@ -57,6 +57,12 @@ def specimens():
         "boost_quantile": tw.boost(x, y, loss="quantile", quantile=0.8, **boost),
         "boost_poisson": tw.boost(x, np.exp(y).round(), loss="poisson", **boost),
         "boost_logistic": tw.boost(x, two, subsample=0.8, **boost),
+        "boost_gamma": tw.boost(x, np.exp(y), loss="gamma", **boost),
+        "boost_tweedie": tw.boost(x, np.exp(y).round(), loss="tweedie", power=1.2, **boost),
+        "boost_huber": tw.boost(x, y, loss="huber", **boost),
+        "boost_custom": tw.boost(x, y, loss=lambda truth, scores: (scores - truth, 1), **boost),
+        "boost_exposure": tw.boost(x, np.exp(y).round(), exposure=1 + np.arange(60) % 3, **boost),
+        "boost_cox": tw.boost(x, np.rec.fromarrays([np.arange(60) % 4 > 0, np.exp(-y)]), **boost),
         "bart_classes": tw.bart(x, two, **bart),
         "bart_numbers": tw.bart(x, y, **bart),
     }
@@ -95,7 +101,7 @@ def answers(model, rows):
     if model.classes is not None:
         found["predict_proba"] = model.predict_proba(rows)
     elif model.task == "survival":
-        found["predict_survival"] = model.predict_survival(rows, [0.5, 2])
+        found["predict_survival"] = model.predict_survival(rows, [0.2, 1, 5])
     elif isinstance(model, tw.Forest):
         found["predict_quantiles"] = model.predict_quantiles(rows, [0.1, 0.9])
     elif isinstance(model, tw.Bart):

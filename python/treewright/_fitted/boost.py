@@ -2,10 +2,23 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from treewright import _checks, _core
+from treewright._cached import cached_property
+from treewright._data.schema import Coded
+from treewright._data.values import Floats
 from treewright._fitted.record import Fitted
 from treewright._fitted.settings.boost import BoostSettings
 from treewright._fitted.settings.losses import LOSSES, Loss
+from treewright._survival import Steps
+
+# Sums and ratios of relative risks within it stay finite.
+_RISK_RANGE = 1e130
+
+
+def bounded(risks: Floats) -> Floats:
+    return risks.clip(1 / _RISK_RANGE, _RISK_RANGE)
 
 
 class Tuning(NamedTuple):
@@ -37,12 +50,27 @@ class FittedBoosting(Fitted[_core.Booster, BoostSettings]):
     def tuning(self) -> Tuning | None:
         return Tuning(**self.facts["tuning"]) if "tuning" in self.facts else None
 
+    @cached_property
+    def baseline(self) -> Steps:
+        """Breslow's cumulative hazard, for a relative risk of one."""
+        times, hazards = np.array(self.facts["baseline"], float)
+        return Steps(times, hazards, 0.0)
+
+    def predict_survival(self, table: Coded, times: Floats, threads: int) -> Floats:
+        risks = bounded(self.engine.predict(table, threads))
+        chances = np.outer(risks, -self.baseline.at(times))
+        return np.exp(chances, out=chances)
+
     def importance(self) -> dict[str, float]:
         return self.ranked(self.engine.gains())
 
     def check_loaded(self) -> None:
         _checks.choice("the link", self.link, [self.loss.link])
         _checks.whole("n_trees", self.settings.n_trees, 1)
+        if self.schema.event is not None:
+            steps = np.diff(self.baseline[:2], prepend=0)
+            if steps.ndim != 2 or not (np.isfinite(steps) & (steps >= 0)).all():
+                raise ValueError("the baseline hazard must rise from zero")
         if tuning := self.tuning:
             _checks.whole("n_candidates", tuning.n_candidates)
             _checks.real("the held-out loss", tuning.loss)

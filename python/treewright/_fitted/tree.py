@@ -70,10 +70,13 @@ class FittedTree(Fitted[_core.Tree, SingleTreeSettings]):
     def member_of(cls, ensemble: Fitted, index: int) -> "FittedTree":
         engine, _, output = ensemble.engine.term(index)
         schema = ensemble.schema
-        if output is not None and schema.n_classes:
-            # The member adds to a score; it does not name a class.
+        is_of_logs = ensemble.link == "log" and (schema.event or schema.exposure)
+        if (output is not None and schema.n_classes) or is_of_logs:
+            # The member adds to a score; it does not name a class, a risk or a rate.
             score = Variable(f"score for {schema.response.name}", None, "number")
-            schema = replace(schema, response=score, response_is_named=False)
+            schema = replace(
+                schema, response=score, response_is_named=False, exposure=None, event=None
+            )
         n_rows = max(1, engine.node(0).rows)
         return cls(
             engine, schema, MemberSettings(), n_rows, ensemble.n_dropped, {}, ensemble.n_jobs

@@ -14,6 +14,8 @@ _PREDICTORS_SHOWN = 5
 @dataclass(frozen=True, repr=False)
 class BoostingSummary(Report):
     response: str
+    # Whether it answers with a rate over an exposure.
+    has_exposure: bool
     loss: str
     # `None` unless the loss is "quantile".
     quantile: float | None
@@ -45,8 +47,9 @@ class BoostingSummary(Report):
         if self.n_grown > self.n_trees:
             trees += f" (the best of {self.n_grown} grown)"
         dropped = f" ({self.n_dropped} dropped for a missing response)" * bool(self.n_dropped)
+        response = self.response + " per unit of exposure" * self.has_exposure
         blocks: list[Block] = [
-            f"Gradient boosting of {self.response}, with {loss}",
+            f"Gradient boosting of {response}, with {loss}",
             Fact("Imported from", self.imported_from)
             if self.imported_from
             else Fact("Rows", f"{self.n_rows}{dropped}"),
@@ -81,6 +84,7 @@ def summarise(model: FittedBoosting) -> BoostingSummary:
     validation_loss = None if validation is None else float(validation[last])
     return BoostingSummary(
         response=model.response,
+        has_exposure=model.schema.exposure is not None,
         loss=str(settings.loss),
         quantile=settings.quantile if settings.loss == "quantile" else None,
         n_trees=engine.n_rounds,

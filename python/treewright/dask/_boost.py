@@ -15,6 +15,7 @@ from treewright._data.training import Training
 from treewright._fitted.boost import FittedBoosting
 from treewright._fitted.settings.boost import BoostSettings
 from treewright._learners.boosting import held_out, sample, tuning
+from treewright._learners.boosting.exposure import as_rates
 from treewright._learners.boosting.fit import settings_for, with_delta
 from treewright._learners.boosting.hooks import Extras
 from treewright._learners.signature import learner
@@ -37,16 +38,21 @@ class DaskBoostSettings(BoostSettings):
 def boost(formula: Any, data: Any, given: DaskBoostSettings) -> Boosting:
     """Fits gradient-boosted trees to a Dask frame, whose rows stay on the workers.
 
-    The keywords are those of `treewright.boost`. `weights` names a column, and `validation` is a
-    share of the rows, a Dask frame or a local table. `client` is by default the current one.
+    The keywords are those of `treewright.boost`. `weights` and `exposure` name columns, and
+    `validation` is a share of the rows, a Dask frame or a local table. `client` is by default the
+    current one. The Cox loss, a loss function and `init` need `treewright.boost`.
     """
     validation, threads, task = given.validation, given.threads, given.implied_task
-    if callable(given.loss) or given.init is not None:
+    if callable(given.loss) or given.loss == "cox" or given.init is not None:
         raise ValueError(
-            "a loss function and init need the rows in one process; use treewright.boost"
+            "the Cox loss, a loss function and init need the rows in one process;"
+            " use treewright.boost"
         )
     with connect(given.client) as cluster:
-        schema, rows, n_dropped = prepare_frame(cluster, formula, data, task, given.weights)
+        schema, rows, n_dropped = prepare_frame(
+            cluster, formula, data, task, given.weights, given.exposure
+        )
+        rows = _as_rates(cluster, schema, rows)
         settings = settings_for(given, schema, rows.n_rows)
         if settings.validation is None:
             validation = _read_validation(cluster, schema, validation)
@@ -56,7 +62,9 @@ def boost(formula: Any, data: Any, given: DaskBoostSettings) -> Boosting:
             rows, validation = _hold_out(cluster, rows, settings.validation, settings.drawn_seed)
         draw = partial(_draw, cluster, schema=schema, seed=settings.drawn_seed)
         settings = with_delta(settings, partial(draw, rows))
-        extras = Extras.of(given, settings, schema)
+        extras = Extras.of(given, settings, schema).for_exposure(
+            settings, partial(draw, rows, seed=0)
+        )
         if extras.metric is not None and validation is not None:
             raise ValueError(
                 "on a cluster, validation rows are judged by the loss; leave out metric"
@@ -73,7 +81,7 @@ def boost(formula: Any, data: Any, given: DaskBoostSettings) -> Boosting:
         # The workers now drop all but the bins.
         del rows, validation, shared_bins
         with progress_bar(given.progress, settings.n_trees or 0, "tree") as report:
-            plan = settings.for_engine(schema)
+            plan = extras.plan(settings)
             engine = _core.fit_remote(training, judged, bins, schema, plan, report)
     settings, facts = (settings, {}) if choice is None else choice.record(engine)
     if extras.metric is not None:
@@ -86,6 +94,12 @@ def boost(formula: Any, data: Any, given: DaskBoostSettings) -> Boosting:
 def choose_bins(cluster: Cluster, rows: Partitions, max_bins: int) -> Future:
     sketches = [cluster.submit(_sketch, part) for part in rows.futures]
     return cluster.submit(_bins_of, cluster.reduce(_merge, sketches), max_bins)
+
+
+def _as_rates(cluster: Cluster, schema: Schema, rows: Partitions) -> Partitions:
+    if schema.exposure is None:
+        return rows
+    return Partitions([cluster.submit(as_rates, part) for part in rows.futures], rows.sizes)
 
 
 def _hold_out(
@@ -117,7 +131,7 @@ def _read_validation(
         )
     with held_out.in_validation():
         held_out.require_weights(column is not None, column in list(map(str, validation.columns)))
-        return prepare_frame_again(cluster, schema, validation)
+        return _as_rates(cluster, schema, prepare_frame_again(cluster, schema, validation))
 
 
 def _draw(cluster: Cluster, rows: Partitions | Training, schema: Schema, seed: int) -> Training:

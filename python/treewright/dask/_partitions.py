@@ -13,6 +13,7 @@ from distributed import Future
 from treewright._data import training as rules
 from treewright._data.arguments import terms_in
 from treewright._data.formula import parse
+from treewright._data.outcome import Exposure, is_duration
 from treewright._data.reading import Source
 from treewright._data.response import Task
 from treewright._data.schema import Schema
@@ -53,21 +54,37 @@ def select(frame: Any, columns: Iterable[str]) -> Any:
 
 
 def prepare_frame(
-    cluster: Cluster, formula: Any, frame: Any, task: Task | None, weights: Any
+    cluster: Cluster,
+    formula: Any,
+    frame: Any,
+    task: Task | None,
+    weights: Any,
+    exposure: Any = None,
 ) -> tuple[Schema, Partitions, int]:
     """As `prepare`: the schema, the rows to learn from, and how many were dropped."""
     if not isinstance(formula, str) or not is_frame(frame):
         raise TypeError("give a formula and then a Dask data frame, as in ('y ~ .', frame)")
-    if not isinstance(weights, str | None):
-        raise TypeError("the weights of a Dask frame must be the name of one of its columns")
+    for name, column in (("weights", weights), ("exposure", exposure)):
+        if not isinstance(column, str | None):
+            raise TypeError(f"the {name} of a Dask frame must be the name of one of its columns")
     rules.check_task(task)
     parsed = parse(formula)
     if parsed.event is not None:
         raise ValueError("survival times cannot be fitted on a Dask frame; pass frame.compute()")
-    terms = terms_in(Source(make_meta(frame)), parsed, weights)
+    meta, exposed = Source(make_meta(frame)), None
+    terms = terms_in(meta, parsed, weights, exposure)
+    if exposure is not None:
+        if task not in (None, "regression") or parsed.response.transform == "factor":
+            raise ValueError("with exposure=, the response must be a count or a total, not classes")
+        task, exposed = "regression", Exposure(exposure, is_duration(meta.read(exposure)))
     rules.require_predictors(terms)
-    raw = _compute(cluster, frame, [term.column for term in (parsed.response, *terms)], weights)
-    surveys = [cluster.submit(survey, part, parsed.response, terms, weights, task) for part in raw]
+    raw = _compute(
+        cluster, frame, [term.column for term in (parsed.response, *terms)], weights, exposure
+    )
+    surveys = [
+        cluster.submit(survey, part, parsed.response, terms, weights, exposure, task)
+        for part in raw
+    ]
     [whole] = cluster.gather([cluster.reduce(merge_surveys, surveys)])
     if weights is not None and not whole.profiles and not whole.n_dropped:
         raise ValueError(f"the data has no rows whose weight ({weights!r}) is positive")
@@ -76,7 +93,7 @@ def prepare_frame(
         # Past the learner and its wrapper, to the user's call.
         warnings.warn(warning, stacklevel=4)
     response, *predictors = (profile.settled() for profile in whole.profiles)
-    schema = Schema(tuple(predictors), response, True, weights)
+    schema = Schema(tuple(predictors), response, True, weights, exposed)
     return schema, _code_all(cluster, raw, schema, weights), whole.n_dropped
 
 
@@ -84,13 +101,15 @@ def prepare_frame_again(cluster: Cluster, schema: Schema, frame: Any) -> Partiti
     """Rows coded by a schema that exists. They are weighted if they have its column of weights."""
     names = [str(key) for key in frame.columns]
     weights = schema.weights_column if schema.weights_column in names else None
-    raw = _compute(cluster, frame, [schema.response.column, *schema.columns], weights)
+    raw = _compute(
+        cluster, frame, [schema.response.column, *schema.columns], weights, schema.exposure_column
+    )
     return _code_all(cluster, raw, schema, weights)
 
 
-def _compute(cluster: Cluster, frame: Any, columns: list[str], weights: str | None) -> list[Future]:
+def _compute(cluster: Cluster, frame: Any, columns: list[str], *also: str | None) -> list[Future]:
     """Once, so that every pass sees the same rows even if the frame draws them at random."""
-    needed = select(frame, columns if weights is None else [*columns, weights])
+    needed = select(frame, [*columns, *(name for name in also if name is not None)])
     return list(cluster.client.compute(needed.to_delayed()))
 
 

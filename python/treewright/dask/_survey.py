@@ -9,6 +9,7 @@ import pyarrow as pa
 from treewright._data.arrow import read_arrow
 from treewright._data.column_warnings import odd_text
 from treewright._data.formula import Term
+from treewright._data.outcome import Outcome
 from treewright._data.reading import Source
 from treewright._data.response import Task
 from treewright._data.training import (
@@ -75,11 +76,17 @@ class Survey:
 
 
 def survey(
-    partition: object, response: Term, terms: list[Term], weights: str | None, task: Task | None
+    partition: object,
+    response: Term,
+    terms: list[Term],
+    weights: str | None,
+    exposure: str | None,
+    task: Task | None,
 ) -> Survey:
     source = Source(partition)
     answers = source.read(response.column)
-    kept, n_dropped = usable_rows(answers, weights_of_part(source, weights))
+    outcome = Outcome(answers, None, None if exposure is None else source.read(exposure))
+    kept, n_dropped = usable_rows(outcome, weights_of_part(source, weights))
     if not kept.any():
         return Survey([], n_dropped)
     answers = answers.take(kept)

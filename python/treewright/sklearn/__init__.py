@@ -20,9 +20,17 @@ from treewright._learners.quinlan import c45
 _checks.extra("sklearn", "sklearn")
 
 from treewright.sklearn import _parameters  # noqa: E402
-from treewright.sklearn._base import Classifier, Regressor, Validated, Weighted  # noqa: E402
+from treewright.sklearn._base import (  # noqa: E402
+    Classifier,
+    RateRegressor,
+    Regressor,
+    Validated,
+    ValidatedRateRegressor,
+    Weighted,
+)
 from treewright.sklearn._parameters import wraps  # noqa: E402
 from treewright.sklearn._responses import ClassWeight, categorical  # noqa: E402
+from treewright.sklearn._survival import Survival  # noqa: E402
 
 __all__ = [
     "BartClassifier",
@@ -32,6 +40,9 @@ __all__ = [
     "C45Classifier",
     "ForestClassifier",
     "ForestRegressor",
+    "SurvivalBoosting",
+    "SurvivalForest",
+    "SurvivalTree",
     "TreeClassifier",
     "TreeRegressor",
 ]
@@ -54,11 +65,16 @@ class TreeClassifier(Classifier, Weighted, _parameters.Cart):
 
 
 @wraps(cart, CartSettings)
-class TreeRegressor(Regressor, Weighted, _parameters.Cart):
+class TreeRegressor(RateRegressor, _parameters.Cart):
     """`treewright.cart` for numbers, with scikit-learn's default limits on a node's rows."""
 
     min_samples_split: int = 2
     min_samples_leaf: int = 1
+
+
+@wraps(cart, CartSettings)
+class SurvivalTree(Survival, Weighted, _parameters.Cart):
+    """`treewright.cart` for right-censored times."""
 
 
 @wraps(c45, C45Settings)
@@ -76,8 +92,13 @@ class ForestClassifier(Classifier, Weighted, _parameters.Forest):
 
 
 @wraps(forest, ForestSettings)
-class ForestRegressor(Regressor, Weighted, _parameters.Forest):
+class ForestRegressor(RateRegressor, _parameters.Forest):
     """`treewright.forest` for numbers."""
+
+
+@wraps(forest, ForestSettings)
+class SurvivalForest(Survival, Weighted, _parameters.Forest):
+    """`treewright.forest` for right-censored times."""
 
 
 @wraps(boost, BoostSettings)
@@ -88,8 +109,13 @@ class BoostingClassifier(Classifier, Validated, _parameters.Boost):
 
 
 @wraps(boost, BoostSettings)
-class BoostingRegressor(Regressor, Validated, _parameters.Boost):
+class BoostingRegressor(ValidatedRateRegressor, _parameters.Boost):
     """`treewright.boost` for numbers."""
+
+
+@wraps(boost, BoostSettings)
+class SurvivalBoosting(Survival, Validated, _parameters.Boost):
+    """`treewright.boost` for right-censored times, with the Cox loss."""
 
 
 @wraps(bart, BartSettings)

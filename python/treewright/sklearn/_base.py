@@ -16,6 +16,7 @@ from treewright import _checks
 from treewright._data.reading import Source
 from treewright._data.response import Task
 from treewright._data.values import Floats
+from treewright._evaluation.trial import try_tree
 from treewright._fitted.record import record_of
 from treewright._models.base import Model, load
 from treewright.sklearn import _responses
@@ -35,7 +36,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         """Each column's share of `model_.importance()`."""
         check_is_fitted(self)
         by_name = self.model_.importance()
-        scores = np.array([by_name[name] for name in self.model_.predictors])
+        scores = np.array([by_name.get(name, 0.0) for name in self._columns()])
         return np.asarray(scores / (scores.sum() or 1))
 
     def __sklearn_tags__(self) -> Any:
@@ -58,7 +59,12 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         super().__setstate__(state)
 
     def _fit(
-        self, X: Any, y: Any, weights: Any = None, held_out: tuple[Any, Any, Any] | None = None
+        self,
+        X: Any,
+        y: Any,
+        weights: Any = None,
+        exposure: Any = None,
+        held_out: tuple[Any, Any, Any, Any] | None = None,
     ) -> Self:
         keywords = self._keywords()
         class_weight = keywords.pop("class_weight", None)
@@ -76,10 +82,16 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
                 weights = _responses.reweighted(weights, y, by_level)
             if weights is not None:
                 keywords["weights"] = weights
+            if exposure is not None:
+                keywords["exposure"] = self._exposure(exposure, "exposure", len(y))
             if held_out is not None:
                 keywords["validation"] = self._validation(Source(X).names, *held_out, by_level)
             self.model_ = self._learner(X, y, **keywords)
+            self._finish(y)
         return self
+
+    def _finish(self, y: Any) -> None:
+        """Sets any further attributes of a fitted estimator."""
 
     def _keywords(self) -> dict[str, Any]:
         keywords: dict[str, Any] = self.get_params(deep=False)
@@ -97,20 +109,42 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _response(self, y: Any) -> Any:
         """Checks `y`, and gives it as the learner is to have it."""
-        return _responses.response_array(y, "y")
+        return self._checked(y, "y")
+
+    def _checked(self, y: Any, name: str) -> NDArray[Any]:
+        return _responses.response_array(y, name)
+
+    def _exposure(self, exposure: Any, name: str, n_rows: int) -> Floats | str | None:
+        if not isinstance(exposure, str):
+            return _responses.row_weights(exposure, name, n_rows)
+        if exposure not in getattr(self, "feature_names_in_", ()):
+            raise ValueError(f"{name}={exposure!r} names no column of X")
+        return exposure
 
     def _validation(
-        self, names: list[str], X: Any, y: Any, weights: Any, by_level: dict[Any, float] | None
+        self,
+        names: list[str],
+        X: Any,
+        y: Any,
+        weights: Any,
+        exposure: Any,
+        by_level: dict[Any, float] | None,
     ) -> tuple[Any, ...]:
-        X, y = later_table(self, X, names), _responses.response_array(y, "y_val")
+        X, y = later_table(self, X, names), self._checked(y, "y_val")
         weights = _responses.row_weights(weights, "sample_weight_val", len(y))
         if by_level is not None:
             weights = _responses.reweighted(weights, y, by_level)
-        return (X, y) if weights is None else (X, y, weights)
+        return X, y, weights, self._exposure(exposure, "exposure_val", len(y))
 
     def _new_rows(self, X: Any) -> Any:
         check_is_fitted(self)
-        return later_table(self, X, self.model_.predictors)
+        return later_table(self, X, self._columns())
+
+    def _columns(self) -> list[str]:
+        """The model's names for the columns of X, of which one may be the exposure."""
+        if record_of(self.model_).schema.exposure_column is None:
+            return list(self.model_.predictors)
+        return list(self.feature_names_in_)
 
 
 class Weighted(Estimator):
@@ -132,22 +166,32 @@ class Validated(Estimator):
         sample_weight_val: Any = None,
     ) -> Self:
         """`X_val` and `y_val` are validation rows, used in place of the share `validation`."""
+        return self._fit_validated(
+            X, y, sample_weight, None, (X_val, y_val, sample_weight_val, None)
+        )
+
+    def _fit_validated(
+        self, X: Any, y: Any, weights: Any, exposure: Any, held_out: tuple[Any, Any, Any, Any]
+    ) -> Self:
+        X_val, y_val, weights_val, exposure_val = held_out
         if not isinstance(self.validation, numbers.Real | None):
             raise ValueError(
                 "validation must be a share of the rows, such as 0.2, since rows given to the"
                 " constructor would skip a pipeline's earlier steps; pass those as"
                 " fit(X, y, X_val=..., y_val=...)"
             )
-        if X_val is None and y_val is None and sample_weight_val is None:
-            return self._fit(X, y, sample_weight)
+        if all(part is None for part in held_out):
+            return self._fit(X, y, weights, exposure)
         if X_val is None or y_val is None:
             raise ValueError("validation rows need both X_val and y_val")
-        if sample_weight is not None and sample_weight_val is None:
+        if weights is not None and weights_val is None:
             raise ValueError(
                 "the training rows have weights, so the validation rows need them too; pass"
                 " sample_weight_val"
             )
-        return self._fit(X, y, sample_weight, (X_val, y_val, sample_weight_val))
+        if not isinstance(exposure, str | None) and exposure_val is None:
+            raise ValueError("the validation rows need their exposure too; pass exposure_val")
+        return self._fit(X, y, weights, exposure, held_out)
 
 
 class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
@@ -156,6 +200,49 @@ class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
     def predict(self, X: Any) -> Floats:
         rows = self._new_rows(X)
         return np.asarray(self.model_.predict(rows, n_jobs=self._threads()))
+
+
+class RateRegressor(Regressor):
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, exposure: Any = None) -> Self:
+        """`exposure` is an array or names a column of X. `predict` then gives a rate over it."""
+        return self._fit(X, y, sample_weight, exposure)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, exposure: Any = None) -> float:
+        """R-squared. With an exposure it is that of the rates, each weighted by its exposure."""
+        rows, schema = self._new_rows(X), record_of(self.model_).schema
+        if schema.exposure is None and exposure is None:
+            return float(super().score(X, y, sample_weight))
+        if exposure is None and schema.exposure_column is None:
+            raise ValueError(
+                "the model answers with rates, so score needs exposure too. In a search, route it"
+                " with set_score_request, or keep it in X and pass its name to fit"
+            )
+        truth = self._checked(y, "y")
+        exposure = self._exposure(exposure, "exposure", len(truth))
+        r2 = try_tree(self.model_, rows, truth, sample_weight, exposure=exposure).r2
+        assert r2 is not None
+        return r2
+
+
+class ValidatedRateRegressor(RateRegressor, Validated):
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        exposure: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+        exposure_val: Any = None,
+    ) -> Self:
+        """`exposure` is an array or names a column of X. `predict` then gives a rate over it.
+
+        `X_val` and `y_val` are validation rows, used in place of the share `validation`.
+        """
+        held_out = X_val, y_val, sample_weight_val, exposure_val
+        return self._fit_validated(X, y, sample_weight, exposure, held_out)
 
 
 class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, dataclass_transform
 
 from treewright._fitted.settings.base import Settings
 from treewright._models.base import Model
-from treewright.sklearn._base import Classifier, Estimator
+from treewright.sklearn._base import Estimator
 
 EstimatorT = TypeVar("EstimatorT", bound=Estimator)
 
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     class _Plain:
         task: Any = field(init=False)
         weights: Any = field(init=False)
+        exposure: Any = field(init=False)
 
     @dataclass(frozen=True, kw_only=True)
     class _Random(_Plain):
@@ -52,7 +53,7 @@ def wraps(
     """Adds each setting that suits an estimator's task to the parameters that it declares."""
 
     def decorate(estimator: type[EstimatorT]) -> type[EstimatorT]:
-        task = "classification" if issubclass(estimator, Classifier) else "regression"
+        task = estimator._task  # noqa: SLF001
         parameters: dict[str, tuple[Any, Any]] = {
             each.name: (each.type, each.default)
             for each in settings.saved_fields()

@@ -49,6 +49,8 @@ pub struct Settings {
     pub min_samples_leaf: u32,
     /// In observations; see [`dataset::Dataset::unit_weight`].
     pub l2: f64,
+    /// The weight of an observation, where the rows' weights do not tell it.
+    pub l2_unit: Option<f64>,
     pub subsample: f64,
     pub max_features: usize,
     /// The fraction of the trees whose thresholds are drawn at random.

@@ -122,7 +122,8 @@ impl<'a> Trainer<'a> {
                 self.curves.train.push(self.training.mean_loss(root.amounts[0], units));
             }
             let mean_square = root.amounts[1] as f64 / units.square / self.training.count as f64;
-            let row_hessian = self.training.unit_weight * units.hessian;
+            let row_weight = self.settings.l2_unit.unwrap_or(self.training.unit_weight);
+            let row_hessian = row_weight * units.hessian;
             let rules = Regularisation {
                 noise: mean_square * root.stats.rows as f64 / root.stats.hessian.max(1) as f64,
                 // Any larger penalty also makes every step nothing, and its square would overflow.

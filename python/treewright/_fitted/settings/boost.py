@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, Self, TypeAlias
 
 from treewright._checks import choice, nearest, optional_limit, real, whole
-from treewright._data.response import Task
+from treewright._data.response import ResponseKind, Task
 from treewright._data.schema import Schema
-from treewright._fitted.settings.base import Seeded, Weighted, optional, setting
+from treewright._fitted.settings.base import ForAnyResponse, Seeded, optional, setting
 from treewright._fitted.settings.features import MaxFeatures, check_max_features, count_features
 from treewright._fitted.settings.losses import CUSTOM, LOSSES
 
@@ -44,7 +44,7 @@ def _fraction_or_table(name: str, value: object) -> object:
 
 
 @dataclass(frozen=True, kw_only=True)
-class BoostSettings(Seeded, Weighted):
+class BoostSettings(Seeded, ForAnyResponse):
     learner = "boost"
 
     n_trees: int | None = setting(None, optional(whole), least=1)
@@ -134,7 +134,7 @@ class BoostSettings(Seeded, Weighted):
                 raise ValueError(
                     f"{each.parameter}={getattr(self, each.parameter):g} needs loss={owner!r}"
                 )
-        if self.shift and schema.n_classes:
+        if self.shift and ResponseKind.of(schema) is not ResponseKind.NUMBER:
             raise ValueError("shift is for a numeric response")
         if self.max_features is not None:
             count_features(self.max_features, len(schema.names))
@@ -160,6 +160,11 @@ def _loss(schema: Schema, loss: str | None) -> str:
         raise ValueError(
             f"loss='logistic' needs two classes, but {name!r} has {classes}; use 'multinomial'"
         )
+    if loss is not None and LOSSES[loss].response is not ResponseKind.of(schema):
+        task = LOSSES[loss].response.task
+        raise ValueError(f"loss={loss!r} is for {task}, which the response {name!r} is not")
+    if loss is None and (schema.event or schema.exposure):
+        return "cox" if schema.event else "poisson"
     return loss or {0: "squared", 2: "logistic"}.get(classes, "multinomial")
 
 

@@ -28,5 +28,6 @@ LOSSES: dict[str, Loss] = {
     "tweedie": Loss(ResponseKind.NUMBER, "log", "mean Tweedie deviance", "power"),
     "logistic": Loss(ResponseKind.CLASSES, "logit", "log loss"),
     "multinomial": Loss(ResponseKind.CLASSES, "softmax", "log loss"),
+    "cox": Loss(ResponseKind.SURVIVAL, "log", "change in the mean Cox deviance"),
     CUSTOM: Loss(ResponseKind.NUMBER, "identity", "change in the mean loss"),
 }

@@ -5,6 +5,7 @@ from typing import Any
 
 from treewright._data import formula as formulas
 from treewright._data.arguments import terms_in
+from treewright._data.outcome import Event, Outcome
 from treewright._data.reading import Source
 from treewright._data.schema import Schema
 from treewright._data.training import Prepared, prepare_again
@@ -32,12 +33,21 @@ def continuing(given: BoostSettings) -> tuple[BoostSettings, FittedBoosting | No
     return given, init
 
 
-def prepare_as(schema: Schema, formula: Any, data: Any, weights: Any) -> Prepared:
+def prepare_as(schema: Schema, formula: Any, data: Any, weights: Any, exposure: Any) -> Prepared:
+    if (exposure is None) != (schema.exposure is None):
+        has = "no" if schema.exposure is None else "an"
+        raise ValueError(f"init was fitted with {has} exposure, and so must its new trees be")
+    if schema.exposure is not None:
+        column = exposure if isinstance(exposure, str) else None
+        schema = replace(schema, exposure=replace(schema.exposure, column=column))
     schema = replace(schema, weights_column=weights if isinstance(weights, str) else None)
     if not isinstance(formula, str):
-        return prepare_again(schema, formula, data, weights, None)
+        return prepare_again(schema, formula, data, weights, None, exposure=exposure)
     parsed, source = formulas.parse(formula), Source(data)
-    terms = [parsed.response, *terms_in(source, parsed, schema.weights_column)]
+    terms = [
+        parsed.response,
+        *terms_in(source, parsed, schema.weights_column, schema.exposure_column),
+    ]
     known = [
         formulas.Term(each.column, each.transform) for each in (schema.response, *schema.predictors)
     ]
@@ -46,4 +56,16 @@ def prepare_as(schema: Schema, formula: Any, data: Any, weights: Any) -> Prepare
         raise ValueError(
             f"the formula must have the response and predictors of init, but differs in {other!r}"
         )
-    return prepare_again(schema, source, parsed.response.column, weights, None)
+    event, own = Event.of(parsed), schema.event
+    if (event is None) != (own is None):
+        raise ValueError(
+            "the formula must have Surv(time, event) if that of init had, and only then"
+        )
+    truth: Any = parsed.response.column
+    if event is not None and own is not None:
+        events = source.read(event.column)
+        truth = Outcome(source.read(truth), events)
+        # A batch of ones alone is coded as the first rows were.
+        is_alike = (event.column, event.is_compared, own.is_compared) == (own.column, False, False)
+        schema = replace(schema, event=own if is_alike else event.settled(events))
+    return prepare_again(schema, source, truth, weights, None, exposure=exposure)

@@ -10,15 +10,17 @@ import numpy as np
 from treewright import _checks, _core
 from treewright._data.schema import Schema
 from treewright._data.training import Training, prepare
-from treewright._fitted.boost import FittedBoosting
+from treewright._fitted.boost import FittedBoosting, bounded
 from treewright._fitted.settings.boost import BoostSettings
 from treewright._learners.boosting import held_out, tuning
 from treewright._learners.boosting.continuation import continuing, prepare_as
+from treewright._learners.boosting.exposure import as_rates
 from treewright._learners.boosting.hooks import Extras
 from treewright._learners.boosting.sample import Sample
 from treewright._learners.signature import learner
 from treewright._models.boosting import Boosting
 from treewright._progress import progress_bar
+from treewright._survival import nelson_aalen
 
 _NODE_BYTES = 150
 _SCORE_BYTES = 8
@@ -47,9 +49,9 @@ def boost(formula: Any, data: Any, given: BoostSettings) -> Boosting:
         path_smoothing: A leaf's value moves toward its parent's, as if it had this many more
             rows there [0].
         max_bins: The most bins of a numeric predictor, up to 255.
-        loss: By default "squared", "logistic" or "multinomial", to suit the response. Also
-            "absolute", "huber", "quantile", "poisson", "gamma", "tweedie", or a
-            `function(truth, scores)` that gives gradients and hessians.
+        loss: By default "squared", "logistic", "multinomial", "cox" or, with an exposure,
+            "poisson", to suit the response. Also "absolute", "huber", "quantile", "gamma",
+            "tweedie", or a `function(truth, scores)` that gives gradients and hessians.
         quantile: The quantile that `loss="quantile"` estimates.
         power: The variance power of `loss="tweedie"`, between 1 and 2.
         delta: The error at which `loss="huber"` turns linear. By default 1.345 times a robust
@@ -57,19 +59,25 @@ def boost(formula: Any, data: Any, given: BoostSettings) -> Boosting:
         shift: Added to every score. A self-tuned quantile gets its coverage right by it [0].
         monotone: 1 or -1 for each predictor with which the answer may only rise or only fall.
             A classifier's answer is the probability of its last class.
-        validation: A fraction of the rows to hold out, a table, `(X, y)` or `(X, y, weights)`.
-            It replaces the folds of a self-tuned fit.
+        validation: A fraction of the rows to hold out, a table, `(X, y)`, `(X, y, weights)` or
+            `(X, y, weights, exposure)`. It replaces the folds of a self-tuned fit.
         patience: Stop after this many rounds without a better validation loss, and keep the best.
         metric: What judges the held-out rows in place of the loss: a field of `Trial` by name, or
             `function(truth, answers, weights)`, lower being better.
         init: A fitted `Boosting` to add trees to. It is not changed.
+        exposure: A column's name or an array. The response is a count or a total over it, and the
+            model answers with the rate for one unit.
     """
     threads, (given, init) = given.threads, continuing(given)
     if init is None:
-        prepared = prepare(formula, data, given.implied_task, given.weights)
+        prepared = prepare(
+            formula, data, given.implied_task, given.weights, exposure=given.exposure
+        )
     else:
-        prepared = prepare_as(init.schema, formula, data, given.weights)
-    schema, training = prepared.schema, prepared.training
+        prepared = prepare_as(init.schema, formula, data, given.weights, given.exposure)
+        if prepared.training.events is not None and not prepared.training.events.any():
+            raise ValueError("no row has an event, so there is nothing to add to init")
+    schema, training = prepared.schema, as_rates(prepared.training)
     settings = with_delta(settings_for(given, schema, prepared.n_rows), lambda: training)
     _checks.memory(
         prepared.n_rows * schema.n_classes * _SCORE_BYTES, "a score for each row and class"
@@ -77,7 +85,7 @@ def boost(formula: Any, data: Any, given: BoostSettings) -> Boosting:
     validation = None
     if settings.validation is None and given.validation is not None:
         validation = held_out.read_validation(
-            schema, given.validation, training.weights is not None
+            schema, given.validation, prepared.training.weights is not None
         )
     elif settings.validation is not None and settings.n_trees is not None:
         training, validation = held_out.hold_out(
@@ -85,6 +93,7 @@ def boost(formula: Any, data: Any, given: BoostSettings) -> Boosting:
         )
         held_out.require_held_out(validation.table.n_rows, prepared.n_rows, settings.validation)
     extras = Extras.of(given, settings, schema, init).starting_on(training)
+    extras = extras.for_exposure(settings, lambda: Sample.of(training, None, 0).training)
     bins = _core.bin_table(training, settings.max_bins, threads)
     choice = None
     if settings.n_trees is None:
@@ -103,6 +112,13 @@ def boost(formula: Any, data: Any, given: BoostSettings) -> Boosting:
         facts["measure"] = extras.metric.name
     if init is not None:
         engine = engine.following(init.engine)
+    if training.events is not None:
+        times, risks = (
+            training.response.astype(float),
+            bounded(engine.predict(training.table, threads)),
+        )
+        baseline = nelson_aalen(times, training.events, training.weights, risks)
+        facts["baseline"] = [baseline.times.tolist(), baseline.values.tolist()]
     n_rows, n_dropped = training.table.n_rows, prepared.n_dropped
     return Boosting(
         FittedBoosting(engine, schema, settings, n_rows, n_dropped, facts, given.n_jobs)

@@ -1,4 +1,4 @@
-"""What Python adds to the engine's fit: a loss function, a metric, or a model to start from."""
+"""What Python adds to the engine's fit: a loss of its own, a metric, or a model to start from."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -10,9 +10,12 @@ from treewright._data.schema import Schema
 from treewright._data.training import Training
 from treewright._data.values import Floats
 from treewright._evaluation.measure import Measure, resolve_metric
+from treewright._evaluation.survival import as_times
 from treewright._fitted.boost import FittedBoosting
 from treewright._fitted.settings.boost import BoostSettings, LossFunction
 from treewright._fitted.settings.losses import CUSTOM
+from treewright._learners.boosting import exposure
+from treewright._learners.boosting.cox import CoxLoss
 from treewright._learners.boosting.custom_loss import CustomLoss
 
 
@@ -44,6 +47,8 @@ class Extras:
     init: FittedBoosting | None
     # The constant that the scores of a loss function start from.
     start: float = 0.0
+    # With an exposure, the weight of one row in `l2`.
+    l2_unit: float | None = None
 
     @classmethod
     def of(
@@ -57,14 +62,20 @@ class Extras:
             raise ValueError("a model does not keep its loss function; pass that as loss")
         has_metric = given.metric is not None and given.metric != "loss"
         metric = resolve_metric(given.metric, schema, settings.saved()) if has_metric else None
+        if metric is not None and metric.metric.reads_curves:
+            raise ValueError(
+                f"metric={given.metric!r} needs survival curves, which come only after the last"
+                " round; use 'concordance', or compare fits with tune"
+            )
         return cls(schema, given.loss if callable(given.loss) else None, metric, init)
 
     def part(self, rows: Training, threads: int) -> Part:
+        truth = rows.response if rows.events is None else as_times(rows.response, rows.events)
         if self.init is None:
-            return Part(rows.response, rows.weights, None)
+            return Part(truth, rows.weights, None)
         engine = self.init.engine
         offsets = engine.predict_first(rows.table, threads, engine.n_rounds, "scores")
-        return Part(rows.response, rows.weights, offsets)
+        return Part(truth, rows.weights, offsets)
 
     def starting_on(self, training: Training) -> "Extras":
         if self.function is None or self.init is not None:
@@ -72,13 +83,22 @@ class Extras:
         loss = CustomLoss(self.function, np.asarray(training.response, float), training.weights)
         return replace(self, start=loss.best_constant())
 
+    def for_exposure(self, settings: BoostSettings, sample: Callable[[], Training]) -> "Extras":
+        if self.schema.exposure is None:
+            return self
+        return replace(self, l2_unit=exposure.l2_unit(settings, sample()))
+
     def plan(self, settings: BoostSettings) -> dict[str, Any]:
         """The settings as the engine takes them."""
-        plan = settings.for_engine(self.schema)
+        plan = settings.for_engine(self.schema) | {"l2_unit": self.l2_unit}
         return plan | {"loss": {"name": CUSTOM, "parameter": self.start}} if self.function else plan
 
     def hooks(self, training: Part, validation: Part | None) -> Hooks:
-        objective = self.function and CustomLoss(self.function, training.truth, training.weights)
+        objective: CustomLoss | CoxLoss | None = None
+        if self.function is not None:
+            objective = CustomLoss(self.function, training.truth, training.weights)
+        elif self.schema.event is not None:
+            objective = CoxLoss(training.truth, training.weights)
         offsets = None
         if training.offsets is not None:
             held = (
@@ -93,6 +113,8 @@ class Extras:
         if (metric := self.metric) is not None:
             shape = (len(rows.truth), -1) if self.schema.n_classes else (-1,)
             return lambda answers: metric(rows.truth, answers.reshape(shape), rows.weights)
+        if self.schema.event is not None:
+            return CoxLoss(rows.truth, rows.weights).deviance
         if self.function is None:
             return None
         loss = CustomLoss(self.function, rows.truth, rows.weights)

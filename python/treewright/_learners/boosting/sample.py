@@ -9,7 +9,8 @@ from treewright._data.training import Training
 
 # Beyond this, more rows hardly change which settings win.
 MAX_ROWS = 60_000
-# A sample grows until it has this many rows outside the commonest class, or that are not zero.
+# A sample grows until it has this many rows outside the commonest class, or that are not zero,
+# or that are events.
 MIN_RARE_ROWS = 2_000
 
 
@@ -27,10 +28,16 @@ class Sample(NamedTuple):
         return cls(drawn(training), validation and drawn(validation), training.table.n_rows)
 
 
+def strata_of(rows: Training) -> NDArray[np.intp]:
+    """Each row's class, or whether it is an event, or whether its number is not zero."""
+    if rows.events is not None:
+        return rows.events.astype(np.intp)
+    return (rows.response if rows.n_classes else rows.response != 0).astype(np.intp)
+
+
 def response_counts(part: Training) -> NDArray[np.intp]:
-    """The rows of each class; for numbers, the zeros and the others. These add up over parts."""
-    groups = part.response if part.n_classes else part.response != 0
-    return np.bincount(groups, minlength=max(part.n_classes, 2))
+    """The rows in each stratum. These add up over parts."""
+    return np.bincount(strata_of(part), minlength=max(part.n_classes, 2))
 
 
 def fraction_of(counts: NDArray[np.intp], n_classes: int) -> float:

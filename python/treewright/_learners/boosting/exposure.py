@@ -1,0 +1,29 @@
+"""A total over an exposure is fitted as a rate, in a row whose weight is multiplied by it."""
+
+import numpy as np
+
+from treewright._data.training import Training
+from treewright._fitted.settings.boost import BoostSettings
+
+
+def as_rates(rows: Training) -> Training:
+    if (exposure := rows.exposure) is None:
+        return rows
+    weights = exposure if rows.weights is None else rows.weights * exposure
+    return rows._replace(response=rows.response / exposure, weights=weights)
+
+
+def l2_unit(settings: BoostSettings, rates: Training) -> float:
+    """The weight of one row in `l2`, which makes the fit the same in any unit of exposure.
+
+    It is as if the exposures had a mean of one.
+    """
+    assert rates.weights is not None and rates.exposure is not None
+    weights = rates.weights / rates.exposure
+    multiples = weights / weights.min()
+    # As in the engine, frequencies count in units of the lightest.
+    are_frequencies = multiples.max() < 1e6 and np.allclose(multiples, multiples.round(), 0, 1e-7)
+    one_row = weights.min() if are_frequencies else weights.mean()
+    # The hessians grow as this power of the exposures.
+    power = {"poisson": 0, "tweedie": settings.power - 1}.get(str(settings.loss), 1)
+    return float(one_row * np.average(rates.exposure, weights=weights) ** power)
