@@ -279,7 +279,7 @@ def test_a_bad_class_weight_is_named(class_weight):
 
 @pytest.mark.parametrize(("n_jobs", "threads"), [(-1, 8), (-2, 7), (-8, 1), (-99, 1), (3, 3)])
 def test_negative_n_jobs_leaves_cores_free(monkeypatch, n_jobs, threads):
-    monkeypatch.setattr(tw._core, "usable_cores", lambda: 8)
+    monkeypatch.setattr(tw._core, "all_cores", lambda: 8)
     fitted = tws.TreeRegressor(n_jobs=n_jobs).fit(STEP, STEP[:, 0])
     assert fitted.model_._fitted.threads() == threads
     assert len(fitted.predict(STEP)) == 60
@@ -297,13 +297,22 @@ def test_validation_rows_pass_through_a_pipeline():
     assert_array_equal(booster.model_.validation_curve, model.validation_curve)
 
 
-def test_validation_rows_get_their_weights_times_the_training_rows_class_weights():
-    booster = tws.BoostingClassifier(class_weight="balanced")
-    booster._learner = lambda X, y, **keywords: keywords
-    booster.fit(STEP[:4], list("aaab"), X_val=STEP[:2], y_val=list("ba"), sample_weight_val=[5, 3])
-    _, y, weights = booster.model_["validation"]
-    assert y.tolist() == ["b", "a"]
-    assert_allclose(weights, [5 * 2, 3 * 2 / 3])
+@pytest.mark.parametrize("n_trees", [None, 8])
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_validation_rows_get_their_weights_times_the_training_rows_class_weights(
+    n_trees, is_weighted
+):
+    rng = np.random.default_rng(0)
+    X, weights = rng.normal(size=(300, 2)), rng.uniform(1, 5, 300) if is_weighted else np.ones(300)
+    y = (X[:, 0] + rng.normal(size=300) > 1).astype(int)
+    given = {"sample_weight": weights[:200], "sample_weight_val": weights[200:]}
+    booster = tws.BoostingClassifier(n_trees=n_trees, class_weight="balanced")
+    booster.fit(X[:200], y[:200], X_val=X[200:], y_val=y[200:], **given if is_weighted else {})
+    balanced = weights / np.bincount(y[:200], weights[:200])[y]
+    losses = -np.log(booster.predict_proba(X[200:])[np.arange(100), y[200:]])
+    assert booster.model_.validation_curve[booster.model_.n_trees - 1] == pytest.approx(
+        np.average(losses, weights=balanced[200:])
+    )
 
 
 @pytest.mark.parametrize("rows", [(STEP, STEP[:, 0]), [(STEP, STEP[:, 0])], pd.DataFrame(STEP)])

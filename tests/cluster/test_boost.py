@@ -10,6 +10,7 @@ from payloads import payload_of
 from tables import friedman, mixed
 from treewright import _core
 from treewright._data.training import prepare
+from treewright._learners.boosting import sample
 from treewright._learners.boosting.hooks import Hooks
 
 pytestmark = pytest.mark.slow
@@ -127,6 +128,18 @@ def test_early_stopping_on_a_table(client, cut, is_spread):
     spread = twd.boost("y ~ .", cut(data, 150), client=client, validation=validation, **settings)
     assert_same(spread, tw.boost("y ~ .", data, validation=held, **settings))
     assert spread.n_trees < 20
+
+
+@pytest.mark.parametrize(("loss", "max_rows"), [("logistic", 1000), ("quantile", 100)])
+def test_it_tunes_itself_as_the_local_fit_does(client, cut, monkeypatch, loss, max_rows):
+    """On every row, and on a sample."""
+    monkeypatch.setattr(sample, "MAX_ROWS", max_rows)
+    monkeypatch.setattr(sample, "MIN_RARE_ROWS", 10)
+    data = table_for(loss, 300).sort_values("y").assign(w=np.arange(300) % 4 * 0.7)
+    settings = {"loss": loss, "weights": "w", "learning_rate": 0.7, "max_leaves": 3}
+    spread = twd.boost("y ~ .", cut(data, 0, 90, 200), client=client, **settings)
+    assert_same(spread, tw.boost("y ~ .", data, **settings))
+    assert ("sample" in spread.summary().held_out) == (max_rows < 300)
 
 
 def test_a_validation_share_is_taken_from_every_partition(client, cut):

@@ -14,6 +14,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
 from numpy.testing import assert_array_equal
@@ -313,3 +314,18 @@ def test_the_wrong_separator_is_named(separator):
         with pytest.raises(ValueError, match="wrong separator") as caught:
             attempt()
         assert str(caught.value).endswith(repr(separator))
+
+
+@pytest.mark.parametrize(
+    "read", [pd.read_csv, pl.read_csv, pl.scan_csv, pyarrow.csv.read_csv, duckdb.read_csv]
+)
+@pytest.mark.parametrize(
+    ("header", "ending", "n_predictors"), [(",", ",", 1), (",,", ",,", 1), (",", ",7", 2)]
+)
+def test_a_separator_at_the_end_of_each_line_makes_no_predictor(
+    tmp_path, read, header, ending, n_predictors
+):
+    lines = [f"x,y{header}", *(f"{row},{row // 20}{ending}" for row in range(40))]
+    (path := tmp_path / "table.csv").write_text("\n".join(lines))
+    fit = tw.tree("y ~ .", read(str(path)))
+    assert (len(fit.predictors), fit.n_rows, fit.n_leaves) == (n_predictors, 40, 2)

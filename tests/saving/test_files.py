@@ -16,6 +16,7 @@ from unittest.mock import Mock
 
 import numpy as np
 import pytest
+import skops.io
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
@@ -99,6 +100,13 @@ def test_a_pickle_is_the_file_and_one_function(fit):
     arguments = [argument for _, argument, _ in pickletools.genops(pickle.dumps(fit))]
     found = [each for each in arguments if isinstance(each, str | bytes)]
     assert found == ["treewright._models.base", "from_bytes", fit._to_bytes()]
+
+
+def test_skops_need_trust_only_the_models_class(fit):
+    stored = skops.io.dumps(fit)
+    [trusted] = skops.io.get_untrusted_types(data=stored)
+    again = skops.io.loads(stored, trusted=[trusted])
+    assert type(again) is type(fit) and again._to_bytes() == fit._to_bytes()
 
 
 def test_a_file_cut_anywhere_is_refused(fit):

@@ -1,5 +1,6 @@
 """A user's table, whose columns are found by name and read only when asked for."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -22,6 +23,8 @@ _MAX_BLOCK_CELLS = 2**20
 # Fewer columns than this are read singly sooner than they are picked out of a table.
 _MIN_PICKED_COLUMNS = 4
 _WRAPPERS = (nw.DataFrame, nw.LazyFrame)
+# What Arrow, pandas, polars and DuckDB call a column that has no name in a file's header.
+_NO_NAME = re.compile(r"|Unnamed: \d+|_duplicated_\d+|column\d+")
 
 
 class Source:
@@ -33,13 +36,21 @@ class Source:
 
     @cached_property
     def names(self) -> list[str]:
-        """The columns that may be predictors unasked: all but a stored pandas index."""
+        """The columns that may be predictors unasked: all but a stored pandas index, and the
+        nameless, empty ones that separators at the ends of a file's lines make."""
         stored = self._given.stored_index() if isinstance(self._given, Table) else []
+        names = list(map(str, self._given.keys))
+        while len(names) > 1 and _NO_NAME.fullmatch(names[-1]) and self._is_empty(len(names) - 1):
+            names.pop()
         return [
-            name
-            for name in map(str, self._given.keys)
-            if name not in stored and not name.startswith("__index_level_")
+            name for name in names if name not in stored and not name.startswith("__index_level_")
         ]
+
+    def _is_empty(self, position: int) -> bool:
+        table, name = self._given, str(self._given.keys[position])
+        if isinstance(table, Query):
+            table, position = table.collect([position]), 0
+        return table.n_rows > 0 and bool(table.read(position, name, False).missing().all())
 
     @property
     def n_rows(self) -> int:

@@ -53,6 +53,18 @@ class Training(NamedTuple):
         return _aligned_training, (*self.table, *self[1:])
 
 
+def concatenate(pieces: list[Training]) -> Training:
+    tables, responses, _, *optional = zip(*pieces, strict=True)
+    columns = [np.concatenate(each) for each in zip(*(t.columns for t in tables), strict=True)]
+    joined: list[Any] = [None if each[0] is None else np.concatenate(each) for each in optional]
+    return Training(
+        Coded(columns, tables[0].levels, len(columns[0])),
+        np.concatenate(responses),
+        pieces[0].n_classes,
+        *joined,
+    )
+
+
 def _aligned_training(
     columns: Sequence[NDArray[Any]],
     levels: list[int | None],

@@ -42,7 +42,8 @@ class FittedForest(Fitted[_core.Forest, BaggingSettings]):
         return _ERRORS[self.settings.criterion or "squared_error"]
 
     def oob_prediction(self) -> NDArray[Any]:
-        predictions = self.engine.oob_prediction
+        # The rest are of the copies of an aggregated table's rows.
+        predictions = self.engine.oob_prediction[: self.n_rows]
         if not len(predictions):
             raise ValueError(
                 "a forest grown on a Dask frame keeps no answer for each row; see oob_error"
@@ -77,7 +78,7 @@ class FittedForest(Fitted[_core.Forest, BaggingSettings]):
 
     def check_loaded(self) -> None:
         _checks.whole("min_samples_leaf", self.settings.min_samples_leaf, 1)
-        previous, n_used = -1, len(self.engine.oob_prediction)
+        previous, n_used = -1, len(self.engine.oob_prediction[: self.n_rows])
         if not n_used and "n_shares" not in self.settings.saved():
             raise ValueError("only a forest grown on shards lacks out-of-bag answers")
         for before, row in enumerate(self.facts.get("unused_rows", [])):

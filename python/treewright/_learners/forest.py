@@ -8,6 +8,7 @@ import numpy as np
 
 from treewright import _checks, _core
 from treewright._data.schema import Schema
+from treewright._data.tallies import disaggregated
 from treewright._data.training import Prepared, Training, prepare
 from treewright._fitted.forest import FittedForest
 from treewright._fitted.settings.forest import BaggingSettings, ForestSettings
@@ -48,15 +49,15 @@ def prepare_for(given: BaggingSettings, formula: Any, data: Any) -> Prepared:
 
 
 def _grow(given: BaggingSettings, prepared: Prepared) -> Forest:
-    schema, threads = prepared.schema, given.threads
+    schema, training, threads = prepared.schema, disaggregated(prepared.training), given.threads
     with progress_bar(given.progress, given.n_trees, "tree") as report:
         settings = settle(
             given,
             schema,
-            prepared.n_rows,
-            partial(choose_leaf_size, prepared.training, threads=threads),
+            training.table.n_rows,
+            partial(choose_leaf_size, training, threads=threads),
         )
-        engine = _core.Forest.grow(prepared.training, settings.for_engine(schema), threads, report)
+        engine = _core.Forest.grow(training, settings.for_engine(schema), threads, report)
     return as_model(engine, settings, prepared, given.n_jobs)
 
 

@@ -126,6 +126,16 @@ class Model(Inspectable[FittedT], Exportable[FittedT], ABC):
     def __reduce__(self) -> tuple[Any, ...]:
         return from_bytes, (self._to_bytes(),)
 
+    def __getstate__(self) -> dict[str, bytes]:
+        """For skops, which calls no function that a file names, and so ignores `__reduce__`."""
+        return {"saved": self._to_bytes()}
+
+    def __setstate__(self, state: dict[str, bytes]) -> None:
+        fitted: Any = saving.from_bytes(state["saved"])
+        if not isinstance(self, family := _FAMILIES[type(fitted)]):
+            raise ValueError(f"the file holds a {family.__name__}, not a {type(self).__name__}")
+        self._fitted = fitted
+
     def __repr__(self) -> str:
         return str(self.summary())
 

@@ -11,7 +11,7 @@ from distributed import Client, Future
 
 from treewright import _core
 from treewright._data.schema import Schema
-from treewright._data.training import Training
+from treewright._data.training import Training, concatenate
 from treewright._fitted.boost import FittedBoosting
 from treewright._fitted.settings.boost import BoostSettings
 from treewright._learners.boosting import held_out, sample, tuning
@@ -22,7 +22,6 @@ from treewright._learners.signature import learner
 from treewright._models.boosting import Boosting
 from treewright._progress import progress_bar
 from treewright.dask._cluster import Cluster, connect
-from treewright.dask._forest import _concatenate as concatenate
 from treewright.dask._partitions import Partitions, is_frame, prepare_frame, prepare_frame_again
 from treewright.dask._shard_actors import ShardActors
 

@@ -11,8 +11,8 @@ import numpy as np
 from distributed import Client, Future
 
 from treewright import _checks, _core
-from treewright._data.schema import Coded, Schema
-from treewright._data.training import MAX_ROWS, Training
+from treewright._data.schema import Schema
+from treewright._data.training import MAX_ROWS, Training, concatenate
 from treewright._fitted.forest import FittedForest
 from treewright._fitted.settings.forest import ForestSettings, ShardedForestSettings
 from treewright._fitted.storage import FORMAT_VERSION
@@ -163,7 +163,7 @@ def _deal(cluster: Cluster, rows: Partitions, n_shards: int, seed: int) -> list[
     shards = []
     for index, place in zip(range(n_shards), itertools.cycle(cluster.threads())):
         pieces = [cluster.submit(getitem, hand, index) for hand in hands]
-        shards.append((cluster.submit(_concatenate, pieces, on=place), place))
+        shards.append((cluster.submit(concatenate, pieces, on=place), place))
     return shards
 
 
@@ -178,18 +178,6 @@ def _hands(part: Training, first_row: int, n_shards: int, seed: int) -> list[Tra
     draws = np.random.PCG64(seed).advance(first_row // n_shards).random_raw(runs[-1] + 1)
     shards = (numbers + (draws % n_shards).astype(np.int64)[runs]) % n_shards
     return [part.take(shards == shard) for shard in range(n_shards)]
-
-
-def _concatenate(pieces: list[Training]) -> Training:
-    tables, responses, _, *optional = zip(*pieces, strict=True)
-    columns = [np.concatenate(each) for each in zip(*(t.columns for t in tables), strict=True)]
-    joined: list[Any] = [None if each[0] is None else np.concatenate(each) for each in optional]
-    return Training(
-        Coded(columns, tables[0].levels, len(columns[0])),
-        np.concatenate(responses),
-        pieces[0].n_classes,
-        *joined,
-    )
 
 
 def _grow(table: Training, plan: Plan, start: int, stop: int) -> bytes:

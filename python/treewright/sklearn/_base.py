@@ -12,7 +12,6 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from treewright import _checks
 from treewright._data.reading import Source
 from treewright._data.response import Task
 from treewright._data.values import Floats
@@ -99,13 +98,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             # Boosting without n_trees is repeatable with no seed.
             seed = _seed(keywords.pop("random_state"), keywords["n_trees"] is None)
             keywords |= {"seed": seed, "progress": False}
-        return keywords | {"task": self._task, "n_jobs": self._threads()}
-
-    def _threads(self) -> Any:
-        """In scikit-learn, -2 means all cores but one, and so on."""
-        if isinstance(self.n_jobs, numbers.Integral) and int(self.n_jobs) < -1:
-            return max(1, _checks.threads(None) + 1 + int(self.n_jobs))
-        return self.n_jobs
+        return keywords | {"task": self._task, "n_jobs": self.n_jobs}
 
     def _response(self, y: Any) -> Any:
         """Checks `y`, and gives it as the learner is to have it."""
@@ -199,7 +192,7 @@ class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Floats:
         rows = self._new_rows(X)
-        return np.asarray(self.model_.predict(rows, n_jobs=self._threads()))
+        return np.asarray(self.model_.predict(rows, n_jobs=self.n_jobs))
 
 
 class RateRegressor(Regressor):
@@ -251,7 +244,7 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> NDArray[Any]:
         rows, fitted = self._new_rows(X), record_of(self.model_)
-        codes = fitted.engine.predict(fitted.schema.code(rows), fitted.threads(self._threads()))
+        codes = fitted.engine.predict(fitted.schema.code(rows), fitted.threads(self.n_jobs))
         # A loss matrix can favour a declared class that no row has.
         own = dict(zip(_responses.levels_of(self.classes_), self.classes_, strict=True))
         labels = (own.get(level, level) for level in fitted.schema.response.levels)
@@ -259,7 +252,7 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
 
     def predict_proba(self, X: Any) -> Floats:
         rows = self._new_rows(X)
-        probabilities = self.model_.predict_proba(rows, n_jobs=self._threads())
+        probabilities = self.model_.predict_proba(rows, n_jobs=self.n_jobs)
         # The model lacks a class whose rows all have weight zero.
         by_level = dict(zip(self.model_.classes.tolist(), probabilities.T, strict=True))
         absent = np.zeros(len(probabilities))

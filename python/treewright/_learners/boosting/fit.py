@@ -9,6 +9,7 @@ import numpy as np
 
 from treewright import _checks, _core
 from treewright._data.schema import Schema
+from treewright._data.tallies import disaggregated
 from treewright._data.training import Training, prepare
 from treewright._fitted.boost import FittedBoosting, bounded
 from treewright._fitted.settings.boost import BoostSettings
@@ -24,6 +25,8 @@ from treewright._survival import nelson_aalen
 
 _NODE_BYTES = 150
 _SCORE_BYTES = 8
+# With fewer rows, or only one for each class, none can be held out, and the fit is a plain one.
+_MIN_TUNING_ROWS, _UNTUNED_TREES = 4, 100
 
 
 @learner(BoostSettings)
@@ -77,8 +80,8 @@ def boost(formula: Any, data: Any, given: BoostSettings) -> Boosting:
         prepared = prepare_as(init.schema, formula, data, given.weights, given.exposure)
         if prepared.training.events is not None and not prepared.training.events.any():
             raise ValueError("no row has an event, so there is nothing to add to init")
-    schema, training = prepared.schema, as_rates(prepared.training)
-    settings = with_delta(settings_for(given, schema, prepared.n_rows), lambda: training)
+    schema, training = prepared.schema, as_rates(disaggregated(prepared.training))
+    settings = with_delta(settings_for(given, schema, training.table.n_rows), lambda: training)
     _checks.memory(
         prepared.n_rows * schema.n_classes * _SCORE_BYTES, "a score for each row and class"
     )
@@ -113,13 +116,11 @@ def boost(formula: Any, data: Any, given: BoostSettings) -> Boosting:
     if init is not None:
         engine = engine.following(init.engine)
     if training.events is not None:
-        times, risks = (
-            training.response.astype(float),
-            bounded(engine.predict(training.table, threads)),
-        )
+        risks = bounded(engine.predict(training.table, threads))
+        times = training.response.astype(float)
         baseline = nelson_aalen(times, training.events, training.weights, risks)
         facts["baseline"] = [baseline.times.tolist(), baseline.values.tolist()]
-    n_rows, n_dropped = training.table.n_rows, prepared.n_dropped
+    n_rows, n_dropped = min(training.table.n_rows, prepared.n_rows), prepared.n_dropped
     return Boosting(
         FittedBoosting(engine, schema, settings, n_rows, n_dropped, facts, given.n_jobs)
     )
@@ -138,6 +139,9 @@ def with_delta(settings: BoostSettings, rows: Callable[[], Training]) -> BoostSe
 
 def settings_for(given: BoostSettings, schema: Schema, n_rows: int) -> BoostSettings:
     """Resolves the settings, and refuses a fit that could not stop or would not fit in memory."""
+    can_hold_out = n_rows >= max(_MIN_TUNING_ROWS, schema.n_classes + 1)
+    if given.n_trees is None and given.validation is None and not can_hold_out:
+        given = replace(given, n_trees=_UNTUNED_TREES, patience=None, metric=None)
     settings = given.resolved(schema)
     if (n_trees := settings.n_trees) is None:
         return settings

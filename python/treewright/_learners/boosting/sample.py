@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treewright._data.training import Training
+from treewright._data.values import Floats
 
 # Beyond this, more rows hardly change which settings win.
 MAX_ROWS = 60_000
@@ -26,6 +27,30 @@ class Sample(NamedTuple):
             return draw(rows, 0, fraction_of(response_counts(rows), rows.n_classes), seed)
 
         return cls(drawn(training), validation and drawn(validation), training.table.n_rows)
+
+    def truncated(self) -> tuple["Sample", float]:
+        """With weights at which no few rows settle the choice alone, and the share of weight left.
+
+        Each class is taken apart, so that weights that balance the classes stay as they are.
+        """
+        rows = self.training
+        if rows.weights is None or self.validation is not None:
+            return self, 1.0
+        weights = rows.weights.copy()
+        classes = rows.response if rows.n_classes else np.zeros(len(weights))
+        for each in np.unique(classes):
+            own = classes == each
+            weights[own] = np.minimum(weights[own], _weight_cap(weights[own]))
+        kept = float(weights.sum() / rows.weights.sum())
+        return self._replace(training=rows._replace(weights=weights)), kept
+
+
+def _weight_cap(weights: Floats) -> float:
+    """The largest cap that is at most √n times the mean of the capped weights (Ionides 2008)."""
+    rising, root = np.sort(weights), np.sqrt(len(weights))
+    n_capped = np.arange(len(weights))[::-1]
+    last = np.flatnonzero(rising * (root - n_capped) <= np.cumsum(rising))[-1]
+    return float(rising[: last + 1].sum() / (root - n_capped[last]))
 
 
 def strata_of(rows: Training) -> NDArray[np.intp]:

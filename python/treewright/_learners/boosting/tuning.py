@@ -52,6 +52,7 @@ def choose(
     threads: int,
     progress: bool | None,
 ) -> Choice:
+    sample, weight_kept = sample.truncated()
     folds, words = _folds(settings, sample)
     judged = sample.validation or sample.training
     n_learned = float(np.mean([len(rows) for rows, _ in folds]))
@@ -86,6 +87,9 @@ def choose(
     if settings.learning_rate is None and not is_quantile:
         rate, rounds_for_all = _final_rate(rate, rounds_for_all, extras.schema, sample.n_rows)
     winner = replace(winner, learning_rate=rate, n_trees=round(rounds_for_all), patience=None)
+    if settings.l2 is None and winner.l2 and weight_kept < 1:
+        # It is in rows of the mean weight, which the heaviest will raise again.
+        winner = replace(winner, l2=float(f"{winner.l2 * weight_kept:.2g}"))
     if sample.validation is not None:
         patience = settings.patience or max(20, round(rounds_for_all / 4))
         winner = replace(winner, n_trees=round(1.5 * rounds_for_all), patience=patience)
@@ -109,8 +113,6 @@ def _folds(settings: BoostSettings, sample: Sample) -> tuple[list[Fold], str]:
     # Few rows need many folds, to leave enough to learn from. Many rows need only some of theirs.
     count, used = (10, 10) if n_rows < 200 else (4, 4) if n_rows < 15_000 else (5, 2)
     folds = held_out.stratified_folds(training, count, seed)[:used]
-    if not folds:
-        raise ValueError(f"{n_rows} rows are too few for boost to tune itself on; pass n_trees")
     return folds, f"{len(folds)}{f' of {count}' * (used < count)} folds{of_sample}"
 
 
