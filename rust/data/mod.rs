@@ -8,6 +8,8 @@ mod ranks;
 mod sorted;
 mod sorter;
 mod sparse;
+mod sparse_columns;
+mod sparse_lists;
 mod table;
 mod threshold;
 
@@ -15,9 +17,11 @@ pub use by_position::{ByPosition, Lookup};
 pub use moves::{encode_move, partition};
 pub use numbers::Numbers;
 pub use ranks::{MAX_RANKS, Ranks};
-pub use sorted::{Packing, SortedColumns, SortedList};
+pub use sorted::{Common, Packing, SortedColumns, SortedList};
 pub use sorter::Sorter;
 pub use sparse::{Sparse, Transposed};
+pub use sparse_columns::Form;
+pub use sparse_lists::{Positions, SparseLists};
 pub use table::{
     Column, Kind, Response, ResponseKind, Signature, Table, Training, can_learn_missing,
     from_order_key, order_key,

@@ -1,13 +1,9 @@
 //! A column with few distinct values, as each row's rank among them.
 
-use super::{Column, Numbers, Packing, SortedList, Sorter};
+use super::{Column, Common, Packing, SortedList, Sorter};
 
 /// Ranks stay below this, so that a bucket for each fits the cache.
 pub const MAX_RANKS: usize = 4096;
-
-/// A long sparse column with more rows than this for each entry is not worth a rank for every row.
-const MAX_ROWS_PER_ENTRY: usize = 64;
-const MIN_LONG_ROWS: usize = 2048;
 
 pub struct Ranks {
     pub of_row: Vec<u16>,
@@ -16,13 +12,8 @@ pub struct Ranks {
 }
 
 impl Ranks {
-    /// `None` if there are too many values, or very few entries. `rows` are all of the column's.
+    /// `None` if there are too many values. `rows` are all of the column's.
     pub fn new(column: &Column, rows: &[u32], sorter: &mut Sorter) -> Option<Self> {
-        if let Column::Numeric(Numbers::Sparse(sparse)) = column
-            && rows.len() > MIN_LONG_ROWS.max(sparse.rows.len() * MAX_ROWS_PER_ENTRY)
-        {
-            return None;
-        }
         // The first rows usually show that there are too many, which spares sorting the rest.
         if rows.len() > 4 * MAX_RANKS {
             Self::of_first(column, &rows[..2 * MAX_RANKS], sorter)?;
@@ -33,7 +24,14 @@ impl Ranks {
     fn of_first(column: &Column, rows: &[u32], sorter: &mut Sorter) -> Option<Self> {
         let (packing, mut entries) = (Packing::for_rows(rows.len()), vec![0; rows.len()]);
         let exact_tags = sorter.sort(column, rows, packing, &mut entries);
-        let list = SortedList { entries: &entries, packing, exact_tags, column, rows };
+        let list = SortedList {
+            entries: &entries,
+            packing,
+            exact_tags,
+            column,
+            rows,
+            common: Common::default(),
+        };
         let (mut of_row, mut values) = (vec![0; rows.len()], Vec::new());
         // In a whole list, neighbours that differ have different tags even if tags wrap.
         for tied in entries.chunk_by(|&a, &b| packing.common_tag(&[a, b]).is_some()) {

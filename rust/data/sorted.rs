@@ -7,7 +7,7 @@
 use ndarray::Array2;
 use rayon::prelude::*;
 
-use super::{ByPosition, Column, Sorter, Table, encode_move, partition};
+use super::{ByPosition, Column, Form, Sorter, SparseLists, Table, encode_move, partition};
 use crate::buffer_pool::BufferPool;
 use crate::error::{Error, Result};
 use crate::job::Job;
@@ -47,9 +47,31 @@ impl Packing {
         levels < u32::MAX >> self.position_mask.trailing_ones()
     }
 
+    /// The tag of a rank, or of a missing value if all its bits are set.
+    #[inline]
+    pub(super) fn tag(self, rank: u32) -> u32 {
+        const TOP: u32 = 1 << 31;
+        rank.wrapping_mul(self.tag_step()) & !TOP | rank & TOP
+    }
+
+    /// Whether [`Self::tag`] tells this many ranks apart.
+    #[inline]
+    pub(super) fn tags_ranks(self, ranks: u32) -> bool {
+        u64::from(ranks) * u64::from(self.tag_step()) <= 1 << 31
+    }
+
     pub fn missing_tag(self) -> u32 {
         !self.position_mask
     }
+}
+
+/// The rows that a sparse column's list leaves out, which all hold one value.
+#[derive(Clone, Copy, Default)]
+pub struct Common {
+    /// How many entries are lower.
+    pub at: usize,
+    pub rows: usize,
+    pub value: f64,
 }
 
 #[derive(Clone, Copy)]
@@ -61,6 +83,7 @@ pub struct SortedList<'a> {
     pub column: &'a Column<'a>,
     /// The table's row at each position.
     pub rows: &'a [u32],
+    pub common: Common,
 }
 
 impl<'a> SortedList<'a> {
@@ -85,6 +108,21 @@ impl<'a> SortedList<'a> {
         }
     }
 
+    /// How many of the lowest `rows` rows have entries. They must not end among the common ones.
+    #[inline]
+    pub fn entries_among(&self, rows: usize) -> usize {
+        if rows > self.common.at { rows - self.common.rows } else { rows }
+    }
+
+    /// The value at an index in the order of all the rows, with the common ones.
+    pub fn nth_value(&self, index: usize) -> f64 {
+        let Common { at, rows, value } = self.common;
+        if (at..at + rows).contains(&index) {
+            return value;
+        }
+        self.value(self.entries[self.entries_among(index)])
+    }
+
     /// Whether two entries hold different values.
     #[inline]
     pub fn differ(&self, first: u32, second: u32) -> bool {
@@ -98,41 +136,60 @@ impl<'a> SortedList<'a> {
     }
 }
 
-/// Some rows of a table, ascending, with their sorted list for every column or for none.
+/// Some rows of a table, ascending, with their sorted list for every dense column or for none.
 pub struct SortedColumns {
     pub rows: Vec<u32>,
-    /// Column by entry.
+    /// Dense column by entry.
     pub lists: Array2<u32>,
     pub exact_tags: Vec<bool>,
     pub packing: Packing,
+    /// Without these, every column counts as dense.
+    pub sparse: Option<SparseLists>,
 }
 
 impl SortedColumns {
     pub fn new(table: &Table, job: &Job) -> Result<Self> {
-        require_room(table)?;
-        let mut sorted = Self::unsorted(table);
-        let (rows, packing) = (&sorted.rows, sorted.packing);
-        let mut entries = vec![0; table.columns.len() * table.rows];
-        let sorters = BufferPool::new(Sorter::default);
-        sorted.exact_tags = (entries.par_chunks_mut(table.rows).zip(&table.columns))
-            .with_min_len(4096 / table.rows)
-            .map(|(list, column)| {
-                job.check()
-                    .map(|()| sorters.with(|sorter| sorter.sort(column, rows, packing, list)))
-            })
-            .collect::<Result<_>>()?;
-        sorted.lists = Array2::from_shape_vec((table.columns.len(), table.rows), entries)
-            .expect("the shape is that of the entries");
-        Ok(sorted)
+        Self::unsorted(table).with_sparse_lists(table, job)?.with_dense_lists(table, job)
     }
 
-    /// For learners that read so few columns at each node that they sort those as they go.
+    pub fn with_sparse_lists(self, table: &Table, job: &Job) -> Result<Self> {
+        Ok(SortedColumns { sparse: SparseLists::new(table, &self.rows, job)?, ..self })
+    }
+
+    pub fn with_dense_lists(self, table: &Table, job: &Job) -> Result<Self> {
+        let dense = self.dense_columns(table);
+        require_room(table.rows, dense.len())?;
+        let mut entries = vec![0; dense.len() * table.rows];
+        let sorters = BufferPool::new(Sorter::default);
+        let exact_tags = (entries.par_chunks_mut(table.rows).zip(&dense))
+            .with_min_len(4096 / table.rows)
+            .map(|(list, &column)| {
+                job.check()?;
+                let column = &table.columns[column];
+                Ok(sorters.with(|sorter| sorter.sort(column, &self.rows, self.packing, list)))
+            })
+            .collect::<Result<_>>()?;
+        let lists = Array2::from_shape_vec((dense.len(), table.rows), entries)
+            .expect("the shape is that of the entries");
+        Ok(SortedColumns { lists, exact_tags, ..self })
+    }
+
+    pub fn form(&self, column: usize) -> Form {
+        self.sparse.as_ref().map_or(Form::Dense(column), |sparse| sparse.form(column))
+    }
+
+    pub fn dense_columns(&self, table: &Table) -> Vec<usize> {
+        (0..table.columns.len()).filter(|&at| matches!(self.form(at), Form::Dense(_))).collect()
+    }
+
+    /// All the rows, with no lists.
     pub fn unsorted(table: &Table) -> Self {
         SortedColumns {
             rows: (0..table.rows as u32).collect(),
             lists: Array2::zeros((0, table.rows)),
             exact_tags: Vec::new(),
             packing: Packing::for_rows(table.rows),
+            sparse: None,
         }
     }
 
@@ -157,22 +214,21 @@ impl SortedColumns {
         }
         let lists = Array2::from_shape_vec((self.lists.nrows(), kept), buffer)
             .expect("each list keeps the same rows");
-        SortedColumns { rows, lists, exact_tags: self.exact_tags.clone(), packing: self.packing }
+        let (exact_tags, sparse) = (self.exact_tags.clone(), self.sparse.clone());
+        SortedColumns { rows, lists, exact_tags, packing: self.packing, sparse }
     }
 }
 
-/// Lists have an entry for every cell, which for a sparse table may be far more than it holds.
-fn require_room(table: &Table) -> Result<()> {
+fn require_room(rows: usize, columns: usize) -> Result<()> {
     // Lists this small are made sooner than the system is asked.
     const SURE_BYTES: u64 = 1 << 24;
-    let (rows, columns) = (table.rows, table.columns.len());
     let bytes = rows as u64 * columns as u64 * size_of::<u32>() as u64;
     if bytes <= SURE_BYTES || bytes <= memory::available() {
         return Ok(());
     }
     Err(Error::OutOfMemory(format!(
         "exact splits on {rows} rows of {columns} columns would need about {:.1} GB of memory; \
-         use fewer rows or columns, or boost, which holds only a sparse table's entries",
+         use fewer rows or columns, or boost, which needs less",
         bytes as f64 / 1e9
     )))
 }

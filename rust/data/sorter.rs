@@ -268,8 +268,14 @@ mod tests {
             let packing = Packing::for_rows(if case % 3 == 0 { 1 << 30 } else { rows.len() });
             let mut entries = vec![0; rows.len()];
             let exact_tags = Sorter::default().sort(&column, &rows, packing, &mut entries);
-            let list =
-                SortedList { entries: &entries, packing, exact_tags, column: &column, rows: &rows };
+            let list = SortedList {
+                entries: &entries,
+                packing,
+                exact_tags,
+                column: &column,
+                rows: &rows,
+                common: Default::default(),
+            };
 
             let (present, missing) = list.split_missing();
             let mut expected: Vec<f64> = values.iter().copied().filter(|x| !x.is_nan()).collect();

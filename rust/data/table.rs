@@ -27,6 +27,17 @@ impl Column<'_> {
         }
     }
 
+    pub fn count_missing(&self, rows: usize) -> usize {
+        match self {
+            Column::Numeric(values) => {
+                let mut count = 0;
+                values.for_each_nonzero(rows, |_, value| count += usize::from(value.is_nan()));
+                count
+            }
+            Column::Factor { codes, .. } => codes.iter().filter(|&&code| code < 0).count(),
+        }
+    }
+
     /// The number or the level code in `row`, or NaN.
     #[inline]
     pub fn value(&self, row: usize) -> f64 {

@@ -37,9 +37,8 @@ impl CrossValidation<'_> {
         };
         // A factor counts as having gaps, since a level that a node never saw is one.
         let rows = self.training.table.rows;
-        let is_complete = |column: &Column| {
-            column.kind() == Kind::Numeric && !(0..rows).any(|row| column.value(row).is_nan())
-        };
+        let is_complete =
+            |column: &Column| column.kind() == Kind::Numeric && column.count_missing(rows) == 0;
         let complete: Vec<bool> = self.training.table.columns.iter().map(is_complete).collect();
         let root = self.learner.pricing_root(self.training, &sorted.rows);
         let whole = WholeTable { complete: &complete, root: root.as_ref() };

@@ -26,7 +26,11 @@ impl NodeSearch<'_> {
                 self.apply_ranks(choice.column, groups.split_at(left), &mut sides)
             }
             division => {
-                apply_list(self.chosen_list(choice.column), division, constraints, &mut sides)
+                let mut buffer = std::mem::take(&mut self.scratch.latest);
+                let list = self.chosen_list(choice.column, &mut buffer);
+                let applied = apply_list(list, division, constraints, &mut sides);
+                self.scratch.latest = buffer;
+                applied
             }
         };
         self.scratch.sides = sides;
@@ -40,7 +44,8 @@ impl NodeSearch<'_> {
         (left, right): (&[Group], &[Group]),
         sides: &mut Vec<Side>,
     ) -> (Test, Side) {
-        let values = &self.ranks[column].as_ref().expect("the column was searched by rank").values;
+        let ranks = self.ranks[self.dense_place(column)].as_ref();
+        let values = &ranks.expect("the column was searched by rank").values;
         let side_of_rank = &mut self.scratch.side_of_rank;
         side_of_rank.resize(MAX_RANKS, Side::Neither);
         let side_of_rank = &mut side_of_rank[..MAX_RANKS];
@@ -80,16 +85,27 @@ fn apply_list(
     constraints: SplitConstraints,
     sides: &mut Vec<Side>,
 ) -> (Test, Side) {
-    sides.resize(list.entries.len(), Side::Right);
+    let common_goes_left =
+        matches!(division, Division::Cut { at, .. } if list.entries_among(at) < at);
+    sides.resize(list.rows.len(), if common_goes_left { Side::Left } else { Side::Right });
     let mut send = |entries: &[u32], side: Side| {
         entries.iter().for_each(|&entry| sides[list.packing.position(entry)] = side);
     };
     let (present, missing) = list.split_missing();
     let (test, missing_go_left) = match division {
         Division::Cut { at, missing_go_left } => {
-            send(&present[..at], Side::Left);
-            let cut = |&high| Test::between(list.value(present[at - 1]), list.value(high));
-            (present.get(at).map_or(Test::Present, cut), missing_go_left)
+            let (left, right) = present.split_at(list.entries_among(at));
+            if common_goes_left {
+                send(right, Side::Right)
+            } else {
+                send(left, Side::Left)
+            }
+            let test = if at < present.len() + list.common.rows {
+                Test::between(list.nth_value(at - 1), list.nth_value(at))
+            } else {
+                Test::Present
+            };
+            (test, missing_go_left)
         }
         Division::Groups { groups, left } => {
             let (left, right) = groups.split_at(left);

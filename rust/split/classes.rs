@@ -162,6 +162,14 @@ impl Sweep for ClassSides<'_> {
     }
 
     #[inline]
+    fn swap_sides(&mut self) {
+        self.classes
+            .iter_mut()
+            .chain([&mut self.weights, &mut self.terms])
+            .for_each(|pair| pair.reverse());
+    }
+
+    #[inline]
     fn gain(&self) -> f64 {
         let gain = self.impurity - self.side_impurity(0) - self.side_impurity(1);
         if self.criterion != Criterion::GainRatio {

@@ -184,6 +184,11 @@ impl<const ENTROPY: bool> Sweep for Sides<'_, ENTROPY> {
     }
 
     #[inline]
+    fn swap_sides(&mut self) {
+        self.left = self.both.without(self.left);
+    }
+
+    #[inline]
     fn gain(&self) -> f64 {
         if ENTROPY {
             let table = self.n_log_n;

@@ -53,7 +53,7 @@ pub struct SplitConstraints {
 
 /// How a node divides in two.
 pub enum Division {
-    /// The first `at` entries go left.
+    /// The `at` lowest rows go left.
     Cut { at: usize, missing_go_left: bool },
     /// The first `left` groups go left.
     Groups { groups: Vec<Group>, left: usize },
@@ -96,6 +96,9 @@ trait Sweep: Clone {
     const BOUNDS_BLOCKS: bool = false;
 
     fn shift(&mut self, entry: u32);
+
+    /// Exchanges the sides, which is how rows without entries reach the left.
+    fn swap_sides(&mut self);
 
     fn gain(&self) -> f64;
 

@@ -232,6 +232,12 @@ impl<M: Moment, const OFF_CENTRE: bool> Sweep for Sides<'_, M, OFF_CENTRE> {
     }
 
     #[inline]
+    fn swap_sides(&mut self) {
+        self.left_weight = self.weight - self.left_weight;
+        self.left_sum = self.mean * self.weight - self.left_sum;
+    }
+
+    #[inline]
     fn gain(&self) -> f64 {
         let (square, product) = (self.sum() * self.sum(), self.product());
         // A right side this light may be nothing but rounding.

@@ -5,7 +5,10 @@ use rayon::prelude::*;
 
 use super::buckets::{Buckets, RankedNode};
 use super::{Candidate, Scorer, Side, SplitConstraints};
-use crate::data::{ByPosition, Kind, Packing, Ranks, SortedList, Sorter, Table};
+use crate::data::{
+    ByPosition, Common, Form, Kind, Packing, Positions, Ranks, SortedList, Sorter, SparseLists,
+    Table,
+};
 
 /// The entries that one task of a parallel search should have at least.
 const TASK_ENTRIES: usize = 1 << 15;
@@ -23,9 +26,10 @@ pub struct Scratch {
     /// By position, once a choice is applied.
     pub sides: Vec<Side>,
     pub(super) signed_weights: ByPosition<f64>,
+    pub positions: Positions,
     sorter: Sorter,
     /// Where columns are sorted on demand: the latest list, and that of the best choice so far.
-    latest: Vec<u32>,
+    pub(super) latest: Vec<u32>,
     kept: Vec<u32>,
     /// The same for the columns that are counted by rank.
     latest_ranks: Vec<u16>,
@@ -37,8 +41,9 @@ pub struct Scratch {
 pub struct NodeSearch<'a> {
     pub table: &'a Table<'a>,
     pub rows: &'a [u32],
-    /// Column by entry; without any, columns that have `ranks` are counted and others sorted.
+    /// Dense column by entry; without any, those that have `ranks` are counted and others sorted.
     pub lists: ArrayBase<ViewRepr<&'a u32>, Ix2, u32>,
+    pub sparse: Option<&'a SparseLists>,
     pub ranks: &'a [Option<Ranks>],
     pub exact_tags: &'a [bool],
     pub packing: Packing,
@@ -49,10 +54,45 @@ pub struct NodeSearch<'a> {
 }
 
 impl NodeSearch<'_> {
+    /// How many columns may vary in the node.
     #[inline]
-    pub(super) fn list(&self, column: usize) -> SortedList<'_> {
-        let entries = self.lists.row(column).to_slice().expect("a list is contiguous");
-        self.as_list(column, entries, self.exact_tags[column])
+    pub(super) fn columns(&self) -> usize {
+        self.sparse.map_or(self.table.columns.len(), |sparse| sparse.columns().len())
+    }
+
+    /// The `nth` of those.
+    #[inline]
+    pub(super) fn column(&self, nth: usize) -> usize {
+        self.sparse.map_or(nth, |sparse| sparse.columns()[nth] as usize)
+    }
+
+    /// A dense column's place among its kind.
+    #[inline]
+    pub(super) fn dense_place(&self, column: usize) -> usize {
+        match self.sparse.map(|sparse| sparse.form(column)) {
+            Some(Form::Dense(place)) => place,
+            _ => column,
+        }
+    }
+
+    #[inline]
+    fn has_list(&self, column: usize) -> bool {
+        self.lists.nrows() > 0
+            || self.sparse.is_some_and(|sparse| matches!(sparse.form(column), Form::Sparse(_)))
+    }
+
+    /// A sparse column's list is written to `buffer`.
+    #[inline(always)]
+    pub(super) fn list<'b>(&'b self, column: usize, buffer: &'b mut Vec<u32>) -> SortedList<'b> {
+        if let Some(sparse) = self.sparse
+            && let Form::Sparse(form) = sparse.form(column)
+        {
+            let column = (column, form, &self.table.columns[column]);
+            return sparse.list(column, self.rows, &self.scratch.positions, buffer);
+        }
+        let place = self.dense_place(column);
+        let entries = self.lists.row(place).to_slice().expect("a list is contiguous");
+        self.as_list(column, entries, self.exact_tags[place])
     }
 
     #[inline]
@@ -63,7 +103,14 @@ impl NodeSearch<'_> {
         exact_tags: bool,
     ) -> SortedList<'b> {
         let column = &self.table.columns[column];
-        SortedList { entries, packing: self.packing, exact_tags, column, rows: self.rows }
+        SortedList {
+            entries,
+            packing: self.packing,
+            exact_tags,
+            column,
+            rows: self.rows,
+            common: Common::default(),
+        }
     }
 
     /// The constraints that a later column must meet: of tied gains, the first wins.
@@ -75,11 +122,15 @@ impl NodeSearch<'_> {
 
     /// The best split on any column.
     pub fn best(&self, constraints: SplitConstraints) -> Option<Choice> {
-        let columns = self.table.columns.len();
+        let columns = self.columns();
         let best_among = |start: usize, count: usize| {
             let (mut best, mut constraints) = (None, constraints);
-            for column in start..columns.min(start + count) {
-                if let Some(candidate) = self.scorer.best(&self.list(column), constraints) {
+            let mut buffer = Vec::new();
+            for column in (start..columns.min(start + count)).map(|nth| self.column(nth)) {
+                let list = self.list(column, &mut buffer);
+                if !list.entries.is_empty()
+                    && let Some(candidate) = self.scorer.best(&list, constraints)
+                {
                     best = Some(Choice { column, merit: candidate.gain, candidate });
                     constraints = self.beyond(&best, constraints);
                 }
@@ -102,7 +153,11 @@ impl NodeSearch<'_> {
     }
 
     pub(super) fn columns_per_task(&self) -> usize {
-        if self.in_parallel { TASK_ENTRIES.div_ceil(self.rows.len()) } else { usize::MAX }
+        if !self.in_parallel {
+            return usize::MAX;
+        }
+        let cells = self.sparse.map_or(0, |sparse| sparse.cells(self.rows.len()));
+        (TASK_ENTRIES * self.columns()).div_ceil(self.lists.len() + cells)
     }
 
     /// Replaces `best` if `column` has a better split. `merit` may lower a gain, or refuse it.
@@ -114,10 +169,18 @@ impl NodeSearch<'_> {
         best: &mut Option<Choice>,
         merit: &mut impl FnMut(f64) -> Option<f64>,
     ) {
+        if self.sparse.is_some_and(|sparse| !sparse.has(column)) {
+            return;
+        }
         let constraints = self.beyond(best, constraints);
-        let found = if self.lists.nrows() > 0 {
-            self.scorer.best(&self.list(column), constraints)
-        } else if let Some(Some(ranks)) = self.ranks.get(column) {
+        let found = if self.has_list(column) {
+            let mut buffer = std::mem::take(&mut self.scratch.latest);
+            let list = self.list(column, &mut buffer);
+            let found =
+                if list.entries.is_empty() { None } else { self.scorer.best(&list, constraints) };
+            self.scratch.latest = buffer;
+            found
+        } else if let Some(Some(ranks)) = self.ranks.get(self.dense_place(column)) {
             self.count_by_rank(column, ranks, constraints)
         } else {
             self.sort_on_demand(column, constraints)
@@ -170,9 +233,13 @@ impl NodeSearch<'_> {
     }
 
     /// The list in which the best choice so far, on this column, was found.
-    pub(super) fn chosen_list(&self, column: usize) -> SortedList<'_> {
-        if self.lists.nrows() > 0 {
-            self.list(column)
+    pub(super) fn chosen_list<'b>(
+        &'b self,
+        column: usize,
+        buffer: &'b mut Vec<u32>,
+    ) -> SortedList<'b> {
+        if self.has_list(column) {
+            self.list(column, buffer)
         } else {
             self.as_list(column, &self.scratch.kept, false)
         }

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::{BLOCK, Bound, NodeSearch, Side, Sweep, add_moments, larger, levels, threshold};
-use crate::data::{Column, Lookup, SortedList};
+use crate::data::{Column, Common, Lookup, SortedList};
 use crate::tree::{Surrogate, Test};
 
 const MAX_SURROGATES: usize = 5;
@@ -16,7 +16,8 @@ struct Primary<'a> {
     signed_weights: Lookup<'a, f64>,
     /// The weights of the two sides.
     weights: [f64; 2],
-    places_all: bool,
+    /// How many rows have no side.
+    unplaced: usize,
     tolerance: f64,
 }
 
@@ -27,28 +28,31 @@ impl NodeSearch<'_> {
         primary_column: usize,
         weight: impl Fn(usize) -> f64,
     ) -> Box<[Surrogate]> {
-        let (mut weights, mut places_all) = ([0.0; 2], true);
+        let (mut weights, mut unplaced) = ([0.0; 2], 0);
         let cells = self.scratch.signed_weights.reset(self.rows.len());
         for ((cell, &row), &side) in cells.iter_mut().zip(self.rows).zip(&self.scratch.sides) {
             *cell = weight(row as usize) * [1.0, -1.0, 0.0][side as usize];
             weights = [weights[0] + cell.max(0.0), weights[1] - cell.min(0.0)];
-            places_all &= side != Side::Neither;
+            unplaced += usize::from(side == Side::Neither);
         }
         let (total, majority) = (weights[0] + weights[1], weights[0].max(weights[1]));
         let tolerance = super::relative_rounding(self.rows.len()) * total;
         let signed_weights = self.scratch.signed_weights.lookup();
-        let primary = Primary { signed_weights, weights, places_all, tolerance };
+        let primary = Primary { signed_weights, weights, unplaced, tolerance };
 
-        let imitate = |column: usize| {
-            let (test, agreed) = primary.imitate(&self.list(column), majority + tolerance)?;
+        let imitate = |buffer: &mut Vec<u32>, column: usize| {
+            let (test, agreed) =
+                primary.imitate(&self.list(column, buffer), majority + tolerance)?;
             let adjusted = (agreed - majority) / (total - majority);
             Some(Surrogate { column: column as u32, test, agreement: agreed / total, adjusted })
         };
-        let mut found: Vec<Surrogate> = (0..self.table.columns.len())
+        let mut found: Vec<Surrogate> = (0..self.columns())
             .into_par_iter()
             .with_min_len(self.columns_per_task())
+            .map(|nth| self.column(nth))
             .filter(|&column| column != primary_column)
-            .filter_map(imitate)
+            .map_init(Vec::new, imitate)
+            .flatten_iter()
             .collect();
         let mut take_best = || {
             let is_better =
@@ -63,26 +67,35 @@ impl NodeSearch<'_> {
 
 impl Primary<'_> {
     /// The test on one column that agrees most, and the weight that it agrees on.
+    #[inline]
     fn imitate(self, list: &SortedList, min_gain: f64) -> Option<(Test, f64)> {
-        let present = list.split_missing().0;
-        let placed: Vec<u32>;
-        let entries = if self.places_all {
-            present
-        } else {
-            placed =
-                present.iter().copied().filter(|&e| self.signed_weights.get(e) != 0.0).collect();
-            &placed
-        };
+        let (present, missing) = list.split_missing();
+        if present.is_empty() {
+            return None;
+        }
+        let (mut placed, entries) = (SortedList { entries: present, ..*list }, &mut Vec::new());
+        if self.unplaced > 0 {
+            let has_side = |entry: &&u32| self.signed_weights.get(**entry) != 0.0;
+            let (low, high) = present.split_at(list.common.at);
+            entries.extend(low.iter().filter(has_side));
+            placed.common.at = entries.len();
+            entries.extend(high.iter().filter(has_side));
+            let listed = entries.len() + missing.iter().filter(has_side).count();
+            placed.common.rows = list.common.rows.min(list.rows.len() - self.unplaced - listed);
+            placed.entries = entries;
+        }
         match list.column {
-            Column::Numeric(_) => self.imitate_by_threshold(list, entries, min_gain),
-            Column::Factor { .. } => self.imitate_by_levels(list, entries, min_gain),
+            Column::Numeric(_) => self.imitate_by_threshold(list, &placed, min_gain),
+            Column::Factor { .. } => self.imitate_by_levels(list, placed.entries, min_gain),
         }
     }
 
+    /// `placed` is the list without the rows that miss either column.
+    #[inline]
     fn imitate_by_threshold(
         self,
         list: &SortedList,
-        entries: &[u32],
+        placed: &SortedList,
         min_gain: f64,
     ) -> Option<(Test, f64)> {
         let mut weights = self.weights;
@@ -92,16 +105,33 @@ impl Primary<'_> {
         let half = (weights[0] + weights[1]) / 2.0;
         let start =
             Agreement { signed_weights: self.signed_weights, half, lead: weights[1] - half };
-        let least = [MIN_ROWS_EACH_WAY; 2];
-        let (at, agreed) =
-            threshold::scan(start.clone(), list, entries, least, min_gain, self.tolerance)?;
+        let (entries, least, tolerance) = (placed.entries, MIN_ROWS_EACH_WAY, self.tolerance);
+        let (at, agreed) = if placed.common.rows > 0 {
+            threshold::scan_sparse(
+                start.clone(),
+                placed,
+                entries,
+                [&[]; 2],
+                least,
+                min_gain,
+                tolerance,
+            )
+        } else {
+            threshold::scan(start.clone(), placed, entries, [least; 2], min_gain, tolerance)
+        }?;
         // Rows that miss the primary have no say, but the cut still lies just past the last low
         // value, ahead of any of theirs: it is the lowest of the tied thresholds.
-        let (present, low) = (list.split_missing().0, list.value(entries[at - 1]));
-        let high = present[present.partition_point(|&entry| list.value(entry) <= low)];
-        let mut test = Test::between(low, list.value(high));
-        let mut at_cut = start;
-        entries[..at].iter().for_each(|&entry| at_cut.shift(entry));
+        let (low, Common { rows, value, .. }) = (placed.nth_value(at - 1), list.common);
+        let lows = list.split_missing().0.partition_point(|&entry| list.value(entry) <= low);
+        let mut test =
+            Test::between(low, list.nth_value(lows + if value <= low { rows } else { 0 }));
+        let (mut at_cut, (left, right)) = (start, entries.split_at(placed.entries_among(at)));
+        if left.len() == at {
+            threshold::shift_all(&mut at_cut, left);
+        } else {
+            threshold::shift_all(&mut at_cut, right);
+            at_cut.swap_sides();
+        }
         if at_cut.lead < 0.0 {
             test.flip();
         }
@@ -157,6 +187,11 @@ impl Sweep for Agreement<'_> {
     #[inline]
     fn shift(&mut self, entry: u32) {
         self.lead += self.signed_weights.get(entry);
+    }
+
+    #[inline]
+    fn swap_sides(&mut self) {
+        self.lead = -self.lead;
     }
 
     #[inline]

@@ -19,6 +19,18 @@ pub(super) fn best(
         gain,
         division: Division::Cut { at, missing_go_left },
     };
+    if list.common.rows > 0 {
+        let scan = |sweep, missing, min_gain| {
+            scan_sparse(sweep, list, present, missing, min_leaf, min_gain, tolerance)
+        };
+        if missing.is_empty() || !constraints.places_missing {
+            return scan(sweep, [&[], &[]], constraints.min_gain).map(|found| cut(found, false));
+        }
+        let right = scan(sweep.clone(), [&[], missing], constraints.min_gain);
+        let min_gain = right.map_or(constraints.min_gain, |(_, gain)| gain + tolerance);
+        let left = scan(sweep, [missing, &[]], min_gain);
+        return left.map(|found| cut(found, true)).or(right.map(|found| cut(found, false)));
+    }
     if missing.is_empty() || !constraints.places_missing {
         let found = scan(sweep, list, present, [min_leaf; 2], constraints.min_gain, tolerance)?;
         return Some(cut(found, false));
@@ -76,6 +88,52 @@ pub(super) fn scan<S: Sweep>(
     record.best
 }
 
+/// As [`scan`], for a list that leaves out some common rows. `missing` are kept on the two sides.
+#[inline(always)]
+pub(super) fn scan_sparse<S: Sweep>(
+    mut sweep: S,
+    list: &SortedList,
+    present: &[u32],
+    missing: [&[u32]; 2],
+    min_leaf: usize,
+    min_gain: f64,
+    tolerance: f64,
+) -> Option<(usize, f64)> {
+    let (low, high) = present.split_at(list.common.at);
+    let rows = present.len() + list.common.rows;
+    // The boundaries that leave enough rows on both sides.
+    let first = min_leaf.saturating_sub(missing[0].len()).max(1);
+    let last = (rows + missing[1].len()).saturating_sub(min_leaf.max(1)).min(rows);
+    let mut record = BestCut { min_gain, tolerance, best: None };
+    if low.len() >= first {
+        let mut sweep = sweep.clone();
+        shift_all(&mut sweep, missing[0]);
+        record.try_within(&sweep, list, low, 0, [first, last]);
+        shift_all(&mut sweep, low);
+        record.try_one(&sweep, low.len(), [first, last]);
+    }
+    let below_high = rows - high.len();
+    if below_high <= last {
+        shift_all(&mut sweep, high);
+        shift_all(&mut sweep, missing[1]);
+        sweep.swap_sides();
+        record.try_one(&sweep, below_high, [first, last]);
+        record.try_within(&sweep, list, high, below_high, [first, last]);
+        if last == rows && !high.is_empty() {
+            shift_all(&mut sweep, high);
+            record.try_one(&sweep, rows, [first, last]);
+        }
+    }
+    record.best
+}
+
+#[inline(always)]
+pub(super) fn shift_all(sweep: &mut impl Sweep, entries: &[u32]) {
+    let (blocks, rest) = entries.as_chunks::<BLOCK>();
+    blocks.iter().for_each(|block| _ = sweep.shift_block(block));
+    rest.iter().for_each(|&entry| sweep.shift(entry));
+}
+
 struct BestCut {
     min_gain: f64,
     tolerance: f64,
@@ -83,6 +141,41 @@ struct BestCut {
 }
 
 impl BestCut {
+    /// Tries the boundary at which the sweep stands, if it is from `first` to `last`.
+    #[inline(always)]
+    fn try_one(&mut self, sweep: &impl Sweep, at: usize, [first, last]: [usize; 2]) {
+        if sweep.may_exceed(self.min_gain) && (first..=last).contains(&at) {
+            self.offer(at, sweep.gain());
+        }
+    }
+
+    /// The same for the boundaries inside a run of entries, which has `before` rows below it.
+    #[inline(always)]
+    fn try_within(
+        &mut self,
+        sweep: &impl Sweep,
+        list: &SortedList,
+        run: &[u32],
+        before: usize,
+        [first, last]: [usize; 2],
+    ) {
+        let least = [first.saturating_sub(before), (before + run.len()).saturating_sub(last)];
+        if let &[lowest, .., highest] = run
+            && list.differ(lowest, highest)
+            && let Some((at, gain)) =
+                scan(sweep.clone(), list, run, least, self.min_gain, self.tolerance)
+        {
+            self.offer(before + at, gain);
+        }
+    }
+
+    #[inline(always)]
+    fn offer(&mut self, at: usize, gain: f64) {
+        if gain > self.min_gain {
+            (self.best, self.min_gain) = (Some((at, gain)), gain + self.tolerance);
+        }
+    }
+
     /// Tries the boundaries between the entries from `done` on.
     #[inline(always)]
     fn try_each(&mut self, mut sweep: impl Sweep, list: &SortedList, entries: &[u32], done: usize) {
@@ -90,10 +183,7 @@ impl BestCut {
             sweep.shift(entries[at - 1]);
             // Few boundaries set a record, so this is the branch that the processor can predict.
             if sweep.may_exceed(self.min_gain) && list.differ(entries[at - 1], entries[at]) {
-                let gain = sweep.gain();
-                if gain > self.min_gain {
-                    (self.best, self.min_gain) = (Some((at, gain)), gain + self.tolerance);
-                }
+                self.offer(at, sweep.gain());
             }
         }
     }

@@ -61,10 +61,9 @@ pub fn is_modest(training: &Training, settings: &Settings, min_samples_leaf: usi
 }
 
 /// Refuses a fit whose first trees could not even be grown.
-pub fn check_workspace(table: &Table, settings: &Settings, keeps_lists: bool) -> Result<()> {
+pub fn check_workspace(table: &Table, settings: &Settings, lists: usize) -> Result<()> {
     let (rows, drawn) = (table.rows as f64, distinct_rows(table.rows, settings));
-    let list_bytes =
-        if keeps_lists { (table.columns.len() * size_of::<u32>()) as f64 } else { 0.0 };
+    let list_bytes = (lists * size_of::<u32>()) as f64;
     let most_leaves = libm::exp2(settings.max_depth.map_or(f64::INFINITY, |depth| depth as f64));
     let leaves = (drawn / mean_leaf_rows(settings.min_samples_leaf)).min(most_leaves);
     let node_bytes = 2.0 * leaves * size_of::<Node>() as f64;

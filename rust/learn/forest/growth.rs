@@ -10,7 +10,7 @@ use super::rules::{ColumnRule, ForestRules, default_to_heavier_children};
 use super::sampling::Sampler;
 use super::{GrownMember, Settings, Target, calibration, permutation};
 use crate::buffer_pool::BufferPool;
-use crate::data::{Column, Kind, Ranks, SortedColumns, Sorter, Training, can_learn_missing};
+use crate::data::{Column, Form, Kind, Ranks, SortedColumns, Sorter, Training, can_learn_missing};
 use crate::error::Result;
 use crate::job::Job;
 use crate::learn::grow::{Limits, TreeGrower};
@@ -57,15 +57,18 @@ impl<'a> ForestGrower<'a> {
     pub fn new(target: &'a Target<'a>, settings: &Settings, job: &'a Job) -> Result<Self> {
         let (training, table) = (target.training, &target.training.table);
         let (sorted, ranks) = prepare_columns(training, settings, job)?;
-        let rule = |column: &Column| {
-            let missing = count_missing(column, table.rows);
+        let rule = |(index, column): (usize, &Column)| {
+            let missing = match sorted.form(index) {
+                Form::Dense(_) => column.count_missing(table.rows),
+                Form::Sparse(sparse) => sparse.missing as usize,
+            };
             ColumnRule {
                 places_missing: missing == 0
                     || can_learn_missing(missing as u64, table.rows as u64),
                 has_many_levels: matches!(column.kind(), Kind::Factor { levels } if levels > MAX_FREE_LEVELS),
             }
         };
-        let column_rules = table.columns.par_iter().map(rule).collect();
+        let column_rules = table.columns.par_iter().enumerate().map(rule).collect();
         Ok(ForestGrower { target, job, sorted, ranks, column_rules })
     }
 
@@ -136,29 +139,21 @@ impl<'a> ForestGrower<'a> {
     }
 }
 
-fn count_missing(column: &Column, rows: usize) -> usize {
-    match column {
-        Column::Numeric(values) => {
-            let mut count = 0;
-            values.for_each_nonzero(rows, |_, value| count += usize::from(value.is_nan()));
-            count
-        }
-        Column::Factor { codes, .. } => codes.iter().filter(|&&code| code < 0).count(),
-    }
-}
-
-/// Sorted lists, or else ranks for the columns with few values: whichever makes a node cheaper.
+/// For the dense columns, sorted lists or else ranks of those with few values: whichever is cheaper.
 fn prepare_columns(
     training: &Training,
     settings: &Settings,
     job: &Job,
 ) -> Result<(SortedColumns, Vec<Option<Ranks>>)> {
-    let (table, unsorted) = (&training.table, SortedColumns::unsorted(&training.table));
+    let table = &training.table;
+    let unsorted = SortedColumns::unsorted(table).with_sparse_lists(table, job)?;
+    let dense = unsorted.dense_columns(table);
     let can_count = can_count_by_rank(training.response, settings.criterion);
     let sorters = BufferPool::new(Sorter::default);
     let rank = |column| sorters.with(|sorter| Ranks::new(column, &unsorted.rows, sorter));
-    let ranks: Vec<_> = (table.columns.par_iter())
-        .map(|column| job.check().map(|()| can_count.then(|| rank(column))?))
+    let ranks: Vec<_> = dense
+        .par_iter()
+        .map(|&column| job.check().map(|()| can_count.then(|| rank(&table.columns[column]))?))
         .collect::<Result<_>>()?;
     drop(sorters);
     let cost = |ranks: &Option<Ranks>| match ranks {
@@ -166,11 +161,11 @@ fn prepare_columns(
         None => SORT_COST,
     };
     let columns = table.columns.len() as f64;
-    let mean_cost = ranks.iter().map(cost).sum::<f64>() / columns;
+    let mean_cost = ranks.iter().map(cost).sum::<f64>() / dense.len().max(1) as f64;
     let keeps_lists = mean_cost * (settings.max_features as f64) >= columns;
-    footprint::check_workspace(table, settings, keeps_lists)?;
+    footprint::check_workspace(table, settings, if keeps_lists { dense.len() } else { 0 })?;
     if !keeps_lists {
         return Ok((unsorted, ranks));
     }
-    Ok((SortedColumns::new(table, job)?, Vec::new()))
+    Ok((unsorted.with_dense_lists(table, job)?, Vec::new()))
 }

@@ -30,6 +30,10 @@ pub struct ForestRules<'a> {
 }
 
 impl GrowthRules for ForestRules<'_> {
+    fn share_read(&self) -> f64 {
+        self.settings.max_features as f64 / self.columns.len() as f64
+    }
+
     fn split(&mut self, node: &Node, search: &mut NodeSearch) -> Option<Split> {
         // A split that gains nothing is still made, as it may open the way to an interaction.
         let min_gain = -search.scorer.tolerance() - f64::MIN_POSITIVE;

@@ -10,7 +10,7 @@ use std::collections::BinaryHeap;
 use rayon::prelude::*;
 
 use crate::buffer_pool::BufferPool;
-use crate::data::{Packing, Ranks, SortedColumns, Training, order_key};
+use crate::data::{Packing, Ranks, SortedColumns, SparseLists, Training, order_key};
 use crate::error::Result;
 use crate::job::Job;
 use crate::split::{self, Criterion, NLogN, NodeSearch, Scorer, Scratch};
@@ -25,6 +25,11 @@ const SUBTREES: usize = 64;
 pub trait GrowthRules {
     /// Corrects the description that the scorer gave of a node.
     fn describe(&self, _node: &mut Node) {}
+
+    /// The share of the columns that a search reads.
+    fn share_read(&self) -> f64 {
+        1.0
+    }
 
     /// The split of an impure node that is within the limits, applied by the search.
     fn split(&mut self, node: &Node, search: &mut NodeSearch) -> Option<Split>;
@@ -49,6 +54,7 @@ pub struct TreeGrower<'a> {
 /// A node that awaits growth.
 struct NodeTask<'a> {
     sample: NodeRows<'a>,
+    sparse: Option<SparseLists>,
     depth: usize,
     exact_tags: &'a [bool],
     packing: Packing,
@@ -70,9 +76,10 @@ impl<'a> Workspace<'a> {
 
 impl<'a> NodeTask<'a> {
     fn root(sorted: &'a mut SortedColumns) -> Self {
-        let SortedColumns { rows, lists, exact_tags, packing } = sorted;
+        let SortedColumns { rows, lists, exact_tags, packing, sparse } = sorted;
         NodeTask {
             sample: NodeRows { rows, lists: lists.view_mut() },
+            sparse: sparse.clone(),
             depth: 0,
             exact_tags,
             packing: *packing,
@@ -80,7 +87,8 @@ impl<'a> NodeTask<'a> {
     }
 
     fn entries(&self) -> usize {
-        self.sample.lists.len()
+        let cells = self.sparse.as_ref().map_or(0, |sparse| sparse.cells(self.sample.rows.len()));
+        self.sample.lists.len() + cells
     }
 }
 
@@ -207,17 +215,27 @@ impl<'a> TreeGrower<'a> {
         in_parallel: bool,
     ) -> Result<Grown<'t>> {
         self.job.check()?;
-        let NodeTask { sample, depth, exact_tags, packing } = task;
+        let NodeTask { sample, mut sparse, depth, exact_tags, packing } = task;
         let Limits { min_split_rows, max_depth } = self.limits;
         let mut node = workspace.scorer.load(sample.rows);
         rules.describe(&mut node);
         if node.is_pure() || sample.rows.len() < min_split_rows || depth >= max_depth {
             return Ok((node, None));
         }
+        let table = &self.training.table;
+        if let Some(sparse) = &mut sparse {
+            sparse.turn_to(
+                sample.rows,
+                rules.share_read(),
+                table,
+                &mut workspace.scratch.positions,
+            );
+        }
         let mut search = NodeSearch {
-            table: &self.training.table,
+            table,
             rows: sample.rows,
             lists: sample.lists.view(),
+            sparse: sparse.as_ref(),
             ranks: self.ranks,
             exact_tags,
             packing,
@@ -232,8 +250,13 @@ impl<'a> TreeGrower<'a> {
             |column: usize, list: &[u32]| packing.common_tag(list).filter(|_| exact_tags[column]);
         let children =
             divider.divide(sample, &scratch.sides, constant_tag, worth_sorting, in_parallel);
-        let children =
-            children.map(|sample| NodeTask { sample, depth: depth + 1, exact_tags, packing });
+        let children = children.map(|sample| NodeTask {
+            sample,
+            sparse: sparse.clone(),
+            depth: depth + 1,
+            exact_tags,
+            packing,
+        });
         Ok((node, Some((split, children))))
     }
 }

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::cases::{Case, Population};
 use super::search::{GainSearch, Offer};
-use crate::data::{Kind, Packing, SortedColumns, SortedList, Sorter, midpoint};
+use crate::data::{Common, Kind, Packing, SortedColumns, SortedList, Sorter, midpoint};
 use crate::error::Result;
 use crate::job::Job;
 use crate::split::{Criterion, NLogN};
@@ -28,7 +28,7 @@ pub struct Splitter<'a> {
 impl<'a> Splitter<'a> {
     pub fn new(population: &'a Population<'a>, min_leaf_rows: u32, job: &'a Job) -> Result<Self> {
         let table = population.table();
-        let mut all_rows = SortedColumns::new(table, job)?;
+        let mut all_rows = SortedColumns::unsorted(table).with_dense_lists(table, job)?;
         if population.has_merged_rows() {
             all_rows = all_rows.subset(|row| population.copies(row) > 0);
         }
@@ -52,7 +52,7 @@ impl<'a> Splitter<'a> {
                 self.job.check().map(|()| sorter.sort(column, &rows, packing, list))
             })
             .collect::<Result<_>>()?;
-        Ok(SortedColumns { rows, lists, exact_tags, packing })
+        Ok(SortedColumns { rows, lists, exact_tags, packing, sparse: None })
     }
 
     fn list<'s>(&'s self, sorted: &'s SortedColumns, column: usize) -> SortedList<'s> {
@@ -62,6 +62,7 @@ impl<'a> Splitter<'a> {
             exact_tags: sorted.exact_tags[column],
             column: &self.population.table().columns[column],
             rows: &sorted.rows,
+            common: Common::default(),
         }
     }
 
