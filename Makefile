@@ -66,3 +66,7 @@ $(ENGINE): .venv/created pyproject.toml $(RUST)
 	$(BIN)/pip install --quiet --group $*
 	$(MATURIN) --release --extras app,dask,onnx,sklearn
 	touch $@
+
+.PHONY: docs
+docs: $(ENGINE) .venv/docs-tools
+	$(BIN)/mkdocs build --strict
