@@ -77,7 +77,7 @@ pub trait Scorer: Send + Sync {
     fn best(&self, list: &SortedList, constraints: SplitConstraints) -> Option<Candidate>;
 
     /// The same from ranks, which only the scorers of [`can_count_by_rank`] are asked for.
-    fn best_by_rank(&self, _node: RankedNode, _demand: SplitConstraints) -> Option<Candidate> {
+    fn best_by_rank(&self, _node: RankedNode, _constraints: SplitConstraints) -> Option<Candidate> {
         unreachable!("a bucket cannot hold this scorer's statistics")
     }
 }
@@ -104,7 +104,7 @@ trait Sweep: Clone {
 
     /// A test that is cheaper than `gain`, and true at least whenever that exceeds `min_gain`.
     #[inline]
-    fn may_exceed(&self, _bar: f64) -> bool {
+    fn may_exceed(&self, _min_gain: f64) -> bool {
         true
     }
 

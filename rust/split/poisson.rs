@@ -80,6 +80,11 @@ impl Sweep for Sides<'_> {
     }
 
     #[inline]
+    fn swap_sides(&mut self) {
+        self.left = [self.total[0] - self.left[0], self.total[1] - self.left[1]];
+    }
+
+    #[inline]
     fn gain(&self) -> f64 {
         let ([exposure, events], [left_exposure, left_events]) = (self.total, self.left);
         let (rate, right_exposure) = (events / exposure, exposure - left_exposure);

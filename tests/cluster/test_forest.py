@@ -23,7 +23,9 @@ def test_a_shared_table_gives_the_local_forest(client, classes):
 
 def test_counts_and_survival_times_need_a_local_table(client, cut):
     tables = claims(200)[0], lifetimes(200)[0]
-    for data, formula, more in zip(tables, ["n ~ .", FORMULA], [{"exposure": "years"}, {}], strict=True):
+    for data, formula, more in zip(
+        tables, ["n ~ .", FORMULA], [{"exposure": "years"}, {}], strict=True
+    ):
         settings = {"n_trees": 30, "seed": 4, **more}
         spread = twd.forest(formula, data, client=client, **settings)
         assert spread._to_bytes() == tw.forest(formula, data, **settings)._to_bytes()

@@ -17,7 +17,10 @@ def claims(rows, seed=0):
 
 def deviances(counts, means):
     return np.array(
-        [2 * ((n and n * np.log(n / mean)) - n + mean) for n, mean in zip(counts, means, strict=True)]
+        [
+            2 * ((n and n * np.log(n / mean)) - n + mean)
+            for n, mean in zip(counts, means, strict=True)
+        ]
     )
 
 
@@ -48,7 +51,9 @@ def test_the_out_of_bag_error_is_the_mean_deviance_and_no_count_is_ruled_out():
     assert (fit.predictors, fit.settings["criterion"]) == (["x", "z", "kind"], "poisson")
     judged = ~np.isnan(fit.oob_prediction)
     losses = deviances(data.n[judged], (fit.oob_prediction * data.years)[judged])
-    assert fit.oob_error == pytest.approx(losses @ weights[judged] / (weights * data.years)[judged].sum())
+    assert fit.oob_error == pytest.approx(
+        losses @ weights[judged] / (weights * data.years)[judged].sum()
+    )
     assert "Out-of-bag mean Poisson deviance" in str(fit)
     assert fit.predict(data).min() > 0
     assert fit.predict_one(data.iloc[0].to_dict()) == fit.predict(data)[0]

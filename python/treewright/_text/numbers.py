@@ -16,7 +16,9 @@ def signif(value: float, digits: int) -> float:
     return round(value / 10.0**-shift) * 10.0**-shift
 
 
-def column(values: Iterable[float], digits: int = 7, *, pad: bool = True, shortest: bool = False) -> list[str]:
+def column(
+    values: Iterable[float], digits: int = 7, *, pad: bool = True, shortest: bool = False
+) -> list[str]:
     """The fewest decimals that show every value to `digits` significant digits.
 
     With `shortest`, it takes exponents whenever they save room, and not only at the extremes.
