@@ -1,6 +1,6 @@
 """What forests and boosted models tell of their trees."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from treewright._text.nodes import Node
 @dataclass(frozen=True)
 class MemberNode(Node):
     # The index in `trees`.
-    tree: int
+    tree: int = field(kw_only=True)
 
 
 class Ensemble(Facade[FittedT]):
