@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
+from scipy import sparse
 
 import treewright as tw
 from tables import mixed
@@ -53,10 +54,12 @@ def test_random_learners_share_one_seed():
 def test_settings_that_are_lists_can_be_fixed():
     priors, weights = [0.5, 0.25, 0.25], np.linspace(1, 2, 300)
     expected = str(tw.cart("y ~ .", TRAIN, priors=priors, weights=weights))
-    result = tw.tune(tw.cart, "y ~ .", TRAIN, QUIZ, priors=[priors], weights=weights)
+    with pytest.warns(UserWarning, match="the quiz rows are not"):
+        result = tw.tune(tw.cart, "y ~ .", TRAIN, QUIZ, priors=[priors], weights=weights)
     assert str(result.best) == expected
     columns = {"weights": pd.Series(weights), "cp": pd.Series([0.01, 1])}
-    result = tw.tune(tw.cart, "y ~ .", TRAIN, QUIZ, priors=priors, **columns)
+    quiz = QUIZ, QUIZ.y, np.ones(200)
+    result = tw.tune(tw.cart, "y ~ .", TRAIN, quiz, priors=priors, **columns)
     assert (len(result.table), str(result.best)) == (2, expected)
 
 
@@ -97,12 +100,13 @@ def test_a_refused_combination_is_reported_and_the_rest_go_on():
     ("learner", "formula", "grid", "error", "words"),
     [
         (tw.tree, "y ~ smoth", {"mincut": [1, 2]}, ValueError, "did you mean 'smooth'"),
-        (tw.tree, "y ~ .", {"mincutt": [1]}, TypeError, "mincutt"),
+        (tw.tree, "y ~ .", {"mincutt": [1]}, TypeError, "'mincutt'; did you mean 'mincut'"),
+        (tw.boost, "y ~ .", {"n_estimators": [1]}, TypeError, "did you mean 'n_trees'"),
+        (tw.tree, "smooth ~ .", {"metric": "auc"}, ValueError, "task='classification'"),
         (tw.tree, "y ~ .", {"mincut": []}, ValueError, "values for mincut"),
         (tw.tree, "y ~ .", {"mincut": range(10**12)}, ValueError, "values for mincut"),
         (tw.tree, "y ~ .", {"mincut": range(999), "minsize": range(999)}, ValueError, "combinat"),
         ("tree", "y ~ .", {}, TypeError, "learner must be a function"),
-        (tw.tree, TRAIN, {}, TypeError, "formula must be text"),
     ],
 )
 def test_bad_input_names_its_cause(learner, formula, grid, error, words):
@@ -165,6 +169,19 @@ def test_a_score_is_ranked_from_the_top():
 
 
 def test_quiz_rows_or_folds_are_needed():
-    for given in ({}, {"quiz": QUIZ, "folds": 3}):
+    for given in ({}, {"quiz": QUIZ, "folds": 3}, {"quiz": 3}):
         with pytest.raises(TypeError, match="either quiz rows or folds"):
             tw.tune(tw.tree, "y ~ .", TRAIN, mincut=[1, 2], **given)
+
+
+@pytest.mark.parametrize("form", [np.asarray, pd.DataFrame, sparse.csr_array])
+def test_x_and_y_are_tuned_on_folds_or_on_a_weighted_quiz(form):
+    rng = np.random.default_rng(0)
+    x, weights = rng.normal(size=(200, 3)), rng.exponential(size=200)
+    x, y = form(x), x[:, 0] + rng.normal(size=200)
+    result = tw.tune(tw.cart, x, y, folds=3, seed=1, cp=[1, 0.05], weights=weights)
+    alone = tw.cross_validate(tw.cart, x, y, 3, seed=1, cp=0.05, weights=weights)
+    assert (result.choice.error, result.best.n_rows) == (alone.mean, 200)
+    quiz = x[100:], y[100:], weights[100:]
+    result = tw.tune(tw.cart, x[:100], y[:100], quiz, cp=[1, 0.05], weights=weights[:100])
+    assert result.choice.error == tw.try_tree(result.best, *quiz).mse

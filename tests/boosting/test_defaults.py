@@ -150,3 +150,10 @@ def test_a_metric_stands_in_for_the_loss():
     assert stopped.n_trees == 3 and list(stopped.validation_curve) == [3, 2, 1, 4, 5]
     with pytest.raises(ZeroDivisionError):
         tw.boost("y ~ .", train, metric=lambda *_: 1 / 0)
+
+
+def test_small_counts_are_fitted_beside_huge_ones():
+    group = np.arange(3000) % 3
+    y = np.random.default_rng(0).poisson(np.array([0.1, 0.5, 1e9])[group])
+    means = tw.boost({"group": group}, y, loss="poisson").predict({"group": [0, 1, 2]})
+    assert_allclose(means, [y[group == each].mean() for each in range(3)], rtol=0.1)

@@ -196,6 +196,7 @@ def test_one_wild_response_leaves_the_others_their_digits():
         ({"loss": "custom"}, ValueError, "pass that as loss"),
         ({"max_features": 9}, ValueError, "max_features"),
         ({"validation": [([1], [2])]}, TypeError, "not a list"),
+        ({"validation": [np.ones((3, 2)), np.ones(3)]}, TypeError, "as a tuple"),
         ({"n_trees": 5, "patience": 3}, ValueError, "validation="),
         ({"validation": 1.0}, ValueError, "validation"),
         ({"validation": 0.001}, ValueError, "holds out none"),

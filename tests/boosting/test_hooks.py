@@ -79,6 +79,14 @@ def test_a_continued_fit_tunes_itself_on_new_rows():
     assert_allclose([moved[moved > 1.5].mean(), moved[moved < 1.5].mean()], [3, 0], atol=0.4)
 
 
+def test_a_formula_names_the_response_that_init_left_unnamed():
+    data = mixed(200, 0).rename(columns={"y": "price"})
+    first = tw.boost(data.drop(columns="price"), data.price.to_numpy(), n_trees=2)
+    more = tw.boost("price ~ .", data, init=first, n_trees=2)
+    assert more.response == "price"
+    assert tw.try_tree(more, data).mse == pytest.approx(more.train_curve[-1])
+
+
 def test_init_must_suit_the_call():
     data = mixed(100, 1)
     first = tw.boost("y ~ smooth + few", data, n_trees=2)

@@ -1,5 +1,7 @@
 """Partial dependence and permutation importance equal their definitions."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -74,3 +76,13 @@ def test_it_finds_the_cause_of_a_class_that_is_never_the_likeliest(learner, sett
     assert not fit.predict(test).any()
     (name, first), (_, second), *_ = fit.permutation_importance(test, seed=1).items()
     assert name == "cause" and first > 5 * abs(second)
+
+
+@pytest.mark.parametrize("learner", [tw.forest, tw.boost])
+def test_an_ensembles_results_pickle(learner):
+    data = mixed(100, 0, classes=2)
+    fit = learner("y ~ .", data, n_trees=3, seed=1)
+    results = fit.nodes(), fit.dependence(data, "few"), tw.try_tree(fit, data), *fit.trees
+    trees, *again = pickle.loads(pickle.dumps((fit.trees, *results)))
+    assert list(map(str, again)) == list(map(str, results))
+    assert list(map(str, trees)) == list(map(str, fit.trees))

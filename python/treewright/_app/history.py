@@ -4,7 +4,6 @@ import json
 from typing import Any, NamedTuple
 
 from treewright._evaluation.trial import Trial, try_tree
-from treewright._evaluation.tune import check_formula
 from treewright._fitted.candidates import Attempt
 from treewright._fitted.record import record_of
 from treewright._fitted.settings.tree import TreeSettings
@@ -20,7 +19,8 @@ class Grown(NamedTuple):
 
 class History:
     def __init__(self, formula: str, train: Any, quiz: Any) -> None:
-        check_formula(formula)
+        if not isinstance(formula, str):
+            raise TypeError(f"formula must be text such as 'y ~ .', not {type(formula).__name__}")
         self.formula, self._train, self._quiz = formula, train, quiz
         self.attempts: list[Attempt] = []
         # Grown now, so that a fault in the formula or the data is raised in the caller's code.

@@ -13,9 +13,11 @@ _NUMBER = re.compile(r"\s*[-+−(]?[$€£]?\d[\d.,' \u00a0]*+\)?\s?[%€]?\s*")
 _DATE = re.compile(
     r"\s*(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3(\d\d){1,2})([ T]\d\d?:.*)?\s*"
 )
+_WITH_UNIT = re.compile(r"\s*[-+−]?\d[\d.,]*+\s?(\D{1,8})")
 # Fewer than this may well be codes.
 _MANY_LEVELS = 20
 _LEVELS_READ = 1000
+_MAX_CODE_LENGTH = 2
 # Spaces, with those of no width and the NULs that pad fixed-width exports.
 _SPACING = re.compile(r"[\s\0\u00ad\u200b\u2060\ufeff]+")
 
@@ -25,6 +27,7 @@ def odd_text(
 ) -> str | None:
     sample = [] if is_declared else [str(level) for level in levels[:_LEVELS_READ]]
     problem = _mistyped(sample, _DATE, "dates") or _mistyped(sample, _NUMBER, "numbers")
+    problem = problem or _one_unit(sample)
     if not problem and len(levels) >= _MANY_LEVELS and levels_per_row > 0.9:
         problem = "differs in nearly every row, like an identifier, so a tree can only memorise it"
     problem = problem or _lookalikes(sample)
@@ -75,10 +78,22 @@ def _mistyped(levels: list[str], pattern: re.Pattern[str], sort: str) -> str | N
     )
 
 
+def _one_unit(levels: list[str]) -> str | None:
+    units = {(found := _WITH_UNIT.fullmatch(level)) and found[1] for level in levels}
+    if len(levels) < _MANY_LEVELS or len(units) > 1 or None in units:
+        return None
+    return (
+        f"is text, though it looks like numbers with a unit (see {levels[0]!r}), so each value is"
+        " a level of its own; convert it if it holds numbers"
+    )
+
+
 def _lookalikes(levels: list[str]) -> str | None:
     by_look: dict[str, str] = {}
     for level in levels:
-        look = unicodedata.normalize("NFC", _SPACING.sub(" ", level).strip())
+        look = unicodedata.normalize("NFKC", _SPACING.sub(" ", level).strip())
+        # In a short code, such as "Aa" beside "AA", case often carries meaning.
+        look = look.casefold() if len(look) > _MAX_CODE_LENGTH else look
         first = by_look.setdefault(look, level)
         if first != level:
             return f"has the levels {first!a} and {level!a}; if they are one, spell them alike"

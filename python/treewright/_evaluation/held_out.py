@@ -115,9 +115,7 @@ def cross_validate(
     def judge_fold(fold: FittedFold) -> _Result:
         model, schema = fold.model, fold.model.schema
         own, measure = measure_for(model, None, positive), measure_for(model, metric, positive)
-        coded, observed = rows_to_score(
-            schema, fold.data, table.truth_beside(fold.rows), fold.weights, fold.exposure
-        )
+        coded, observed = rows_to_score(schema, fold.data, fold.truth, fold.weights, fold.exposure)
         answers = answers_of(model, coded, model.threads())
         trial = with_deviance(judge(schema, own, observed, answers), model, coded, observed)
         score = measure.value(observed, answers)

@@ -83,6 +83,11 @@ def resolve_metric(
     if callable(metric):
         return Measure(_from_function(metric, schema), context)
     name = "loss" if metric is None else metric
+    if kind is ResponseKind.NUMBER and name in usual_metrics(ResponseKind.CLASSES, 2):
+        raise ValueError(
+            f"metric={name!r} is for classes, but {schema.response.name!r} is a number; if it"
+            " codes classes, fit with task='classification'"
+        )
     _checks.choice("metric", name, ["loss", *usual_metrics(kind, schema.n_classes)])
     if name == "loss":
         of_numbers = "mse" if schema.exposure is None else "poisson_deviance"
@@ -131,7 +136,11 @@ def _from_function(function: Callable[[Any, Any, Any], float], schema: Schema) -
             labels = np.array([*schema.classes, None], object) if has_unseen else schema.classes
             truth = labels[np.minimum(truth, n_classes)]
         # Copies, since the truth may be the user's own column, and all are used again.
-        figure = function(truth.copy(), answers.copy(), weights.copy())
+        try:
+            figure = function(truth.copy(), answers.copy(), weights.copy())
+        except TypeError as error:
+            error.add_note("metric is called as function(truth, answers, weights)")
+            raise
         if np.ndim(figure) or figure is None:
             raise TypeError(f"metric must return one number, not {type(figure).__name__}")
         return float(figure)

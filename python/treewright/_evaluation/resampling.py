@@ -32,9 +32,10 @@ class FitRefusedError(ValueError):
 
 class FittedFold(NamedTuple):
     model: Fitted
-    # The held-out rows: their positions, their table, their weights and their exposure.
+    # The held-out rows: their positions, their table and what it may lack.
     rows: Positions
     data: Any
+    truth: Any
     weights: Floats | None
     exposure: Values | None
 
@@ -51,7 +52,9 @@ def shared_settings(
 ) -> tuple[int, dict[str, Any]]:
     """A seed, and the keywords with which every fit draws alike and shows no bar of its own."""
     if not callable(learner):
-        raise TypeError(f"learner must be a function such as treewright.tree, not {learner!r}")
+        raise TypeError(
+            f"learner must be a function such as treewright.tree, not {type(learner).__name__}"
+        )
     accepted, settings = inspect.signature(learner).parameters, dict(given)
     # A partial function may have settings of its own.
     own = {name: each.default for name, each in accepted.items() if each.default is not each.empty}
@@ -138,7 +141,8 @@ class Resampler:
             model = record_of(fit(self._learner, first, second, {**settings, **own}))
             weights = None if self.weights is None else self.weights[test]
             exposed = None if exposure is None else exposure.take(test)
-            result = judge(FittedFold(model, test, self.table.rows(test), weights, exposed))
+            rows, truth = self.table.rows(test), self.table.truth_beside(test)
+            result = judge(FittedFold(model, test, rows, truth, weights, exposed))
             return result, 0 if index else model.size
 
         # The first fold runs alone, which shows how much memory a model takes.

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
@@ -102,7 +103,7 @@ class Tuning(Report, Generic[ModelT]):
 
 def tune(
     learner: Callable[..., ModelT],
-    formula: str,
+    formula: Any,
     train: Any,
     quiz: Any = None,
     folds: Any = None,
@@ -116,13 +117,14 @@ def tune(
 ) -> Tuning[ModelT]:
     """Fits `learner` with every combination of settings, and scores each on `quiz` or by `folds`.
 
+    It takes `(formula, train)` or `(X, y)`. `quiz` is a table, `(X, y)` or `(X, y, weights)`.
+
     A list, tuple, range or array gives the values to try; anything else, and one set of weights or
     priors or one loss matrix, is passed to every fit. A random learner gets the same seed each
     time. Combinations that the learner refuses are listed, and the rest go on. `folds`, `groups`,
     `time`, `metric` and `positive` are as for `cross_validate`.
     """
-    check_formula(formula)
-    if (quiz is None) == (folds is None):
+    if (quiz is None) == (folds is None) or isinstance(quiz, int):
         raise TypeError("tune needs either quiz rows or folds, such as folds=5, and not both")
     if folds is None and (groups is not None or time is not None):
         raise TypeError("groups and time shape the folds; pass folds= in place of quiz rows")
@@ -139,9 +141,18 @@ def tune(
         raise ValueError("rates over different exposures cannot be compared; give one exposure")
     if folds is None and not isinstance(fixed.get("exposure"), str | None):
         raise TypeError("with quiz rows, exposure must name a column of both tables")
+    only = {name: values[0] for name, values in varied.items() if len(values) == 1}
+    is_parts = isinstance(quiz, tuple) and len(quiz) in (2, 3)
+    quiz, quiz_truth, quiz_weights = (*quiz, None)[:3] if is_parts else (quiz, None, None)
+    has_array = not isinstance((fixed | only).get("weights"), str | None)
+    if folds is None and has_array and quiz_weights is None:
+        warnings.warn(
+            "the fits are weighted and the quiz rows are not; name a column of weights that both"
+            " tables have, or pass the quiz as (X, y, weights)",
+            stacklevel=2,
+        )
     resampler = None
     if folds is not None:
-        only = {name: values[0] for name, values in varied.items() if len(values) == 1}
         resampler = Resampler(
             learner, formula, train, fixed | only, folds, groups, time, seed, varied=varied
         )
@@ -151,18 +162,22 @@ def tune(
             return plain_measure(model)
         return measure_for(model, metric, positive)
 
-    def error_of(model: Fitted, data: Any, weights: Any, exposure: Any) -> tuple[int, float]:
-        measure, weights = measure_of(model), has_one_weighting and weights
-        table, observed = rows_to_score(model.schema, data, None, weights, exposure)
+    def error_of(
+        model: Fitted, data: Any, truth: Any, weights: Any, exposure: Any = None
+    ) -> tuple[int, float]:
+        measure = measure_of(model)
+        weights = False if weights is None and not has_one_weighting else weights
+        table, observed = rows_to_score(model.schema, data, truth, weights, exposure)
         value = measure.value(observed, answers_of(model, table, model.threads()))
         return model.size, measure.as_loss(value)
 
     def attempt(settings: dict[str, Any]) -> tuple[Attempt, ModelT | None]:
         if resampler is None:
             model = fit(learner, formula, train, fixed | settings)
-            return Attempt(settings, *error_of(record_of(model), quiz, None, None)), model
+            score = error_of(record_of(model), quiz, quiz_truth, quiz_weights)
+            return Attempt(settings, *score), model
         results = resampler.run(
-            fixed | settings, lambda x: error_of(x.model, x.data, x.weights, x.exposure)
+            fixed | settings, lambda x: error_of(x.model, x.data, x.truth, x.weights, x.exposure)
         )
         size = round(np.mean([size for size, _ in results]))
         return Attempt(settings, size, *mean_and_se([error for _, error in results])), None
@@ -193,11 +208,6 @@ def tune(
         model = learner(formula, train, **fixed, **row.settings)
     n_folds = None if resampler is None else len(resampler.folds)
     return Tuning(table, model, refused, measure_of(record_of(model)).name, n_folds)
-
-
-def check_formula(formula: object) -> None:
-    if not isinstance(formula, str):
-        raise TypeError(f"formula must be text such as 'y ~ .', not {type(formula).__name__}")
 
 
 def best_of(attempts: Iterable[Attempt]) -> Attempt:

@@ -5,6 +5,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any, ParamSpec, Protocol, TypeVar
 
+from treewright import _checks
 from treewright._fitted.settings.base import USE_ANOTHER_LEARNER, Settings
 
 P = ParamSpec("P")
@@ -13,6 +14,19 @@ ModelT = TypeVar("ModelT", covariant=True)
 
 # Every learner lists these last, whichever base class declares them.
 _SHARED = ("task", "exposure", "weights", "seed", "n_jobs", "progress")
+# What scikit-learn, LightGBM and R call our keywords, where the spelling gives no hint.
+_ELSEWHERE = {
+    "n_estimators": "n_trees",
+    "num_leaves": "max_leaves",
+    "random_state": "seed",
+    "sample_weight": "weights",
+    "class_weight": "weights",
+    "objective": "loss",
+    "eval_set": "validation",
+    "early_stopping_rounds": "patience",
+    "reg_lambda": "l2",
+    "mtry": "max_features",
+}
 _LAST = {name: at for at, name in enumerate(_SHARED)}
 
 
@@ -36,8 +50,10 @@ def learner(
             if unknown := given.keys() - keywords.keys():
                 if "exposure" in unknown:
                     raise TypeError(f"{fit.__name__} takes no exposure; {USE_ANOTHER_LEARNER}")
+                name = min(unknown)
+                hint = _checks.nearest(_ELSEWHERE.get(name, name), keywords)
                 raise TypeError(
-                    f"{fit.__name__}() got an unexpected keyword argument {min(unknown)!r}"
+                    f"{fit.__name__}() got an unexpected keyword argument {name!r}{hint}"
                 )
             return fit(formula, data, build(**given))
 
@@ -45,6 +61,8 @@ def learner(
         ordered = sorted(keywords.values(), key=lambda each: _LAST.get(each.name, -1))
         parameters = [*list(own.parameters.values())[:2], *ordered]
         vars(call)["__signature__"] = own.replace(parameters=parameters)
+        # Or tools that unwrap a function, as the manual's does, would show the signature of `fit`.
+        del vars(call)["__wrapped__"]
         call.__annotations__ = {each.name: each.annotation for each in parameters}
         call.__annotations__["return"] = own.return_annotation
         return call

@@ -53,7 +53,7 @@ class Boosting(Model[FittedBoosting], Ensemble[FittedBoosting], record=FittedBoo
     @property
     def trees(self) -> MemberTrees:
         """Round by round, and by class within a multinomial round. Their values are shrunk."""
-        return MemberTrees(self._fitted)
+        return MemberTrees(self)
 
     def predict(
         self, data: Any, *, n_trees: int | None = None, n_jobs: int | None = None

@@ -22,7 +22,7 @@ class MemberNode(Node):
 class Ensemble(Facade[FittedT]):
     def nodes(self) -> list[MemberNode]:
         """The `nodes()` of each tree in turn, with its index. A data frame accepts the list."""
-        trees = enumerate(MemberTrees(self._fitted))
+        trees = enumerate(MemberTrees(self))
         return [MemberNode(**vars(node), tree=at) for at, tree in trees for node in tree.nodes()]
 
     def apply(self, data: Any, *, n_jobs: int | None = None) -> NDArray[Any]:

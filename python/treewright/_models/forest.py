@@ -27,7 +27,7 @@ class Forest(Model[FittedForest], Ensemble[FittedForest], record=FittedForest):
 
     @property
     def trees(self) -> Sequence[Tree]:
-        return MemberTrees(self._fitted)
+        return MemberTrees(self)
 
     @property
     def oob_error(self) -> float:

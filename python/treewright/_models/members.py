@@ -3,17 +3,18 @@
 from collections.abc import Sequence
 from typing import overload
 
-from treewright._fitted.record import Fitted
+from treewright._fitted.record import Facade, record_of
 from treewright._fitted.tree import FittedTree
 from treewright._models.tree import Tree
 
 
 class MemberTrees(Sequence[Tree]):
-    def __init__(self, ensemble: Fitted) -> None:
+    def __init__(self, ensemble: Facade) -> None:
+        # The model and not its record, since only the model pickles.
         self._ensemble = ensemble
 
     def __len__(self) -> int:
-        return self._ensemble.engine.n_terms
+        return record_of(self._ensemble).engine.n_terms
 
     def __repr__(self) -> str:
         return f"<{len(self)} trees>"
@@ -27,4 +28,4 @@ class MemberTrees(Sequence[Tree]):
             return [self[each] for each in range(len(self))[index]]
         if not -len(self) <= index < len(self):
             raise IndexError(f"there is no tree {index}; the model has {len(self)}")
-        return Tree(FittedTree.member_of(self._ensemble, index % len(self)))
+        return Tree(FittedTree.member_of(record_of(self._ensemble), index % len(self)))

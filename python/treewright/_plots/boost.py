@@ -4,7 +4,6 @@ from matplotlib.axes import Axes
 
 from treewright._fitted.boost import FittedBoosting
 from treewright._plots import marks, style
-from treewright._text import numbers
 
 
 def losses(model: FittedBoosting, *, ax: Axes | None) -> Axes:
@@ -24,7 +23,7 @@ def losses(model: FittedBoosting, *, ax: Axes | None) -> Axes:
             ax,
             best,
             curve[best - 1],
-            f"best: {numbers.number(curve[best - 1])} with {marks.trees(best)}",
+            f"best: {marks.figure(curve[best - 1])} with {marks.trees(best)}",
         )
     elif (tuning := model.tuning) and model.validation_measure == measure:
         ax.axhline(

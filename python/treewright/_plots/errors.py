@@ -162,5 +162,5 @@ def _error_axis(ax: Axes, measure: str, highs: Floats, lows: Floats) -> None:
         ax.yaxis.set_major_locator(ticker.LogLocator(subs=steps))
         ax.yaxis.set_minor_locator(ticker.NullLocator())
         ax.yaxis.set_major_formatter(style.PlainNumbers())
-    if measure == "misclassification rate":
+    if measure.startswith("misclassification rate"):
         style.percent_axis(ax, "y")

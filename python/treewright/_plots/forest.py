@@ -6,7 +6,6 @@ from matplotlib.axes import Axes
 from treewright._data.values import Floats
 from treewright._fitted.forest import FittedForest
 from treewright._plots import marks, style
-from treewright._text import numbers
 
 
 def errors(forest: FittedForest, test_curve: Floats | None, *, ax: Axes | None) -> Axes:
@@ -21,7 +20,7 @@ def errors(forest: FittedForest, test_curve: Floats | None, *, ax: Axes | None) 
     is_classifier = forest.task == "classification"
 
     def final(values: Floats) -> str:
-        last = f"{values[-1]:.1%}" if is_classifier else numbers.number(values[-1])
+        last = f"{values[-1]:.1%}" if is_classifier else marks.figure(values[-1])
         return f"{last} with {marks.trees(len(values))}"
 
     if test_curve is None:

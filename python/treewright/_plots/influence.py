@@ -155,16 +155,17 @@ def _heat_map(found: Dependence, position: int | None, answer: str, ax: Axes | N
     mesh = ax.pcolormesh(x, y, means[np.ix_(*orders)].T, cmap=style.MEANS)
     for side, axis, order in zip("xy", found.axes, orders, strict=True):
         if axis.variable.has_levels:
-            style.name_ticks(ax, side, np.array(_levels(axis), object)[order].tolist())
+            names = np.array(_levels(axis), object)[order].tolist()
+            if side == "x":
+                style.name_ticks(ax, side, names)
+            else:
+                style.name_in_single_lines(ax, names, int(style.size_of(ax)[1] / 9))
             style.label_axis(ax, side, axis.variable.name)
         else:
             style.variable_axis(ax, side, axis.variable)
-    bar = ax.figure.colorbar(mesh, ax=ax, aspect=30, format=style.PlainNumbers())
-    bar.ax.spines[:].set_visible(False)
-    bar.ax.tick_params(color=style.RULE, labelsize=9.5)
-    style.label_axis(bar.ax, "y", answer)
+    bar = style.colour_bar(ax, mesh, answer)
     if position is not None:
-        style.percent_axis(bar.ax, "y")
+        style.percent_axis(bar, "y")
     return ax
 
 

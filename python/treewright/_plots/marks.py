@@ -5,11 +5,16 @@ from matplotlib.axes import Axes
 
 from treewright._data.values import Floats
 from treewright._plots import style
-from treewright._text import node_display
+from treewright._text import node_display, numbers
 
 
 def trees(count: int) -> str:
     return node_display.counted(count, "tree", "trees")
+
+
+def figure(value: float) -> str:
+    """A loss, with commas if it is large."""
+    return node_display.figure(value) if abs(value) >= 10_000 else numbers.number(value)
 
 
 def curve(ax: Axes, values: Floats, colour: str, label: str) -> None:

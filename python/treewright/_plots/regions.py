@@ -1,6 +1,5 @@
 """The regions into which a tree divides one or two predictors, over the data."""
 
-import math
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -99,7 +98,7 @@ def partition(tree: FittedTree, data: Any, *, ax: Axes | None, truth: Any, expos
     style.variable_axis(ax, "y", up.variable)
     if len(up.variable.levels) > _FEW_LEVELS:
         most = max(2, int(style.size_of(ax)[1] / 14)) if is_given else style.MAX_TICKS
-        _name_in_single_lines(ax, up.variable, most)
+        style.name_in_single_lines(ax, up.variable.levels, most)
     style.dress(ax, f"Partition for {tree.response}", note, grid=None)
     return ax
 
@@ -115,12 +114,6 @@ def _inches(across: Variable, up: Variable, n_predictors: int) -> tuple[float, f
     height = max(5.6 if n_predictors == 2 else 4.6, 1.5 + 0.19 * n_up)
     height += 0.7 * longest_name(across) * (n_across > 3)
     return max(7.5, 2.5 + 0.24 * n_across) + max(1, longest_name(up)), height
-
-
-def _name_in_single_lines(ax: Axes, variable: Variable, most: int) -> None:
-    at = range(0, len(variable.levels), math.ceil(len(variable.levels) / most))
-    names = [style.wrapped(style.shown(variable.levels[index]), 36, 1) for index in at]
-    ax.set_yticks(at, names, **style.PLAIN)
 
 
 def _cuts(tree: FittedTree) -> dict[int, list[float]]:
@@ -241,6 +234,8 @@ def _draw_classes(
             look = _dots(len(x))
             # Shapes of one nominal size differ in area.
             look["s"] *= {"o": 1, "s": 0.85, "D": 0.75}.get(marker, 1.35)
+            # The rarer a class, the higher it lies, or the commonest would bury it.
+            look["zorder"] += 0.4 * (1 - own.sum() / max(1, len(x)))
             ax.scatter(x[own], y[own], color=colour, marker=marker, **look)
             handles.append(Line2D([], [], color=colour, marker=marker, linestyle=""))
             label = tree.schema.response.levels[colours.index(colour)]
@@ -263,10 +258,7 @@ def _draw_means(
     scale = Normalize(min(reach), max(reach))
     _shade(ax, across.edges, up.edges, style.MEANS(scale(answers)), 0.3)
     ax.scatter(x, y, c=values, cmap=style.MEANS, norm=scale, **_dots(len(x), 1))
-    bar = ax.figure.colorbar(ScalarMappable(scale, style.MEANS), ax=ax, aspect=32, pad=0.02)
-    bar.ax.spines[:].set_visible(False)
-    bar.ax.tick_params(color=style.RULE, labelsize=9.5)
-    style.label_axis(bar.ax, "y", tree.response)
+    style.colour_bar(ax, ScalarMappable(scale, style.MEANS), tree.response)
 
 
 def _draw_borders(ax: Axes, across: Floats, up: Floats, cells: NDArray[np.intp]) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 from matplotlib import colormaps, dates, ticker
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, to_hex, to_rgb
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
@@ -111,6 +112,20 @@ def legend(ax: Axes, handles: Sequence[Artist], labels: Sequence[object]) -> Non
     for text, label in zip(box.get_texts(), labels, strict=True):
         lines = shown(label).split("\n", 2)
         text.set(text="\n".join(wrapped(line, 22, 3) for line in lines), **PLAIN)
+
+
+def colour_bar(ax: Axes, shades: ScalarMappable, label: str) -> Axes:
+    bar = ax.figure.colorbar(shades, ax=ax, aspect=32, pad=0.02, format=PlainNumbers()).ax
+    bar.spines[:].set_visible(False)
+    bar.tick_params(color=RULE, labelsize=9.5)
+    label_axis(bar, "y", label)
+    return bar
+
+
+def name_in_single_lines(ax: Axes, names: Sequence[object], most: int) -> None:
+    """As `name_ticks`, for a y axis whose rows are too close for a second line."""
+    at = range(0, len(names), math.ceil(len(names) / max(2, most)))
+    ax.set_yticks(at, [wrapped(shown(names[index]), 36, 1) for index in at], **PLAIN)
 
 
 def name_ticks(ax: Axes, side: str, names: Sequence[object]) -> None:

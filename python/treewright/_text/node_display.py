@@ -82,7 +82,8 @@ def amount(tree: FittedTree, *places: Place) -> str:
 
 
 def weight_text(size: float) -> str:
-    return f"{size:,.1f}".removesuffix(".0") if 1 <= size < 1e12 else f"{size:.2g}"
+    text = f"{size:,.{int(size < 10_000)}f}".removesuffix(".0")
+    return text if 1 <= size < 1e12 else f"{size:.2g}"
 
 
 def footnote(tree: FittedTree) -> str:

@@ -61,6 +61,10 @@ def prepare_as(schema: Schema, formula: Any, data: Any, weights: Any, exposure: 
         raise ValueError(
             "the formula must have Surv(time, event) if that of init had, and only then"
         )
+    if not schema.response_is_named and own is None:
+        # As after an import. The new model then finds its response in other tables.
+        response = replace(schema.response, column=terms[0].column, transform=terms[0].transform)
+        schema = replace(schema, response=response, response_is_named=True)
     truth: Any = parsed.response.column
     if event is not None and own is not None:
         events = source.read(event.column)

@@ -22,6 +22,8 @@ def read_validation(schema: Schema, validation: Any, is_weighted: bool) -> Train
     with in_validation():
         if isinstance(validation, list) and validation and isinstance(validation[0], tuple):
             raise TypeError("give one (X, y) pair, not a list of them")
+        if isinstance(validation, list) and validation and np.ndim(validation[0]) == 2:
+            raise TypeError("give (X, y) as a tuple, not as a list")
         is_parts = isinstance(validation, tuple) and len(validation) in (2, 3, 4)
         parts = validation if is_parts else (validation,)
         data, truth, weights, exposure = (*parts, None, None, None)[:4]

@@ -14,8 +14,9 @@ _STAGE_FRACTION = 0.15
 _MIN_ROUNDS = 40
 # A candidate has converged once its last quarter of rounds gained less than this of its loss.
 _MIN_GAIN = 5e-4
-# The race is over once a loss is this fraction of the first.
-_PERFECT = 1e-6
+# The race is over once a loss is this fraction of the first. It must be tiny, or huge responses
+# would end the race before the small ones beside them are fitted.
+_PERFECT = 1e-12
 # A candidate is dropped if this many times its last quarter's gain would not put it in the lead.
 _HOPE = 2.5
 # On n held-out rows, luck alone gains up to about this many n-ths of the loss.
