@@ -4,6 +4,7 @@ import tracemalloc
 from functools import partial
 
 import numpy as np
+import polars as pl
 import pytest
 from sklearn import metrics
 
@@ -160,3 +161,13 @@ def test_bad_input_names_its_cause(classes, keywords, words):
     data = mixed(50, 0, classes)
     with pytest.raises(ValueError, match=words):
         tw.try_tree(tw.cart("y ~ .", data), data, **keywords)
+
+
+def test_a_lazy_frame_gives_up_only_the_columns_that_are_needed():
+    data = pl.from_pandas(mixed(100, 0)).with_columns(w=pl.col("tied") + 1, v=1)
+    fit = tw.cart("y ~ smooth + few", data, weights="w")
+    lazy = data.lazy().with_columns(fails=pl.col("few").cast(pl.String).cast(pl.Int8))
+    for weights in (None, "v"):
+        assert tw.try_tree(fit, lazy, weights=weights) == tw.try_tree(fit, data, weights=weights)
+    with pytest.raises(ValueError, match="no column 'ww'; did you mean 'w'"):
+        tw.try_tree(fit, lazy, weights="ww")

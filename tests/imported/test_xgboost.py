@@ -1,12 +1,14 @@
 """Models from XGBoost answer as they do there, to its single precision."""
 
 import io
+import pickle
 
 import numpy as np
 import pandas as pd
 import pytest
 import xgboost
 from numpy.testing import assert_allclose
+from scipy import sparse
 
 import treewright as tw
 from export.systems import around
@@ -151,3 +153,16 @@ def test_what_is_no_model():
                 tw.from_xgboost(io.BytesIO(saved[:size]))
     with pytest.raises(TypeError, match="not dict"):
         tw.from_xgboost({})
+
+
+def test_a_cell_that_a_sparse_matrix_lacks_is_missing():
+    x = sparse.random_array((300, 6), density=0.4, rng=0, format="csr")
+    x.data[::9] = 0
+    theirs = xgboost.XGBRegressor(n_estimators=5, n_jobs=1).fit(x, x.sum(axis=1))
+    fit = pickle.loads(pickle.dumps(tw.from_xgboost(theirs)))
+    assert not np.allclose(theirs.predict(x), theirs.predict(x.toarray()), atol=0.01)
+    for rows in (x, x.toarray(), x.astype(np.float32), x[:1]):
+        assert_allclose(fit.predict(rows), theirs.predict(rows), atol=1e-5)
+    assert np.isnan(fit.onnx_inputs(x)["x0"]).sum() == 300 - x[:, [0]].nnz
+    explained = fit.explain(x.tocsc())
+    assert_allclose(explained.base + explained.values.sum(axis=1), fit.predict(x))

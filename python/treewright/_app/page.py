@@ -13,8 +13,7 @@ from treewright._evaluation.measure import plain_measure
 from treewright._evaluation.tune import best_of
 from treewright._fitted.candidates import Attempt
 from treewright._fitted.record import record_of
-from treewright._plots import errors
-from treewright._text import numbers
+from treewright._plots import errors, marks
 
 # For each setting: what it means, its least value and the step of its arrows.
 _CONTROLS = {
@@ -160,7 +159,7 @@ def _page(history: History) -> Tag:
 
 
 def _error(value: float, grown: Grown) -> str:
-    return f"{value:.2%}" if grown.tree.task == "classification" else numbers.number(value)
+    return f"{value:.2%}" if grown.tree.task == "classification" else marks.figure(value)
 
 
 def _scores(grown: Grown) -> Tag:

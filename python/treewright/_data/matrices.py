@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from treewright import _checks
 from treewright._cached import cached_property
 from treewright._data.base_table import Table
 from treewright._data.storage import (
@@ -61,6 +62,16 @@ class SparseMatrix(Table):
         if not for_fit:
             return SparseColumns.of(self.native)
         return self._by_column if fits_floats(self._exact.data) else None
+
+    def with_gaps(self) -> NDArray[Any]:
+        """Dense, with NaN where there is no entry."""
+        entries, dtype = self.native.tocoo(copy=True), np.result_type(self.native.dtype, np.float32)
+        n_bytes = self.n_rows * len(self.keys) * dtype.itemsize
+        _checks.memory(n_bytes, "the sparse matrix made dense", "pass fewer rows at a time")
+        entries.sum_duplicates()
+        dense = np.full(entries.shape, np.nan, dtype)
+        dense[entries.row, entries.col] = entries.data
+        return dense
 
     def take(self, rows: NDArray[np.intp]) -> Any:
         return self.native.tocsr()[rows].asformat(self.native.format)

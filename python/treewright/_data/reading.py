@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from treewright._cached import cached_property
 from treewright._data.base_table import Table
 from treewright._data.column_warnings import hint_for_absent
+from treewright._data.matrices import SparseMatrix
 from treewright._data.storage import Columns, DenseColumns, Entries
 from treewright._data.tables import Query, open_frame, open_table, read_beside
 from treewright._data.values import Values
@@ -116,6 +117,11 @@ class Source:
             positions = list(map(self._positions.__getitem__, names))
         block = table.block(positions)
         return None if block is None else DenseColumns.of(block)
+
+    def with_absent_as_missing(self) -> "Source":
+        """A sparse matrix with NaN where it has no entry. Any other table is as it was."""
+        table = self._given
+        return Source(table.with_gaps(), table.keys) if isinstance(table, SparseMatrix) else self
 
     def take(self, rows: NDArray[np.intp]) -> Any:
         """The rows, which must ascend, in the data's own type; from DuckDB, in Arrow's."""

@@ -59,9 +59,13 @@ class Schema(PicklesFieldsOnly):
     exposure: Exposure | None = None
     # With an event, the response is a right-censored time.
     event: Event | None = None
+    # XGBoost's reading of a sparse matrix, in place of zero.
+    absent_is_missing: bool = False
 
     def saved(self) -> dict[str, Any]:
-        absent = [name for name in ("exposure", "event") if getattr(self, name) is None]
+        absent = [
+            name for name in ("exposure", "event", "absent_is_missing") if not getattr(self, name)
+        ]
         return {name: value for name, value in asdict(self).items() if name not in absent}
 
     @classmethod
@@ -88,6 +92,7 @@ class Schema(PicklesFieldsOnly):
             and schema.response.kind in (["factor"] if schema.n_classes else kinds)
             and (schema.n_classes > 0) + (exposure is not None) + (event is not None) <= 1
             and isinstance(schema.response_is_named, bool)
+            and isinstance(schema.absent_is_missing, bool)
             and isinstance(schema.weights_column, str | None)
         )
         if not is_valid:
@@ -133,7 +138,8 @@ class Schema(PicklesFieldsOnly):
         return classes
 
     def source(self, data: Any) -> Source:
-        return data if isinstance(data, Source) else Source(data, self.columns)
+        source = data if isinstance(data, Source) else Source(data, self.columns)
+        return source.with_absent_as_missing() if self.absent_is_missing else source
 
     def code(self, data: Any) -> Coded:
         if shape := self._shape_of_plain_row:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from treewright import _checks
 from treewright._data.reading import Source
 from treewright._data.training import Prepared
+from treewright._evaluation.folds import given_folds
 from treewright._fitted.candidates import Candidate
 from treewright._fitted.record import Facade, record_of
 from treewright._fitted.settings.single import BinaryTreeSettings
@@ -150,9 +151,4 @@ def _assign(folds: Any, seed: int | None, source: Source, prepared: Prepared) ->
     if seed is not None:
         count = _checks.whole("folds", folds, 2, n_rows)
         return (np.random.default_rng(seed).permutation(n_rows) % count).astype(np.uint32)
-    given = source.read(folds) if isinstance(folds, str) else source.read_beside(folds, "folds")
-    codes = given.as_labels().codes[prepared.kept]
-    distinct, found = np.unique(codes, return_inverse=True)
-    if distinct[0] < 0 or len(distinct) < 2:
-        raise ValueError("folds must put every row in a fold, and use at least two")
-    return found.astype(np.uint32)
+    return given_folds(source, folds, prepared.kept).astype(np.uint32)

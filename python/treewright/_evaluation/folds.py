@@ -68,11 +68,16 @@ def make_folds(
         folds = list(folds)
     if isinstance(folds, list | tuple) and folds and isinstance(folds[0], list | tuple):
         return [_checked(pair, len(usable)) for pair in folds]
-    codes = read_given(source, folds, "folds").as_labels().codes
+    return _ByNumber(given_folds(source, folds))
+
+
+def given_folds(source: Source, folds: Any, rows: Mask | slice = slice(None)) -> Positions:
+    """The fold of each of `rows`, from 0, by a column's name or an array."""
+    codes = read_given(source, folds, "folds").as_labels().codes[rows]
     distinct, fold_of_row = np.unique(codes, return_inverse=True)
     if len(distinct) < 2 or distinct[0] < 0:
         raise ValueError("folds must put every row in a fold, and use at least two")
-    return _ByNumber(fold_of_row)
+    return fold_of_row
 
 
 def _dealt(strata: NDArray[Any], count: int, seed: int) -> Positions:

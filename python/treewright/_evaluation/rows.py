@@ -47,6 +47,9 @@ def rows_to_score(
     schema: Schema, data: Any, truth: Any, weights: Any, exposure: Any = None
 ) -> tuple[Coded, Observed]:
     source = schema.source(data)
+    if source is not data:
+        beside = (*schema.outcome_columns, schema.weights_column, truth, weights, exposure)
+        source.load([*schema.columns, *(x for x in beside if isinstance(x, str) and x in source)])
     outcome = schema.read_outcome(source, truth, exposure)
     observed = observe(schema, outcome, weights_to_judge_by(schema, source, weights))
     table = schema.code(source)

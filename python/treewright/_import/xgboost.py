@@ -3,6 +3,7 @@
 import json
 import math
 import os
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -74,6 +75,7 @@ def from_xgboost(model: Any, data: Any = None) -> Boosting:
 
         n_outputs = max(1, int(shape["num_class"]))
         schema = schema_for(_predictors(learner, forest, data), loss, n_outputs, model)
+        schema = replace(schema, absent_is_missing=True)
         is_estimator = hasattr(model, "get_booster")
         missing = math.nan if getattr(model, "missing", None) is None else float(model.missing)
         # DART keeps a weight for each tree.

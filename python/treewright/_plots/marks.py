@@ -13,8 +13,9 @@ def trees(count: int) -> str:
 
 
 def figure(value: float) -> str:
-    """A loss, with commas if it is large."""
-    return node_display.figure(value) if abs(value) >= 10_000 else numbers.number(value)
+    """A loss to four digits, short however large it is."""
+    is_large = 10_000 <= abs(value) < 1e15
+    return style.PlainNumbers()(numbers.signif(value, 4)) if is_large else numbers.number(value)
 
 
 def curve(ax: Axes, values: Floats, colour: str, label: str) -> None:
