@@ -89,3 +89,21 @@ def test_quantiles_are_counts_unless_there_is_an_exposure():
 def test_negative_counts_are_refused():
     with pytest.raises(ValueError, match="'x'"):
         tw.forest("x ~ z", claims(30)[0], exposure="years")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_rare_counts_get_leaves_that_beat_a_constant(seed):
+    rng = np.random.default_rng(seed)
+    x, years = rng.normal(size=(6000, 8)), rng.uniform(0.05, 1, 6000)
+    rates = 0.1 * np.exp(0.35 * x[:, 0] + 0.4 * (x[:, 1] > 0.5) + 0.2 * x[:, 2] * x[:, 3])
+    counts = rng.poisson(rates * years)
+    fit = tw.forest(x[:3000], counts[:3000], exposure=years[:3000], n_trees=100, seed=1)
+    flat = deviances(rates[3000:], np.full(3000, rates.mean())).sum()
+    assert deviances(rates[3000:], fit.predict(x[3000:])).sum() < 0.8 * flat
+
+
+def test_rare_counts_with_a_sharp_cause_keep_small_leaves():
+    x = np.random.default_rng(0).random((3000, 2))
+    counts = 5 * (x.min(axis=1) > 0.8)
+    fit = tw.forest(x, counts, criterion="poisson", n_trees=100, seed=1)
+    assert fit.settings["min_samples_leaf"] < 20

@@ -32,6 +32,10 @@ const MAX_JUDGED_CELLS: usize = 1_000_000;
 const MIN_LEAVES: f64 = 6.0;
 /// A smaller leaf hardly has a hazard to estimate.
 const MIN_SURVIVAL_LEAF: usize = 3;
+/// Where most counts are zero, the losses of small leaves rest on a few rows and win by luck. So
+/// a leaf has room for this many other counts, unless a smaller one wins by so many standard errors.
+const COUNTS_IN_A_LEAF: f64 = 5.0;
+const CLEAR_MARGIN: f64 = 2.0;
 /// The pilot's streams, far from the members'.
 const FIRST_STREAM: u64 = 1 << 62;
 
@@ -71,10 +75,19 @@ pub fn choose_leaf_size(target: &Target, settings: &Settings, job: &Job) -> Resu
         (row, weight * target.exposure(row as usize) / chance_to_count(row))
     };
     let judges: Vec<(u32, f64)> = judges.iter().map(reweigh).collect();
-    let loss = |size| job.check().map(|()| loss(&answers, size, &judges, target.response()));
-    let losses: Vec<f64> = (0..sizes.len()).into_par_iter().map(loss).collect::<Result<_>>()?;
-    let best = (0..sizes.len()).min_by(|&a, &b| losses[a].total_cmp(&losses[b]));
-    Ok(sizes[best.expect("there are sizes")])
+    let loss = |size| job.check().map(|()| losses(&answers, size, &judges, target.response()));
+    let losses: Vec<Vec<f64>> =
+        (0..sizes.len()).into_par_iter().map(loss).collect::<Result<_>>()?;
+    let totals: Vec<f64> = losses.iter().map(|own| own.iter().sum()).collect();
+    let best_from = |first: usize| {
+        (first..sizes.len()).min_by(|&a, &b| totals[a].total_cmp(&totals[b])).expect("a size")
+    };
+    let least = COUNTS_IN_A_LEAF * target.zeros_per_count();
+    let first_safe = sizes.partition_point(|&size| (size as f64) < least).min(sizes.len() - 1);
+    let (best, safe) = (best_from(0), best_from(first_safe));
+    let gaps = losses[safe].iter().zip(&losses[best]).map(|(safe, best)| safe - best);
+    let is_clear = totals[safe] - totals[best] > CLEAR_MARGIN * gaps.fold(0.0, libm::hypot);
+    Ok(sizes[if is_clear { best } else { safe }])
 }
 
 /// Fibonacci's numbers, from the first that gives a model of modest size.
@@ -129,9 +142,9 @@ fn output(node: &Node) -> Vec<(u32, f64)> {
     }
 }
 
-/// The loss of an endless forest at one of the sizes, less a constant.
-fn loss(answers: &[Answers], size: usize, judges: &[(u32, f64)], response: Response) -> f64 {
-    let (mut total, mut sums) = (0.0, vec![0.0; response.kind().width()]);
+/// Each judge's loss from an endless forest at one of the sizes, less a constant.
+fn losses(answers: &[Answers], size: usize, judges: &[(u32, f64)], response: Response) -> Vec<f64> {
+    let (mut losses, mut sums) = (vec![0.0; judges.len()], vec![0.0; response.kind().width()]);
     let has_classes = response.kind().has_classes();
     for (judge, &(row, weight)) in judges.iter().enumerate() {
         let truth = response.value(row as usize);
@@ -149,9 +162,9 @@ fn loss(answers: &[Answers], size: usize, judges: &[(u32, f64)], response: Respo
         }
         if trees >= 2.0 {
             let hits = if has_classes { sums[truth as usize] } else { 0.0 };
-            total += weight * 2.0 * (products / (trees - 1.0) - hits) / trees;
+            losses[judge] = weight * 2.0 * (products / (trees - 1.0) - hits) / trees;
         }
         outputs.flatten().for_each(|&(class, _)| sums[class as usize] = 0.0);
     }
-    total
+    losses
 }

@@ -42,6 +42,19 @@ impl<'a> Target<'a> {
         target
     }
 
+    /// The weight of the counts of zero over that of the others, or zero if these are no counts.
+    pub(super) fn zeros_per_count(&self) -> f64 {
+        if !self.is_poisson {
+            return 0.0;
+        }
+        let mut weights = [0.0; 2];
+        for row in 0..self.training.table.rows {
+            let is_counted = self.training.response.value(row) > 0.0;
+            weights[usize::from(is_counted)] += self.training.weight(row);
+        }
+        weights[0] / weights[1]
+    }
+
     /// What a growing node describes: the response, its rate, or its martingale residual.
     pub(super) fn response(&self) -> Response<'_> {
         match (&self.rates, &self.survival) {
