@@ -25,8 +25,8 @@ def each(*estimators):
     return pytest.mark.parametrize("estimator", estimators, ids=lambda one: type(one).__name__)
 
 
-each_survival = each(tws.SurvivalBoosting(**FEW))
-each_regressor = each(tws.BoostingRegressor(**FEW))
+each_survival = each(tws.SurvivalTree(), tws.SurvivalForest(**FEW), tws.SurvivalBoosting(**FEW))
+each_regressor = each(tws.TreeRegressor(), tws.ForestRegressor(**FEW), tws.BoostingRegressor(**FEW))
 
 
 @each_survival

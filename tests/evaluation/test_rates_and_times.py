@@ -130,7 +130,7 @@ def test_tune_ranks_by_concordance_and_by_deviance():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("learner", [tw.boost])
+@pytest.mark.parametrize("learner", [tw.cart, tw.forest, tw.boost])
 @pytest.mark.parametrize(
     ("formula", "data", "settings", "words"),
     [(SURV, LIVES, {}, "relative risk"), ("y ~ .", CLAIMS, {"exposure": "days"}, "per unit of")],

@@ -71,6 +71,8 @@ PLANS = [
     (VETERAN, 0.15, {"shrink": 3}),
     (ROTTERDAM, 0, {"cp": 0.004}),
     (ROTTERDAM, 0.1, {"cp": 0.004, "weights": "w"}),
+    (LUNG, 0.1, {"weights": "w", "cp": 0.02}),
+    (VETERAN, 0, {"weights": "w", "cp": 0.02}),
 ]
 
 

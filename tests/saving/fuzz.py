@@ -21,7 +21,7 @@ import numpy as np
 
 import treewright as tw
 from payloads import sealed
-from saving.specimens import specimens
+from saving.specimens import has_quantiles, specimens
 from treewright._data import formula
 from treewright._fitted import storage
 from treewright._models.base import from_bytes
@@ -116,6 +116,8 @@ def use(model):
     is_numeric = model.classes is None
     if not is_numeric:
         model.predict_proba(rows)
+    if model.task == "survival":
+        model.predict_survival(rows, [0, 1, 5])
     match model:
         case tw.Tree():
             model.nodes(), str(model.rules()), str(model.trace(row)), model.apply(rows)
@@ -128,7 +130,7 @@ def use(model):
                     raise
         case tw.Forest():
             str(model.trees[0]), model.oob_prediction, model.importance("permutation")
-            if is_numeric:
+            if has_quantiles(model):
                 model.predict_quantiles(rows, [0, 0.5, 1])
         case tw.Boosting():
             str(model.trees[0]), list(model.staged_predict(rows))

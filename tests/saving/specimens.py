@@ -13,6 +13,7 @@ from sklearn.base import is_classifier
 
 import treewright as tw
 import treewright.sklearn as tws
+from treewright._fitted.record import record_of
 from treewright._fitted.storage import FORMAT_VERSION
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -38,19 +39,23 @@ def specimens():
     few = {"n_trees": 3, "seed": 1}
     boost = {"max_leaves": 4, "min_samples_leaf": 5, **few}
     bart = {"n_draws": 6, "burn_in": 20, **few}
+    exposure = 1 + np.arange(60) % 3
+    lifetimes = np.rec.fromarrays([np.arange(60) % 4 > 0, np.exp(-y)])
     return {
         "tree": tw.tree("y ~ log(size) + kind", x | {"y": y}, mindev=0.03),
         "cart": tw.cart(x, two, min_samples_split=10, priors=[0.4, 0.6], loss=[[0, 2], [1, 0]]),
         "c45": tw.c45(x, three),
         "id3": tw.id3({name: x[name] for name in ("kind", "flag")}, three),
         "pruned": tw.cart(x, y, cp=0, weights=np.arange(60) % 3).prune(leaves=3),
-        "cart_counts": tw.cart(x, np.exp(y).round(), exposure=1 + np.arange(60) % 3, shrink=0.5),
+        "cart_counts": tw.cart(x, np.exp(y).round(), exposure=exposure, shrink=0.5),
         "cart_survival": tw.cart(
             "Surv(t, e) ~ .", x | {"t": np.exp(y), "e": np.arange(60) % 4 > 0}
         ),
         "bagging": tw.bagging(x, two, weights=1 + np.arange(60) % 3, **few),
         "forest_classes": tw.forest(x, three, max_depth=3, **few),
         "forest_numbers": tw.forest(x, y, max_depth=2, **few),
+        "forest_counts": tw.forest(x, np.exp(y).round(), exposure=exposure, max_depth=2, **few),
+        "forest_survival": tw.forest(x, lifetimes, max_depth=2, **few),
         "boost_classes": tw.boost(x, three, **boost),
         "boost_numbers": tw.boost(x, y, validation=0.3, patience=2, **boost),
         "boost_absolute": tw.boost(x, y, loss="absolute", monotone={"size": 1}, **boost),
@@ -61,8 +66,8 @@ def specimens():
         "boost_tweedie": tw.boost(x, np.exp(y).round(), loss="tweedie", power=1.2, **boost),
         "boost_huber": tw.boost(x, y, loss="huber", **boost),
         "boost_custom": tw.boost(x, y, loss=lambda truth, scores: (scores - truth, 1), **boost),
-        "boost_exposure": tw.boost(x, np.exp(y).round(), exposure=1 + np.arange(60) % 3, **boost),
-        "boost_cox": tw.boost(x, np.rec.fromarrays([np.arange(60) % 4 > 0, np.exp(-y)]), **boost),
+        "boost_exposure": tw.boost(x, np.exp(y).round(), exposure=exposure, **boost),
+        "boost_cox": tw.boost(x, lifetimes, **boost),
         "bart_classes": tw.bart(x, two, **bart),
         "bart_numbers": tw.bart(x, y, **bart),
     }
@@ -95,6 +100,11 @@ def estimator_answers(estimator, rows):
     return method(pd.DataFrame(rows)).tolist()
 
 
+def has_quantiles(model):
+    is_exposed = record_of(model).schema.exposure is not None
+    return isinstance(model, tw.Forest) and model.task == "regression" and not is_exposed
+
+
 def answers(model, rows):
     """What a model says of the rows, as JSON values."""
     found = {"predict": model.predict(rows), "importance": list(model.importance().values())}
@@ -102,7 +112,7 @@ def answers(model, rows):
         found["predict_proba"] = model.predict_proba(rows)
     elif model.task == "survival":
         found["predict_survival"] = model.predict_survival(rows, [0.2, 1, 5])
-    elif isinstance(model, tw.Forest):
+    elif has_quantiles(model):
         found["predict_quantiles"] = model.predict_quantiles(rows, [0.1, 0.9])
     elif isinstance(model, tw.Bart):
         found["predict_interval"] = model.predict_interval(rows)

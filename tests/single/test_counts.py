@@ -14,6 +14,18 @@ CASES = recorded("rpart_counts")
 STAGEC = table("rpart/stagec")
 SURVIVAL = "Surv(pgtime, pgstat) ~ ."
 
+# Cases that meet one of the differences in docs/from-r.md, which move only the figures named.
+DIFFERENT_IN_RPART = {
+    # In a fold, it sends a row with no surrogate down one of two equal sides, unlike its predict.
+    8: {"xerror": 0.01},
+    # It drops a factor's surrogate that disagrees on fewer than two rows.
+    9: {"xerror": 0.002},
+    13: {"xerror": 0.02},
+    # That, and it misprices a weakest link.
+    12: {"importance": 0.25, "cp": 0.03, "xerror": 0.02},
+    18: {"xerror": 0.01},
+}
+
 
 def floats(text):
     return np.array(text.split(), float)
@@ -26,19 +38,21 @@ def test_cart_agrees_with_rpart(case):
     both = prepared_for_counts(**case["table"])
     train, new = both[both.new == 0], both[both.new == 1]
     fit = tw.cart(case["formula"], train, **case["controls"])
+    exact = {"importance": 1e-8, "cp": 1e-8, "xerror": 1e-8}
+    rtol = exact | DIFFERENT_IN_RPART.get(CASES.index(case), {})
 
     assert str(fit).splitlines() == case["listing"]
     assert_allclose(fit.predict(new), floats(case["values"]), rtol=1e-9)
     credited = {name: score for name, score in fit.importance().items() if score}
-    assert credited == pytest.approx(case["importance"], rel=1e-8)
+    assert credited == pytest.approx(case["importance"], rel=rtol["importance"])
 
     cp, splits, rel_error, xerror, _ = floats(case["cp_table"]).reshape(-1, 5).T
     path = fit.summary().cp_table
     assert [row.leaves - 1 for row in path] == splits.tolist()
-    assert_allclose([(row.cp, row.rel_error) for row in path], np.c_[cp, rel_error], rtol=1e-8)
+    assert_allclose([(row.cp, row.rel_error) for row in path], np.c_[cp, rel_error], rtol["cp"])
     root = fit.nodes()[0]
     held_out = [row.cv_error for row in fit.cross_validate(train, "fold").table]
-    assert_allclose(np.multiply(held_out, root.weight / root.deviance), xerror, rtol=1e-8)
+    assert_allclose(np.multiply(held_out, root.weight / root.deviance), xerror, rtol["xerror"])
 
     if fit.task == "survival":
         rests = fit.apply(train).tolist()

@@ -16,6 +16,8 @@ _SURV = re.compile(
     r"""(?:==\s*+(?:(?P<number>-?\d{1,15}+)|(?P<text>"[^"]*+"|'[^']*+'))\s*+)?\)\s*+""",
     re.DOTALL,
 )
+# The ways in which glm and rpart are given an exposure.
+_EXPOSED = re.compile(r"\s*+(?:offset|cbind)\s*+\(")
 _SIGN = re.compile(r"\s*+([+-])")
 
 
@@ -82,6 +84,11 @@ def parse(text: str) -> Formula:
 
 
 def _term(text: str, at: int) -> tuple[Term | None, int]:
+    if _EXPOSED.match(text, at):
+        raise ValueError(
+            "a formula takes no offset() or cbind(); for counts over an exposure, write"
+            " 'claims ~ .' and pass exposure='years'"
+        )
     match = _TERM.match(text, at)
     if match is None:
         raise _syntax_error(text, at, "a column name")

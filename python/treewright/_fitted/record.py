@@ -121,10 +121,10 @@ class Fitted(ABC, Generic[EngineT, SettingsT]):
 
     def require_task(self, task: Task, member: str) -> None:
         if self.task != task:
-            remedy = "'Surv(time, event) ~ .'" if task == "survival" else f"task={task!r}"
+            keyword = "'Surv(time, event) ~ .'" if task == "survival" else f"task={task!r}"
+            remedy = "see predict_survival" if self.task == "survival" else f"fit with {keyword}"
             raise ValueError(
-                f"{member} is for {task}, but {self.response!r} was fitted by {self.task};"
-                f" fit with {remedy}"
+                f"{member} is for {task}, but {self.response!r} was fitted by {self.task}; {remedy}"
             )
 
 

@@ -119,11 +119,9 @@ class FittedTree(Fitted[_core.Tree, SingleTreeSettings]):
         is_kept = self.schema.event is not None and not isinstance(self.settings, MemberSettings)
         return Lifetimes(self.engine, self.facts["lifetimes"]) if is_kept else None
 
-    def survival(self, table: Coded, times: Floats, threads: int) -> Floats:
-        """Each row's chance of lasting past each time."""
+    def predict_survival(self, table: Coded, times: Floats, threads: int) -> Floats:
         if (lifetimes := self.lifetimes) is None:
             raise ValueError("a tree from an ensemble has no curves of its own; ask the ensemble")
-        _checks.memory(8 * table.n_rows * len(times), "a chance for each row and time")
         reached, found = np.unique(self.engine.apply(table, threads), return_inverse=True)
         curves = [lifetimes.curve(position).at(times) for position in reached.tolist()]
         return np.reshape(curves, (len(reached), len(times)))[found]

@@ -4,6 +4,7 @@ from typing import Any
 
 from treewright._data.training import prepare
 from treewright._fitted.settings.cart import CartSettings
+from treewright._fitted.settings.criterion import check_counts
 from treewright._learners.binary import grow
 from treewright._learners.signature import learner
 from treewright._models.tree import Tree
@@ -25,11 +26,5 @@ def cart(formula: Any, data: Any, given: CartSettings) -> Tree:
     """
     task, unusable = given.task, given.style.unusable
     prepared = prepare(formula, data, task, given.weights, unusable, exposure=given.exposure)
-    is_poisson = given.resolved(prepared.schema).criterion == "poisson"
-    if is_poisson and (least := prepared.training.response.min()) < 0:
-        name = prepared.schema.response.name
-        raise ValueError(
-            f"the Poisson criterion needs counts of 0 or more, but {name!r}"
-            f" holds {least:g}; pass criterion='squared_error'"
-        )
+    check_counts(given.resolved(prepared.schema).criterion, prepared)
     return grow(given, prepared)

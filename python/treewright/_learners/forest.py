@@ -11,6 +11,7 @@ from treewright._data.schema import Schema
 from treewright._data.tallies import disaggregated
 from treewright._data.training import Prepared, Training, prepare
 from treewright._fitted.forest import FittedForest
+from treewright._fitted.settings.criterion import check_counts
 from treewright._fitted.settings.forest import BaggingSettings, ForestSettings
 from treewright._learners.signature import learner
 from treewright._models.forest import Forest
@@ -45,7 +46,9 @@ def bagging(formula: Any, data: Any, given: BaggingSettings) -> Forest:
 
 
 def prepare_for(given: BaggingSettings, formula: Any, data: Any) -> Prepared:
-    return prepare(formula, data, given.task, given.weights, exposure=given.exposure)
+    prepared = prepare(formula, data, given.task, given.weights, exposure=given.exposure)
+    check_counts(given.resolved(prepared.schema).criterion, prepared)
+    return prepared
 
 
 def _grow(given: BaggingSettings, prepared: Prepared) -> Forest:

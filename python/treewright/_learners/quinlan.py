@@ -40,7 +40,9 @@ def id3(formula: Any, data: Any, given: Id3Settings) -> Tree:
     Each node splits on the factor that gains the most information, until none gains any. A row
     that lacks a split's predictor goes down every branch as a fraction.
     """
-    prepared = _as_factors(prepare(formula, data, given.task, given.weights))
+    prepared = prepare(formula, data, given.task, given.weights)
+    given.check_response(prepared.schema)
+    prepared = _as_factors(prepared)
     max_depth = _checks.limit("max_depth", given.max_depth)
     return _fit(given, prepared, partial(_core.fit_id3, prepared.training, max_depth))
 

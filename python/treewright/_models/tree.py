@@ -6,13 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treewright import _checks
-from treewright._data.values import Floats
 from treewright._evaluation.cross_validation import CrossValidation, cross_validate
 from treewright._fitted.pruning import Subtree
 from treewright._fitted.training_rows import Beside, training_rows
 from treewright._fitted.tree import FittedTree
 from treewright._models.base import Model
-from treewright._survival import read_times
 from treewright._text.competitors import Competitor, competitors
 from treewright._text.html_outline import outline
 from treewright._text.listing import listing
@@ -79,13 +77,6 @@ class Tree(Model[FittedTree], record=FittedTree):
             self._fitted.schema.code(data), self._fitted.threads(n_jobs)
         )
         return np.asarray(self._fitted.numbers[positions])
-
-    def predict_survival(self, data: Any, times: Any, *, n_jobs: int | None = None) -> Floats:
-        """Rows × times: the chance of lasting past each time, by the leaf's Kaplan–Meier curve."""
-        tree = self._fitted
-        tree.require_task("survival", "predict_survival")
-        times = read_times(tree.schema, times)
-        return tree.survival(tree.schema.code(data), times, tree.threads(n_jobs))
 
     def prune_path(self, cost: str | None = None) -> list[Subtree]:
         """The best subtree of each size that pruning reaches, largest first.

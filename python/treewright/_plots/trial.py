@@ -120,7 +120,8 @@ def survival_calibration(outcomes: Outcomes, groups: RiskGroups, *, ax: Axes | N
         curve = kaplan_meier(times, events, outcomes.weights[rows])
         steps = np.r_[0, curve.times, times.max()]
         colour = style.MEANS(0.15 + 0.85 * group / max(1, count - 1))
-        rank = {0: "lowest", count - 1: "highest"}.get(group, "middle") + " risk, "
+        inner = "middle" if count == 3 else "low" if group < count / 2 else "high"
+        rank = {0: "lowest", count - 1: "highest"}.get(group, inner) + " risk, "
         label = rank * (count > 1) + node_display.counted(len(times), "row", "rows")
         ax.step(steps, curve.at(steps), where="post", color=colour, lw=2, label=label)
         ax.plot(groups.times, predicted, color=colour, lw=1.4, dashes=(4, 3))

@@ -42,7 +42,7 @@ class Survival(Estimator):
     def predict(self, X: Any) -> Floats:
         """A risk for each row, higher for an earlier event."""
         rows = self._new_rows(X)
-        return np.asarray(self.model_.predict(rows, n_jobs=self._threads()))
+        return np.asarray(self.model_.predict(rows, n_jobs=self.n_jobs))
 
     def predict_survival_function(self, X: Any, return_array: bool = False) -> NDArray[Any]:
         """A `StepFunction` for each row or, with `return_array`, rows × `unique_times_`."""
@@ -62,7 +62,7 @@ class Survival(Estimator):
         rows, model = self._new_rows(X), record_of(self.model_)
         truth = self._checked(y, "y")
         table, observed = rows_to_score(model.schema, rows, truth, sample_weight)
-        answers = answers_of(model, table, model.threads(self._threads()))
+        answers = answers_of(model, table, model.threads(self.n_jobs))
         return measure_for(model, "concordance").value(observed, answers)
 
     def __sklearn_tags__(self) -> Any:
@@ -88,7 +88,7 @@ class Survival(Estimator):
 
     def _chances(self, X: Any) -> Floats:
         rows, times = self._new_rows(X), self.unique_times_
-        chances: Floats = self.model_.predict_survival(rows, times, n_jobs=self._threads())
+        chances: Floats = self.model_.predict_survival(rows, times, n_jobs=self.n_jobs)
         return chances
 
     def _functions(self, values: Floats, start: float) -> NDArray[Any]:
