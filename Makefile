@@ -50,8 +50,12 @@ pytest: $(ENGINE)
 	$(PYTEST)
 
 # docs/benchmarks.md lists what the peers need.
-bench: $(ENGINE) .venv/bench-tools
+bench: $(ENGINE) .venv/bench-tools .venv/survival-peer
 	$(BIN)/python -m benchmarks $(SUITES)
+
+.venv/survival-peer: .venv/created pyproject.toml
+	rm -rf $@
+	$(BIN)/pip install --quiet --no-deps --target $@ --group survival-peer
 
 .venv/created:
 	$(PYTHON) -m venv .venv

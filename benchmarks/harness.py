@@ -67,10 +67,14 @@ def contest(
     }
     for _ in range(runs):
         for name, own in results.items():
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-                own.append(process.submit(measure, contenders[name], problem).result())
+            own.append(in_fresh_process(measure, contenders[name], problem))
     _print(f"{title}: {problem}", results)
     return {name: _median(own) for name, own in results.items()}
+
+
+def in_fresh_process(function: Callable[..., Any], *arguments: Any) -> Any:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(function, *arguments).result()
 
 
 def is_chosen(variable: str, name: str) -> bool:
