@@ -59,6 +59,9 @@ nav:
       - forests.md
       - boosting.md
       - bart.md
+  - Other responses:
+      - claims.md
+      - survival.md
   - Judging and explaining:
       - cross-validation.md
       - tuning.md
