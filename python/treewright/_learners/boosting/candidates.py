@@ -25,14 +25,24 @@ _CANDIDATES = [
     (16, 5, 1.0, 0.8, 0.0, 2.0),
 ]
 _SUBSAMPLE = 0.8
+# Many rows leave little variance for randomness to remove, and it costs rounds and time.
+LARGE_ROWS = 100_000
+_LARGE_CANDIDATES = [
+    (8, 10, 3.0, 0.9, 0.0, 20.0),
+    (24, 10, 3.0, 0.8, 0.0, 20.0),
+    (64, 10, 3.0, 0.7, 0.0, 20.0),
+]
 # A leaf of a quantile should have about this many rows beyond it.
 _TAIL_ROWS = 2
 
 
-def candidates_for(settings: BoostSettings, n_rows: float, rate: float) -> list[BoostSettings]:
+def candidates_for(
+    settings: BoostSettings, n_rows: float, rate: float, *, is_large: bool
+) -> list[BoostSettings]:
     """Each fills in what the user left out, for folds that learn from `n_rows` rows."""
     found: list[BoostSettings] = []
-    for row in _CANDIDATES:
+    rows, subsample = (_LARGE_CANDIDATES, 1.0) if is_large else (_CANDIDATES, _SUBSAMPLE)
+    for row in rows:
         values: dict[str, Any] = dict(zip(_COLUMNS, row, strict=True))
         if settings.loss in ("absolute", "quantile"):
             tail = min(settings.quantile, 1 - settings.quantile)
@@ -40,7 +50,7 @@ def candidates_for(settings: BoostSettings, n_rows: float, rate: float) -> list[
         # No limit that counts rows may keep a tiny table from being learned.
         values["min_samples_leaf"] = max(1, min(values["min_samples_leaf"], int(n_rows // 16)))
         values["path_smoothing"] = min(values["path_smoothing"], n_rows // 8)
-        candidate = settings.filled(values | {"subsample": _SUBSAMPLE, "learning_rate": rate})
+        candidate = settings.filled(values | {"subsample": subsample, "learning_rate": rate})
         if candidate not in found:
             found.append(candidate)
     return [replace(each, n_trees=1, validation=None) for each in found]

@@ -11,7 +11,7 @@ from treewright._data.training import Training
 from treewright._fitted.boost import Tuning
 from treewright._fitted.settings.boost import BoostSettings
 from treewright._learners.boosting import held_out
-from treewright._learners.boosting.candidates import candidates_for
+from treewright._learners.boosting.candidates import LARGE_ROWS, candidates_for
 from treewright._learners.boosting.held_out import Fold
 from treewright._learners.boosting.hooks import Extras
 from treewright._learners.boosting.race import Race, trusted_rounds
@@ -27,6 +27,7 @@ TREES, MAX_TREES = 600, 1000
 MAX_ROW_TREES = 4e8
 # The best number of rounds grows about as this power of the rows.
 ROUNDS_BY_ROWS = 0.35
+LEAVES_BY_ROWS = 0.25
 
 
 class Choice(NamedTuple):
@@ -57,7 +58,9 @@ def choose(
     judged = sample.validation or sample.training
     n_learned = float(np.mean([len(rows) for rows, _ in folds]))
     rate = settings.learning_rate or RACE_RATE
-    candidates = candidates_for(settings, n_learned, rate)
+    # A sample that had to keep most rows, for the sake of a rare class, has little to learn from.
+    is_large = sample.n_rows >= LARGE_ROWS and sample.training.table.n_rows < 0.7 * sample.n_rows
+    candidates = candidates_for(settings, n_learned, rate, is_large=is_large)
     parts = extras.part(sample.training, threads), extras.part(judged, threads)
     fold_parts = [(parts[0].take(learned), parts[1].take(held)) for learned, held in folds]
     weights = np.ones(judged.table.n_rows) if judged.weights is None else judged.weights
@@ -82,7 +85,12 @@ def choose(
     if is_quantile and settings.shift is None:
         fitted = replace(winner, n_trees=rounds, patience=None)
         winner = replace(winner, shift=_calibration(fitted, extras, sample, folds, bins, threads))
-    rounds_for_all = rounds * (sample.n_rows / n_learned) ** ROUNDS_BY_ROWS
+    growth = sample.n_rows / n_learned
+    rounds_for_all = rounds * growth**ROUNDS_BY_ROWS
+    if is_large and "max_leaves" in settings.left_out and winner.max_leaves:
+        # Larger trees take in the further rows more cheaply than further rounds do.
+        winner = replace(winner, max_leaves=round(winner.max_leaves * growth**LEAVES_BY_ROWS))
+        rounds_for_all /= growth ** (LEAVES_BY_ROWS / 2)
     # A quantile's shift holds only for the rate that it was found at.
     if settings.learning_rate is None and not is_quantile:
         rate, rounds_for_all = _final_rate(rate, rounds_for_all, extras.schema, sample.n_rows)
