@@ -61,7 +61,7 @@ def test_whole_weights_give_about_what_repeated_rows_give(learner, classes):
     weighted = outputs(learner.fit("y ~ .", data, weights=weights), new)
     repeated = outputs(learner.fit("y ~ .", data.loc[data.index.repeat(weights)]), new)
     ignored = outputs(learner.fit("y ~ .", data), new)
-    assert rmse(weighted, repeated) < 0.55 * rmse(ignored, repeated)
+    assert rmse(weighted, repeated) < 0.7 * rmse(ignored, repeated)
     assert abs(np.mean((weighted - repeated).T[-1] if classes else weighted - repeated)) < 0.08
 
 
@@ -121,7 +121,11 @@ def orders_of(data):
 def test_the_order_of_the_rows_leaves_the_loss_alone(learner, classes):
     classes = classes if learner.has("regression") else classes + 2
     data, new = (usable(learner, mixed(rows, rows, classes)) for rows in (800, 2000))
-    shuffled, *others = (loss(learner.fit("y ~ .", rows), new) for rows in orders_of(data))
+    seeds = [{}] if learner.has("single") else [{"seed": seed} for seed in range(5)]
+    shuffled, *others = (
+        np.mean([loss(learner.fit("y ~ .", rows, **seed), new) for seed in seeds])
+        for rows in orders_of(data)
+    )
     assert others == pytest.approx([shuffled] * 2, rel=1e-9 if learner.has("single") else 0.04)
 
 

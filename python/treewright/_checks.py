@@ -2,10 +2,12 @@
 
 import difflib
 import importlib
+import inspect
 import math
 import numbers
 import reprlib
 import secrets
+import warnings
 from collections.abc import Collection, Iterable
 
 import numpy as np
@@ -129,3 +131,11 @@ def nearest(name: str, names: Iterable[str]) -> str:
         return f"; did you mean {by_folded[close[0]]!r}?"
     shown = list(map(repr, by_folded.values()))
     return f"; the names are {', '.join(shown[:8])}{', ...' * (len(shown) > 8)}"
+
+
+def warn(message: str) -> None:
+    """Warns at the user's call, which lies at a different depth for each way into the library."""
+    frame, depth = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "treewright":
+        frame, depth = frame.f_back, depth + 1
+    warnings.warn(message, stacklevel=depth)

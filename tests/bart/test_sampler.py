@@ -174,6 +174,8 @@ def test_without_the_likelihood_trees_follow_the_prior(x, informed):
 @pytest.mark.slow
 def test_without_the_likelihood_the_defaults_give_the_papers_prior(informed):
     x, y = friedman(3000, 50)
+    # The paper's figures allow empty leaves. With no narrow bins, few trees would have one.
+    x = x.round(1)
     model = tw.bart(
         x, y, n_trees=50, n_draws=400, thin=10, informed=informed, seed=0, **NO_LIKELIHOOD
     )

@@ -73,6 +73,6 @@ def test_surrogates_read_their_columns_of_a_sparse_matrix():
 
 
 def test_sorted_lists_that_cannot_fit_are_refused():
-    x = sparse.eye_array(4_000_000, 100_000, format="csc")
+    x = np.broadcast_to(np.arange(4_000_000.0)[:, None], (4_000_000, 100_000))
     with pytest.raises(MemoryError, match="100000 columns would need"):
         tw.cart(x, np.arange(4_000_000.0))

@@ -41,8 +41,10 @@ def padded(x, value):
 
 
 @pytest.mark.parametrize("is_weighted", [False, True])
-@pytest.mark.parametrize("classes", [0, 2, 4])
-@pytest.mark.parametrize("name", LEARNERS)
+@pytest.mark.parametrize(
+    ("name", "classes"),
+    [(name, n) for name in LEARNERS for n in (0, 2, 4) if n or "entropy" not in name],
+)
 def test_the_sparse_search_finds_the_splits_of_the_dense_one(name, classes, is_weighted):
     rng = np.random.default_rng(classes + is_weighted)
     x, new = mixed_columns(rng), mixed_columns(rng)

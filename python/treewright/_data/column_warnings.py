@@ -1,9 +1,7 @@
 """Signs that text, or a table's header, was not read or typed as it was meant."""
 
-import inspect
 import re
 import unicodedata
-import warnings
 from collections.abc import Collection, Sequence
 
 from treewright import _checks
@@ -42,14 +40,9 @@ def gist(level: str) -> str:
 def warn_of_respelling(column: str, new: str, known: str) -> None:
     look_alike = unicodedata.normalize("NFKC", new) == unicodedata.normalize("NFKC", known)
     show = ascii if look_alike else repr
-    # The user's call lies at a different depth for each way of predicting.
-    frame, depth = inspect.currentframe(), 1
-    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "treewright":
-        frame, depth = frame.f_back, depth + 1
-    warnings.warn(
+    _checks.warn(
         f"column {column!r} holds {show(new)}, which counts as a level never seen, though the"
         f" model knows {show(known)}; if they are one, spell them alike",
-        stacklevel=depth,
     )
 
 

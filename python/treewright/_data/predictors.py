@@ -1,9 +1,9 @@
 """Describes and codes the predictors of a fit."""
 
-import warnings
 
 import numpy as np
 
+from treewright import _checks
 from treewright._data.column_warnings import odd_text
 from treewright._data.formula import Term
 from treewright._data.reading import Source
@@ -31,16 +31,15 @@ def read_predictors(
             values = values.at(positions) if isinstance(values, Entries) else values.take(kept)
         predictors.append(describe(term, values))
         stored.append(predictors[-1].store(values))
-        warn_of_odd_text(term.column, values, stacklevel=6)
+        warn_of_odd_text(term.column, values)
     return predictors, ListedColumns(stored, [variable.n_levels for variable in predictors])
 
 
-def warn_of_odd_text(name: str, values: Values | Entries, stacklevel: int) -> None:
-    """`stacklevel` leads past `prepare`, the learner and its wrapper, to the user's call."""
+def warn_of_odd_text(name: str, values: Values | Entries) -> None:
     if isinstance(values, Labels):
         # There must be nearly as many levels as rows for the count to matter.
         is_crowded = 2 * len(values.levels) > np.count_nonzero(values.codes >= 0)
         present = values.codes[values.codes >= 0] if is_crowded else values.codes[:0]
         share = len(np.unique(present)) / max(1, len(present))
         if warning := odd_text(name, values.levels, values.declared, share):
-            warnings.warn(warning, stacklevel=stacklevel)
+            _checks.warn(warning)

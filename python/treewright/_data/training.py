@@ -1,6 +1,5 @@
 """From a learner's arguments to a schema and the coded rows that it may learn from."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
@@ -132,7 +131,7 @@ def prepare(
 
     predictors, columns = read_predictors(source, given.terms, None if is_whole else kept)
     outcome = outcome if is_whole else outcome.take(kept)
-    warn_of_odd_text(name, outcome.values, stacklevel=5)
+    warn_of_odd_text(name, outcome.values)
     variable = _describe_outcome(given, outcome, task)
     schema = Schema(
         tuple(predictors), variable, given.response_is_named, weights_column, exposed, event
@@ -148,7 +147,7 @@ def prepare(
     n_lost = table.n_rows - prepared.training.table.n_rows
     if unusable == "incomplete" and n_lost > _QUIETLY_DROPPED_FRACTION * table.n_rows:
         lost = f"{n_lost:,} of {table.n_rows:,} rows are dropped because they miss a predictor"
-        warnings.warn(f"{lost}, {_advice_on_gaps(schema, table)}", stacklevel=4)
+        _checks.warn(f"{lost}, {_advice_on_gaps(schema, table)}")
     return prepared
 
 

@@ -1,9 +1,8 @@
 """A warning of splits that a factor may have won by its many ways to divide the rows."""
 
 import math
-import warnings
 
-from treewright import _core
+from treewright import _checks, _core
 from treewright._data.values import Floats
 from treewright._fitted.tree import FittedTree
 from treewright._text.node_display import children
@@ -34,12 +33,10 @@ def warn_of_chance(tree: FittedTree, weights: Floats | None) -> None:
             # The deviance of rare events falls well short of their variance.
             statistic *= min(1, node.deviance / node.weight)
         if statistic < _within_chance(n_levels, len(node.class_weights)):
-            warnings.warn(
+            _checks.warn(
                 f"chance may explain the split on {tree.schema.names[split.test.column]!r} at node"
                 f" {place.number}: noise with {n_levels:,} levels could divide its {node.rows:,}"
                 " rows as well; group the levels, leave it out, or prune by cross_validate",
-                # Past grow, the learner and its wrapper, to the user's call.
-                stacklevel=5,
             )
             return
 

@@ -1,7 +1,6 @@
 """A Dask frame's partitions as coded training rows, which stay on the workers."""
 
 import itertools
-import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +9,7 @@ import dask.dataframe as dd
 from dask.dataframe.utils import make_meta
 from distributed import Future
 
+from treewright import _checks
 from treewright._data import training as rules
 from treewright._data.arguments import terms_in
 from treewright._data.formula import parse
@@ -90,8 +90,7 @@ def prepare_frame(
         raise ValueError(f"the data has no rows whose weight ({weights!r}) is positive")
     rules.require_rows(len(whole.profiles), whole.n_dropped, parsed.response.column)
     for warning in filter(None, (profile.warning() for profile in whole.profiles)):
-        # Past the learner and its wrapper, to the user's call.
-        warnings.warn(warning, stacklevel=4)
+        _checks.warn(warning)
     response, *predictors = (profile.settled() for profile in whole.profiles)
     schema = Schema(tuple(predictors), response, True, weights, exposed)
     return schema, _code_all(cluster, raw, schema, weights), whole.n_dropped
