@@ -60,7 +60,7 @@ def test_the_members_are_regression_trees_of_the_answer(case):
 def test_the_plot_ends_at_the_error_of_a_trial(case):
     fit, _, data = case
     ax, trial = fit.plot(data), tw.try_tree(fit, data)
-    expected = 1 - trial.concordance if fit.task == "survival" else trial.poisson_deviance
+    expected = 1 - trial.concordance if fit.task == "survival" else trial.loss
     ends = [line.get_ydata()[-1] for line in ax.lines]
     assert ends == pytest.approx([fit.oob_error, expected])
     assert ax.get_ylabel() == fit.summary().measure

@@ -77,6 +77,10 @@ class FittedTree(Fitted[_core.Tree, SingleTreeSettings]):
             schema = replace(
                 schema, response=score, response_is_named=False, exposure=None, event=None
             )
+        elif schema.event is not None:
+            # It has no curves of its own.
+            risk = Variable(f"risk for {schema.response.name}", None, "number")
+            schema = replace(schema, response=risk, response_is_named=False, event=None)
         n_rows = max(1, engine.node(0).rows)
         return cls(
             engine, schema, MemberSettings(), n_rows, ensemble.n_dropped, {}, ensemble.n_jobs
@@ -116,12 +120,12 @@ class FittedTree(Fitted[_core.Tree, SingleTreeSettings]):
 
     @cached_property
     def lifetimes(self) -> Lifetimes | None:
-        is_kept = self.schema.event is not None and not isinstance(self.settings, MemberSettings)
+        is_kept = self.schema.event is not None
         return Lifetimes(self.engine, self.facts["lifetimes"]) if is_kept else None
 
     def predict_survival(self, table: Coded, times: Floats, threads: int) -> Floats:
-        if (lifetimes := self.lifetimes) is None:
-            raise ValueError("a tree from an ensemble has no curves of its own; ask the ensemble")
+        lifetimes = self.lifetimes
+        assert lifetimes is not None
         reached, found = np.unique(self.engine.apply(table, threads), return_inverse=True)
         curves = [lifetimes.curve(position).at(times) for position in reached.tolist()]
         return np.reshape(curves, (len(reached), len(times)))[found]
