@@ -9,7 +9,7 @@ import pytest
 
 import treewright as tw
 from learners import outputs
-from tables import mixed
+from tables import mixed, table
 
 each_forest = pytest.mark.parametrize("learner", [tw.forest, tw.bagging])
 FEW = {"n_trees": 40, "seed": 1, "n_jobs": 1}
@@ -167,3 +167,19 @@ def test_the_plot_shows_the_test_error(classes):
     trial = tw.try_tree(fit, test)
     assert np.array_equal(out_of_bag.get_ydata(), fit.oob_curve)
     assert on_test.get_ydata()[-1] == pytest.approx(trial.error_rate if classes else trial.mse)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [1, 3, 4])
+def test_small_leaves_do_not_win_by_luck_on_a_rare_class(seed):
+    loans = table("modeldata/lending_club")
+    train, test = tw.divide_train_test(loans, seed=1, stratify="Class")
+    fit = tw.forest("Class ~ .", train, n_trees=140, seed=seed)
+    assert fit.settings["min_samples_leaf"] > 50
+    assert tw.try_tree(fit, test).auc > 0.75
+
+
+def test_a_rare_class_with_a_sharp_cause_keeps_small_leaves():
+    x = np.random.default_rng(0).random((3000, 2))
+    fit = tw.forest(x, x.min(axis=1) > 0.8, n_trees=100, seed=1)
+    assert fit.settings["min_samples_leaf"] < 20

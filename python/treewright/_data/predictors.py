@@ -1,6 +1,5 @@
 """Describes and codes the predictors of a fit."""
 
-
 import numpy as np
 
 from treewright import _checks

@@ -32,9 +32,10 @@ const MAX_JUDGED_CELLS: usize = 1_000_000;
 const MIN_LEAVES: f64 = 6.0;
 /// A smaller leaf hardly has a hazard to estimate.
 const MIN_SURVIVAL_LEAF: usize = 3;
-/// Where most counts are zero, the losses of small leaves rest on a few rows and win by luck. So
-/// a leaf has room for this many other counts, unless a smaller one wins by so many standard errors.
-const COUNTS_IN_A_LEAF: f64 = 5.0;
+/// Where most counts are zero, or one class dominates, the losses of small leaves rest on a few rows
+/// and win by luck. So a leaf has room for this many of the rare rows, unless a smaller one wins by
+/// so many standard errors.
+const RARE_ROWS_IN_A_LEAF: f64 = 5.0;
 const CLEAR_MARGIN: f64 = 2.0;
 /// The pilot's streams, far from the members'.
 const FIRST_STREAM: u64 = 1 << 62;
@@ -82,7 +83,7 @@ pub fn choose_leaf_size(target: &Target, settings: &Settings, job: &Job) -> Resu
     let best_from = |first: usize| {
         (first..sizes.len()).min_by(|&a, &b| totals[a].total_cmp(&totals[b])).expect("a size")
     };
-    let least = COUNTS_IN_A_LEAF * target.zeros_per_count();
+    let least = RARE_ROWS_IN_A_LEAF * target.usual_per_rare();
     let first_safe = sizes.partition_point(|&size| (size as f64) < least).min(sizes.len() - 1);
     let (best, safe) = (best_from(0), best_from(first_safe));
     let gaps = losses[safe].iter().zip(&losses[best]).map(|(safe, best)| safe - best);

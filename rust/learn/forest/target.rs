@@ -7,6 +7,9 @@ use crate::data::{Response, Training};
 use crate::split::{Criterion, NelsonAalen};
 use crate::tree::{Node, poisson_deviance};
 
+/// A class dominates if it outweighs all the others this many times.
+const DOMINANT_ODDS: f64 = 6.0;
+
 pub struct Target<'a> {
     /// As it was given, with counts or times for a response. Its weights decide the draws.
     pub training: &'a Training<'a>,
@@ -42,17 +45,25 @@ impl<'a> Target<'a> {
         target
     }
 
-    /// The weight of the counts of zero over that of the others, or zero if these are no counts.
-    pub(super) fn zeros_per_count(&self) -> f64 {
-        if !self.is_poisson {
+    /// The weight of the counts of zero, or of a class that dominates, over that of the other rows.
+    /// It is zero for any other response.
+    pub(super) fn usual_per_rare(&self) -> f64 {
+        let (training, kind) = (self.training, self.training.response.kind());
+        if !self.is_poisson && !kind.has_classes() {
             return 0.0;
         }
-        let mut weights = [0.0; 2];
-        for row in 0..self.training.table.rows {
-            let is_counted = self.training.response.value(row) > 0.0;
-            weights[usize::from(is_counted)] += self.training.weight(row);
+        let mut weights = vec![0.0; kind.width().max(2)];
+        for row in 0..training.table.rows {
+            let value = training.response.value(row);
+            let group = if self.is_poisson { usize::from(value > 0.0) } else { value as usize };
+            weights[group] += training.weight(row);
         }
-        weights[0] / weights[1]
+        if self.is_poisson {
+            return weights[0] / weights[1];
+        }
+        weights.sort_by(|a, b| b.total_cmp(a));
+        let odds = weights[0] / weights[1..].iter().sum::<f64>();
+        if odds >= DOMINANT_ODDS { odds } else { 0.0 }
     }
 
     /// What a growing node describes: the response, its rate, or its martingale residual.
