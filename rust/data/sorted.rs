@@ -123,6 +123,18 @@ impl<'a> SortedList<'a> {
         self.value(self.entries[self.entries_among(index)])
     }
 
+    /// A bound on the values that some of the entries, side by side, hold.
+    #[inline]
+    pub fn max_values(&self, run: &[u32]) -> usize {
+        match run {
+            [first, .., last] if self.exact_tags => {
+                let tag = |entry: &u32| entry >> self.packing.position_mask.trailing_ones();
+                (tag(last) - tag(first)) as usize + 1
+            }
+            _ => run.len(),
+        }
+    }
+
     /// Whether two entries hold different values.
     #[inline]
     pub fn differ(&self, first: u32, second: u32) -> bool {

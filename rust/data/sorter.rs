@@ -32,6 +32,9 @@ impl Sorter {
             Column::Numeric(Numbers::F64(values)) => {
                 self.sort_by(rows, packing, false, list, |row| key_of(values[row as usize]))
             }
+            Column::Numeric(Numbers::F32(values)) => {
+                self.sort_by(rows, packing, false, list, |row| key_of(values[row as usize].into()))
+            }
             Column::Numeric(Numbers::Sparse(sparse)) if rows.is_sorted() => {
                 self.sort_sparse(sparse, rows, packing, list)
             }

@@ -14,7 +14,7 @@ pub enum Side {
     Neither,
 }
 
-impl NodeSearch<'_> {
+impl<'a> NodeSearch<'a> {
     /// Turns a choice into a split, and records each row's side.
     ///
     /// Missing values have a side only if the node has some and the constraints place them.
@@ -22,6 +22,12 @@ impl NodeSearch<'_> {
         let mut sides = std::mem::take(&mut self.scratch.sides);
         sides.clear();
         let (test, missing_side) = match choice.candidate.division {
+            Division::RankCut { low, high } => {
+                let side = |&rank: &u16| if rank > low { Side::Right } else { Side::Left };
+                sides.extend(self.scratch.kept_ranks.iter().map(side));
+                let value = |rank: u16| self.ranked_values(choice.column)[usize::from(rank)];
+                (Test::between(value(low), value(high)), Side::Neither)
+            }
             Division::Ranks { groups, left } => {
                 self.apply_ranks(choice.column, groups.split_at(left), &mut sides)
             }
@@ -38,14 +44,18 @@ impl NodeSearch<'_> {
         Split::new(choice.column, test, rule, choice.candidate.gain)
     }
 
+    fn ranked_values(&self, column: usize) -> &'a [f64] {
+        let ranks = self.ranks[self.dense_place(column)].as_ref();
+        &ranks.expect("the column was searched by rank").values
+    }
+
     fn apply_ranks(
         &mut self,
         column: usize,
         (left, right): (&[Group], &[Group]),
         sides: &mut Vec<Side>,
     ) -> (Test, Side) {
-        let ranks = self.ranks[self.dense_place(column)].as_ref();
-        let values = &ranks.expect("the column was searched by rank").values;
+        let values = self.ranked_values(column);
         let side_of_rank = &mut self.scratch.side_of_rank;
         side_of_rank.resize(MAX_RANKS, Side::Neither);
         let side_of_rank = &mut side_of_rank[..MAX_RANKS];
@@ -117,7 +127,7 @@ fn apply_list(
             let missing_go_left = left.iter().any(|group| group.start() == present.len());
             (Test::levels(levels(left), levels(right)), missing_go_left)
         }
-        Division::Ranks { .. } => unreachable!("ranks have no list"),
+        Division::RankCut { .. } | Division::Ranks { .. } => unreachable!("ranks have no list"),
     };
     let missing_side = match (constraints.places_missing && !missing.is_empty(), missing_go_left) {
         (false, _) => Side::Neither,

@@ -42,15 +42,16 @@ impl Default for Buckets {
 }
 
 impl Buckets {
-    /// Leaves a group for each rank that the node has, rising. Unless `counts_rows`, each claims
+    /// Visits a group for each rank that the node has, rising. Unless `counts_rows`, each claims
     /// a single row.
-    #[inline]
-    fn group<S: ScalarSweep>(
+    #[inline(always)]
+    fn for_each_group<S: ScalarSweep>(
         &mut self,
         ranks: &[u16],
         distinct: usize,
         sweep: &S,
         counts_rows: bool,
+        mut visit: impl FnMut(Group),
     ) {
         let sums = &mut *self.sums;
         for (position, &rank) in ranks.iter().enumerate() {
@@ -60,21 +61,22 @@ impl Buckets {
             ranks.iter().for_each(|&rank| self.rows[usize::from(rank) % MAX_RANKS] += 1);
         }
         let mut words_used = 0u64;
-        let mut mark = |rank: usize, is_used: bool| {
-            self.used[rank % MAX_RANKS / 64] |= u64::from(is_used) << (rank % 64);
-            words_used |= 1 << (rank / 64 % 64);
-        };
         if ranks.len() < distinct {
-            ranks.iter().for_each(|&rank| mark(rank.into(), true));
+            for rank in ranks.iter().map(|&rank| usize::from(rank) % MAX_RANKS) {
+                self.used[rank / 64] |= 1 << (rank % 64);
+                words_used |= 1 << (rank / 64);
+            }
         } else {
-            sums[..distinct].iter().enumerate().for_each(|(rank, sum)| mark(rank, sum[0] != 0));
+            for (word, sums) in sums[..distinct].chunks(64).enumerate() {
+                self.used[word] = sums.iter().rfold(0, |set, sum| 2 * set + u64::from(sum[0] != 0));
+                words_used |= 1 << word;
+            }
         }
-        self.groups.clear();
         for word in set_bits(words_used) {
             for rank in set_bits(std::mem::take(&mut self.used[word])).map(|bit| word * 64 + bit) {
                 let rows = if counts_rows { std::mem::take(&mut self.rows[rank]) } else { 1 };
                 let moments = S::read_bucket(std::mem::take(&mut sums[rank]));
-                self.groups.push(Group::new(rank, rows as usize, moments));
+                visit(Group::new(rank, rows as usize, moments));
             }
         }
     }
@@ -92,7 +94,13 @@ pub(super) fn best(
         return None;
     }
     let counts_rows = constraints.min_leaf_rows > 1;
-    buckets.group(ranks, values.len(), &sweep, counts_rows);
+    if !is_factor && !values[values.len() - 1].is_nan() {
+        return best_cut(sweep, ranks, values.len(), buckets, constraints, tolerance);
+    }
+    let mut groups = std::mem::take(&mut buckets.groups);
+    groups.clear();
+    buckets.for_each_group(ranks, values.len(), &sweep, counts_rows, |group| groups.push(group));
+    buckets.groups = groups;
     let groups = &mut buckets.groups;
     let rows = if counts_rows { ranks.len() } else { groups.len() };
     if is_factor {
@@ -114,4 +122,38 @@ pub(super) fn best(
     }
     let (left, gain) = found?;
     Some(Candidate { gain, division: Division::Ranks { groups: groups.clone(), left } })
+}
+
+/// For a number that is never missing, whose groups are needed only once and in their own order.
+#[inline(always)]
+fn best_cut<S: ScalarSweep>(
+    mut sweep: S,
+    ranks: &[u16],
+    distinct: usize,
+    buckets: &mut Buckets,
+    constraints: SplitConstraints,
+    tolerance: f64,
+) -> Option<Candidate> {
+    let SplitConstraints { min_leaf_rows, mut min_gain, .. } = constraints;
+    let (mut best, mut low, mut left_rows) = (None, 0, 0);
+    let allowed = min_leaf_rows.max(1)..=ranks.len().saturating_sub(min_leaf_rows);
+    buckets.for_each_group(
+        ranks,
+        distinct,
+        &sweep.clone(),
+        min_leaf_rows > 1,
+        #[inline(always)]
+        |group| {
+            let high = group.start() as u16;
+            if sweep.may_exceed(min_gain) && allowed.contains(&left_rows) {
+                let gain = sweep.gain();
+                if gain > min_gain {
+                    (best, min_gain) = (Some((gain, low, high)), gain + tolerance);
+                }
+            }
+            sweep.shift_group(&group, &[]);
+            (low, left_rows) = (high, left_rows + group.range().len());
+        },
+    );
+    best.map(|(gain, low, high)| Candidate { gain, division: Division::RankCut { low, high } })
 }

@@ -1,6 +1,7 @@
 //! Any number of classes, any weights, any criterion. A row costs the same however many classes
 //! there are, and a node only pays for the classes that it holds.
 
+use super::gini::{self, GiniSides};
 use super::subsets::{self, LevelTable};
 use super::{
     Candidate, Criterion, NLogN, ScalarSweep, Scorer, SplitConstraints, Sweep, levels, threshold,
@@ -16,6 +17,8 @@ pub(super) struct Classes<'a> {
     /// Each row's weight, and its class counted among those in the node.
     rows: ByPosition<(f64, u32)>,
     totals: Vec<f64>,
+    /// Where the faster sweep applies.
+    few_classes: Option<gini::Totals>,
     tolerance: f64,
     /// By class: scratch for `load`, whose weights are zero between calls.
     tally: Vec<(f64, u32)>,
@@ -30,7 +33,8 @@ impl<'a> Classes<'a> {
         n_log_n: &'a NLogN,
     ) -> Self {
         let (rows, totals, tally) = (ByPosition::default(), Vec::new(), vec![(0.0, 0); classes]);
-        Classes { labels, weights, criterion, n_log_n, rows, totals, tolerance: 0.0, tally }
+        let (few_classes, tolerance) = (None, 0.0);
+        Classes { labels, weights, criterion, n_log_n, rows, totals, few_classes, tolerance, tally }
     }
 
     fn sweep(&self, left_out: &[u32]) -> ClassSides<'_> {
@@ -83,6 +87,8 @@ impl Scorer for Classes<'_> {
                 Criterion::GainRatio => logarithms(),
                 _ => node.weight,
             };
+        let are_few = self.criterion == Criterion::Gini && self.totals.len() <= gini::MAX_CLASSES;
+        self.few_classes = are_few.then(|| gini::Totals::new(&self.totals, self.tolerance));
         node
     }
 
@@ -91,7 +97,12 @@ impl Scorer for Classes<'_> {
     }
 
     fn best(&self, list: &SortedList, constraints: SplitConstraints) -> Option<Candidate> {
-        let sweep = self.sweep(super::left_out(list, constraints));
+        let left_out = super::left_out(list, constraints);
+        if let (Column::Numeric(_), Some(totals), []) = (list.column, &self.few_classes, left_out) {
+            let sweep = GiniSides::new(self.rows.lookup(), totals);
+            return threshold::best(sweep, list, constraints, self.tolerance);
+        }
+        let sweep = self.sweep(left_out);
         if let Column::Numeric(_) = list.column {
             return threshold::best(sweep, list, constraints, self.tolerance);
         }
@@ -122,7 +133,7 @@ pub(super) struct ClassSides<'a> {
 
 impl ClassSides<'_> {
     /// Moves weight of one class to the left, or back if it is negative.
-    #[inline]
+    #[inline(always)]
     pub fn transfer(&mut self, class: u32, weight: f64) {
         for (side, change) in [weight, -weight].into_iter().enumerate() {
             let before = self.classes[class as usize][side];
@@ -132,7 +143,7 @@ impl ClassSides<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn term(&self, weight: f64) -> f64 {
         match self.criterion {
             Criterion::Entropy | Criterion::GainRatio => self.n_log_n.of(weight),
@@ -140,7 +151,7 @@ impl ClassSides<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn side_impurity(&self, side: usize) -> f64 {
         let (weight, terms) = (self.weights[side], self.terms[side]);
         match self.criterion {
@@ -148,14 +159,13 @@ impl ClassSides<'_> {
             Criterion::Misclass => {
                 weight - self.classes.iter().fold(0.0, |most, c| c[side].max(most))
             }
-            // Bounded, since for a very light side the quotient is mostly rounding.
-            _ => (weight - terms / weight).min(weight).max(0.0),
+            _ => gini::impurity(weight, terms),
         }
     }
 }
 
 impl Sweep for ClassSides<'_> {
-    #[inline]
+    #[inline(always)]
     fn shift(&mut self, entry: u32) {
         let (weight, class) = self.rows.get(entry);
         self.transfer(class, weight);
@@ -169,7 +179,7 @@ impl Sweep for ClassSides<'_> {
             .for_each(|pair| pair.reverse());
     }
 
-    #[inline]
+    #[inline(always)]
     fn gain(&self) -> f64 {
         let gain = self.impurity - self.side_impurity(0) - self.side_impurity(1);
         if self.criterion != Criterion::GainRatio {

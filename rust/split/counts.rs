@@ -188,7 +188,7 @@ impl<const ENTROPY: bool> Sweep for Sides<'_, ENTROPY> {
         self.left = self.both.without(self.left);
     }
 
-    #[inline]
+    #[inline(always)]
     fn gain(&self) -> f64 {
         if ENTROPY {
             let table = self.n_log_n;
@@ -203,7 +203,7 @@ impl<const ENTROPY: bool> Sweep for Sides<'_, ENTROPY> {
         numerator / denominator
     }
 
-    #[inline]
+    #[inline(always)]
     fn may_exceed(&self, min_gain: f64) -> bool {
         if ENTROPY {
             return self.gain() > min_gain;

@@ -7,6 +7,7 @@ mod apply_split;
 mod buckets;
 mod classes;
 mod counts;
+mod gini;
 mod levels;
 mod log_rank;
 mod moments;
@@ -57,7 +58,9 @@ pub enum Division {
     Cut { at: usize, missing_go_left: bool },
     /// The first `left` groups go left.
     Groups { groups: Vec<Group>, left: usize },
-    /// The same, for groups that were counted by rank.
+    /// The ranks up to `low` go left. The node has none between that and `high`.
+    RankCut { low: u16, high: u16 },
+    /// As `Groups`, for those that were counted by rank.
     Ranks { groups: Vec<Group>, left: usize },
 }
 
@@ -122,6 +125,12 @@ trait Sweep: Clone {
     fn shift_block(&mut self, block: &[u32; BLOCK]) -> Bound {
         block.iter().for_each(|&entry| self.shift(entry));
         Bound { numerator: 1.0, denominator: 0.0 }
+    }
+
+    /// Shifts a block that has no boundary.
+    #[inline(always)]
+    fn shift_tied(&mut self, block: &[u32; BLOCK]) {
+        self.shift_block(block);
     }
 }
 

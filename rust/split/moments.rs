@@ -224,6 +224,14 @@ impl<M: Moment, const OFF_CENTRE: bool> Sweep for Sides<'_, M, OFF_CENTRE> {
         Bound { numerator: peak * peak, denominator }
     }
 
+    /// Added up apart, so that the next block need not wait for this one.
+    #[inline(always)]
+    fn shift_tied(&mut self, block: &[u32; BLOCK]) {
+        let [weight, sum] = self.moments(block);
+        self.left_weight += weight;
+        self.left_sum += sum;
+    }
+
     #[inline]
     fn shift(&mut self, entry: u32) {
         let row = self.rows.get(entry);

@@ -122,9 +122,12 @@ impl Primary<'_> {
         // Rows that miss the primary have no say, but the cut still lies just past the last low
         // value, ahead of any of theirs: it is the lowest of the tied thresholds.
         let (low, Common { rows, value, .. }) = (placed.nth_value(at - 1), list.common);
-        let lows = list.split_missing().0.partition_point(|&entry| list.value(entry) <= low);
-        let mut test =
-            Test::between(low, list.nth_value(lows + if value <= low { rows } else { 0 }));
+        let lows = || {
+            let listed = list.split_missing().0.partition_point(|&entry| list.value(entry) <= low);
+            listed + if value <= low { rows } else { 0 }
+        };
+        let high = list.nth_value(if self.unplaced == 0 { at } else { lows() });
+        let mut test = Test::between(low, high);
         let (mut at_cut, (left, right)) = (start, entries.split_at(placed.entries_among(at)));
         if left.len() == at {
             threshold::shift_all(&mut at_cut, left);

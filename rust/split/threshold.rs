@@ -5,6 +5,8 @@ use crate::data::SortedList;
 
 /// How many blocks ahead the rows of a large node are prefetched.
 const LEAD: usize = 8;
+/// From this many rows to a value, blocks are not worth bounding.
+const MIN_TIED_ROWS: usize = 24;
 
 #[inline]
 pub(super) fn best(
@@ -66,7 +68,22 @@ pub(super) fn scan<S: Sweep>(
     }
     entries[..done].iter().for_each(|&entry| sweep.shift(entry));
     let mut record = BestCut { min_gain, tolerance, best: None };
-    if S::BOUNDS_BLOCKS {
+    if S::BOUNDS_BLOCKS && list.max_values(entries) * MIN_TIED_ROWS < entries.len() {
+        // Most blocks have no boundary, and need only be added up.
+        for block in entries[done..last].as_chunks::<BLOCK>().0 {
+            if list.packing.common_tag(&entries[done..=done + BLOCK]).is_some() {
+                sweep.shift_tied(block);
+            } else {
+                for at in done + 1..=done + BLOCK {
+                    sweep.shift(entries[at - 1]);
+                    if list.differ(entries[at - 1], entries[at]) {
+                        record.try_one(&sweep, at, [0, usize::MAX]);
+                    }
+                }
+            }
+            done += BLOCK;
+        }
+    } else if S::BOUNDS_BLOCKS {
         // Most blocks cannot set a record, and a bound shows it for a third of the work.
         let blocks = entries[done..last].as_chunks::<BLOCK>().0;
         let mut upcoming =

@@ -12,6 +12,7 @@ pub const MAX_FREE_LEVELS: u32 = 10;
 /// Chance is taken to reach this many standard deviations above its mean.
 const MARGIN: f64 = 2.0;
 const END: u32 = u32::MAX;
+const CHUNK_ROWS: usize = 256;
 
 /// One level's rows at a node. A residual is a response less the node's mean.
 #[derive(Clone, Copy, Default)]
@@ -31,6 +32,8 @@ pub struct ChanceTest {
     /// By code, after the missing values. Empty between calls.
     levels: Vec<Level>,
     present: Vec<u32>,
+    /// The slot, weight and residual of some rows.
+    cells: Vec<(usize, f64, f64)>,
     /// By position, that of the previous row of the same level.
     previous: Vec<u32>,
     /// By class: the node's share, and one level's weight. Zero between calls.
@@ -51,12 +54,14 @@ impl ChanceTest {
                 self.classes.resize(count, [0.0; 2]);
                 self.spread_of_classes(bag, labels, node, rows, slot)
             }
-            Response::Classes { .. } => {
-                self.spread(bag, node.class_weight(1) / node.weight, rows, slot)
+            Response::Classes { labels, .. } => {
+                let mean = node.class_weight(1) / node.weight;
+                self.spread(bag, |row| f64::from(labels[row]) - mean, rows, slot)
             }
-            Response::Numeric(_) | Response::Counts { .. } => {
-                self.spread(bag, node.value, rows, slot)
+            Response::Numeric(values) => {
+                self.spread(bag, |row| values[row] - node.value, rows, slot)
             }
+            Response::Counts { .. } => unreachable!("a forest fits counts as rates"),
         };
         let (mut by_level, mut squares) = (0.0, 0.0);
         for &slot in &self.present {
@@ -87,17 +92,22 @@ impl ChanceTest {
     fn spread(
         &mut self,
         bag: &Training,
-        mean: f64,
+        residual: impl Fn(usize) -> f64,
         rows: &[u32],
         slot: impl Fn(u32) -> usize,
     ) -> f64 {
-        for &row in rows {
-            let weight = bag.weight(row as usize);
-            let residual = weight * (bag.response.value(row as usize) - mean);
-            let level = self.level(slot(row));
-            level.weight += weight;
-            level.sum += residual;
-            level.squares += residual * residual;
+        for rows in rows.chunks(CHUNK_ROWS) {
+            // A loop of its own, short enough for many of its cache misses to overlap.
+            self.cells.clear();
+            let cell = |&row: &u32| (slot(row), bag.weight(row as usize), residual(row as usize));
+            self.cells.extend(rows.iter().map(cell));
+            for at in 0..rows.len() {
+                let (slot, weight, residual) = self.cells[at];
+                let level = self.level(slot);
+                level.weight += weight;
+                level.sum += weight * residual;
+                level.squares += (weight * residual).powi(2);
+            }
         }
         let levels = self.present.iter().map(|&slot| self.levels[slot as usize]);
         levels.map(|level| level.sum * level.sum / level.weight).sum()

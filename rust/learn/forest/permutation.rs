@@ -48,17 +48,22 @@ pub fn permutation_importance(
     // By column, the index and the new answer of each row that takes another way.
     let mut changes: BTreeMap<u32, Vec<(usize, f64)>> = BTreeMap::new();
     let mut detours: Vec<Detour> = Vec::new();
+    // By column, where its detour is if the row has one.
+    let mut places = vec![0; table.columns.len()];
+    let find = |detours: &[Detour], places: &[usize], column: usize| {
+        Some(places[column]).filter(|&at| detours.get(at).is_some_and(|own| own.column == column))
+    };
     for (index, row) in rows.iter().map(|&row| row as usize).enumerate() {
         // The rows are in random order, so taking each one's value from the next is a shuffle.
         let (lender, mut place) = (rows[(index + 1) % rows.len()] as usize, 0);
         detours.clear();
         while let Some(column) = compact.column_at(place) {
-            let at =
-                detours.iter().position(|detour| detour.column == column).unwrap_or_else(|| {
-                    let (own_key, lent_key) = (key_of(row, column), key_of(lender, column));
-                    detours.push(Detour { column, own_key, lent_key, turn: None });
-                    detours.len() - 1
-                });
+            let at = find(&detours, &places, column).unwrap_or_else(|| {
+                let (own_key, lent_key) = (key_of(row, column), key_of(lender, column));
+                places[column] = detours.len();
+                detours.push(Detour { column, own_key, lent_key, turn: None });
+                detours.len() - 1
+            });
             let Detour { own_key, lent_key, turn, .. } = &mut detours[at];
             let (next, other) =
                 (compact.advance(place, *own_key), compact.advance(place, *lent_key));
