@@ -138,4 +138,5 @@ def run():
     for learner, (title, contenders) in CONTESTS.items():
         for shape in shapes + [large] * (learner == "boost"):
             if is_chosen("BENCH_LEARNERS", learner) and is_chosen("BENCH_SHAPES", shape.name):
-                contest(title, shape, contenders, RUNS)
+                # LightGBM takes minutes on the large one.
+                contest(title, shape, contenders, 1 if shape is large else RUNS)

@@ -183,3 +183,11 @@ def test_a_rare_class_with_a_sharp_cause_keeps_small_leaves():
     x = np.random.default_rng(0).random((3000, 2))
     fit = tw.forest(x, x.min(axis=1) > 0.8, n_trees=100, seed=1)
     assert fit.settings["min_samples_leaf"] < 20
+
+
+def test_wild_responses_do_not_choose_the_leaves_of_all_other_rows():
+    rng = np.random.default_rng(0)
+    x = rng.random((2500, 3))
+    y = np.r_[99999, -88888, 5 * x[2:1500, 0] + rng.normal(size=1498) / 2]
+    fit = tw.forest(x[:1500], y, n_trees=60, seed=1)
+    assert np.median(np.abs(fit.predict(x[1500:]) - 5 * x[1500:, 0])) < 0.3

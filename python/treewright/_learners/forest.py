@@ -14,6 +14,7 @@ from treewright._fitted.forest import FittedForest
 from treewright._fitted.settings.criterion import check_counts
 from treewright._fitted.settings.forest import BaggingSettings, ForestSettings
 from treewright._learners.signature import learner
+from treewright._learners.wild_responses import without_wild
 from treewright._models.forest import Forest
 from treewright._progress import progress_bar
 
@@ -76,7 +77,7 @@ def settle(
 
 
 def choose_leaf_size(training: Training, plan: Plan, threads: int) -> int:
-    return _core.Forest.choose_leaf_size(training, plan, threads)
+    return _core.Forest.choose_leaf_size(without_wild(training), plan, threads)
 
 
 def as_model(

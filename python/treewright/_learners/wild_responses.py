@@ -1,4 +1,6 @@
-"""Responses so far from all others that they would decide BART's priors and its sigma alone."""
+"""Responses so far from all others that they alone would decide a prior or a choice."""
+
+import heapq
 
 import numpy as np
 
@@ -11,6 +13,14 @@ GAP = 10
 # They are at most one row in a hundred; or in a small table, three rows and one in twenty.
 ROWS_FOR_EACH = 100
 FEW, ROWS_FOR_EACH_OF_FEW = 3, 20
+
+
+def without_wild(training: Training) -> Training:
+    """The rows to choose settings on. One wild error would outweigh all that a model can learn."""
+    if training.n_classes or training.events is not None:
+        return training
+    wild = wild_rows(training)
+    return training.take(~wild) if wild.any() else training
 
 
 def wild_rows(training: Training) -> Mask:
@@ -35,11 +45,10 @@ def _is_explained(training: Training, group: Mask) -> bool:
     if size < 2:
         return False
     pairs = zip(table.columns, table.levels, strict=True)
-    spans = [_rows_like(column, group, levels is not None) for column, levels in pairs]
-    spans.sort(key=np.count_nonzero)
+    spans = (_rows_like(column, group, levels is not None) for column, levels in pairs)
     # Some pair of many predictors boxes in a very few rows by chance.
-    used = 1 if size <= FEW else 2
-    return bool(np.count_nonzero(np.logical_and.reduce(spans[:used])) <= 2 * size)
+    narrowest = heapq.nsmallest(1 if size <= FEW else 2, spans, key=np.count_nonzero)
+    return bool(np.count_nonzero(np.logical_and.reduce(narrowest)) <= 2 * size)
 
 
 def _rows_like(column: Floats, group: Mask, is_factor: bool) -> Mask:
