@@ -6,7 +6,13 @@ from typing import Any
 
 import narwhals as nw
 import numpy as np
-from narwhals.dependencies import get_pandas, get_pyarrow, is_pandas_series, is_polars_series
+from narwhals.dependencies import (
+    get_pandas,
+    get_polars,
+    get_pyarrow,
+    is_pandas_series,
+    is_polars_series,
+)
 
 from treewright._data.arrow import read_arrow
 from treewright._data.values import (
@@ -44,6 +50,8 @@ def read_column(column: Any, name: str, all_levels: bool = True) -> Values:
         if pyarrow and isinstance(column, pyarrow.Array | pyarrow.ChunkedArray):
             return read_arrow(column, name, all_levels)
         if is_polars_series(column):
+            if _is_plain_number(column):
+                return Numbers(column.to_numpy())
             if not all_levels and (texts := _few_texts(column)):
                 return from_objects(texts, name)
             # polars would take a name such as "^a$" for a pattern.
@@ -84,6 +92,15 @@ def _read_pandas(series: Any, name: str, all_levels: bool) -> Values:
     except TypeError:
         raise unusable(name, "lists or other nested values") from None
     return from_distinct(codes, distinct.tolist(), name)
+
+
+def _is_plain_number(series: Any) -> bool:
+    """Whether a polars column's own array will do, which is far sooner had than by narwhals."""
+    if not series.len() or type(series.item(0)) not in (float, int):
+        return False
+    pl, dtype = get_polars(), series.dtype
+    is_whole = dtype in (pl.Int64, pl.Int32) and not series.null_count()
+    return is_whole or dtype in (pl.Float64, pl.Float32)
 
 
 def _few_texts(series: Any) -> list[str | None]:
