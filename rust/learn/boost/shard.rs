@@ -103,6 +103,7 @@ impl Shard {
                     aggregate.amounts.push(others as i128);
                 }
                 Command::InitScores { ref loss, ref base } => {
+                    work.kept_by_loss.clear();
                     scores.begin(&**self.loss.insert(loss.build()?), base);
                     aggregate.extent = extent(&scores.values);
                 }

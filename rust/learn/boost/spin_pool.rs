@@ -1,9 +1,14 @@
 //! Parallel work in bursts of microseconds.
 //!
 //! Rayon puts an idle thread to sleep, and waking it takes longer than splitting a small leaf. So
-//! for the length of a fit, idle threads keep asking rayon for work.
+//! for the length of a fit, idle threads keep asking rayon for work, and nap only in a long pause.
 
 use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
+/// Longer than the gaps between the bursts of one tree.
+const MAX_SPIN: Duration = Duration::from_millis(1);
+const NAP: Duration = Duration::from_micros(50);
 
 /// Runs `work` with up to `threads` of the pool awake. It may go parallel only through [`each`]:
 /// a thread that waited inside a piece of work could pick up the vigil, and never return to it.
@@ -45,9 +50,14 @@ pub fn each<T: Send>(items: &mut [T], work: impl Fn(&mut T) + Sync) {
 
 /// A token is dropped by a panic too, so this cannot outlast its cause.
 fn help_while_alive(token: &Weak<()>) {
+    let mut last_work = Instant::now();
     while token.strong_count() > 0 {
-        if rayon::yield_now() != Some(rayon::Yield::Executed) {
+        if rayon::yield_now() == Some(rayon::Yield::Executed) {
+            last_work = Instant::now();
+        } else if last_work.elapsed() < MAX_SPIN {
             std::thread::yield_now();
+        } else {
+            std::thread::sleep(NAP);
         }
     }
 }

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::error::Result;
 use crate::model::Link;
-use crate::simd::math::{exp, ln};
+use crate::simd::math::exp;
 
 pub struct Tweedie {
     /// Of the variance, between 1 and 2.
@@ -40,18 +40,26 @@ impl Loss for Tweedie {
         }
     }
 
-    fn gradients(&self, pass: GradientPass) -> GradientTotals {
+    fn gradients(&self, mut pass: GradientPass) -> GradientTotals {
         let (a, b) = (self.power - 1.0, 2.0 - self.power);
         let (over_a, over_b) = (1.0 / a, 1.0 / b);
-        pass.pointwise(
+        let (scores, amounts) = (pass.scores.of_output(0), &pass.scores.targets[..]);
+        // The saturated model's part of the deviance is the same in every round.
+        let mut kept = std::mem::take(pass.kept);
+        if kept.is_empty() {
+            kept.extend(amounts.iter().map(|&amount| libm::pow(amount, b) * over_a * over_b));
+        }
+        let (amounts, saturated) = (&amounts[..scores.len()], &kept[..scores.len()]);
+        let totals = pass.fill(
             #[inline(always)]
-            |score, amount| {
-                let (observed, expected) = (amount * exp(-a * score), exp(b * score));
-                let saturated =
-                    if amount > 0.0 { exp(b * ln(amount)) * over_a * over_b } else { 0.0 };
-                let deviance = 2.0 * (observed * over_a + expected * over_b - saturated);
+            |row| {
+                let observed = amounts[row] * exp(-a * scores[row]);
+                let expected = exp(b * scores[row]);
+                let deviance = 2.0 * (observed * over_a + expected * over_b - saturated[row]);
                 [expected - observed, a * observed + b * expected, deviance]
             },
-        )
+        );
+        *pass.kept = kept;
+        totals
     }
 }
