@@ -22,6 +22,8 @@ CORES = len(os.sched_getaffinity(0))
 US = "treewright"
 # A call is repeated, and its best time kept, until this much time is spent or it has run 5 times.
 REPEAT_SECONDS = 3.0
+# A longer fit is measured in only the first of a contest's runs.
+MAX_RERUN_SECONDS = 8.0
 TIMINGS = ("fit_seconds", "predict_seconds", "one_microseconds")
 
 
@@ -67,7 +69,8 @@ def contest(
     }
     for _ in range(runs):
         for name, own in results.items():
-            own.append(in_fresh_process(measure, contenders[name], problem))
+            is_slow = own and own[0].fit_seconds > MAX_RERUN_SECONDS
+            own.append(own[0] if is_slow else in_fresh_process(measure, contenders[name], problem))
     _print(f"{title}: {problem}", results)
     return {name: _median(own) for name, own in results.items()}
 

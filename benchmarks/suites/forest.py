@@ -79,7 +79,7 @@ def run():
     field = {US: ours, "scikit-learn": scikit_learn, "intelex": intelex, "YDF": ydf_forest}
     for task in TASKS:
         for problem in (Problem("friedman", task, 200_000), Problem("flights", task)):
-            contest(title, problem, field)
+            contest(title, problem, field, runs=3)
     threads = {US: partial(ours, n_jobs=2), "one thread": partial(ours, n_jobs=1)}
     contest(f"{title} on two threads", Problem("friedman", "classification", 200_000), threads)
     wide = {US: partial(ours, trees=500), "scikit-learn": partial(scikit_learn, trees=500)}

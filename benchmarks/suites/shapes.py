@@ -138,5 +138,4 @@ def run():
     for learner, (title, contenders) in CONTESTS.items():
         for shape in shapes + [large] * (learner == "boost"):
             if is_chosen("BENCH_LEARNERS", learner) and is_chosen("BENCH_SHAPES", shape.name):
-                # LightGBM takes minutes on the large one.
-                contest(title, shape, contenders, 1 if shape is large else RUNS)
+                contest(title, shape, contenders, RUNS)

@@ -55,7 +55,8 @@ def run():
     pair = {US: ours, "scikit-learn": scikit_learn}
     for task in TASKS:
         for problem in (Problem("friedman", task, 200_000), Problem("flights", task)):
-            contest("Full tree", problem, pair | {"YDF": ydf_cart, "rpart": rpart})
+            contest("Full tree", problem, pair, runs=3)
+            contest("Full tree", problem, {US: ours, "YDF": ydf_cart, "rpart": rpart})
         small = contest("Full tree", Problem("friedman", task, 100_000), {US: ours})[US]
         large = contest("Full tree", Problem("friedman", task, 1_000_000), pair)[US]
         print(
