@@ -14,6 +14,7 @@ OPTIONAL = ["dask", "distributed", "matplotlib", "onnx", "pandas", "shap", "shin
 PROJECT = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
 
 
+@pytest.mark.slow
 def test_ordinary_work_loads_no_extra(tmp_path):
     script = """if True:
         import sys, treewright as tw

@@ -171,6 +171,7 @@ def test_what_training_never_missed_takes_the_larger_side():
     assert answers[0] == answers[1] == answers[2] > answers[3]
 
 
+@pytest.mark.slow
 def test_every_level_of_a_wide_factor_is_learnt():
     rng = np.random.default_rng(0)
     effects, codes = rng.normal(size=600), np.arange(6000) % 600

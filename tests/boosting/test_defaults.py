@@ -132,6 +132,7 @@ def test_thirty_rows_are_learned(as_classes):
 
 @pytest.mark.parametrize("repeats", [10, 250])
 @pytest.mark.parametrize("kind", [int, str])
+@pytest.mark.slow
 def test_a_balanced_interaction_is_learned(kind, repeats):
     a, b = np.tile([0, 0, 1, 1], repeats), np.tile([0, 1, 0, 1], repeats)
     data = pd.DataFrame({"a": a, "b": b}).astype(kind)

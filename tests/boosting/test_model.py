@@ -105,6 +105,7 @@ def test_nodes_describe_their_training_rows():
 
 
 @pytest.mark.parametrize("classes", [0, 3])
+@pytest.mark.slow
 def test_a_damaged_payload_is_refused_or_harmless(classes):
     data = mixed(100, 0, classes, 0.1)
     model = tw.boost("y ~ .", data, n_trees=1, max_leaves=3, validation=0.2, seed=0)

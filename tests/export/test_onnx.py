@@ -65,6 +65,7 @@ def test_a_forest_breaks_near_ties_as_predict_does(classes):
 
 
 @each_learner("ensemble")
+@pytest.mark.slow
 def test_many_levels_transforms_dates_and_a_telling_gap(learner):
     rng = np.random.default_rng(0)
     code, size = rng.integers(0, 300, 3000), rng.lognormal(size=3000)

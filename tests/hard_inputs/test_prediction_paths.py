@@ -11,6 +11,7 @@ from tables import mixed
 
 
 @each_learner()
+@pytest.mark.slow
 def test_a_row_has_one_answer_in_a_batch_of_any_size(learner):
     for classes in [2, 3][: 1 + learner.has("multiclass")] + [0] * learner.has("regression"):
         data = usable(learner, mixed(600, 1, classes=classes, gaps=0.05))
@@ -72,6 +73,7 @@ def test_surrogates_read_their_columns_of_a_sparse_matrix():
         assert np.array_equal(model.predict(sparse.csr_array(x[:rows])), x[:rows, 1] > 3)
 
 
+@pytest.mark.slow
 def test_sorted_lists_that_cannot_fit_are_refused():
     x = np.broadcast_to(np.arange(4_000_000.0)[:, None], (4_000_000, 100_000))
     with pytest.raises(MemoryError, match="100000 columns would need"):

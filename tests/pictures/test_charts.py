@@ -288,6 +288,7 @@ def test_a_missing_extra_gives_the_install_command(monkeypatch):
         tw.tree("y ~ .", NUMBERS).plot()
 
 
+@pytest.mark.slow
 def test_import_and_the_outline_need_no_extra():
     script = (
         "import sys, treewright as tw; tw.tree('Species ~ .', tw.datasets.iris())._repr_html_();"

@@ -43,6 +43,7 @@ def test_names_stay_text():
 
 
 @pytest.mark.parametrize("shape", ["deep", "wide"])
+@pytest.mark.slow
 def test_a_huge_tree_is_bounded_and_says_what_it_leaves_out(shape):
     x = np.arange(5000)
     fit = tw.tree({"x": x}, x % 2 if shape == "deep" else x, **FULL)

@@ -168,6 +168,7 @@ def test_refusals():
         tw.c45("y ~ .", data, confidence=0.75)
 
 
+@pytest.mark.slow
 def test_millions_of_empty_branches_are_refused():
     rng = np.random.default_rng(0)
     data = {name: rng.integers(0, levels, 40_000) for name, levels in (("a", 2000), ("b", 3000))}
