@@ -114,9 +114,10 @@ def draw(means):
     for name, (ratio, seconds) in means.items():
         colour = "#1f6fb2" if name.startswith(US) else "#666666"
         ax.plot(seconds, ratio, "o", color=colour, markersize=8)
-        ax.annotate(
-            name, (seconds, ratio), (7, 0), textcoords="offset points", color=colour, va="center"
-        )
+        # Our plain fit lies close beside LightGBM's.
+        offset = (-6, -13) if "=" in name else (7, 0)
+        place = {"textcoords": "offset points", "va": "center"}
+        ax.annotate(name, (seconds, ratio), offset, color=colour, **place)
     ax.set(xscale="log", xlabel="seconds to fit", ylabel="held-out loss over CatBoost's")
     ax.set_title(f"Default boosting on {len(TABLES)} real tables (geometric means)", loc="left")
     ax.xaxis.set_major_formatter(ticker.FormatStrFormatter("%g"))
