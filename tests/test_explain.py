@@ -77,6 +77,7 @@ def worth(tree, node, row, known, n_classes):
     return {"left": answers[0], "right": answers[-1], "stop": own, "spread": spread}[split.missing]
 
 
+@pytest.mark.slow
 def test_values_are_shapley_values(model, new):
     trees, explanation = model._fitted.engine, model.explain(new[:5])
     terms = [trees.term(index) for index in range(trees.n_terms)]
@@ -202,6 +203,7 @@ def test_the_shap_package_plots_it(classes, new):
         pyplot.close("all")
 
 
+@pytest.mark.slow
 def test_the_shap_package_is_shown_times_as_times():
     days = pd.Series(pd.date_range("2020-01-01", periods=30)).mask(lambda each: each.index == 1)
     x = pd.DataFrame({"day": days, "moment": days + pd.Timedelta("1h"), "span": days - days[0]})

@@ -41,6 +41,7 @@ def reported_means(fit):
 @each("ensemble", "weights")
 @pytest.mark.parametrize("kind", WEIGHTS)
 @pytest.mark.parametrize("classes", [0, 2])
+@pytest.mark.slow
 def test_the_scale_of_the_weights_changes_no_answer_and_no_mean(learner, kind, classes):
     data = mixed(300, 1, classes, gaps=0.05)
     one, *others = (
@@ -54,6 +55,7 @@ def test_the_scale_of_the_weights_changes_no_answer_and_no_mean(learner, kind, c
 
 @each("ensemble", "weights")
 @pytest.mark.parametrize("classes", [0, 2])
+@pytest.mark.slow
 def test_whole_weights_give_about_what_repeated_rows_give(learner, classes):
     """The weights follow the response, so a fit that ignored them would be far off."""
     data, new = (mixed(rows, rows, classes).drop(columns="smooth") for rows in (1500, 300))
@@ -67,6 +69,7 @@ def test_whole_weights_give_about_what_repeated_rows_give(learner, classes):
 
 @each("ensemble", "weights")
 @pytest.mark.parametrize("scale", [1, 0.37])
+@pytest.mark.slow
 def test_a_contingency_table_gives_what_its_observations_give(learner, scale):
     data = table("datasets/Titanic")
     people, cells = data.loc[data.index.repeat(data.Freq)], data[data.Freq > 40]
@@ -85,6 +88,7 @@ def test_a_contingency_table_gives_what_its_observations_give(learner, scale):
 
 @each("ensemble", "weights")
 @pytest.mark.parametrize("n_levels", [4, 100])
+@pytest.mark.slow
 def test_one_row_for_each_level_is_learned_from_its_count(learner, n_levels):
     levels, means = pd.DataFrame({"k": pd.Categorical(range(n_levels))}), NOISE[:n_levels, 0]
     fit = learner.fit(levels, means, weights=10 * WEIGHTS["counts"][:n_levels] + 1)
@@ -102,6 +106,7 @@ def test_weighted_observations_are_not_taken_for_an_aggregated_table(learner):
 
 @each("ensemble", "weights")
 @pytest.mark.parametrize("light", [np.ones(300), WEIGHTS["survey"]], ids=["whole", "survey"])
+@pytest.mark.slow
 def test_a_few_heavy_rows_do_not_silence_the_rest(learner, light):
     x, new = NOISE[:300, :3], NOISE[300:, :3]
     fit = learner.fit(x, x[:, 0] + NOISE[:300, 3] / 2, weights=np.r_[1e6, 1e4, light[2:]])

@@ -118,6 +118,7 @@ def test_a_parallel_search_over_a_pipeline(estimator):
 
 
 @each(list(filter(is_classifier, ESTIMATORS)))
+@pytest.mark.slow
 def test_calibration(estimator):
     X, y = rows_for(estimator)
     calibrated = CalibratedClassifierCV(estimator, cv=3).fit(X[:200], y[:200])
@@ -152,6 +153,7 @@ LABELS = {
 
 @pytest.mark.parametrize("kind", LABELS)
 @each(CLASSIFIERS)
+@pytest.mark.slow
 def test_labels_of_any_type(estimator, kind):
     y = LABELS[kind].take(np.arange(60) // 30)
     fitted = clone(estimator).fit(STEP, y)

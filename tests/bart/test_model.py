@@ -151,6 +151,7 @@ def test_damaged_bytes_are_refused_or_harmless(classes, new):
     assert refused > len(saved) / 5
 
 
+@pytest.mark.slow
 def test_one_tree_can_grow_many_leaves():
     x = np.arange(2000.0)[:, None] // 10
     y = x[:, 0] + np.random.default_rng(0).normal(0, 0.1, 2000)

@@ -38,6 +38,7 @@ def test_chains_that_agree_stop_at_once():
 
 
 @pytest.mark.parametrize("given", [{}, {"burn_in": 7}, {"thin": 1}])
+@pytest.mark.slow
 def test_the_settings_repeat_a_lengthened_fit_on_any_threads(given):
     x, y = friedman(500)
     model = tw.bart(x, y, n_trees=3, n_draws=100, seed=0, n_jobs=1, **given)

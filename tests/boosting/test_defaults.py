@@ -117,12 +117,14 @@ def test_a_band_of_two_quantiles_covers_its_level(rows):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_noise_gives_nearly_a_constant(seed):
     fit = tw.boost(noise(1000, 8, seed=seed), noise(1000, seed=9 + seed))
     assert fit.predict(noise(1000, 8, seed=99)).std() < 0.1
 
 
 @pytest.mark.parametrize("as_classes", [False, True])
+@pytest.mark.slow
 def test_thirty_rows_are_learned(as_classes):
     x = noise(1030, 2)
     y = x[:, 0] > 0 if as_classes else x[:, 0]
@@ -153,6 +155,7 @@ def test_a_metric_stands_in_for_the_loss():
         tw.boost("y ~ .", train, metric=lambda *_: 1 / 0)
 
 
+@pytest.mark.slow
 def test_small_counts_are_fitted_beside_huge_ones():
     group = np.arange(3000) % 3
     y = np.random.default_rng(0).poisson(np.array([0.1, 0.5, 1e9])[group])

@@ -32,6 +32,7 @@ def test_a_function_gives_what_the_loss_of_that_name_gives(function, name):
         assert_allclose(2 * np.diff(getattr(own, curve)), np.diff(getattr(named, curve)), rtol=1e-5)
 
 
+@pytest.mark.slow
 def test_a_function_tunes_itself_and_is_not_saved():
     train, test = mixed(300, 1), mixed(1000, 2)
     own = tw.boost("y ~ .", train, loss=lambda truth, scores: squared(truth, scores))

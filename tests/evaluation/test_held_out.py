@@ -32,6 +32,7 @@ def assert_equals_loop(result, fit, data, weights=None):
 
 
 @each_learner()
+@pytest.mark.slow
 def test_it_equals_a_plain_loop(learner):
     data = usable(learner, CLASSES)
     data = data.assign(y=data.y.mask(data.index == 5))

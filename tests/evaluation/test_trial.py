@@ -22,6 +22,7 @@ each_weighting = pytest.mark.parametrize("weights", [None, WEIGHTS], ids=["plain
 
 @each_weighting
 @each_learner()
+@pytest.mark.slow
 def test_two_classes(learner, weights):
     train, test = (usable(learner, mixed(200, seed, classes=2)) for seed in (0, 1))
     fit, by = learner.fit("y ~ .", train), {"sample_weight": weights}

@@ -55,6 +55,7 @@ def test_a_tied_mixture_goes_to_the_first_class(system):
 
 
 @each_system()
+@pytest.mark.slow
 def test_priors_loss_and_pruning(system):
     data = mixed(200, 1, classes=2, gaps=0.1)
     fit = tw.cart("y ~ .", data, cp=0, priors=[0.3, 0.7], loss=[[0, 3], [1, 0]]).prune(leaves=4)
@@ -198,6 +199,7 @@ def test_nanoseconds(system):
 
 
 @each_system(without=[in_sqlite_by_default])
+@pytest.mark.slow
 def test_time_zones(system):
     for step in (dt.timedelta(minutes=15), dt.timedelta(microseconds=1)):
         times = pl.Series(moments(dt.datetime(2024, 10, 27, 0, 29, 59, 999995, dt.UTC), step))

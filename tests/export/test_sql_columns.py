@@ -57,6 +57,7 @@ def test_collations_in_sqlite(collation):
 
 @pytest.mark.parametrize("default", ["binary", "nocase"])
 @pytest.mark.parametrize("kind", ["TEXT", "TEXT COLLATE NOCASE.NOACCENT", f"ENUM{tuple(LEVELS)}"])
+@pytest.mark.slow
 def test_collations_in_duckdb(kind, default):
     with duckdb.connect(config={"threads": 1}) as database:
         database.execute(f"SET default_collation = '{default}'")

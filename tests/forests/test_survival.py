@@ -59,6 +59,7 @@ def weights_for(rows, is_weighted):
 
 
 @pytest.mark.parametrize("is_weighted", [False, True])
+@pytest.mark.slow
 def test_each_split_has_the_best_log_rank_statistic_of_its_node(is_weighted):
     data, weights = lifetimes(28)[0].drop(columns="z"), weights_for(28, is_weighted)
     keywords = {"n_trees": 1, "min_samples_leaf": 3, "max_depth": 2, "weights": weights}

@@ -15,6 +15,7 @@ from treewright._data.reading import Source
 
 
 @each_learner()
+@pytest.mark.slow
 def test_a_lazy_table_gives_the_answers_of_its_rows(learner):
     data = usable(learner, mixed(100, 1, classes=2, gaps=0.05))
     data = data.rename(columns={"few": '^a "b".*$', "many": "*"})
@@ -63,6 +64,7 @@ def test_a_duckdb_enum_is_ordered():
 @pytest.mark.parametrize("other", ["f8", "f4", "f2", "i1", "i4", "i8", "u4", "u8", "Int32", bool])
 @pytest.mark.parametrize("rest", ["f4", "i2"])
 @pytest.mark.parametrize("copies", [1, 3])
+@pytest.mark.slow
 def test_a_block_of_numbers_equals_its_columns(library, other, rest, copies):
     small = np.arange(5).astype(rest)
     fit = tw.cart(dict.fromkeys("abcd", small), np.arange(5))

@@ -20,6 +20,7 @@ def fitted(learner, gaps=0.0):
 
 
 @each_learner()
+@pytest.mark.slow
 def test_every_way_to_be_missing_means_the_same(learner):
     rng = np.random.default_rng(0)
     data = mixed(300, 1, classes=2).assign(
@@ -118,6 +119,7 @@ def test_a_declared_class_without_rows_keeps_its_column(learner):
 
 @each_learner("multiclass")
 @pytest.mark.parametrize("name", AWKWARD)
+@pytest.mark.slow
 def test_awkward_names_stay_as_they_are(learner, name, tmp_path):
     values = np.repeat(AWKWARD, 8)
     fit = learner.fit_tiny(f"outcome ~ `{name}`", {name: values, "outcome": values})

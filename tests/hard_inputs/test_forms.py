@@ -236,6 +236,7 @@ def tables_of_rows(data):
 
 
 @each_learner()
+@pytest.mark.slow
 def test_rows_with_names_are_read_by_them(learner):
     data = usable(learner, mixed(60, 1, classes=2, gaps=0.05)).astype({"few": "O", "many": "O"})
     fit = learner.fit("y ~ .", data)

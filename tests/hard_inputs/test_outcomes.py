@@ -80,6 +80,7 @@ def test_constant_predictors_give_a_model_that_reports(learner, formula, data, k
 
 @each_outcome
 @each_learner("outcomes")
+@pytest.mark.slow
 def test_sql_gives_the_prediction(learner, formula, data, keywords):
     fit = learner.fit(formula, data, **keywords)
     found = duckdb.from_df(data).select(f"{fit.to_sql(dialect='duckdb')} AS answer").df()

@@ -73,6 +73,7 @@ def test_a_tree_as_deep_as_its_rows(learner):
 
 @each_learner()
 @pytest.mark.parametrize("case", ["one row", "one class", "constant"])
+@pytest.mark.slow
 def test_nothing_to_split(learner, case):
     x, y = {
         "one row": (["u"], ["a"]),

@@ -50,6 +50,7 @@ def test_each_objective(objective, loss):
     ids=str,
 )
 @pytest.mark.parametrize("loss", ["squared", "logistic", "multinomial"])
+@pytest.mark.slow
 def test_settings_that_change_the_rules(settings, loss):
     x, y = training(loss)
     assert_imports(trained(x, y, **settings), x)

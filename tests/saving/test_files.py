@@ -214,6 +214,7 @@ def test_a_save_syncs_the_file_and_then_its_folder(fit, tmp_path, monkeypatch):
     assert synced == [path.stat().st_ino, tmp_path.stat().st_ino]
 
 
+@pytest.mark.slow
 def test_a_save_holds_no_copy_of_the_file(tmp_path):
     forest = tw.forest("y ~ .", mixed(4000, 1), n_trees=100, min_samples_leaf=1, seed=1)
     tracemalloc.start()

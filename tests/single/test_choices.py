@@ -20,6 +20,7 @@ def grown(case):
 
 
 @each_case
+@pytest.mark.slow
 def test_competitors_are_those_of_rpart(case):
     fit, data = grown(case)
     lines = [line.split("|") for line in case["competitors"]]

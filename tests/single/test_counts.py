@@ -34,6 +34,7 @@ def floats(text):
 @pytest.mark.parametrize(
     "case", CASES, ids=[f"{at}-{case['table']['source']}" for at, case in enumerate(CASES)]
 )
+@pytest.mark.slow
 def test_cart_agrees_with_rpart(case):
     both = prepared_for_counts(**case["table"])
     train, new = both[both.new == 0], both[both.new == 1]

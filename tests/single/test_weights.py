@@ -38,6 +38,7 @@ def means(fit):
 
 @pytest.mark.parametrize("kind", WEIGHTS)
 @pytest.mark.parametrize(("learner", "classes"), CASES)
+@pytest.mark.slow
 def test_the_scale_of_the_weights_changes_no_answer_and_no_mean(learner, classes, kind):
     data = mixed(300, 1, classes, gaps=0.05)
 
