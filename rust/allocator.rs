@@ -18,6 +18,8 @@ use crate::memory;
 /// A container grants any request, and kills when the pages are touched. So one of this size is
 /// first held against what is left, at about a hundredth of the cost of touching it.
 const LARGE_REQUEST: usize = 32 << 20;
+#[cfg(target_os = "linux")]
+const MIN_HUGE_BLOCK: usize = 4 << 20;
 /// Meanwhile the job's other threads stop, and free what they hold.
 const RETRIES: usize = 20;
 const RETRY_INTERVAL: Duration = Duration::from_millis(5);
@@ -115,20 +117,25 @@ unsafe impl GlobalAlloc for Allocator {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's promises are those that `System` needs.
-        obtain(layout.size(), move || unsafe { System.alloc(layout) })
+        let block = obtain(layout.size(), move || unsafe { System.alloc(layout) });
+        with_huge_pages(block, layout.size())
     }
 
     #[inline]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         // SAFETY: as for `alloc`.
-        obtain(layout.size(), move || unsafe { System.alloc_zeroed(layout) })
+        let block = obtain(layout.size(), move || unsafe { System.alloc_zeroed(layout) });
+        with_huge_pages(block, layout.size())
     }
 
     #[inline]
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         let growth = size.saturating_sub(layout.size());
         // SAFETY: as for `alloc`; an attempt that fails leaves the block as it was.
-        obtain(growth, move || unsafe { System.realloc(block, layout, size) })
+        with_huge_pages(
+            obtain(growth, move || unsafe { System.realloc(block, layout, size) }),
+            size,
+        )
     }
 
     #[inline]
@@ -144,6 +151,22 @@ fn obtain(bytes: usize, request: impl Fn() -> *mut u8) -> *mut u8 {
         move || if bytes < LARGE_REQUEST || may_touch(bytes) { request() } else { null_mut() };
     let block = attempt();
     if block.is_null() { recover(attempt) } else { block }
+}
+
+/// Asks for huge pages, as NumPy does. They spare a large block most of its page faults, which can
+/// take a fifth of a fit, and most misses in the table of addresses.
+#[inline(always)]
+fn with_huge_pages(block: *mut u8, bytes: usize) -> *mut u8 {
+    #[cfg(target_os = "linux")]
+    if bytes >= MIN_HUGE_BLOCK && !block.is_null() {
+        // SAFETY: a query, and advice that changes no content. It covers whole pages, so that a
+        // mapping is not split, which would keep `realloc` from moving it without a copy.
+        unsafe {
+            let before = block.addr() % libc::sysconf(libc::_SC_PAGESIZE) as usize;
+            libc::madvise(block.wrapping_sub(before).cast(), before + bytes, libc::MADV_HUGEPAGE);
+        }
+    }
+    block
 }
 
 /// Only a worker is refused, since for any other thread that would be an abort.

@@ -30,7 +30,13 @@ impl<T: Copy + Default> ByPosition<T> {
 #[derive(Clone, Copy)]
 pub struct Lookup<'a, T>(&'a [T]);
 
-impl<T: Copy> Lookup<'_, T> {
+impl<'a, T: Copy> Lookup<'a, T> {
+    /// By position, and then some that mean nothing.
+    #[inline]
+    pub fn values(self) -> &'a [T] {
+        self.0
+    }
+
     /// Whether the values outgrow a core's own cache so far that they are worth prefetching.
     #[inline]
     pub fn is_large(self) -> bool {

@@ -3,6 +3,7 @@
 pub mod bins;
 mod by_position;
 mod moves;
+mod node_ranks;
 mod numbers;
 mod ranks;
 mod sorted;
@@ -15,8 +16,9 @@ mod threshold;
 
 pub use by_position::{ByPosition, Lookup};
 pub use moves::{encode_move, partition};
+pub use node_ranks::NodeRanks;
 pub use numbers::Numbers;
-pub use ranks::{MAX_RANKS, Ranks};
+pub use ranks::{Ranks, Unread};
 pub use sorted::{Common, Packing, SortedColumns, SortedList};
 pub use sorter::Sorter;
 pub use sparse::{Sparse, Transposed};

@@ -4,10 +4,12 @@
 //! looks up by position is as small as the node, and soon fits the cache. The high bits are a tag:
 //! the rank of the value, wrapped round if there are too many. Missing values come last.
 
+use std::sync::Arc;
+
 use ndarray::Array2;
 use rayon::prelude::*;
 
-use super::{ByPosition, Column, Form, Sorter, SparseLists, Table, encode_move, partition};
+use super::{ByPosition, Column, Form, Ranks, Sorter, SparseLists, Table, encode_move, partition};
 use crate::buffer_pool::BufferPool;
 use crate::error::{Error, Result};
 use crate::job::Job;
@@ -148,13 +150,15 @@ impl<'a> SortedList<'a> {
     }
 }
 
-/// Some rows of a table, ascending, with their sorted list for every dense column or for none.
+/// Some rows of a table, ascending, with either a sorted list or ranks for every dense column.
 pub struct SortedColumns {
     pub rows: Vec<u32>,
     /// Dense column by entry.
     pub lists: Array2<u32>,
     pub exact_tags: Vec<bool>,
     pub packing: Packing,
+    /// By dense column, for all the rows of the table.
+    pub ranks: Arc<[Ranks]>,
     /// Without these, every column counts as dense.
     pub sparse: Option<SparseLists>,
 }
@@ -186,6 +190,18 @@ impl SortedColumns {
         Ok(SortedColumns { lists, exact_tags, ..self })
     }
 
+    pub fn with_ranks(self, table: &Table, job: &Job) -> Result<Self> {
+        let dense = self.dense_columns(table);
+        require_room(table.rows, dense.len())?;
+        let sorters = BufferPool::new(Sorter::default);
+        let rank = |&column: &usize| {
+            job.check()?;
+            Ok(sorters.with(|sorter| Ranks::new(&table.columns[column], &self.rows, sorter)))
+        };
+        let ranks: Vec<_> = dense.par_iter().map(rank).collect::<Result<_>>()?;
+        Ok(SortedColumns { ranks: ranks.into(), ..self })
+    }
+
     pub fn form(&self, column: usize) -> Form {
         self.sparse.as_ref().map_or(Form::Dense(column), |sparse| sparse.form(column))
     }
@@ -201,6 +217,7 @@ impl SortedColumns {
             lists: Array2::zeros((0, table.rows)),
             exact_tags: Vec::new(),
             packing: Packing::for_rows(table.rows),
+            ranks: Arc::default(),
             sparse: None,
         }
     }
@@ -227,7 +244,14 @@ impl SortedColumns {
         let lists = Array2::from_shape_vec((self.lists.nrows(), kept), buffer)
             .expect("each list keeps the same rows");
         let (exact_tags, sparse) = (self.exact_tags.clone(), self.sparse.clone());
-        SortedColumns { rows, lists, exact_tags, packing: self.packing, sparse }
+        SortedColumns {
+            rows,
+            lists,
+            exact_tags,
+            packing: self.packing,
+            ranks: self.ranks.clone(),
+            sparse,
+        }
     }
 }
 

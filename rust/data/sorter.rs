@@ -190,7 +190,7 @@ fn key_of(value: f64) -> u64 {
 }
 
 /// Sorts by `bits` bits from the `lowest` up, and tells whether the result is in `spare`.
-fn sort_digits<'a>(
+pub(super) fn sort_digits<'a>(
     mut items: &'a mut [u64],
     mut spare: &'a mut [u64],
     lowest: u32,

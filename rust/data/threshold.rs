@@ -13,6 +13,7 @@ pub struct Threshold {
 
 impl Threshold {
     /// Midway between two neighbouring training values, `low < high`.
+    #[inline]
     pub fn between(low: f64, high: f64) -> Self {
         let value = midpoint(low, high);
         Threshold { value, digits: digits_between(low, value, high) }
@@ -28,17 +29,24 @@ pub fn midpoint(low: f64, high: f64) -> f64 {
     if middle > low { middle } else { high }
 }
 
+const MIN_DIGITS: u8 = 6;
+
+#[inline]
 fn digits_between(low: f64, threshold: f64, high: f64) -> u8 {
-    const FEWEST: u8 = 6;
     // Six digits move a number by at most 5e-6 of itself; this spares most nodes the formatting.
     if (threshold - low).min(high - threshold) > 1e-5 * threshold.abs() {
-        return FEWEST;
+        return MIN_DIGITS;
     }
+    digits_by_printing(low, threshold, high)
+}
+
+#[cold]
+fn digits_by_printing(low: f64, threshold: f64, high: f64) -> u8 {
     let separates = |digits: &u8| {
         let printed = format!("{threshold:.*e}", usize::from(digits - 1));
         printed.parse().is_ok_and(|rounded: f64| low < rounded && rounded < high)
     };
-    (FEWEST..=17).find(separates).unwrap_or(0)
+    (MIN_DIGITS..=17).find(separates).unwrap_or(0)
 }
 
 #[cfg(test)]

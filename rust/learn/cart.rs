@@ -78,7 +78,7 @@ impl Learner for Settings {
 
         let min_split_rows = self.min_samples_split.max(self.min_samples_leaf.saturating_mul(2));
         let limits = Limits { min_split_rows, max_depth: self.max_depth.unwrap_or(usize::MAX) };
-        let grower = TreeGrower { training: altered, criterion, n_log_n, ranks: &[], limits, job };
+        let grower = TreeGrower { training: altered, criterion, n_log_n, limits, job };
         let tree = match self.max_leaves {
             None => grower.grow(sorted, &rules)?,
             Some(leaves) => grower.grow_best_first(sorted, &mut rules, leaves)?,
@@ -102,8 +102,12 @@ impl Learner for Settings {
             self.finish(training, split, node, search)
         };
         let mut rules = Competitors { min_leaf_rows: self.min_samples_leaf, finish, found: vec![] };
-        TreeGrower { training, criterion, n_log_n, ranks: &[], limits: NO_LIMITS, job }
-            .grow_alone(node, &mut rules)?;
+        TreeGrower { training, criterion, n_log_n, limits: NO_LIMITS, job }.grow_alone(
+            node,
+            &mut rules,
+            None,
+            Vec::new(),
+        )?;
         Ok(rules.found)
     }
 
@@ -201,9 +205,10 @@ impl GrowthRules for CartRules<'_> {
         if self.risk.of(node) <= self.alpha {
             return None;
         }
-        let (min_leaf_rows, min_gain) = (self.settings.min_samples_leaf, search.scorer.tolerance());
+        let (min_leaf_rows, min_gain) = (self.settings.min_samples_leaf, search.tolerance);
         let constraints = SplitConstraints { min_leaf_rows, min_gain, places_missing: false };
-        let split = search.apply(search.best(constraints)?, constraints);
+        let best = search.best(constraints)?;
+        let split = search.apply(best, constraints);
         let mut split = self.settings.finish(self.altered, split, node, search);
         if split.gain < self.min_gain * (1.0 - ROUNDING) {
             return None;
@@ -221,9 +226,9 @@ impl CartRules<'_> {
     /// Sends rows without the primary predictor by the surrogates, and then to the larger side.
     fn place_the_rest(&self, split: &mut Split, search: &mut NodeSearch) {
         let send_unplaced = |split: &Split, search: &mut NodeSearch| {
-            let rows = search.scratch.sides.iter_mut().zip(search.rows);
+            let rows = search.scratch.sides.iter_mut().zip(search.columns.rows);
             for (side, &row) in rows.filter(|(side, _)| **side == Side::Neither) {
-                let branch = split.branch(search.table.row(row as usize));
+                let branch = split.branch(search.columns.table.row(row as usize));
                 *side = branch.map_or(Side::Neither, |branch| [Side::Left, Side::Right][branch]);
             }
         };
@@ -246,7 +251,7 @@ struct SideSum {
 
 fn side_sums(training: &Training, search: &NodeSearch, origin: f64) -> [SideSum; 2] {
     let mut sums = [SideSum::default(); 2];
-    for (&row, &side) in search.rows.iter().zip(&search.scratch.sides) {
+    for (&row, &side) in search.columns.rows.iter().zip(&search.scratch.sides) {
         let exposure = training.response.exposure(row as usize);
         let distance = training.response.value(row as usize) - origin * exposure;
         for (sums, own) in sums.iter_mut().zip([Side::Left, Side::Right]) {

@@ -20,12 +20,11 @@ pub struct Competitors<F> {
 
 impl<F: Fn(Split, &Node, &mut NodeSearch) -> Split> GrowthRules for Competitors<F> {
     fn split(&mut self, node: &Node, search: &mut NodeSearch) -> Option<Split> {
-        let (min_leaf_rows, min_gain) = (self.min_leaf_rows, search.scorer.tolerance());
+        let (min_leaf_rows, min_gain) = (self.min_leaf_rows, search.tolerance);
         let constraints = SplitConstraints { min_leaf_rows, min_gain, places_missing: false };
-        for column in 0..search.table.columns.len() {
-            let mut best = None;
-            search.try_column(column, constraints, &mut best, &mut Some);
-            if let Some(choice) = best {
+        for column in 0..search.columns.table.columns.len() {
+            if let Some(choice) = search.offer(column, constraints) {
+                let choice = search.keep(choice);
                 let split = search.apply(choice, constraints);
                 self.found.push((self.finish)(split, node, search));
             }

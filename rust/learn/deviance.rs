@@ -42,8 +42,8 @@ impl Learner for Settings {
         let min_split_rows = self.minsize.max(self.mincut.saturating_mul(2));
         let limits = Limits { min_split_rows, max_depth: usize::MAX };
         let rules = DevianceRules { mincut: self.mincut, response, min_drop };
-        let mut tree = TreeGrower { training, criterion, n_log_n, ranks: &[], limits, job }
-            .grow(sorted, &rules)?;
+        let mut tree =
+            TreeGrower { training, criterion, n_log_n, limits, job }.grow(sorted, &rules)?;
         if response.has_classes() {
             (0..tree.nodes.len()).for_each(|parent| break_tied_votes(&mut tree, parent));
         }
@@ -61,8 +61,12 @@ impl Learner for Settings {
         let n_log_n = &NLogN::new(criterion, node.rows.len());
         let finish = |split, _: &Node, search: &mut NodeSearch| finish(response, split, search);
         let mut rules = Competitors { min_leaf_rows: self.mincut, finish, found: vec![] };
-        TreeGrower { training, criterion, n_log_n, ranks: &[], limits: NO_LIMITS, job }
-            .grow_alone(node, &mut rules)?;
+        TreeGrower { training, criterion, n_log_n, limits: NO_LIMITS, job }.grow_alone(
+            node,
+            &mut rules,
+            None,
+            Vec::new(),
+        )?;
         Ok(rules.found)
     }
 }
@@ -77,10 +81,11 @@ impl GrowthRules for DevianceRules {
         if self.min_drop > 0.0 && node.deviance() <= self.min_drop {
             return None;
         }
-        let min_gain = self.min_drop / criterion_for(self.response).1 + search.scorer.tolerance();
+        let min_gain = self.min_drop / criterion_for(self.response).1 + search.tolerance;
         let constraints =
             SplitConstraints { min_leaf_rows: self.mincut, min_gain, places_missing: false };
-        let split = search.apply(search.best(constraints)?, constraints);
+        let best = search.best(constraints)?;
+        let split = search.apply(best, constraints);
         Some(finish(self.response, split, search))
     }
 }

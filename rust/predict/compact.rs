@@ -23,7 +23,7 @@ const FLAGS: u32 = SET | MISSING_GOES_HIGH;
 
 #[derive(Clone, Copy, Default)]
 #[repr(align(16))]
-struct CompactNode {
+pub struct CompactNode {
     /// The greatest key that takes `next`, a set as in [`LevelKeys`], or a leaf's payload.
     operand: u64,
     /// Where the column starts in a tile, with the flags above.
@@ -33,6 +33,18 @@ struct CompactNode {
 }
 
 impl CompactNode {
+    /// The column that it reads. A leaf reads one after the last, whose key must be zero.
+    #[inline(always)]
+    pub fn column(self) -> usize {
+        self.slot as usize / LANES
+    }
+
+    /// The place to which a key leads.
+    #[inline(always)]
+    pub fn next(self, key: u64) -> u32 {
+        self.advance::<FLAGS>(key)
+    }
+
     /// `HEEDED` are the flags that can matter; the code for the others is left out.
     #[inline(always)]
     fn advance<const HEEDED: u32>(self, key: u64) -> u32 {
@@ -239,31 +251,45 @@ impl Compact {
     /// The payload that one row reaches, given its key for each column.
     #[inline]
     pub fn walk_one(&self, key: impl Fn(usize) -> u64) -> u64 {
-        self.walk_from(0, key)
-    }
-
-    #[inline]
-    pub fn walk_from(&self, mut place: u32, key: impl Fn(usize) -> u64) -> u64 {
-        while let Some(column) = self.column_at(place) {
-            place = self.advance(place, key(column));
+        let (mut place, mut step) = (0, self.steps[0]);
+        while step.next != place {
+            place = step.next(key(step.column()));
+            step = self.steps[place as usize];
         }
-        self.steps[place as usize].operand
+        step.operand
     }
 
-    /// The column that a step reads, unless it is a leaf. The root is at place zero.
+    /// Moves each of `places` to a leaf, for walkers that are in no tile. They take a step each in
+    /// turn, to where `next(walker, step)` says. The root is at place zero.
+    #[inline(always)]
+    pub fn walk_together(
+        &self,
+        places: &mut [u32],
+        mut next: impl FnMut(usize, CompactNode) -> u32,
+    ) {
+        let mut all: Vec<u32> = (0..places.len() as u32).collect();
+        let mut walking = &mut all[..];
+        while !walking.is_empty() {
+            let mut kept = 0;
+            for nth in 0..walking.len() {
+                let (walker, place) = (walking[nth], &mut places[walking[nth] as usize]);
+                let after = next(walker as usize, self.steps[*place as usize]);
+                prefetch(self.steps.as_ptr().wrapping_add(after as usize));
+                walking[kept] = walker;
+                kept += usize::from(std::mem::replace(place, after) != after);
+            }
+            walking = &mut walking[..kept];
+        }
+    }
+
     #[inline]
-    pub fn column_at(&self, place: u32) -> Option<usize> {
-        let step = self.steps[place as usize];
-        (step.next != place).then_some(step.slot as usize / LANES)
+    pub fn payload(&self, leaf: u32) -> u64 {
+        self.steps[leaf as usize].operand
     }
 
     /// The column of each step that reads one.
     pub fn columns(&self) -> impl Iterator<Item = u32> + '_ {
-        (0..self.steps.len() as u32).filter_map(|place| Some(self.column_at(place)? as u32))
-    }
-
-    #[inline]
-    pub fn advance(&self, place: u32, key: u64) -> u32 {
-        self.steps[place as usize].advance::<FLAGS>(key)
+        let columns = self.steps.iter().map(|step| step.column());
+        columns.filter(|&column| column < self.columns).map(|column| column as u32)
     }
 }

@@ -24,18 +24,19 @@ pub mod leaves;
 pub mod math;
 mod partition;
 mod prefetch;
+pub mod ranks;
 
 use once_cell::race::OnceBool;
 
 pub use bin_set::BinSet;
-pub use partition::{partition, partition_and_relabel};
+pub use partition::{partition, partition_and_relabel, partition_by_sides};
 pub use prefetch::prefetch;
 
 #[derive(Clone, Copy, Debug, PartialEq, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum InstructionSet {
     Portable,
-    /// With POPCNT.
+    /// With POPCNT and BMI2.
     #[cfg(target_arch = "x86_64")]
     Avx2,
     #[cfg(target_arch = "aarch64")]
@@ -44,16 +45,20 @@ pub enum InstructionSet {
 
 #[inline]
 pub fn instruction_set() -> InstructionSet {
-    static IS_OFF: OnceBool = OnceBool::new();
-    if IS_OFF.get_or_init(|| std::env::var("TREEWRIGHT_SIMD").is_ok_and(|value| value == "off")) {
-        return InstructionSet::Portable;
-    }
+    static HAS_VECTORS: OnceBool = OnceBool::new();
+    let is_on = || !std::env::var("TREEWRIGHT_SIMD").is_ok_and(|value| value == "off");
     #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("popcnt") {
+    if HAS_VECTORS.get_or_init(|| {
+        let has_bits = is_x86_feature_detected!("bmi1") && is_x86_feature_detected!("bmi2");
+        is_on()
+            && has_bits
+            && is_x86_feature_detected!("avx2")
+            && is_x86_feature_detected!("popcnt")
+    }) {
         return InstructionSet::Avx2;
     }
     #[cfg(target_arch = "aarch64")]
-    if std::arch::is_aarch64_feature_detected!("neon") {
+    if HAS_VECTORS.get_or_init(|| is_on() && std::arch::is_aarch64_feature_detected!("neon")) {
         return InstructionSet::Neon;
     }
     InstructionSet::Portable
@@ -75,7 +80,7 @@ mod portable {
 
 #[cfg(target_arch = "x86_64")]
 mod avx2 {
-    #[target_feature(enable = "avx2,popcnt")]
+    #[target_feature(enable = "avx2,popcnt,bmi1,bmi2")]
     pub fn call<T>(kernel: impl FnOnce() -> T) -> T {
         kernel()
     }

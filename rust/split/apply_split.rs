@@ -1,11 +1,12 @@
 //! From the choice that a search made to a split, and the side to which it sends each row.
 
+use super::few_rows::MAX_ROWS;
 use super::levels::Group;
-use super::{Choice, Division, NodeSearch, SplitConstraints};
-use crate::data::{Column, MAX_RANKS, SortedList};
+use super::{Choice, Division, NodeSearch, Scratch, SplitConstraints};
+use crate::data::{Kind, NodeRanks, Packing, SortedList};
 use crate::tree::{Missing, Split, Test};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, bytemuck::NoUninit)]
 #[repr(u8)]
 pub enum Side {
     Left,
@@ -14,71 +15,45 @@ pub enum Side {
     Neither,
 }
 
-impl<'a> NodeSearch<'a> {
+impl NodeSearch<'_> {
     /// Turns a choice into a split, and records each row's side.
     ///
     /// Missing values have a side only if the node has some and the constraints place them.
     pub fn apply(&mut self, choice: Choice, constraints: SplitConstraints) -> Split {
-        let mut sides = std::mem::take(&mut self.scratch.sides);
+        let (columns, Scratch { sides, kept, levels, .. }) = (&self.columns, &mut *self.scratch);
+        let ranks = columns.ranks(choice.column);
         sides.clear();
-        let (test, missing_side) = match choice.candidate.division {
-            Division::RankCut { low, high } => {
-                let side = |&rank: &u16| if rank > low { Side::Right } else { Side::Left };
-                sides.extend(self.scratch.kept_ranks.iter().map(side));
-                let value = |rank: u16| self.ranked_values(choice.column)[usize::from(rank)];
-                (Test::between(value(low), value(high)), Side::Neither)
+        let (test, missing_side) = match (choice.candidate.division, ranks) {
+            (Division::Rows { left }, Some(ranks)) => {
+                let rank = |at: usize| ranks.get(columns.ranked_at[at]);
+                let value = |at| columns.value(choice.column, ranks, at);
+                let is_factor = columns.table.columns[choice.column].kind() != Kind::Numeric;
+                (apply_rows(left, columns.rows.len(), is_factor, rank, value, sides), Side::Neither)
             }
-            Division::Ranks { groups, left } => {
-                self.apply_ranks(choice.column, groups.split_at(left), &mut sides)
+            (Division::PlaceCut { low, high, missing_go_left }, Some(ranks)) => {
+                let value = |at| columns.value(choice.column, ranks, at);
+                apply_cut(&kept.ranks, [low, high], missing_go_left, value, sides)
             }
-            division => {
-                let mut buffer = std::mem::take(&mut self.scratch.latest);
-                let list = self.chosen_list(choice.column, &mut buffer);
-                let applied = apply_list(list, division, constraints, &mut sides);
-                self.scratch.latest = buffer;
-                applied
+            (Division::Places { left }, Some(ranks)) => {
+                levels.clear();
+                levels.resize(kept.ranks.count(), (Side::Neither, 0));
+                for (nth, &place) in kept.order.iter().enumerate() {
+                    levels[place as usize].0 = if nth < left { Side::Left } else { Side::Right };
+                }
+                apply_levels(&kept.ranks, levels, |at| ranks.get(columns.ranked_at[at]), sides)
+            }
+            (division, Some(_)) => {
+                let packing = Packing::for_rows(columns.rows.len());
+                let list = columns.as_list(choice.column, &kept.list, packing, false);
+                apply_list(list, division, constraints, sides)
+            }
+            (division, None) => {
+                let list = columns.list(choice.column, &mut kept.list);
+                apply_list(list, division, constraints, sides)
             }
         };
-        self.scratch.sides = sides;
         let rule = [Missing::Left, Missing::Right, Missing::Stop][missing_side as usize];
         Split::new(choice.column, test, rule, choice.candidate.gain)
-    }
-
-    fn ranked_values(&self, column: usize) -> &'a [f64] {
-        let ranks = self.ranks[self.dense_place(column)].as_ref();
-        &ranks.expect("the column was searched by rank").values
-    }
-
-    fn apply_ranks(
-        &mut self,
-        column: usize,
-        (left, right): (&[Group], &[Group]),
-        sides: &mut Vec<Side>,
-    ) -> (Test, Side) {
-        let values = self.ranked_values(column);
-        let side_of_rank = &mut self.scratch.side_of_rank;
-        side_of_rank.resize(MAX_RANKS, Side::Neither);
-        let side_of_rank = &mut side_of_rank[..MAX_RANKS];
-        let mut missing_side = Side::Neither;
-        for (groups, side) in [(left, Side::Left), (right, Side::Right)] {
-            for rank in groups.iter().map(Group::start) {
-                side_of_rank[rank] = side;
-                missing_side = if values[rank].is_nan() { side } else { missing_side };
-            }
-        }
-        sides.extend(
-            self.scratch.kept_ranks.iter().map(|&rank| side_of_rank[usize::from(rank) % MAX_RANKS]),
-        );
-
-        let value = |group: &Group| Some(values[group.start()]).filter(|value| !value.is_nan());
-        let codes = |groups: &[Group]| groups.iter().filter_map(value).map(|x| x as u32).collect();
-        let test =
-            match (self.table.columns[column], value(&left[left.len() - 1]), value(&right[0])) {
-                (Column::Factor { .. }, ..) => Test::levels(codes(left), codes(right)),
-                (_, Some(low), Some(high)) => Test::between(low, high),
-                _ => Test::Present,
-            };
-        (test, missing_side)
     }
 
     /// Exchanges the children of the applied split.
@@ -87,6 +62,70 @@ impl<'a> NodeSearch<'a> {
         let flipped = [Side::Right, Side::Left, Side::Neither];
         self.scratch.sides.iter_mut().for_each(|side| *side = flipped[*side as usize]);
     }
+}
+
+/// `rank` and `value` take a position.
+#[inline(always)]
+fn apply_rows(
+    left: u32,
+    rows: usize,
+    is_factor: bool,
+    rank: impl Fn(usize) -> u32,
+    value: impl Fn(usize) -> f64,
+    sides: &mut Vec<Side>,
+) -> Test {
+    let side = |at: usize| if left >> at & 1 == 1 { Side::Left } else { Side::Right };
+    sides.extend(std::array::from_fn::<_, MAX_ROWS, _>(side));
+    sides.truncate(rows);
+    if is_factor {
+        let on = |own: Side| (0..rows).filter(|&at| side(at) == own).map(&rank).collect();
+        return Test::levels(on(Side::Left), on(Side::Right));
+    }
+    // A rank above its position, for the highest on the left and the lowest on the right.
+    let (mut low, mut high) = (0, u64::MAX);
+    for at in 0..rows {
+        let (key, is_left) = (u64::from(rank(at)) << 32 | at as u64, u64::from(left >> at & 1));
+        (low, high) = (low.max(key * is_left), high.min(key | is_left.wrapping_neg()));
+    }
+    Test::between(value(low as u32 as usize), value(high as u32 as usize))
+}
+
+/// `value` gives the number at a position.
+#[inline]
+fn apply_cut(
+    node: &NodeRanks,
+    [low, high]: [u32; 2],
+    missing_go_left: bool,
+    value: impl Fn(usize) -> f64,
+    sides: &mut Vec<Side>,
+) -> (Test, Side) {
+    let (places, last) = (node.places(), node.count() as u32 - 1);
+    let rights = last - low - u32::from(missing_go_left);
+    let side =
+        |place: &u32| if place.wrapping_sub(low + 1) < rights { Side::Right } else { Side::Left };
+    sides.extend(places.iter().map(side));
+    let value = |own| value(places.iter().position(|&place| place == own).expect("it has rows"));
+    let is_missing = node.has_missing && high == last;
+    let test = if is_missing { Test::Present } else { Test::between(value(low), value(high)) };
+    (test, if node.has_missing { side(&last) } else { Side::Neither })
+}
+
+/// `levels` have their sides, and get their codes from `code`, which takes a position.
+#[inline]
+fn apply_levels(
+    node: &NodeRanks,
+    levels: &mut [(Side, u32)],
+    code: impl Fn(usize) -> u32,
+    sides: &mut Vec<Side>,
+) -> (Test, Side) {
+    sides.extend(node.places().iter().enumerate().map(|(position, &place)| {
+        levels[place as usize].1 = code(position);
+        levels[place as usize].0
+    }));
+    let (present, missing) = levels.split_at(levels.len() - usize::from(node.has_missing));
+    let codes = |side| present.iter().filter(|own| own.0 == side).map(|own| own.1).collect();
+    let test = Test::levels(codes(Side::Left), codes(Side::Right));
+    (test, missing.first().map_or(Side::Neither, |level| level.0))
 }
 
 fn apply_list(
@@ -127,7 +166,7 @@ fn apply_list(
             let missing_go_left = left.iter().any(|group| group.start() == present.len());
             (Test::levels(levels(left), levels(right)), missing_go_left)
         }
-        Division::RankCut { .. } | Division::Ranks { .. } => unreachable!("ranks have no list"),
+        _ => unreachable!("the division was found without a list"),
     };
     let missing_side = match (constraints.places_missing && !missing.is_empty(), missing_go_left) {
         (false, _) => Side::Neither,

@@ -1,159 +1,226 @@
-//! The search of a column with few values, by adding up a node's rows rank by rank.
+//! The search of a column by adding up a node's rows place by place.
 //!
 //! It needs no sorted list, so a learner that reads few columns at a node pays for only those.
 //! Rows that miss the value always join the better side.
 
-use super::levels::{self, Group};
-use super::{Candidate, Division, ScalarSweep, SplitConstraints};
-use crate::data::MAX_RANKS;
-use crate::simd::math::set_bits;
+use bytemuck::Pod;
 
-/// A sweep's sums for one rank. The first word is zero exactly if the bucket is empty.
-pub type Bucket = [u64; 2];
+use super::threshold::BestCut;
+use super::{BLOCK, Bound, Candidate, Division, SplitConstraints, Sweep};
+use crate::data::{NodeRanks, Unread, order_key};
 
-/// Empty between searches.
-pub struct Buckets {
-    sums: Box<[Bucket; MAX_RANKS]>,
-    rows: Box<[u32; MAX_RANKS]>,
-    /// One bit for each rank in use.
-    used: [u64; MAX_RANKS / 64],
-    groups: Vec<Group>,
+/// Among fewer buckets, too many blocks come close to the record for a bound to spare them.
+const MIN_BOUNDED_BUCKETS: usize = 96;
+
+/// A sweep for which a weight and one weighted sum describe a set of rows.
+pub(super) trait BucketSweep: Sweep {
+    /// Those two, in whatever form is quickest to add to.
+    type Bucket: Pod;
+
+    type Cell: Copy;
+
+    /// By position.
+    fn cells(&self) -> &[Self::Cell];
+
+    fn add_to_bucket(bucket: &mut Self::Bucket, cell: Self::Cell);
+
+    fn read_bucket(bucket: Self::Bucket) -> [f64; 2];
+
+    fn shift_bucket(&mut self, bucket: Self::Bucket);
+
+    /// As [`Sweep::shift_block`].
+    #[inline]
+    fn shift_buckets(&mut self, block: &[Self::Bucket; BLOCK]) -> Bound {
+        block.iter().for_each(|&bucket| self.shift_bucket(bucket));
+        Bound { numerator: 1.0, denominator: 0.0 }
+    }
+
+    /// Whether every row is known to weigh one.
+    #[inline]
+    fn weighs_rows(&self, _rows: usize) -> bool {
+        false
+    }
 }
+
+/// Buffers that outlast one node.
+#[derive(Default)]
+pub struct Buckets {
+    sums: Vec<Block>,
+    /// Rows by place, where weights do not tell them.
+    sizes: Vec<Block>,
+    /// The same for a factor, in the order of its search.
+    ordered_sums: Vec<Block>,
+    ordered_sizes: Vec<Block>,
+}
+
+/// Room for the buckets of a small node, which is cleared without a call.
+type Block = [u64; 16];
 
 /// One column at one node.
 pub struct RankedNode<'a> {
-    /// By position.
-    pub ranks: &'a [u16],
-    /// By rank.
-    pub values: &'a [f64],
-    pub is_factor: bool,
+    pub ranks: &'a mut NodeRanks,
+    /// With the node's rows, unless `ranks` has read them.
+    pub unread: Option<(Unread<'a>, &'a [u32])>,
+    /// For a factor, takes the places that have rows, in the order in which they were tried.
+    pub order: Option<&'a mut Vec<u64>>,
     pub buckets: &'a mut Buckets,
 }
 
-impl Default for Buckets {
-    fn default() -> Self {
-        Buckets {
-            sums: Box::new([[0; 2]; MAX_RANKS]),
-            rows: Box::new([0; MAX_RANKS]),
-            used: [0; MAX_RANKS / 64],
-            groups: Vec::new(),
-        }
-    }
+/// Buckets in the order of a search.
+#[derive(Clone, Copy)]
+struct Histogram<'a, B> {
+    sums: &'a [B],
+    /// Empty if the weights will do.
+    sizes: &'a [u32],
 }
 
-impl Buckets {
-    /// Visits a group for each rank that the node has, rising. Unless `counts_rows`, each claims
-    /// a single row.
-    #[inline(always)]
-    fn for_each_group<S: ScalarSweep>(
-        &mut self,
-        ranks: &[u16],
-        distinct: usize,
-        sweep: &S,
-        counts_rows: bool,
-        mut visit: impl FnMut(Group),
-    ) {
-        let sums = &mut *self.sums;
-        for (position, &rank) in ranks.iter().enumerate() {
-            sweep.add_to_bucket(position as u32, &mut sums[usize::from(rank) % MAX_RANKS]);
-        }
-        if counts_rows {
-            ranks.iter().for_each(|&rank| self.rows[usize::from(rank) % MAX_RANKS] += 1);
-        }
-        let mut words_used = 0u64;
-        if ranks.len() < distinct {
-            for rank in ranks.iter().map(|&rank| usize::from(rank) % MAX_RANKS) {
-                self.used[rank / 64] |= 1 << (rank % 64);
-                words_used |= 1 << (rank / 64);
-            }
-        } else {
-            for (word, sums) in sums[..distinct].chunks(64).enumerate() {
-                self.used[word] = sums.iter().rfold(0, |set, sum| 2 * set + u64::from(sum[0] != 0));
-                words_used |= 1 << word;
-            }
-        }
-        for word in set_bits(words_used) {
-            for rank in set_bits(std::mem::take(&mut self.used[word])).map(|bit| word * 64 + bit) {
-                let rows = if counts_rows { std::mem::take(&mut self.rows[rank]) } else { 1 };
-                let moments = S::read_bucket(std::mem::take(&mut sums[rank]));
-                visit(Group::new(rank, rows as usize, moments));
-            }
-        }
-    }
-}
-
-#[inline]
-pub(super) fn best(
-    sweep: impl ScalarSweep,
-    node: RankedNode,
-    constraints: SplitConstraints,
-    tolerance: f64,
-) -> Option<Candidate> {
-    let RankedNode { ranks, values, is_factor, buckets } = node;
-    if ranks.iter().all(|&rank| rank == ranks[0]) {
-        return None;
-    }
-    let counts_rows = constraints.min_leaf_rows > 1;
-    if !is_factor && !values[values.len() - 1].is_nan() {
-        return best_cut(sweep, ranks, values.len(), buckets, constraints, tolerance);
-    }
-    let mut groups = std::mem::take(&mut buckets.groups);
-    groups.clear();
-    buckets.for_each_group(ranks, values.len(), &sweep, counts_rows, |group| groups.push(group));
-    buckets.groups = groups;
-    let groups = &mut buckets.groups;
-    let rows = if counts_rows { ranks.len() } else { groups.len() };
-    if is_factor {
-        levels::sort_by_mean(groups);
-    }
-    let scan = |groups: &[Group], min_gain: f64| {
-        let constraints = SplitConstraints { min_gain, ..constraints };
-        levels::scan(sweep.clone(), groups, &[], rows, constraints, tolerance)
-    };
-    let mut found = scan(groups, constraints.min_gain);
-    if !is_factor && values[groups[groups.len() - 1].start()].is_nan() {
-        groups.rotate_right(1);
-        let min_gain = found.map_or(constraints.min_gain, |(_, gain)| gain + tolerance);
-        // The missing rows alone on one side have been tried already.
-        match scan(groups, min_gain).filter(|&(left, _)| left > 1) {
-            None => groups.rotate_left(1),
-            missing_left => found = missing_left,
-        }
-    }
-    let (left, gain) = found?;
-    Some(Candidate { gain, division: Division::Ranks { groups: groups.clone(), left } })
-}
-
-/// For a number that is never missing, whose groups are needed only once and in their own order.
 #[inline(always)]
-fn best_cut<S: ScalarSweep>(
-    mut sweep: S,
-    ranks: &[u16],
-    distinct: usize,
-    buckets: &mut Buckets,
+pub(super) fn best<S: BucketSweep>(
+    sweep: S,
+    RankedNode { ranks, unread, order, buckets }: RankedNode,
     constraints: SplitConstraints,
     tolerance: f64,
 ) -> Option<Candidate> {
-    let SplitConstraints { min_leaf_rows, mut min_gain, .. } = constraints;
-    let (mut best, mut low, mut left_rows) = (None, 0, 0);
-    let allowed = min_leaf_rows.max(1)..=ranks.len().saturating_sub(min_leaf_rows);
-    buckets.for_each_group(
-        ranks,
-        distinct,
-        &sweep.clone(),
-        min_leaf_rows > 1,
-        #[inline(always)]
-        |group| {
-            let high = group.start() as u16;
-            if sweep.may_exceed(min_gain) && allowed.contains(&left_rows) {
-                let gain = sweep.gain();
-                if gain > min_gain {
-                    (best, min_gain) = (Some((gain, low, high)), gain + tolerance);
-                }
+    let SplitConstraints { min_leaf_rows: least, min_gain, .. } = constraints;
+    let Buckets { sums, sizes, ordered_sums, ordered_sizes } = buckets;
+    let count = unread.map_or(ranks.count(), |(unread, _)| unread.count());
+    let sums = cleared(sums, count);
+    match unread {
+        Some(unread) => ranks.read_and_add_up(unread, sweep.cells(), sums, S::add_to_bucket),
+        None => ranks.add_up(sweep.cells(), sums, S::add_to_bucket),
+    }
+    let rows = ranks.places().len();
+    let sizes = if least > 1 && !sweep.weighs_rows(rows) { cleared(sizes, count) } else { &mut [] };
+    if !sizes.is_empty() {
+        ranks.add_up(ranks.places(), sizes, |size, _| *size += 1);
+    }
+    let histogram = Histogram { sums, sizes };
+
+    if let Some(order) = order {
+        order_by_mean::<S>(sums, order);
+        let (sums, sizes) =
+            (in_order(sums, order, ordered_sums), in_order(sizes, order, ordered_sizes));
+        let (last, gain) =
+            Histogram { sums, sizes }.scan(sweep, [least; 2], min_gain, tolerance)?;
+        return Some(Candidate { gain, division: Division::Places { left: last + 1 } });
+    }
+    let (mut best, mut missing_go_left) =
+        (histogram.scan(sweep.clone(), [least; 2], min_gain, tolerance), false);
+    if ranks.has_missing {
+        let (mut sweep, missing) = (sweep, count - 1);
+        sweep.shift_bucket(sums[missing]);
+        let least = [least.saturating_sub(histogram.size::<S>(missing) as usize), least];
+        let min_gain = best.map_or(min_gain, |(_, gain)| gain + tolerance);
+        let present = Histogram { sums: &sums[..missing], sizes };
+        if let Some(left) = present.scan(sweep, least, min_gain, tolerance) {
+            (best, missing_go_left) = (Some(left), true);
+        }
+    }
+    let (low, gain) = best?;
+    let is_used = |&place: &usize| S::read_bucket(sums[place])[0] > 0.0;
+    let (low, high) = (low as u32, (low + 1..count).find(is_used).expect("a side has rows") as u32);
+    Some(Candidate { gain, division: Division::PlaceCut { low, high, missing_go_left } })
+}
+
+/// At least `count` items, holding anything.
+#[inline(always)]
+fn room<T: Pod>(buffer: &mut Vec<Block>, count: usize) -> &mut [T] {
+    let blocks = (count * size_of::<T>()).div_ceil(size_of::<Block>()).max(1);
+    if buffer.len() < blocks {
+        *buffer = vec![[0; _]; blocks.next_power_of_two()];
+    }
+    bytemuck::cast_slice_mut(&mut buffer[..blocks])
+}
+
+#[inline(always)]
+fn cleared<T: Pod>(buffer: &mut Vec<Block>, count: usize) -> &mut [T] {
+    let items = room(buffer, count);
+    match bytemuck::cast_slice_mut::<T, Block>(items) {
+        [only] => *only = [0; _],
+        all => all.fill([0; _]),
+    }
+    &mut items[..count]
+}
+
+#[inline(always)]
+fn in_order<'a, T: Pod>(items: &[T], order: &[u64], buffer: &'a mut Vec<Block>) -> &'a [T] {
+    if items.is_empty() {
+        return &[];
+    }
+    let ordered = &mut room(buffer, order.len())[..order.len()];
+    ordered.iter_mut().zip(order).for_each(|(own, &place)| *own = items[place as usize]);
+    ordered
+}
+
+/// Equal means keep the order of their places.
+#[inline(always)]
+fn order_by_mean<S: BucketSweep>(sums: &[S::Bucket], order: &mut Vec<u64>) {
+    order.resize(sums.len(), 0);
+    let (places, mut used) = (&mut order[..], 0);
+    for (place, &bucket) in (0..).zip(sums) {
+        places[used] = place;
+        used += usize::from(S::read_bucket(bucket)[0] > 0.0);
+    }
+    order.truncate(used);
+    let place_bits = sums.len().next_power_of_two() as u64 - 1;
+    for place in order.iter_mut() {
+        let [weight, sum] = S::read_bucket(sums[*place as usize]);
+        *place |= order_key(sum / weight) & !place_bits;
+    }
+    order.sort_unstable();
+    order.iter_mut().for_each(|item| *item &= place_bits);
+}
+
+impl<B: Copy> Histogram<'_, B> {
+    /// The rows of a bucket; where a leaf needs only one, anything positive if it has some.
+    #[inline(always)]
+    fn size<S: BucketSweep<Bucket = B>>(self, at: usize) -> f64 {
+        self.sizes.get(at).map_or_else(|| S::read_bucket(self.sums[at])[0], |&rows| rows.into())
+    }
+
+    /// The last bucket on the left of the best boundary with `least` rows on its sides, and the gain.
+    #[inline(always)]
+    fn scan<S: BucketSweep<Bucket = B>>(
+        self,
+        mut sweep: S,
+        least: [usize; 2],
+        min_gain: f64,
+        tolerance: f64,
+    ) -> Option<(usize, f64)> {
+        let has_enough = |least: usize| {
+            let (mut rows, too_few) = (0.0, least.saturating_sub(1) as f64);
+            move |&at: &usize| {
+                rows += self.size::<S>(at);
+                rows > too_few
             }
-            sweep.shift_group(&group, &[]);
-            (low, left_rows) = (high, left_rows + group.range().len());
-        },
-    );
-    best.map(|(gain, low, high)| Candidate { gain, division: Division::RankCut { low, high } })
+        };
+        let first = (0..self.sums.len()).find(has_enough(least[0]))?;
+        let end = (first + 1..self.sums.len()).rfind(has_enough(least[1]))?;
+        self.sums[..first].iter().for_each(|&bucket| sweep.shift_bucket(bucket));
+        let (mut record, mut rest) = (BestCut::new(min_gain, tolerance), &self.sums[first..end]);
+        if S::BOUNDS_BLOCKS && rest.len() >= MIN_BOUNDED_BUCKETS {
+            while let Some((block, after)) = rest.split_first_chunk::<BLOCK>() {
+                let before = sweep.clone();
+                if sweep.shift_buckets(block).may_exceed(record.min_gain) {
+                    try_each(before, block, end - after.len(), &mut record);
+                }
+                rest = after;
+            }
+        }
+        try_each(sweep, rest, end, &mut record);
+        record.best
+    }
+}
+
+/// Tries the boundary after each of the buckets that come before the one at `end`.
+#[inline(always)]
+fn try_each<S: BucketSweep>(mut sweep: S, buckets: &[S::Bucket], end: usize, record: &mut BestCut) {
+    let mut rest = buckets.iter();
+    // An inner loop for the usual case, in which the record stays as it is.
+    while rest.any(|&bucket| {
+        sweep.shift_bucket(bucket);
+        sweep.may_exceed(record.min_gain)
+    }) {
+        record.offer(end - 1 - rest.len(), sweep.gain());
+    }
 }

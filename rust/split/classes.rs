@@ -96,6 +96,10 @@ impl Scorer for Classes<'_> {
         self.tolerance
     }
 
+    fn has_buckets(&self) -> bool {
+        false
+    }
+
     fn best(&self, list: &SortedList, constraints: SplitConstraints) -> Option<Candidate> {
         let left_out = super::left_out(list, constraints);
         if let (Column::Numeric(_), Some(totals), []) = (list.column, &self.few_classes, left_out) {

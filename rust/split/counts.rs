@@ -4,12 +4,13 @@
 //! second class on the left, and L, R and W the weights of the sides and of the node, the Gini
 //! gain is 2 D² W / (L R). The entropy gain never exceeds Pearson's χ², which is D² W / (L R p q).
 
-use super::buckets::{self, Bucket, RankedNode};
+use super::buckets::{self, BucketSweep, RankedNode};
 use super::levels::Group;
 use super::{
     BLOCK, Bound, Candidate, NLogN, ScalarSweep, Scorer, SplitConstraints, Sweep, larger, smaller,
 };
 use crate::data::{ByPosition, Lookup, SortedList};
+use crate::simd::vectorised;
 use crate::tree::Node;
 
 /// A block's weights must add up within a byte.
@@ -49,6 +50,8 @@ pub(super) struct Counts<'a, const ENTROPY: bool> {
     n_log_n: &'a [f64],
     /// A row's weight, above a byte that repeats it for the second class.
     cells: ByPosition<u16>,
+    /// The cells of a subtree's rows.
+    kept: Vec<u16>,
     node: ClassCounts,
     tolerance: f64,
 }
@@ -70,8 +73,25 @@ impl<'a, const ENTROPY: bool> Counts<'a, ENTROPY> {
                 return None;
             }
         }
-        let (cells, node) = Default::default();
-        Some(Counts { packed, n_log_n: &n_log_n.0, cells, node, tolerance: 0.0 })
+        let (cells, kept, node) = Default::default();
+        Some(Counts { packed, n_log_n: &n_log_n.0, cells, kept, node, tolerance: 0.0 })
+    }
+
+    #[inline(always)]
+    fn describe(&mut self, rows: usize) -> Node {
+        let (mut node, (blocks, rest)) =
+            (ClassCounts::default(), self.cells.reset(rows).as_chunks::<BLOCK>());
+        blocks.iter().for_each(|block| node.add(block.iter().sum()));
+        node.add(rest.iter().sum());
+        let [weight, seconds] = node.floats();
+        self.node = node;
+        // Counts are exact, so only the last steps to a gain are rounded.
+        self.tolerance = if ENTROPY {
+            32.0 * f64::EPSILON * self.n_log_n[node.weight]
+        } else {
+            super::relative_rounding(0) * seconds * (weight - seconds) / weight
+        };
+        super::two_class_leaf(rows, weight - seconds, seconds)
     }
 
     #[inline]
@@ -85,23 +105,28 @@ impl<'a, const ENTROPY: bool> Counts<'a, ENTROPY> {
     }
 }
 
+#[inline(always)]
+fn unpack(packed: u8) -> u16 {
+    u16::from(packed >> 1) * (256 | u16::from(packed & 1))
+}
+
 impl<const ENTROPY: bool> Scorer for Counts<'_, ENTROPY> {
     fn load(&mut self, rows: &[u32]) -> Node {
-        let mut node = ClassCounts::default();
         for (cell, &row) in self.cells.reset(rows.len()).iter_mut().zip(rows) {
-            let packed = u16::from(self.packed[row as usize]);
-            *cell = (packed >> 1) * (256 | packed & 1);
-            node.add(*cell);
+            *cell = unpack(self.packed[row as usize]);
         }
-        let [weight, seconds] = node.floats();
-        self.node = node;
-        // Counts are exact, so only the last steps to a gain are rounded.
-        self.tolerance = if ENTROPY {
-            32.0 * f64::EPSILON * self.n_log_n[node.weight]
-        } else {
-            super::relative_rounding(0) * seconds * (weight - seconds) / weight
-        };
-        super::two_class_leaf(rows.len(), weight - seconds, seconds)
+        self.describe(rows.len())
+    }
+
+    fn keep(&mut self, rows: &[u32]) {
+        self.kept.clear();
+        self.kept.extend(rows.iter().map(|&row| unpack(self.packed[row as usize])));
+    }
+
+    fn load_kept(&mut self, _: &[u32], kept_at: &[u32]) -> Node {
+        let (cells, kept) = (self.cells.reset(kept_at.len()), &self.kept[..]);
+        cells.iter_mut().zip(kept_at).for_each(|(cell, &at)| *cell = kept[at as usize]);
+        self.describe(kept_at.len())
     }
 
     fn tolerance(&self) -> f64 {
@@ -121,7 +146,23 @@ impl<const ENTROPY: bool> Scorer for Counts<'_, ENTROPY> {
     }
 
     fn best_by_rank(&self, node: RankedNode, constraints: SplitConstraints) -> Option<Candidate> {
-        buckets::best(self.sweep(self.node), node, constraints, self.tolerance)
+        vectorised(
+            #[inline(always)]
+            || buckets::best(self.sweep(self.node), node, constraints, self.tolerance),
+        )
+    }
+
+    fn gain_per_squared_error(&self) -> Option<f64> {
+        (!ENTROPY).then_some(2.0)
+    }
+
+    fn residuals(&self, out: &mut [[f64; 2]]) {
+        let [weight, seconds] = self.node.floats();
+        let mean = seconds / weight;
+        for (out, cell) in out.iter_mut().zip(self.cells.lookup().values()) {
+            let [weight, second] = [cell >> 8, cell & 255].map(f64::from);
+            *out = [weight, second - weight * mean];
+        }
     }
 }
 
@@ -140,6 +181,18 @@ impl<const ENTROPY: bool> Sides<'_, ENTROPY> {
         let [weight, seconds] = self.both.floats();
         let scale = if ENTROPY { seconds * (weight - seconds) / weight } else { weight / 2.0 };
         Bound { numerator: excess * excess, denominator: product * scale }
+    }
+
+    /// D is furthest out if one class's rows all came first, and L R least at an end.
+    #[inline(always)]
+    fn bound_since(&self, before: ClassCounts) -> Bound {
+        let ([weight, seconds], [before, seconds_before]) = (self.both.floats(), before.floats());
+        let [after, seconds_after] = self.left.floats();
+        let (firsts_before, firsts_after) = (before - seconds_before, after - seconds_after);
+        let rise = seconds_after * (weight - seconds) - firsts_before * seconds;
+        let fall = firsts_after * seconds - seconds_before * (weight - seconds);
+        let product = |left: f64| left * (weight - left);
+        self.quotient(larger(rise, fall), smaller(product(before + 1.0), product(after)))
     }
 
     /// D W and L R at the boundary.
@@ -163,19 +216,11 @@ impl<const ENTROPY: bool> Sweep for Sides<'_, ENTROPY> {
         self.cells.prefetch(entry);
     }
 
-    /// D is furthest out if one class's rows all come first in the block, and L R least at an end.
     #[inline(always)]
     fn shift_block(&mut self, block: &[u32; BLOCK]) -> Bound {
-        let sum = block.iter().map(|&entry| self.cells.get(entry)).sum();
-        let ([weight, seconds], [before, seconds_before]) =
-            (self.both.floats(), self.left.floats());
-        self.left.add(sum);
-        let [after, seconds_after] = self.left.floats();
-        let (firsts_before, firsts_after) = (before - seconds_before, after - seconds_after);
-        let rise = seconds_after * (weight - seconds) - firsts_before * seconds;
-        let fall = firsts_after * seconds - seconds_before * (weight - seconds);
-        let product = |left: f64| left * (weight - left);
-        self.quotient(larger(rise, fall), smaller(product(before + 1.0), product(after)))
+        let before = self.left;
+        self.left.add(block.iter().map(|&entry| self.cells.get(entry)).sum());
+        self.bound_since(before)
     }
 
     #[inline]
@@ -221,21 +266,48 @@ impl<const ENTROPY: bool> ScalarSweep for Sides<'_, ENTROPY> {
         tally.floats()
     }
 
-    /// The weight goes in the high half of one word, and the second class in the low half.
-    #[inline(always)]
-    fn add_to_bucket(&self, position: u32, bucket: &mut Bucket) {
-        let cell = u64::from(self.cells.get(position));
-        bucket[0] += (cell << 24 | cell) & 0xFF_0000_00FF;
-    }
-
-    #[inline(always)]
-    fn read_bucket([halves, _]: Bucket) -> [f64; 2] {
-        [(halves >> 32) as u32, halves as u32].map(f64::from)
-    }
-
     #[inline]
     fn shift_group(&mut self, group: &Group, _: &[u32]) {
         self.left.weight += group.weight as i64 as usize;
         self.left.seconds += group.sum as i64 as usize;
+    }
+}
+
+impl<const ENTROPY: bool> BucketSweep for Sides<'_, ENTROPY> {
+    /// The weight is in the high half, and the second class in the low half.
+    type Bucket = u64;
+    type Cell = u16;
+
+    #[inline(always)]
+    fn cells(&self) -> &[u16] {
+        self.cells.values()
+    }
+
+    #[inline(always)]
+    fn add_to_bucket(bucket: &mut u64, cell: u16) {
+        *bucket += (u64::from(cell) * (1 << 24 | 1)) & 0xFF_0000_00FF;
+    }
+
+    #[inline(always)]
+    fn read_bucket(bucket: u64) -> [f64; 2] {
+        [(bucket >> 32) as u32, bucket as u32].map(f64::from)
+    }
+
+    #[inline(always)]
+    fn shift_bucket(&mut self, bucket: u64) {
+        self.left.weight += (bucket >> 32) as usize;
+        self.left.seconds += bucket as u32 as usize;
+    }
+
+    #[inline(always)]
+    fn shift_buckets(&mut self, block: &[u64; BLOCK]) -> Bound {
+        let before = self.left;
+        self.shift_bucket(block.iter().sum());
+        self.bound_since(before)
+    }
+
+    #[inline]
+    fn weighs_rows(&self, rows: usize) -> bool {
+        self.both.weight == rows
     }
 }

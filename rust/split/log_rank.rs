@@ -101,4 +101,12 @@ impl Scorer for LogRank<'_> {
     fn best_by_rank(&self, node: RankedNode, constraints: SplitConstraints) -> Option<Candidate> {
         self.moments.best_by_rank(node, constraints)
     }
+
+    fn gain_per_squared_error(&self) -> Option<f64> {
+        self.moments.gain_per_squared_error()
+    }
+
+    fn residuals(&self, out: &mut [[f64; 2]]) {
+        self.moments.residuals(out)
+    }
 }

@@ -7,11 +7,13 @@ mod apply_split;
 mod buckets;
 mod classes;
 mod counts;
+mod few_rows;
 mod gini;
 mod levels;
 mod log_rank;
 mod moments;
 mod n_log_n;
+mod node_columns;
 mod poisson;
 mod search;
 mod subsets;
@@ -21,12 +23,13 @@ mod threshold;
 pub use apply_split::Side;
 pub use log_rank::{Lifetimes, LogRank, NelsonAalen};
 pub use n_log_n::{NLogN, n_log_n};
+pub use node_columns::{Coding, NodeColumns};
 pub use search::{Choice, NodeSearch, Scratch};
 
 use crate::data::{Column, Response, ResponseKind, SortedList, Training};
 use crate::simd::math::{larger, smaller};
 use crate::tree::{Node, ROUNDING};
-use buckets::{Bucket, RankedNode};
+use buckets::RankedNode;
 use counts::Counts;
 use levels::Group;
 
@@ -58,10 +61,12 @@ pub enum Division {
     Cut { at: usize, missing_go_left: bool },
     /// The first `left` groups go left.
     Groups { groups: Vec<Group>, left: usize },
-    /// The ranks up to `low` go left. The node has none between that and `high`.
-    RankCut { low: u16, high: u16 },
-    /// As `Groups`, for those that were counted by rank.
-    Ranks { groups: Vec<Group>, left: usize },
+    /// The places up to `low` go left. The node has none between that and `high`.
+    PlaceCut { low: u32, high: u32, missing_go_left: bool },
+    /// The first `left` of a factor's places go left, in the order in which they were tried.
+    Places { left: usize },
+    /// A bit for each position that goes left.
+    Rows { left: u32 },
 }
 
 pub struct Candidate {
@@ -73,23 +78,48 @@ pub trait Scorer: Send + Sync {
     /// Turns to a node's rows, and describes them as a leaf.
     fn load(&mut self, rows: &[u32]) -> Node;
 
+    /// May copy what it needs of a subtree's rows, so that they lie close together.
+    fn keep(&mut self, _rows: &[u32]) {}
+
+    /// As `load`, for rows that are at these positions among the ones kept.
+    fn load_kept(&mut self, rows: &[u32], _kept_at: &[u32]) -> Node {
+        self.load(rows)
+    }
+
     /// Gains at the loaded node that differ by no more than this are tied.
     fn tolerance(&self) -> f64;
 
     /// The first of the best divisions of a list, if it meets the constraints.
     fn best(&self, list: &SortedList, constraints: SplitConstraints) -> Option<Candidate>;
 
-    /// The same from ranks, which only the scorers of [`can_count_by_rank`] are asked for.
+    /// Whether a weight and one weighted sum describe a set of rows. Only then are the two methods
+    /// below called.
+    fn has_buckets(&self) -> bool {
+        true
+    }
+
+    /// As `best`, without a list.
     fn best_by_rank(&self, _node: RankedNode, _constraints: SplitConstraints) -> Option<Candidate> {
         unreachable!("a bucket cannot hold this scorer's statistics")
     }
+
+    /// If a gain is the fall in the squared error of the residuals times a constant, that constant.
+    fn gain_per_squared_error(&self) -> Option<f64> {
+        None
+    }
+
+    /// By position, a row's weight and its weighted distance from the node's mean.
+    fn residuals(&self, _out: &mut [[f64; 2]]) {
+        unreachable!("this scorer's rows have a residual for each class")
+    }
 }
 
-/// Whether a weight and one weighted sum describe a set of rows, whatever the weights.
-pub fn can_count_by_rank(response: Response, criterion: Criterion) -> bool {
+/// Whether [`Scorer::has_buckets`] holds for most weights.
+pub fn has_buckets(response: ResponseKind, criterion: Criterion) -> bool {
     matches!(
-        (response.kind(), criterion),
-        (ResponseKind::Numeric, _) | (ResponseKind::Classes(2), Criterion::Gini)
+        (response, criterion),
+        (ResponseKind::Numeric, _)
+            | (ResponseKind::Classes(2), Criterion::Gini | Criterion::Entropy)
     )
 }
 
@@ -154,18 +184,6 @@ impl Bound {
 trait ScalarSweep: Sweep {
     /// The weight, and the weighted sum of the responses, of at most [`BLOCK`] rows.
     fn moments(&self, entries: &[u32]) -> [f64; 2];
-
-    /// Adds the row at a position to a bucket, in whatever form is quickest.
-    #[inline(always)]
-    fn add_to_bucket(&self, position: u32, bucket: &mut Bucket) {
-        *bucket =
-            add_moments(Self::read_bucket(*bucket), self.moments(&[position])).map(f64::to_bits);
-    }
-
-    #[inline(always)]
-    fn read_bucket(bucket: Bucket) -> [f64; 2] {
-        bucket.map(f64::from_bits)
-    }
 
     #[inline]
     fn shift_group(&mut self, group: &Group, entries: &[u32]) {

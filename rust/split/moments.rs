@@ -3,16 +3,19 @@
 //! With responses centred on the node's mean, a split gains S² W / (L R), where S is the weighted
 //! sum on the left and L, R and W are the weights of the sides and of the node. Nothing cancels.
 
-use super::buckets::{self, RankedNode};
+use super::buckets::{self, BucketSweep, RankedNode};
 use super::levels::Group;
 use super::{
     BLOCK, Bound, Candidate, ScalarSweep, Scorer, SplitConstraints, Sweep, larger, smaller,
 };
 use crate::data::{ByPosition, Lookup, Response, SortedList};
+use crate::simd::vectorised;
 use crate::tree::{Node, ROUNDING};
 
 /// A row's weight and weighted response. Without weights it takes half the cache.
 pub(super) trait Moment: Copy + Default + Send + Sync {
+    const IS_WEIGHTED: bool;
+
     fn new(weights: &[f64], row: usize, response: f64) -> Self;
     fn weight(self) -> f64;
     fn response(self) -> f64;
@@ -20,6 +23,8 @@ pub(super) trait Moment: Copy + Default + Send + Sync {
 }
 
 impl Moment for f64 {
+    const IS_WEIGHTED: bool = false;
+
     #[inline]
     fn new(_: &[f64], _: usize, response: f64) -> Self {
         response
@@ -39,6 +44,8 @@ impl Moment for f64 {
 }
 
 impl Moment for [f64; 2] {
+    const IS_WEIGHTED: bool = true;
+
     #[inline]
     fn new(weights: &[f64], row: usize, response: f64) -> Self {
         [weights[row], response]
@@ -62,6 +69,8 @@ pub(super) struct Moments<'a, M> {
     weights: &'a [f64],
     /// Once loaded, each row's weight and its weighted distance from the mean.
     rows: ByPosition<M>,
+    /// The weights and responses of a subtree's rows.
+    kept: Vec<M>,
     count: usize,
     weight: f64,
     /// What rounding in the mean leaves of the sum.
@@ -71,11 +80,11 @@ pub(super) struct Moments<'a, M> {
 
 impl<'a, M: Moment> Moments<'a, M> {
     pub fn new(response: Response<'a>, weights: &'a [f64]) -> Self {
-        let rows = ByPosition::default();
-        Moments { response, weights, rows, count: 0, weight: 0.0, sum: 0.0, tolerance: 0.0 }
+        let (rows, kept) = Default::default();
+        Moments { response, weights, rows, kept, count: 0, weight: 0.0, sum: 0.0, tolerance: 0.0 }
     }
 
-    fn gain_per_squared_error(&self) -> f64 {
+    fn scale(&self) -> f64 {
         if self.response.kind().has_classes() { 2.0 } else { 1.0 }
     }
 
@@ -86,19 +95,21 @@ impl<'a, M: Moment> Moments<'a, M> {
         self.rows.reset(rows)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn centre(&mut self) -> Node {
         let (rows, cells) = (self.count, self.rows.reset(self.count));
         // Measured from the first response, so that equal responses have exactly no spread.
         let origin = cells[0].response();
-        let (mut weight, mut sum, mut plain_sum, mut weight_of_zeros) = (0.0, 0.0, 0.0, 0.0);
+        let (mut weight, mut sum, mut plain_sum) = (0.0, 0.0, 0.0);
         for cell in &*cells {
             let response = cell.response();
             weight += cell.weight();
             sum += cell.weight() * (response - origin);
             plain_sum += cell.weight() * response;
-            weight_of_zeros += cell.weight() * (1.0 - response);
         }
+        let has_classes = self.response.kind().has_classes();
+        let of_zero = |cell: &M| cell.weight() * (1.0 - cell.response());
+        let weight_of_zeros = if has_classes { cells.iter().map(of_zero).sum() } else { 0.0 };
         let mean_offset = sum / weight;
         let (mut centred_sum, mut squared_error) = (0.0, 0.0);
         for cell in cells {
@@ -109,7 +120,7 @@ impl<'a, M: Moment> Moments<'a, M> {
         }
         (self.weight, self.sum) = (weight, centred_sum);
         self.tolerance = super::relative_rounding(rows) * squared_error;
-        if self.response.kind().has_classes() {
+        if has_classes {
             return super::two_class_leaf(rows, weight_of_zeros, plain_sum);
         }
         // The textbook's mean to the last bit, which decides how a half is rounded in print.
@@ -134,6 +145,29 @@ impl<M: Moment> Scorer for Moments<'_, M> {
         self.centre()
     }
 
+    fn keep(&mut self, rows: &[u32]) {
+        let (weights, response) = (self.weights, self.response);
+        let cell = |&row: &u32| M::new(weights, row as usize, response.value(row as usize));
+        self.kept.clear();
+        self.kept.extend(rows.iter().map(cell));
+    }
+
+    fn load_kept(&mut self, _: &[u32], kept_at: &[u32]) -> Node {
+        if let (&[at], Response::Numeric(_)) = (kept_at, self.response) {
+            let row = self.kept[at as usize];
+            return Node::of_numbers(1, row.weight(), row.response(), 0.0);
+        }
+        self.count = kept_at.len();
+        vectorised(
+            #[inline(always)]
+            || {
+                let (cells, kept) = (self.rows.reset(kept_at.len()), &self.kept[..]);
+                cells.iter_mut().zip(kept_at).for_each(|(cell, &at)| *cell = kept[at as usize]);
+                self.centre()
+            },
+        )
+    }
+
     fn tolerance(&self) -> f64 {
         self.tolerance
     }
@@ -141,7 +175,7 @@ impl<M: Moment> Scorer for Moments<'_, M> {
     fn best(&self, list: &SortedList, constraints: SplitConstraints) -> Option<Candidate> {
         let rows = self.rows.lookup();
         let left_out = super::left_out(list, constraints);
-        let scale = self.gain_per_squared_error();
+        let scale = self.scale();
         if left_out.is_empty() {
             let sweep = Sides::<M, false>::new(rows, self.weight, 0.0, scale);
             return super::best_scalar(sweep, list, constraints, self.tolerance);
@@ -155,9 +189,21 @@ impl<M: Moment> Scorer for Moments<'_, M> {
     }
 
     fn best_by_rank(&self, node: RankedNode, constraints: SplitConstraints) -> Option<Candidate> {
-        let scale = self.gain_per_squared_error();
+        let scale = self.scale();
         let sweep = Sides::<M, false>::new(self.rows.lookup(), self.weight, 0.0, scale);
-        buckets::best(sweep, node, constraints, self.tolerance)
+        vectorised(
+            #[inline(always)]
+            || buckets::best(sweep, node, constraints, self.tolerance),
+        )
+    }
+
+    fn gain_per_squared_error(&self) -> Option<f64> {
+        Some(self.scale())
+    }
+
+    fn residuals(&self, out: &mut [[f64; 2]]) {
+        let rows = out.iter_mut().zip(self.rows.lookup().values());
+        rows.for_each(|(out, row)| *out = [row.weight(), row.response()]);
     }
 }
 
@@ -185,6 +231,25 @@ impl<'a, M: Moment, const OFF_CENTRE: bool> Sides<'a, M, OFF_CENTRE> {
         if OFF_CENTRE { self.left_sum - self.mean * self.left_weight } else { self.left_sum }
     }
 
+    /// Shifts a block, given each part's weight and sum. The bound is the largest S² over the
+    /// smallest L R, which is concave and so least at one end.
+    #[inline(always)]
+    fn shift_eight(&mut self, part: impl Fn(usize) -> [f64; 2]) -> Bound {
+        [self.left_weight, self.left_sum] =
+            super::add_moments([self.left_weight, self.left_sum], part(0));
+        let (first_product, mut low, mut high) = (self.product(), self.sum(), self.sum());
+        let mut weight = 0.0;
+        for nth in 1..BLOCK {
+            [weight, self.left_sum] = super::add_moments([weight, self.left_sum], part(nth));
+            let sum = if OFF_CENTRE { self.sum() - self.mean * weight } else { self.sum() };
+            (low, high) = (smaller(low, sum), larger(high, sum));
+        }
+        self.left_weight += weight;
+        let peak = larger(high, -low);
+        let denominator = smaller(first_product, self.product()) * self.inverse_scale;
+        Bound { numerator: peak * peak, denominator }
+    }
+
     /// L R.
     #[inline]
     fn product(&self) -> f64 {
@@ -205,23 +270,10 @@ impl<M: Moment, const OFF_CENTRE: bool> Sweep for Sides<'_, M, OFF_CENTRE> {
         self.rows.prefetch(entry);
     }
 
-    /// The largest S² over the smallest L R, which is concave and so least at one end.
     #[inline(always)]
     fn shift_block(&mut self, block: &[u32; BLOCK]) -> Bound {
-        self.shift(block[0]);
-        let (first_product, mut low, mut high) = (self.product(), self.sum(), self.sum());
-        let mut weight = 0.0;
-        for &entry in &block[1..] {
-            let row = self.rows.get(entry);
-            self.left_sum += row.response();
-            weight += row.weight();
-            let sum = if OFF_CENTRE { self.sum() - self.mean * weight } else { self.sum() };
-            (low, high) = (smaller(low, sum), larger(high, sum));
-        }
-        self.left_weight += weight;
-        let peak = larger(high, -low);
-        let denominator = smaller(first_product, self.product()) * self.inverse_scale;
-        Bound { numerator: peak * peak, denominator }
+        let rows = self.rows;
+        self.shift_eight(|nth| [rows.get(block[nth]).weight(), rows.get(block[nth]).response()])
     }
 
     /// Added up apart, so that the next block need not wait for this one.
@@ -271,5 +323,41 @@ impl<M: Moment, const OFF_CENTRE: bool> ScalarSweep for Sides<'_, M, OFF_CENTRE>
     fn shift_group(&mut self, group: &Group, _: &[u32]) {
         self.left_weight += group.weight;
         self.left_sum += group.sum;
+    }
+}
+
+impl<M: Moment> BucketSweep for Sides<'_, M, false> {
+    type Bucket = [f64; 2];
+    type Cell = M;
+
+    #[inline(always)]
+    fn cells(&self) -> &[M] {
+        self.rows.values()
+    }
+
+    #[inline(always)]
+    fn add_to_bucket(bucket: &mut [f64; 2], row: M) {
+        *bucket = super::add_moments(*bucket, [row.weight(), row.response()]);
+    }
+
+    #[inline(always)]
+    fn read_bucket(bucket: [f64; 2]) -> [f64; 2] {
+        bucket
+    }
+
+    #[inline(always)]
+    fn shift_bucket(&mut self, [weight, sum]: [f64; 2]) {
+        self.left_weight += weight;
+        self.left_sum += sum;
+    }
+
+    #[inline(always)]
+    fn shift_buckets(&mut self, block: &[[f64; 2]; BLOCK]) -> Bound {
+        self.shift_eight(|nth| block[nth])
+    }
+
+    #[inline]
+    fn weighs_rows(&self, _: usize) -> bool {
+        !M::IS_WEIGHTED
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! A split gains the deviance of its two sides' counts from what their common rate expects.
 
-use super::buckets::{self, RankedNode};
+use super::buckets::{self, BucketSweep, RankedNode};
 use super::levels::Group;
 use super::{Candidate, ScalarSweep, Scorer, SplitConstraints, Sweep, add_moments};
 use crate::data::{ByPosition, Lookup, Response, SortedList};
@@ -64,6 +64,14 @@ impl Scorer for Poisson<'_> {
     fn best_by_rank(&self, node: RankedNode, constraints: SplitConstraints) -> Option<Candidate> {
         buckets::best(self.sides(&[]), node, constraints, self.tolerance)
     }
+
+    fn residuals(&self, out: &mut [[f64; 2]]) {
+        let (rows, rate) = (self.rows.lookup(), self.total[1] / self.total[0]);
+        for (position, out) in (0..).zip(out) {
+            let [exposure, events] = rows.get(position);
+            *out = [exposure, events - rate * exposure];
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -114,5 +122,30 @@ impl ScalarSweep for Sides<'_> {
     #[inline]
     fn shift_group(&mut self, group: &Group, _: &[u32]) {
         self.left = add_moments(self.left, [group.weight, group.sum]);
+    }
+}
+
+impl BucketSweep for Sides<'_> {
+    type Bucket = Tally;
+    type Cell = Tally;
+
+    #[inline(always)]
+    fn cells(&self) -> &[Tally] {
+        self.rows.values()
+    }
+
+    #[inline(always)]
+    fn add_to_bucket(bucket: &mut Tally, row: Tally) {
+        *bucket = add_moments(*bucket, row);
+    }
+
+    #[inline(always)]
+    fn read_bucket(bucket: Tally) -> [f64; 2] {
+        bucket
+    }
+
+    #[inline(always)]
+    fn shift_bucket(&mut self, bucket: Tally) {
+        self.left = add_moments(self.left, bucket);
     }
 }

@@ -1,23 +1,21 @@
 //! The search over the columns of one node.
 
-use ndarray::{ArrayBase, Ix2, ViewRepr};
 use rayon::prelude::*;
 
 use super::buckets::{Buckets, RankedNode};
-use super::{Candidate, Scorer, Side, SplitConstraints};
-use crate::data::{
-    ByPosition, Common, Form, Kind, Packing, Positions, Ranks, SortedList, Sorter, SparseLists,
-    Table,
-};
+use super::few_rows::FewRows;
+use super::{Candidate, Coding, NodeColumns, Scorer, Side, SplitConstraints};
+use crate::buffer_pool::BufferPool;
+use crate::data::{ByPosition, Kind, NodeRanks, Packing, Ranks};
 
-/// The entries that one task of a parallel search should have at least.
-const TASK_ENTRIES: usize = 1 << 15;
+/// The cells that one task of a parallel search should have at least.
+const TASK_CELLS: usize = 1 << 15;
 
 pub struct Choice {
     pub column: usize,
     pub candidate: Candidate,
     /// What the gain counts for against other columns'.
-    merit: f64,
+    pub merit: f64,
 }
 
 /// Buffers that outlast one node.
@@ -26,129 +24,98 @@ pub struct Scratch {
     /// By position, once a choice is applied.
     pub sides: Vec<Side>,
     pub(super) signed_weights: ByPosition<f64>,
-    pub positions: Positions,
-    sorter: Sorter,
-    /// Where columns are sorted on demand: the latest list, and that of the best choice so far.
-    pub(super) latest: Vec<u32>,
-    kept: Vec<u32>,
-    /// The same for the columns that are counted by rank.
-    latest_ranks: Vec<u16>,
-    pub(super) kept_ranks: Vec<u16>,
-    buckets: Option<Buckets>,
-    pub(super) side_of_rank: Vec<Side>,
+    /// That of the latest offer, and that of the best choice so far.
+    latest: Box<Trial>,
+    pub(super) kept: Box<Trial>,
+    buckets: Buckets,
+    few_rows: FewRows,
+    /// By place of a factor, its side and its code.
+    pub(super) levels: Vec<(Side, u32)>,
+}
+
+/// What the search of one column leaves behind, for applying its split.
+#[derive(Default)]
+pub(super) struct Trial {
+    pub ranks: NodeRanks,
+    /// See [`RankedNode::order`].
+    pub order: Vec<u64>,
+    /// Where a list had to be made.
+    pub list: Vec<u32>,
 }
 
 pub struct NodeSearch<'a> {
-    pub table: &'a Table<'a>,
-    pub rows: &'a [u32],
-    /// Dense column by entry; without any, those that have `ranks` are counted and others sorted.
-    pub lists: ArrayBase<ViewRepr<&'a u32>, Ix2, u32>,
-    pub sparse: Option<&'a SparseLists>,
-    pub ranks: &'a [Option<Ranks>],
-    pub exact_tags: &'a [bool],
-    pub packing: Packing,
+    pub columns: NodeColumns<'a>,
     pub scorer: &'a dyn Scorer,
     pub scratch: &'a mut Scratch,
+    /// See [`Scorer::tolerance`].
+    pub tolerance: f64,
     /// Must depend on the data alone, as near ties may fall differently in a parallel search.
-    pub in_parallel: bool,
+    pub(super) in_parallel: bool,
 }
 
-impl NodeSearch<'_> {
-    /// How many columns may vary in the node.
+impl<'a> NodeSearch<'a> {
+    /// `scorer` has loaded the node.
     #[inline]
-    pub(super) fn columns(&self) -> usize {
-        self.sparse.map_or(self.table.columns.len(), |sparse| sparse.columns().len())
-    }
-
-    /// The `nth` of those.
-    #[inline]
-    pub(super) fn column(&self, nth: usize) -> usize {
-        self.sparse.map_or(nth, |sparse| sparse.columns()[nth] as usize)
-    }
-
-    /// A dense column's place among its kind.
-    #[inline]
-    pub(super) fn dense_place(&self, column: usize) -> usize {
-        match self.sparse.map(|sparse| sparse.form(column)) {
-            Some(Form::Dense(place)) => place,
-            _ => column,
+    pub fn new(
+        columns: NodeColumns<'a>,
+        scorer: &'a dyn Scorer,
+        scratch: &'a mut Scratch,
+        in_parallel: bool,
+    ) -> Self {
+        if let Coding::Ranks(_) = columns.coding {
+            scratch.few_rows.load(scorer, columns.ranked_at);
         }
-    }
-
-    #[inline]
-    fn has_list(&self, column: usize) -> bool {
-        self.lists.nrows() > 0
-            || self.sparse.is_some_and(|sparse| matches!(sparse.form(column), Form::Sparse(_)))
-    }
-
-    /// A sparse column's list is written to `buffer`.
-    #[inline(always)]
-    pub(super) fn list<'b>(&'b self, column: usize, buffer: &'b mut Vec<u32>) -> SortedList<'b> {
-        if let Some(sparse) = self.sparse
-            && let Form::Sparse(form) = sparse.form(column)
-        {
-            let column = (column, form, &self.table.columns[column]);
-            return sparse.list(column, self.rows, &self.scratch.positions, buffer);
-        }
-        let place = self.dense_place(column);
-        let entries = self.lists.row(place).to_slice().expect("a list is contiguous");
-        self.as_list(column, entries, self.exact_tags[place])
-    }
-
-    #[inline]
-    fn as_list<'b>(
-        &'b self,
-        column: usize,
-        entries: &'b [u32],
-        exact_tags: bool,
-    ) -> SortedList<'b> {
-        let column = &self.table.columns[column];
-        SortedList {
-            entries,
-            packing: self.packing,
-            exact_tags,
-            column,
-            rows: self.rows,
-            common: Common::default(),
-        }
+        NodeSearch { columns, scorer, scratch, tolerance: scorer.tolerance(), in_parallel }
     }
 
     /// The constraints that a later column must meet: of tied gains, the first wins.
     #[inline]
-    fn beyond(&self, best: &Option<Choice>, constraints: SplitConstraints) -> SplitConstraints {
-        let min_gain = best.as_ref().map(|best| best.merit + self.scorer.tolerance());
+    pub fn beyond(&self, best: &Option<Choice>, constraints: SplitConstraints) -> SplitConstraints {
+        let min_gain = best.as_ref().map(|best| best.merit + self.tolerance);
         SplitConstraints { min_gain: min_gain.unwrap_or(constraints.min_gain), ..constraints }
     }
 
     /// The best split on any column.
-    pub fn best(&self, constraints: SplitConstraints) -> Option<Choice> {
-        let columns = self.columns();
-        let best_among = |start: usize, count: usize| {
-            let (mut best, mut constraints) = (None, constraints);
-            let mut buffer = Vec::new();
-            for column in (start..columns.min(start + count)).map(|nth| self.column(nth)) {
-                let list = self.list(column, &mut buffer);
-                if !list.entries.is_empty()
-                    && let Some(candidate) = self.scorer.best(&list, constraints)
-                {
-                    best = Some(Choice { column, merit: candidate.gain, candidate });
-                    constraints = self.beyond(&best, constraints);
-                }
-            }
-            best
-        };
-        if !self.in_parallel {
-            return best_among(0, columns);
+    pub fn best(&mut self, mut constraints: SplitConstraints) -> Option<Choice> {
+        if self.in_parallel {
+            return self.best_in_parallel(constraints);
         }
-        let step = self.columns_per_task();
-        let starts = (0..columns).into_par_iter().step_by(step);
-        let finalists: Vec<Choice> = starts.filter_map(|start| best_among(start, step)).collect();
-        finalists.into_iter().fold(None, |best, next| {
-            if next.candidate.gain > self.beyond(&best, constraints).min_gain {
-                Some(next)
-            } else {
-                best
+        let mut best = None;
+        for nth in 0..self.columns.count() {
+            if let Some(choice) = self.offer(self.columns.column(nth), constraints) {
+                best = Some(self.keep(choice));
+                constraints = self.beyond(&best, constraints);
             }
+        }
+        best
+    }
+
+    fn best_in_parallel(&mut self, constraints: SplitConstraints) -> Option<Choice> {
+        let (columns, step) = (&self.columns, self.columns_per_task());
+        let spares = BufferPool::new(<(Box<Trial>, Buckets)>::default);
+        let best_among = |start: usize| {
+            let (mut best, mut kept) = (None, Box::default());
+            spares.with(|(trial, buckets)| {
+                for nth in start..columns.count().min(start + step) {
+                    let (column, beyond) = (columns.column(nth), self.beyond(&best, constraints));
+                    if let Some(choice) =
+                        offer(columns, self.scorer, column, beyond, trial, buckets)
+                    {
+                        best = Some(choice);
+                        std::mem::swap(trial, &mut kept);
+                    }
+                }
+            });
+            Some((best?, kept))
+        };
+        let starts = (0..columns.count()).into_par_iter().step_by(step);
+        let finalists: Vec<_> = starts.filter_map(best_among).collect();
+        finalists.into_iter().fold(None, |best, (next, trial)| {
+            if next.merit <= self.beyond(&best, constraints).min_gain {
+                return best;
+            }
+            self.scratch.kept = trial;
+            Some(next)
         })
     }
 
@@ -156,92 +123,90 @@ impl NodeSearch<'_> {
         if !self.in_parallel {
             return usize::MAX;
         }
-        let cells = self.sparse.map_or(0, |sparse| sparse.cells(self.rows.len()));
-        (TASK_ENTRIES * self.columns()).div_ceil(self.lists.len() + cells)
+        (TASK_CELLS * self.columns.count()).div_ceil(self.columns.cells())
     }
 
-    /// Replaces `best` if `column` has a better split. `merit` may lower a gain, or refuse it.
+    /// The best split on one column. To be applied, it must be [kept](Self::keep) at once.
+    #[inline(always)]
+    pub fn offer(&mut self, column: usize, constraints: SplitConstraints) -> Option<Choice> {
+        if !self.columns.may_vary(column) {
+            return None;
+        }
+        let Scratch { latest, buckets, few_rows, .. } = self.scratch;
+        if let Some(ranks) = self.columns.ranks(column)
+            && few_rows.rows > 0
+            && constraints.min_leaf_rows <= 1
+            && let is_factor = self.columns.table.columns[column].kind() != Kind::Numeric
+            && let Ok(candidate) = few_rows.best(ranks, is_factor, constraints.min_gain)
+        {
+            return candidate.map(|candidate| Choice { column, merit: candidate.gain, candidate });
+        }
+        offer(&self.columns, self.scorer, column, constraints, latest, buckets)
+    }
+
+    /// Makes the latest offer the one that can be applied.
     #[inline]
-    pub fn try_column(
-        &mut self,
-        column: usize,
-        constraints: SplitConstraints,
-        best: &mut Option<Choice>,
-        merit: &mut impl FnMut(f64) -> Option<f64>,
-    ) {
-        if self.sparse.is_some_and(|sparse| !sparse.has(column)) {
-            return;
-        }
-        let constraints = self.beyond(best, constraints);
-        let found = if self.has_list(column) {
-            let mut buffer = std::mem::take(&mut self.scratch.latest);
-            let list = self.list(column, &mut buffer);
-            let found =
-                if list.entries.is_empty() { None } else { self.scorer.best(&list, constraints) };
-            self.scratch.latest = buffer;
-            found
-        } else if let Some(Some(ranks)) = self.ranks.get(self.dense_place(column)) {
-            self.count_by_rank(column, ranks, constraints)
-        } else {
-            self.sort_on_demand(column, constraints)
-        };
-        if let Some(candidate) = found
-            && let Some(merit) = merit(candidate.gain).filter(|&own| own > constraints.min_gain)
-        {
-            *best = Some(Choice { column, candidate, merit });
-            let Scratch { latest, kept, latest_ranks, kept_ranks, .. } = self.scratch;
-            std::mem::swap(latest, kept);
-            std::mem::swap(latest_ranks, kept_ranks);
-        }
+    pub fn keep(&mut self, choice: Choice) -> Choice {
+        std::mem::swap(&mut self.scratch.latest, &mut self.scratch.kept);
+        choice
     }
 
-    fn count_by_rank(
-        &mut self,
-        column: usize,
-        ranks: &Ranks,
-        constraints: SplitConstraints,
-    ) -> Option<Candidate> {
-        let Scratch { buckets, latest_ranks, .. } = self.scratch;
-        latest_ranks.clear();
-        latest_ranks.extend(self.rows.iter().map(|&row| ranks.of_row[row as usize]));
-        // Buckets cannot leave out the rows that miss the value, whose rank is the last.
-        let last = ranks.values.len() - 1;
-        if !constraints.places_missing
-            && ranks.values[last].is_nan()
-            && latest_ranks.contains(&(last as u16))
-        {
-            return self.sort_on_demand(column, constraints);
+    /// The rows' places in the factor of the latest offer.
+    pub fn places(&mut self, column: usize) -> &NodeRanks {
+        let Trial { ranks, list, .. } = &mut *self.scratch.latest;
+        match self.columns.ranks(column) {
+            None => ranks.read_list(&self.columns.list(column, list)),
+            Some(all) if self.scratch.few_rows.rows > 0 => ranks.read(all, self.columns.ranked_at),
+            Some(_) => {}
         }
-        let node = RankedNode {
-            ranks: latest_ranks,
-            values: &ranks.values,
-            is_factor: self.table.columns[column].kind() != Kind::Numeric,
-            buckets: buckets.get_or_insert_default(),
-        };
-        self.scorer.best_by_rank(node, constraints)
+        ranks
     }
+}
 
-    fn sort_on_demand(
-        &mut self,
-        column: usize,
-        constraints: SplitConstraints,
-    ) -> Option<Candidate> {
-        let Scratch { sorter, latest, .. } = self.scratch;
-        latest.resize(self.rows.len(), 0);
-        let exact_tags = sorter.sort(&self.table.columns[column], self.rows, self.packing, latest);
-        self.scorer.best(&self.as_list(column, &self.scratch.latest, exact_tags), constraints)
-    }
+#[inline(never)]
+fn offer(
+    columns: &NodeColumns,
+    scorer: &dyn Scorer,
+    column: usize,
+    constraints: SplitConstraints,
+    trial: &mut Trial,
+    buckets: &mut Buckets,
+) -> Option<Choice> {
+    let candidate = match columns.ranks(column) {
+        Some(ranks) => best_by_rank(columns, scorer, (column, ranks), constraints, trial, buckets),
+        None => {
+            let list = columns.list(column, &mut trial.list);
+            if list.entries.is_empty() { None } else { scorer.best(&list, constraints) }
+        }
+    }?;
+    Some(Choice { column, merit: candidate.gain, candidate })
+}
 
-    /// The list in which the best choice so far, on this column, was found.
-    pub(super) fn chosen_list<'b>(
-        &'b self,
-        column: usize,
-        buffer: &'b mut Vec<u32>,
-    ) -> SortedList<'b> {
-        if self.has_list(column) {
-            self.list(column, buffer)
-        } else {
-            self.as_list(column, &self.scratch.kept, false)
+#[inline(always)]
+fn best_by_rank(
+    columns: &NodeColumns,
+    scorer: &dyn Scorer,
+    (index, all_ranks): (usize, &Ranks),
+    constraints: SplitConstraints,
+    Trial { ranks, order, list }: &mut Trial,
+    buckets: &mut Buckets,
+) -> Option<Candidate> {
+    let (column, rows) = (&columns.table.columns[index], columns.ranked_at);
+    let has_buckets = scorer.has_buckets();
+    let unread = all_ranks.as_places(rows.len()).filter(|_| has_buckets).zip(Some(rows));
+    if unread.is_none() {
+        ranks.read(all_ranks, rows);
+        if ranks.count() < 2 {
+            return None;
         }
     }
+    // Buckets cannot leave out the rows that miss the value.
+    if has_buckets && (unread.is_some() || constraints.places_missing || !ranks.has_missing) {
+        let order = (column.kind() != Kind::Numeric).then_some(order);
+        return scorer.best_by_rank(RankedNode { ranks, unread, order, buckets }, constraints);
+    }
+    let packing = Packing::for_rows(rows.len());
+    list.resize(rows.len(), 0);
+    let exact_tags = ranks.sort((column, all_ranks), rows, packing, list);
+    scorer.best(&columns.as_list(index, list, packing, exact_tags), constraints)
 }

@@ -29,27 +29,29 @@ impl NodeSearch<'_> {
         weight: impl Fn(usize) -> f64,
     ) -> Box<[Surrogate]> {
         let (mut weights, mut unplaced) = ([0.0; 2], 0);
-        let cells = self.scratch.signed_weights.reset(self.rows.len());
-        for ((cell, &row), &side) in cells.iter_mut().zip(self.rows).zip(&self.scratch.sides) {
+        let cells = self.scratch.signed_weights.reset(self.columns.rows.len());
+        for ((cell, &row), &side) in
+            cells.iter_mut().zip(self.columns.rows).zip(&self.scratch.sides)
+        {
             *cell = weight(row as usize) * [1.0, -1.0, 0.0][side as usize];
             weights = [weights[0] + cell.max(0.0), weights[1] - cell.min(0.0)];
             unplaced += usize::from(side == Side::Neither);
         }
         let (total, majority) = (weights[0] + weights[1], weights[0].max(weights[1]));
-        let tolerance = super::relative_rounding(self.rows.len()) * total;
+        let tolerance = super::relative_rounding(self.columns.rows.len()) * total;
         let signed_weights = self.scratch.signed_weights.lookup();
         let primary = Primary { signed_weights, weights, unplaced, tolerance };
 
         let imitate = |buffer: &mut Vec<u32>, column: usize| {
             let (test, agreed) =
-                primary.imitate(&self.list(column, buffer), majority + tolerance)?;
+                primary.imitate(&self.columns.list(column, buffer), majority + tolerance)?;
             let adjusted = (agreed - majority) / (total - majority);
             Some(Surrogate { column: column as u32, test, agreement: agreed / total, adjusted })
         };
-        let mut found: Vec<Surrogate> = (0..self.columns())
+        let mut found: Vec<Surrogate> = (0..self.columns.count())
             .into_par_iter()
             .with_min_len(self.columns_per_task())
-            .map(|nth| self.column(nth))
+            .map(|nth| self.columns.column(nth))
             .filter(|&column| column != primary_column)
             .map_init(Vec::new, imitate)
             .flatten_iter()

@@ -67,7 +67,7 @@ pub(super) fn scan<S: Sweep>(
         return None;
     }
     entries[..done].iter().for_each(|&entry| sweep.shift(entry));
-    let mut record = BestCut { min_gain, tolerance, best: None };
+    let mut record = BestCut::new(min_gain, tolerance);
     if S::BOUNDS_BLOCKS && list.max_values(entries) * MIN_TIED_ROWS < entries.len() {
         // Most blocks have no boundary, and need only be added up.
         for block in entries[done..last].as_chunks::<BLOCK>().0 {
@@ -121,7 +121,7 @@ pub(super) fn scan_sparse<S: Sweep>(
     // The boundaries that leave enough rows on both sides.
     let first = min_leaf.saturating_sub(missing[0].len()).max(1);
     let last = (rows + missing[1].len()).saturating_sub(min_leaf.max(1)).min(rows);
-    let mut record = BestCut { min_gain, tolerance, best: None };
+    let mut record = BestCut::new(min_gain, tolerance);
     if low.len() >= first {
         let mut sweep = sweep.clone();
         shift_all(&mut sweep, missing[0]);
@@ -151,13 +151,18 @@ pub(super) fn shift_all(sweep: &mut impl Sweep, entries: &[u32]) {
     rest.iter().for_each(|&entry| sweep.shift(entry));
 }
 
-struct BestCut {
-    min_gain: f64,
+pub(super) struct BestCut {
+    pub min_gain: f64,
     tolerance: f64,
-    best: Option<(usize, f64)>,
+    pub best: Option<(usize, f64)>,
 }
 
 impl BestCut {
+    #[inline(always)]
+    pub fn new(min_gain: f64, tolerance: f64) -> Self {
+        BestCut { min_gain, tolerance, best: None }
+    }
+
     /// Tries the boundary at which the sweep stands, if it is from `first` to `last`.
     #[inline(always)]
     fn try_one(&mut self, sweep: &impl Sweep, at: usize, [first, last]: [usize; 2]) {
@@ -187,7 +192,7 @@ impl BestCut {
     }
 
     #[inline(always)]
-    fn offer(&mut self, at: usize, gain: f64) {
+    pub fn offer(&mut self, at: usize, gain: f64) {
         if gain > self.min_gain {
             (self.best, self.min_gain) = (Some((at, gain)), gain + self.tolerance);
         }

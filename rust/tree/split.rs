@@ -86,16 +86,20 @@ impl From<Threshold> for Test {
 
 impl Test {
     /// The cut midway between two neighbouring training values, `low < high`.
+    #[inline]
     pub fn between(low: f64, high: f64) -> Self {
         // Broken only if another thread has written to the column since it was sorted.
         assert!(low < high, "a sorted column is out of order");
         Threshold::between(low, high).into()
     }
 
-    pub fn levels(mut left: Vec<u32>, mut right: Vec<u32>) -> Self {
-        left.sort_unstable();
-        right.sort_unstable();
-        Test::Levels(Box::new([left, right]))
+    pub fn levels(left: Vec<u32>, right: Vec<u32>) -> Self {
+        let mut sides = Box::new([left, right]);
+        for side in &mut *sides {
+            side.sort_unstable();
+            side.dedup();
+        }
+        Test::Levels(sides)
     }
 
     /// Exchanges the two children of a threshold or a level set.

@@ -10,7 +10,7 @@ use crate::model::forest::responses_for;
 use crate::tree::Node;
 
 /// For each row: the draw, the weights and the buffers of a tree that is growing.
-const WORKSPACE_BYTES_PER_ROW: f64 = 50.0;
+const WORKSPACE_BYTES_PER_ROW: f64 = 60.0;
 /// For each row, the out-of-bag answer and what it is worked out in.
 const SCORING_BYTES_PER_ROW: f64 = 24.0;
 /// What the allocator loses between members.
@@ -61,16 +61,16 @@ pub fn is_modest(training: &Training, settings: &Settings, min_samples_leaf: usi
 }
 
 /// Refuses a fit whose first trees could not even be grown.
-pub fn check_workspace(table: &Table, settings: &Settings, lists: usize) -> Result<()> {
+pub fn check_workspace(table: &Table, settings: &Settings, dense_columns: usize) -> Result<()> {
     let (rows, drawn) = (table.rows as f64, distinct_rows(table.rows, settings));
-    let list_bytes = (lists * size_of::<u32>()) as f64;
+    let rank_bytes = (dense_columns * size_of::<u32>()) as f64;
     let most_leaves = libm::exp2(settings.max_depth.map_or(f64::INFINITY, |depth| depth as f64));
     let leaves = (drawn / mean_leaf_rows(settings.min_samples_leaf)).min(most_leaves);
     let node_bytes = 2.0 * leaves * size_of::<Node>() as f64;
     let threads = rayon::current_num_threads().min(settings.n_trees) as f64;
-    let each = rows * WORKSPACE_BYTES_PER_ROW + drawn * list_bytes + node_bytes;
+    let each = rows * WORKSPACE_BYTES_PER_ROW + node_bytes;
     check(
-        rows * list_bytes + threads * each,
+        rows * rank_bytes + threads * each,
         || format!("growing {threads} trees at once on {rows} rows"),
         "lower n_jobs or sample_fraction, or raise min_samples_leaf",
     )

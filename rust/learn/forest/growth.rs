@@ -10,27 +10,21 @@ use super::rules::{ColumnRule, ForestRules, default_to_heavier_children};
 use super::sampling::Sampler;
 use super::{GrownMember, Settings, Target, calibration, permutation};
 use crate::buffer_pool::BufferPool;
-use crate::data::{Column, Form, Kind, Ranks, SortedColumns, Sorter, Training, can_learn_missing};
+use crate::data::{Column, Form, Kind, SortedColumns, Training, can_learn_missing};
 use crate::error::Result;
 use crate::job::Job;
-use crate::learn::grow::{Limits, TreeGrower};
+use crate::learn::grow::{Limits, Own, TreeGrower};
 use crate::model::forest::Member;
 use crate::random::Stream;
-use crate::split::{NLogN, can_count_by_rank};
-use crate::tree::Tree;
-
-// What a column without a list adds to a node, if dividing one list costs one: for each row that
-// is sorted, for each row that is counted, and for each bucket.
-const SORT_COST: f64 = 14.0;
-const COUNT_COST: f64 = 1.5;
-const BUCKET_COST: f64 = 4.0;
+use crate::split::{self, NLogN};
+use crate::tree::{Node, Tree};
 
 /// What all the trees on one table share.
 pub struct ForestGrower<'a> {
     target: &'a Target<'a>,
     job: &'a Job,
     sorted: SortedColumns,
-    ranks: Vec<Option<Ranks>>,
+    own: Own,
     column_rules: Vec<ColumnRule>,
 }
 
@@ -56,7 +50,14 @@ impl GrownTree {
 impl<'a> ForestGrower<'a> {
     pub fn new(target: &'a Target<'a>, settings: &Settings, job: &'a Job) -> Result<Self> {
         let (training, table) = (target.training, &target.training.table);
-        let (sorted, ranks) = prepare_columns(training, settings, job)?;
+        let unsorted = SortedColumns::unsorted(table).with_sparse_lists(table, job)?;
+        footprint::check_workspace(table, settings, unsorted.dense_columns(table).len())?;
+        let sorted = unsorted.with_ranks(table, job)?;
+        let has_buckets = split::has_buckets(training.response.kind(), settings.criterion);
+        let own = Own::choose(
+            settings.max_features as f64 / table.columns.len() as f64,
+            sorted.ranks.iter().map(|ranks| has_buckets && ranks.are_few(table.rows)),
+        );
         let rule = |(index, column): (usize, &Column)| {
             let missing = match sorted.form(index) {
                 Form::Dense(_) => column.count_missing(table.rows),
@@ -69,7 +70,7 @@ impl<'a> ForestGrower<'a> {
             }
         };
         let column_rules = table.columns.par_iter().enumerate().map(rule).collect();
-        Ok(ForestGrower { target, job, sorted, ranks, column_rules })
+        Ok(ForestGrower { target, job, sorted, own, column_rules })
     }
 
     /// The members with the given indexes. Each depends only on the data, the settings and its index.
@@ -80,8 +81,9 @@ impl<'a> ForestGrower<'a> {
         let n_log_n = &NLogN::new(settings.criterion, sampler.size());
         let judges = calibration::judges(target, sampler, settings.seed);
         let watch = MemoryWatch::new(training.table.rows, indexes.len());
-        let grow_member = |index: usize| {
-            let mut grown = self.tree(settings, sampler, n_log_n, index as u64)?;
+        let grow_member = |index: usize, nodes: &mut Vec<Node>| {
+            let mut grown =
+                self.tree(settings, sampler, n_log_n, index as u64, std::mem::take(nodes))?;
             target.finish_leaves(&mut grown);
             let (responses, ranks) = calibration::describe_leaves(&grown, target, &judges);
             let mut member = Member::new(&grown.tree, &signature, responses)?;
@@ -97,9 +99,12 @@ impl<'a> ForestGrower<'a> {
             let member = GrownMember { member, ranks };
             watch.add(&member)?;
             self.job.advance();
+            *nodes = grown.tree.nodes;
             Ok(member)
         };
-        indexes.into_par_iter().with_max_len(1).map(grow_member).collect()
+        let spares = BufferPool::new(Vec::new);
+        let indexes = indexes.into_par_iter().with_max_len(1);
+        indexes.map(|index| spares.with(|nodes| grow_member(index, nodes))).collect()
     }
 
     pub(super) fn tree(
@@ -108,6 +113,7 @@ impl<'a> ForestGrower<'a> {
         sampler: &Sampler,
         n_log_n: &NLogN,
         index: u64,
+        spare: Vec<Node>,
     ) -> Result<GrownTree> {
         let (counts, rng) = sampler.draw(index);
         let (target, mut weights) = (self.target, sampler.bag_weights(&counts));
@@ -120,52 +126,21 @@ impl<'a> ForestGrower<'a> {
             bag,
             column_rules: &self.column_rules,
             columns: (0..bag.table.columns.len()).collect(),
+            own: self.own,
             chance: ChanceTest::default(),
+            like_noise: Vec::new(),
             rng,
         };
         let limits = Limits {
             min_split_rows: settings.min_samples_leaf.saturating_mul(2),
             max_depth: settings.max_depth.unwrap_or(usize::MAX),
         };
-        let (criterion, ranks, job) = (settings.criterion, &self.ranks, self.job);
-        let grower = TreeGrower { training: bag, criterion, n_log_n, ranks, limits, job };
-        let mut tree = match &target.survival {
-            Some(survival) => grower.grow_by(survival.scorer(&weights), &mut sample, &mut rules),
-            None => grower.grow_alone(&mut sample, &mut rules),
-        }?;
+        let (criterion, job) = (settings.criterion, self.job);
+        let grower = TreeGrower { training: bag, criterion, n_log_n, limits, job };
+        let scorer = target.survival.as_ref().map(|own| Box::new(own.scorer(&weights)) as _);
+        let mut tree = grower.grow_alone(&mut sample, &mut rules, scorer, spare)?;
         let mut rng = rules.rng;
         default_to_heavier_children(&mut tree, &mut rng);
         Ok(GrownTree { tree, weights, rows: sample.rows, rng })
     }
-}
-
-/// For the dense columns, sorted lists or else ranks of those with few values: whichever is cheaper.
-fn prepare_columns(
-    training: &Training,
-    settings: &Settings,
-    job: &Job,
-) -> Result<(SortedColumns, Vec<Option<Ranks>>)> {
-    let table = &training.table;
-    let unsorted = SortedColumns::unsorted(table).with_sparse_lists(table, job)?;
-    let dense = unsorted.dense_columns(table);
-    let can_count = can_count_by_rank(training.response, settings.criterion);
-    let sorters = BufferPool::new(Sorter::default);
-    let rank = |column| sorters.with(|sorter| Ranks::new(column, &unsorted.rows, sorter));
-    let ranks: Vec<_> = dense
-        .par_iter()
-        .map(|&column| job.check().map(|()| can_count.then(|| rank(&table.columns[column]))?))
-        .collect::<Result<_>>()?;
-    drop(sorters);
-    let cost = |ranks: &Option<Ranks>| match ranks {
-        Some(ranks) => COUNT_COST + BUCKET_COST * ranks.values.len() as f64 / table.rows as f64,
-        None => SORT_COST,
-    };
-    let columns = table.columns.len() as f64;
-    let mean_cost = ranks.iter().map(cost).sum::<f64>() / dense.len().max(1) as f64;
-    let keeps_lists = mean_cost * (settings.max_features as f64) >= columns;
-    footprint::check_workspace(table, settings, if keeps_lists { dense.len() } else { 0 })?;
-    if !keeps_lists {
-        return Ok((unsorted, ranks));
-    }
-    Ok((unsorted.with_dense_lists(table, job)?, Vec::new()))
 }

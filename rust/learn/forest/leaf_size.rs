@@ -61,7 +61,8 @@ pub fn choose_leaf_size(target: &Target, settings: &Settings, job: &Job) -> Resu
         &mut stream(pilot.seed, FIRST_STREAM - 1),
     );
     let ask = |index: usize| {
-        let grown = grower.tree(pilot, &sampler, &n_log_n, FIRST_STREAM + index as u64)?;
+        let grown =
+            grower.tree(pilot, &sampler, &n_log_n, FIRST_STREAM + index as u64, Vec::new())?;
         Ok(Answers::new(&grown, training, &judges, &sizes))
     };
     let trees = (0..pilot.n_trees).into_par_iter().with_max_len(1);

@@ -1,29 +1,30 @@
 //! How much worse a member does on its out-of-bag rows when one column is shuffled among them.
 //!
-//! It is measured as the member grows, so that a forest need not keep its training data.
-
-use std::collections::BTreeMap;
+//! It is measured as the member grows, so that a forest need not keep its training data. A row is
+//! walked again only from where a shuffled value first turns it off its own way.
 
 use rand::seq::SliceRandom;
 
 use super::Target;
-use crate::data::Training;
+use crate::data::Table;
 use crate::model::forest::{Member, VoteLayout};
+use crate::predict::compact::Compact;
 use crate::predict::key::key;
 use crate::random::Stream;
 
 /// The rows tried by a whole forest. The mean over these is already good to about 0.001.
 const ROWS_PER_FOREST: usize = 100_000;
 const MIN_ROWS_PER_TREE: usize = 64;
+/// A row's walks read so many values that all those of a narrower table are worth copying.
+const MAX_COPIED_COLUMNS: usize = 48;
 
-/// A column asked on a row's way.
+/// Where a row goes if it takes one column's value from another.
+#[derive(Clone, Copy, Default)]
 struct Detour {
-    column: usize,
-    own_key: u64,
-    /// From another row.
-    lent_key: u64,
-    /// The first place at which the lent key leaves the way.
-    turn: Option<u32>,
+    column: u32,
+    /// Among the rows tried.
+    index: u32,
+    place: u32,
 }
 
 /// The rise in error for each column on the rows' ways, in a forest of `trees`.
@@ -35,64 +36,93 @@ pub fn permutation_importance(
     trees: usize,
     rng: &mut Stream,
 ) -> Vec<(u32, f64)> {
-    let (Training { table, response, .. }, compact) = (target.training, &member.compact);
     let (rows, _) = rows.partial_shuffle(rng, MIN_ROWS_PER_TREE.max(ROWS_PER_FOREST / trees));
     if rows.len() < 2 {
         return Vec::new();
     }
-    let key_of = |row: usize, column: usize| {
-        key(table.columns[column].value(row), table.columns[column].kind())
-    };
-    let answer = |payload: u64| member.answer(payload, VoteLayout(response.kind()));
-    let mut answers = Vec::with_capacity(rows.len());
-    // By column, the index and the new answer of each row that takes another way.
-    let mut changes: BTreeMap<u32, Vec<(usize, f64)>> = BTreeMap::new();
-    let mut detours: Vec<Detour> = Vec::new();
-    // By column, where its detour is if the row has one.
-    let mut places = vec![0; table.columns.len()];
-    let find = |detours: &[Detour], places: &[usize], column: usize| {
-        Some(places[column]).filter(|&at| detours.get(at).is_some_and(|own| own.column == column))
-    };
-    for (index, row) in rows.iter().map(|&row| row as usize).enumerate() {
-        // The rows are in random order, so taking each one's value from the next is a shuffle.
-        let (lender, mut place) = (rows[(index + 1) % rows.len()] as usize, 0);
-        detours.clear();
-        while let Some(column) = compact.column_at(place) {
-            let at = find(&detours, &places, column).unwrap_or_else(|| {
-                let (own_key, lent_key) = (key_of(row, column), key_of(lender, column));
-                places[column] = detours.len();
-                detours.push(Detour { column, own_key, lent_key, turn: None });
-                detours.len() - 1
-            });
-            let Detour { own_key, lent_key, turn, .. } = &mut detours[at];
-            let (next, other) =
-                (compact.advance(place, *own_key), compact.advance(place, *lent_key));
-            *turn = turn.or((other != next).then_some(other));
-            place = next;
-        }
-        answers.push(answer(compact.walk_from(place, |column| key_of(row, column))));
-        for &Detour { column, lent_key, turn, .. } in &detours {
-            let Some(turn) = turn else { continue };
-            let shuffled = |asked| if asked == column { lent_key } else { key_of(row, asked) };
-            let change = (index, answer(compact.walk_from(turn, shuffled)));
-            changes.entry(column as u32).or_default().push(change);
-        }
-    }
+    let (leaves, detours) = walk_table(&member.compact, &target.training.table, rows);
+    let layout = VoteLayout(target.training.response.kind());
+    let answer = |place: u32| member.answer(member.compact.payload(place), layout);
+    let answers: Vec<f64> = leaves.into_iter().map(answer).collect();
+    let by_column = detours.chunk_by(|a, b| a.column == b.column);
 
     if let Some(survival) = &target.survival {
         let error = survival.error_on(rows, weight);
         let own_error = error(&answers);
-        let rise = |(column, changes): (u32, Vec<(usize, f64)>)| {
+        let rise = |detours: &[Detour]| {
             let mut risks = answers.clone();
-            changes.into_iter().for_each(|(index, risk)| risks[index] = risk);
-            (column, error(&risks) - own_error)
+            detours.iter().for_each(|detour| risks[detour.index as usize] = answer(detour.place));
+            (detours[0].column, error(&risks) - own_error)
         };
-        return changes.into_iter().map(rise).filter(|entry| !entry.1.is_nan()).collect();
+        return by_column.map(rise).filter(|entry| !entry.1.is_nan()).collect();
     }
-    let total_weight: f64 = rows.iter().map(|&row| weight(row as usize)).sum();
-    let rise = |(index, answer): (usize, f64)| {
-        let row = rows[index] as usize;
-        (target.loss(row, answer) - target.loss(row, answers[index])) * weight(row) / total_weight
+    let weigh = |(&row, answer)| [weight(row as usize), target.loss(row as usize, answer)];
+    let own: Vec<[f64; 2]> = rows.iter().zip(answers).map(weigh).collect();
+    let total_weight: f64 = own.iter().map(|own| own[0]).sum();
+    let rise = |&Detour { index, place, .. }: &Detour| {
+        let [weight, loss] = own[index as usize];
+        (target.loss(rows[index as usize] as usize, answer(place)) - loss) * weight
     };
-    changes.into_iter().map(|(column, own)| (column, own.into_iter().map(rise).sum())).collect()
+    by_column.map(|own| (own[0].column, own.iter().map(rise).sum::<f64>() / total_weight)).collect()
+}
+
+/// The leaf of each row, and of each of the detours, which come column by column.
+fn walk_table(compact: &Compact, table: &Table, rows: &[u32]) -> (Vec<u32>, Vec<Detour>) {
+    // The rows are in random order, so taking each one's value from the next is a shuffle.
+    let (rows, width) = (&[rows, &rows[..1]].concat()[..], table.columns.len());
+    if width > MAX_COPIED_COLUMNS {
+        return walk(compact, rows.len() - 1, width, |index, column| {
+            let column = table.columns.get(column);
+            column.map_or(0, |column| key(column.value(rows[index] as usize), column.kind()))
+        });
+    }
+    let mut keys = Vec::with_capacity((width + 1) * rows.len());
+    for column in &table.columns {
+        keys.extend(rows.iter().map(|&row| key(column.value(row as usize), column.kind())));
+    }
+    keys.resize((width + 1) * rows.len(), 0);
+    walk(compact, rows.len() - 1, width, |index, column| keys[column * rows.len() + index])
+}
+
+/// `key` takes a row's index and a column, and gives zero for the one after the last.
+fn walk(
+    compact: &Compact,
+    rows: usize,
+    columns: usize,
+    key: impl Fn(usize, usize) -> u64,
+) -> (Vec<u32>, Vec<Detour>) {
+    let (mut leaves, mut turns) = (vec![0; rows], Vec::new());
+    compact.walk_together(&mut leaves, |index, step| {
+        let column = step.column();
+        let [own, lent] = [step.next(key(index, column)), step.next(key(index + 1, column))];
+        // Always written, since whether it is kept cannot be predicted.
+        turns.push(Detour { column: column as u32, index: index as u32, place: lent });
+        turns.truncate(turns.len() - usize::from(own == lent));
+        own
+    });
+    let mut detours = first_turns(&turns, rows, columns);
+    let mut places: Vec<u32> = detours.iter().map(|detour| detour.place).collect();
+    compact.walk_together(&mut places, |nth, step| {
+        let is_lent = step.column() == detours[nth].column as usize;
+        step.next(key(detours[nth].index as usize + usize::from(is_lent), step.column()))
+    });
+    detours.iter_mut().zip(places).for_each(|(detour, leaf)| detour.place = leaf);
+    (leaves, detours)
+}
+
+/// Each row's first turn on each column, by a counting sort.
+fn first_turns(turns: &[Detour], rows: usize, columns: usize) -> Vec<Detour> {
+    let (mut starts, mut total) = (vec![0; columns], 0);
+    turns.iter().for_each(|turn| starts[turn.column as usize] += 1);
+    starts.iter_mut().for_each(|start| total += std::mem::replace(start, total));
+    let mut sorted = vec![Detour::default(); turns.len()];
+    for &turn in turns {
+        sorted[starts[turn.column as usize]] = turn;
+        starts[turn.column as usize] += 1;
+    }
+    let mut latest = vec![u32::MAX; rows];
+    sorted.retain(|turn| {
+        std::mem::replace(&mut latest[turn.index as usize], turn.column) != turn.column
+    });
+    sorted
 }

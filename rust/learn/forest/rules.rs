@@ -5,7 +5,7 @@ use rand::RngExt;
 use super::Settings;
 use super::chance::ChanceTest;
 use crate::data::Training;
-use crate::learn::grow::GrowthRules;
+use crate::learn::grow::{GrowthRules, Own};
 use crate::random::Stream;
 use crate::split::{Choice, NodeSearch, Side, SplitConstraints};
 use crate::tree::{Missing, Node, Split, Tree};
@@ -25,47 +25,63 @@ pub struct ForestRules<'a> {
     pub column_rules: &'a [ColumnRule],
     /// Shuffled a little further at each node.
     pub columns: Vec<usize>,
+    pub own: Own,
     pub chance: ChanceTest,
+    /// The factors at one node whose gain chance explains.
+    pub like_noise: Vec<usize>,
     pub rng: Stream,
 }
 
 impl GrowthRules for ForestRules<'_> {
+    fn own_columns(&self) -> Own {
+        self.own
+    }
+
     fn share_read(&self) -> f64 {
         self.settings.max_features as f64 / self.columns.len() as f64
     }
 
     fn split(&mut self, node: &Node, search: &mut NodeSearch) -> Option<Split> {
         // A split that gains nothing is still made, as it may open the way to an interaction.
-        let min_gain = -search.scorer.tolerance() - f64::MIN_POSITIVE;
+        let min_gain = -search.tolerance - f64::MIN_POSITIVE;
         let (min_leaf_rows, column_rules) = (self.settings.min_samples_leaf, self.column_rules);
         let constraints = |column: usize| SplitConstraints {
             min_leaf_rows,
             min_gain,
             places_missing: column_rules[column].places_missing,
         };
-        let (mut best, mut like_noise, rows) = (None::<Choice>, Vec::new(), search.rows);
+        let mut best = None::<Choice>;
+        self.like_noise.clear();
         // Columns come in random order and the first of tied gains wins, so the seed breaks ties.
         // If none of the columns drawn can split, the drawing goes on.
         for drawn in 0..self.columns.len() {
             if drawn >= self.settings.max_features && best.is_some() {
                 break;
             }
-            let chosen = self.rng.random_range(drawn..self.columns.len());
+            let chosen = self.rng.random_range(drawn as u32..self.columns.len() as u32) as usize;
             self.columns.swap(drawn, chosen);
             let column = self.columns[drawn];
-            let mut merit = |gain: f64| {
-                if !column_rules[column].has_many_levels {
-                    return Some(gain);
+            // Two rows divide in only one way.
+            if node.rows == 2 && best.is_some() {
+                continue;
+            }
+            let constraints = search.beyond(&best, constraints(column));
+            let Some(mut choice) = search.offer(column, constraints) else { continue };
+            if column_rules[column].has_many_levels {
+                let share = self.chance.real_share(self.bag, column, node, search);
+                choice.merit *= share;
+                if share == 0.0 {
+                    self.like_noise.push(column);
+                    continue;
                 }
-                let share = self.chance.real_share(self.bag, column, node, rows);
-                like_noise.extend((share == 0.0).then_some(column));
-                (share > 0.0).then_some(gain * share)
-            };
-            search.try_column(column, constraints(column), &mut best, &mut merit);
+            }
+            if choice.merit > constraints.min_gain {
+                best = Some(search.keep(choice));
+            }
         }
         // Two factors that each look like noise may still interact.
-        if let (None, &[column, _, ..]) = (&best, &like_noise[..]) {
-            search.try_column(column, constraints(column), &mut best, &mut Some);
+        if let (None, &[column, _, ..]) = (&best, &self.like_noise[..]) {
+            best = search.offer(column, constraints(column)).map(|choice| search.keep(choice));
         }
         let best = best?;
         let constraints = constraints(best.column);

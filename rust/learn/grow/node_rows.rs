@@ -4,14 +4,36 @@ use ndarray::{ArrayViewMut1, ArrayViewMut2, Axis};
 use rayon::prelude::*;
 
 use crate::buffer_pool::BufferPool;
-use crate::data::{ByPosition, Lookup, encode_move, partition};
+use crate::data::{ByPosition, Lookup, Packing, encode_move, partition};
+use crate::simd::partition_by_sides;
 use crate::split::Side;
 
 /// Children own disjoint parts of their parent's memory, so subtrees share nothing.
 pub struct NodeRows<'a> {
     pub rows: &'a mut [u32],
+    /// Where they are among a subtree's own ranks; empty if it has none.
+    pub kept_at: &'a mut [u32],
     /// Column by entry.
-    pub lists: ArrayViewMut2<'a, u32>,
+    pub lists: Option<ArrayViewMut2<'a, u32>>,
+}
+
+impl<'a> NodeRows<'a> {
+    /// Keeps the first `left` rows, and gives the `right` that follow.
+    #[inline(always)]
+    pub fn split_off(&mut self, [left, right]: [usize; 2]) -> Self {
+        let split = |own: &mut &'a mut [u32]| {
+            let (first, rest) = std::mem::take(own).split_at_mut(left);
+            *own = first;
+            &mut rest[..right]
+        };
+        let lists = self.lists.take().map(|lists| {
+            let (first, rest) = lists.split_at(Axis(1), left);
+            self.lists = Some(first);
+            rest.split_at(Axis(1), right).0
+        });
+        let kept_at = if self.kept_at.is_empty() { &mut [] } else { split(&mut self.kept_at) };
+        NodeRows { rows: split(&mut self.rows), kept_at, lists }
+    }
 }
 
 /// The move of a row that goes to neither child.
@@ -24,71 +46,60 @@ pub struct Divider {
 }
 
 impl Divider {
-    /// Children with fewer than `min_split_rows` rows may come back without usable lists.
-    /// `constant_tag` gives the tag of a column's list if it holds a single value.
-    pub fn divide<'a>(
+    /// Puts the left child's rows first, and returns the sizes of the children. `kept_rows` are those
+    /// that have a subtree's own ranks.
+    #[inline(always)]
+    pub fn divide_rows(
         &mut self,
-        sample: NodeRows<'a>,
+        NodeRows { rows, kept_at, .. }: &mut NodeRows,
         sides: &[Side],
-        constant_tag: impl Fn(usize, &[u32]) -> Option<u32> + Sync,
-        min_split_rows: usize,
-        in_parallel: bool,
-    ) -> [NodeRows<'a>; 2] {
-        let NodeRows { rows, mut lists } = sample;
-        let [left, right] = self.divide_rows(rows, sides);
-        if left.max(right) >= min_split_rows && !lists.is_empty() {
-            self.plan_moves(sides);
-            let moves = self.moves.lookup();
-            let divide = |spare: &mut Vec<u32>, (column, list): (usize, ArrayViewMut1<u32>)| {
-                let list = list.into_slice().expect("a list is contiguous");
-                if let Some(tag) = constant_tag(column, list) {
-                    let (left_list, right_list) = list.split_at_mut(left);
-                    for list in [left_list, right_list] {
-                        list.iter_mut()
-                            .enumerate()
-                            .for_each(|(at, entry)| *entry = tag | at as u32);
-                    }
-                    return;
-                }
-                if left + right < list.len() {
-                    remove_staying(list, moves);
-                }
-                partition(&mut list[..left + right], moves, spare);
-            };
-            if in_parallel {
-                let lists: Vec<_> = lists.outer_iter_mut().enumerate().collect();
-                let share = lists.len().div_ceil(4 * rayon::current_num_threads());
-                let spares = BufferPool::new(Vec::new);
-                spares.with(|spare| *spare = std::mem::take(&mut self.spare));
-                let lists = lists.into_par_iter().with_min_len(share);
-                lists.for_each(|list| spares.with(|spare| divide(spare, list)));
-            } else {
-                lists.outer_iter_mut().enumerate().for_each(|list| divide(&mut self.spare, list));
-            }
-        }
-        let (left_rows, right_rows) = rows[..left + right].split_at_mut(left);
-        let (left_lists, rest) = lists.split_at(Axis(1), left);
-        let right_lists = rest.split_at(Axis(1), right).0;
-        [
-            NodeRows { rows: left_rows, lists: left_lists },
-            NodeRows { rows: right_rows, lists: right_lists },
-        ]
-    }
-
-    /// Returns the sizes of the children.
-    fn divide_rows(&mut self, rows: &mut [u32], sides: &[Side]) -> [usize; 2] {
+        kept_rows: &[u32],
+    ) -> [usize; 2] {
         if self.spare.len() < rows.len() {
             self.spare = vec![0; rows.len()];
         }
-        let (spare, sides) = (&mut self.spare[..rows.len()], &sides[..rows.len()]);
-        let (mut left, mut right) = (0, 0);
-        for (position, &side) in sides.iter().enumerate() {
-            (rows[left], spare[right]) = (rows[position], rows[position]);
-            left += usize::from(side == Side::Left);
-            right += side as usize & 1;
+        let spare = &mut self.spare[..rows.len()];
+        let divided = if kept_at.is_empty() { &mut *rows } else { &mut *kept_at };
+        let sizes = partition_by_sides(divided, spare, bytemuck::cast_slice(sides));
+        rows.iter_mut().zip(&**kept_at).for_each(|(row, &at)| *row = kept_rows[at as usize]);
+        sizes
+    }
+
+    /// The same for the lists, given those sizes.
+    pub fn divide_lists(
+        &mut self,
+        lists: &mut ArrayViewMut2<u32>,
+        (exact_tags, packing): (&[bool], Packing),
+        sides: &[Side],
+        [left, right]: [usize; 2],
+        in_parallel: bool,
+    ) {
+        self.plan_moves(sides);
+        let moves = self.moves.lookup();
+        let divide = |spare: &mut Vec<u32>, (column, list): (usize, ArrayViewMut1<u32>)| {
+            let list = list.into_slice().expect("a list is contiguous");
+            if let Some(tag) = packing.common_tag(list).filter(|_| exact_tags[column]) {
+                let (left_list, right_list) = list.split_at_mut(left);
+                for list in [left_list, right_list] {
+                    list.iter_mut().enumerate().for_each(|(at, entry)| *entry = tag | at as u32);
+                }
+                return;
+            }
+            if left + right < list.len() {
+                remove_staying(list, moves);
+            }
+            partition(&mut list[..left + right], moves, spare);
+        };
+        if in_parallel {
+            let lists: Vec<_> = lists.outer_iter_mut().enumerate().collect();
+            let share = lists.len().div_ceil(4 * rayon::current_num_threads());
+            let spares = BufferPool::new(Vec::new);
+            spares.with(|spare| *spare = std::mem::take(&mut self.spare));
+            let lists = lists.into_par_iter().with_min_len(share);
+            lists.for_each(|list| spares.with(|spare| divide(spare, list)));
+        } else {
+            lists.outer_iter_mut().enumerate().for_each(|list| divide(&mut self.spare, list));
         }
-        rows[left..left + right].copy_from_slice(&spare[..right]);
-        [left, right]
     }
 
     fn plan_moves(&mut self, sides: &[Side]) {
@@ -140,13 +151,23 @@ mod tests {
             let mut lists =
                 Array2::from_shape_fn((1, order.len()), |(_, i)| order[i] * TAG + order[i]);
 
-            let sample = NodeRows { rows: &mut rows, lists: lists.view_mut() };
-            let children = Divider::default().divide(sample, &sides, |_, _| None, 0, case % 3 == 0);
-            for (child, side) in children.iter().zip([Side::Left, Side::Right]) {
-                let found = child
-                    .lists
-                    .iter()
-                    .map(|entry| (entry / TAG, child.rows[(entry % TAG) as usize]));
+            let lists = Some(lists.view_mut());
+            let mut sample = NodeRows { rows: &mut rows, kept_at: &mut [], lists };
+            let (mut divider, tags) =
+                (Divider::default(), (&[false][..], Packing::for_rows(1 << 20)));
+            let sizes = divider.divide_rows(&mut sample, &sides, &[]);
+            divider.divide_lists(
+                sample.lists.as_mut().unwrap(),
+                tags,
+                &sides,
+                sizes,
+                case % 3 == 0,
+            );
+            let right = sample.split_off(sizes);
+            for (child, side) in [sample, right].into_iter().zip([Side::Left, Side::Right]) {
+                let lists = child.lists.unwrap();
+                let found =
+                    lists.iter().map(|entry| (entry / TAG, child.rows[(entry % TAG) as usize]));
                 let expected = order.iter().filter(|&&row| sides[row as usize] == side);
                 assert!(found.eq(expected.map(|&row| (row, row))));
                 assert!(child.rows.is_sorted());

@@ -52,7 +52,7 @@ impl<'a> Splitter<'a> {
                 self.job.check().map(|()| sorter.sort(column, &rows, packing, list))
             })
             .collect::<Result<_>>()?;
-        Ok(SortedColumns { rows, lists, exact_tags, packing, sparse: None })
+        Ok(SortedColumns { rows, lists, exact_tags, packing, ranks: Arc::default(), sparse: None })
     }
 
     fn list<'s>(&'s self, sorted: &'s SortedColumns, column: usize) -> SortedList<'s> {

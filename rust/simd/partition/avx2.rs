@@ -37,3 +37,10 @@ pub fn partition_and_relabel(
         take_eight(progress, _mm256_srli_epi32::<1>(changes), go_right as u8);
     })
 }
+
+#[target_feature(enable = "avx2,popcnt")]
+pub fn partition_by_sides(items: &mut [u32], spare: &mut [u32], sides: &[u8]) -> [usize; 2] {
+    Progress::new(items, spare).by_bytes(sides, |progress, go_right| {
+        take_eight(progress, _mm256_setzero_si256(), go_right);
+    })
+}

@@ -23,6 +23,13 @@ pub fn partition_and_relabel(
     dispatch!(partition_and_relabel(items, spare, change, prefetch))
 }
 
+/// As [`partition`], by a byte for each item: 0 for left, 1 for right, and 2 to drop it. Returns
+/// the sizes of the two sides.
+#[inline]
+pub fn partition_by_sides(items: &mut [u32], spare: &mut [u32], sides: &[u8]) -> [usize; 2] {
+    dispatch!(partition_by_sides(items, spare, sides))
+}
+
 /// How many items ahead their changes are prefetched.
 const LEAD: usize = 64;
 /// The sides of this many eights are found before any moves, so that no load waits to learn where a
@@ -125,6 +132,31 @@ impl<'a> Progress<'a> {
         self.finish(change)
     }
 
+    /// [`partition_by_sides`], where `take` is as for `by_sides`.
+    #[inline(always)]
+    fn by_bytes(mut self, sides: &[u8], take: impl Fn(&mut Self, u8)) -> [usize; 2] {
+        const ONES: u64 = u64::from_le_bytes([1; 8]);
+        /// Brings the low bit of each byte to the top byte.
+        const GATHER: u64 = 0x0102_0408_1020_4080;
+        let eights = sides.as_chunks::<8>().0.iter().map(|&eight| u64::from_le_bytes(eight));
+        for eight in eights.take_while(|eight| eight & !ONES == 0) {
+            take(&mut self, (eight.wrapping_mul(GATHER) >> 56) as u8);
+        }
+        self.finish_by_bytes(sides)
+    }
+
+    #[inline(always)]
+    fn finish_by_bytes(self, sides: &[u8]) -> [usize; 2] {
+        let Progress { items, spare, done, mut rights } = self;
+        let mut lefts = done - rights;
+        for (index, &side) in (done..items.len()).zip(&sides[done..]) {
+            (items[lefts], spare[rights]) = (items[index], items[index]);
+            (lefts, rights) = (lefts + usize::from(side == 0), rights + usize::from(side & 1));
+        }
+        items[lefts..][..rights].copy_from_slice(&spare[..rights]);
+        [lefts, rights]
+    }
+
     /// Takes the remaining items one by one.
     #[inline(always)]
     fn finish(self, change: impl Fn(u32) -> u32) -> usize {
@@ -150,6 +182,10 @@ mod portable {
         goes_right: impl Fn(u32) -> bool,
     ) -> usize {
         Progress::new(items, spare).finish(|item| goes_right(item).into())
+    }
+
+    pub fn partition_by_sides(items: &mut [u32], spare: &mut [u32], sides: &[u8]) -> [usize; 2] {
+        Progress::new(items, spare).finish_by_bytes(sides)
     }
 
     pub fn partition_and_relabel(
@@ -188,6 +224,9 @@ mod tests {
             };
             check(&|a, b| partition(a, b, goes_right), &plain);
             check(&|a, b| portable::partition(a, b, goes_right), &plain);
+            let sides: Vec<u8> = items.iter().map(|&item| goes_right(item).into()).collect();
+            check(&|a, b| partition_by_sides(a, b, &sides)[0], &plain);
+            check(&|a, b| portable::partition_by_sides(a, b, &sides)[0], &plain);
             check(&|a, b| partition_and_relabel(a, b, change, Some(drop)), &relabelled);
             check(&|a, b| portable::partition_and_relabel(a, b, change, Some(drop)), &relabelled);
         }

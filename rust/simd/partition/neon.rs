@@ -50,3 +50,10 @@ pub fn partition_and_relabel(
         take_eight(progress, [vshrq_n_u32::<1>(low), vshrq_n_u32::<1>(high)], go_right as u8);
     })
 }
+
+#[target_feature(enable = "neon")]
+pub fn partition_by_sides(items: &mut [u32], spare: &mut [u32], sides: &[u8]) -> [usize; 2] {
+    Progress::new(items, spare).by_bytes(sides, |progress, go_right| {
+        take_eight(progress, [vdupq_n_u32(0); 2], go_right);
+    })
+}
