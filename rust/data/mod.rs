@@ -16,7 +16,7 @@ mod threshold;
 
 pub use by_position::{ByPosition, Lookup};
 pub use moves::{encode_move, partition};
-pub use node_ranks::NodeRanks;
+pub use node_ranks::{NodeRanks, UnreadPlaces};
 pub use numbers::Numbers;
 pub use ranks::{Ranks, Unread};
 pub use sorted::{Common, Packing, SortedColumns, SortedList};

@@ -3,6 +3,8 @@
 //! There are at most a few places for each row, so a table by place costs what the rows do, however
 //! many values the column has. No way of finding them branches on a row's value.
 
+use rayon::prelude::*;
+
 use super::sorter::sort_digits;
 use super::{Column, Packing, Ranks, SortedList, Unread};
 use crate::simd::ranks::{Chunk, LANES, MAX_COMPARED_CHUNKS, count_lower, extent};
@@ -55,35 +57,12 @@ impl NodeRanks {
         last_places.iter().zip(last_cells).for_each(|(&place, &cell)| add(place, cell));
     }
 
-    /// Reads a column and adds up its rows in one pass, in which their waits for memory overlap.
+    /// Turns to a column whose ranks serve as they are. All the places must then be read.
     #[inline(always)]
-    pub fn read_and_add_up<C: Copy, S>(
-        &mut self,
-        (ranks, rows): (Unread, &[u32]),
-        cells: &[C],
-        sums: &mut [S],
-        add: impl Fn(&mut S, C),
-    ) {
-        assert!(ranks.count() <= sums.len());
-        self.resize(rows.len());
+    pub fn turn_to<'a>(&'a mut self, ranks: Unread<'a>, rows: usize) -> UnreadPlaces<'a> {
+        self.resize(rows);
         (self.count, self.has_missing) = (ranks.count() as u32, false);
-        let mut add = |place: &mut u32, row: u32, cell| {
-            *place = ranks.get(row);
-            // SAFETY: every such rank is below the count.
-            add(unsafe { sums.get_unchecked_mut(*place as usize) }, cell);
-        };
-        let (places, last_places) =
-            self.places.as_flattened_mut()[..rows.len()].as_chunks_mut::<LANES>();
-        let (cells, last_cells) = cells[..rows.len()].as_chunks::<LANES>();
-        let (rows, last_rows) = rows.as_chunks::<LANES>();
-        for (places, (rows, cells)) in places.iter_mut().zip(rows.iter().zip(cells)) {
-            for lane in 0..LANES {
-                add(&mut places[lane], rows[lane], cells[lane]);
-            }
-        }
-        for (place, (&row, &cell)) in last_places.iter_mut().zip(last_rows.iter().zip(last_cells)) {
-            add(place, row, cell);
-        }
+        UnreadPlaces { ranks, places: &mut self.places.as_flattened_mut()[..rows] }
     }
 
     #[inline]
@@ -212,5 +191,48 @@ impl NodeRanks {
         }
         list[present..].iter_mut().for_each(|entry| *entry |= packing.missing_tag());
         tags_codes || packing.tags_ranks(self.count)
+    }
+}
+
+/// The places of a node, or of a piece of it, before they are read.
+#[must_use]
+pub struct UnreadPlaces<'a> {
+    ranks: Unread<'a>,
+    places: &'a mut [u32],
+}
+
+impl<'a> UnreadPlaces<'a> {
+    pub fn in_pieces(self, size: usize) -> impl IndexedParallelIterator<Item = UnreadPlaces<'a>> {
+        self.places
+            .par_chunks_mut(size)
+            .map(move |places| UnreadPlaces { places, ranks: self.ranks })
+    }
+
+    /// As [`NodeRanks::add_up`]. In one pass, the waits for a rank and for a sum overlap.
+    #[inline(always)]
+    pub fn read_and_add_up<C: Copy, S>(
+        self,
+        rows: &[u32],
+        cells: &[C],
+        sums: &mut [S],
+        add: impl Fn(&mut S, C),
+    ) {
+        assert!(self.ranks.count() <= sums.len() && rows.len() == self.places.len());
+        let mut add = |place: &mut u32, row: u32, cell| {
+            *place = self.ranks.get(row);
+            // SAFETY: every such rank is below the count.
+            add(unsafe { sums.get_unchecked_mut(*place as usize) }, cell);
+        };
+        let (places, last_places) = self.places.as_chunks_mut::<LANES>();
+        let (cells, last_cells) = cells[..rows.len()].as_chunks::<LANES>();
+        let (rows, last_rows) = rows.as_chunks::<LANES>();
+        for (places, (rows, cells)) in places.iter_mut().zip(rows.iter().zip(cells)) {
+            for lane in 0..LANES {
+                add(&mut places[lane], rows[lane], cells[lane]);
+            }
+        }
+        for (place, (&row, &cell)) in last_places.iter_mut().zip(last_rows.iter().zip(last_cells)) {
+            add(place, row, cell);
+        }
     }
 }

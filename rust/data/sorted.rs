@@ -86,6 +86,8 @@ pub struct SortedList<'a> {
     /// The table's row at each position.
     pub rows: &'a [u32],
     pub common: Common,
+    /// Into how many a search may cut it, for threads to share.
+    pub pieces: usize,
 }
 
 impl<'a> SortedList<'a> {
@@ -190,15 +192,24 @@ impl SortedColumns {
         Ok(SortedColumns { lists, exact_tags, ..self })
     }
 
-    pub fn with_ranks(self, table: &Table, job: &Job) -> Result<Self> {
+    /// `known` has the ranks of any dense columns that were found already.
+    pub fn with_ranks(
+        self,
+        table: &Table,
+        mut known: Vec<Option<Ranks>>,
+        job: &Job,
+    ) -> Result<Self> {
         let dense = self.dense_columns(table);
         require_room(table.rows, dense.len())?;
+        known.resize(dense.len(), None);
         let sorters = BufferPool::new(Sorter::default);
-        let rank = |&column: &usize| {
+        let rank = |(known, column): (Option<Ranks>, usize)| {
             job.check()?;
-            Ok(sorters.with(|sorter| Ranks::new(&table.columns[column], &self.rows, sorter)))
+            let column = &table.columns[column];
+            Ok(known
+                .unwrap_or_else(|| sorters.with(|sorter| Ranks::new(column, &self.rows, sorter))))
         };
-        let ranks: Vec<_> = dense.par_iter().map(rank).collect::<Result<_>>()?;
+        let ranks: Vec<_> = known.into_par_iter().zip(dense).map(rank).collect::<Result<_>>()?;
         Ok(SortedColumns { ranks: ranks.into(), ..self })
     }
 
@@ -238,7 +249,7 @@ impl SortedColumns {
         for list in self.lists.outer_iter() {
             let start = buffer.len();
             buffer.extend_from_slice(list.to_slice().expect("a list is contiguous"));
-            partition(&mut buffer[start..], moves.lookup(), &mut spare);
+            partition(&mut buffer[start..], moves.lookup(), &mut spare, 1);
             buffer.truncate(start + kept);
         }
         let lists = Array2::from_shape_vec((self.lists.nrows(), kept), buffer)

@@ -278,6 +278,7 @@ mod tests {
                 column: &column,
                 rows: &rows,
                 common: Default::default(),
+                pieces: 1,
             };
 
             let (present, missing) = list.split_missing();

@@ -193,6 +193,7 @@ impl SparseLists {
             column,
             rows,
             common: Common { at, rows: rows.len() - kept, value: form.common },
+            pieces: 1,
         }
     }
 }

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::{Learner, WholeTable};
-use crate::data::{Column, Kind, SortedColumns, Training};
+use crate::data::{Column, Kind, Training};
 use crate::error::Result;
 use crate::job::Job;
 use crate::tree::{Cost, PrunePath, Tree};
@@ -29,7 +29,7 @@ pub struct CrossValidation<'a> {
 
 impl CrossValidation<'_> {
     pub fn run(&self, job: &Job) -> Result<Vec<Estimate>> {
-        let sorted = SortedColumns::new(&self.training.table, job)?;
+        let sorted = self.learner.prepare(self.training, job)?;
         let factors = self.learner.class_factors(self.training, &sorted.rows);
         let weight = |row: usize| {
             let class = self.training.response.value(row) as usize;

@@ -1,9 +1,11 @@
 //! Deviance trees, by the rules of R's `tree`.
 
+use rayon::prelude::*;
+
 use super::competitors::{Competitors, NO_LIMITS};
-use super::grow::{GrowthRules, Limits, TreeGrower};
+use super::grow::{GrowthRules, Limits, Own, TreeGrower};
 use super::{Learner, WholeTable};
-use crate::data::{ResponseKind, SortedColumns, Training};
+use crate::data::{Ranks, ResponseKind, SortedColumns, Training};
 use crate::error::Result;
 use crate::job::Job;
 use crate::split::{self, Criterion, NLogN, NodeSearch, SplitConstraints};
@@ -24,6 +26,22 @@ struct DevianceRules {
 }
 
 impl Learner for Settings {
+    fn prepare(&self, training: &Training, job: &Job) -> Result<SortedColumns> {
+        let (table, response) = (&training.table, training.response.kind());
+        let unsorted = SortedColumns::unsorted(table).with_sparse_lists(table, job)?;
+        // Entropy has buckets only for whole weights.
+        if response.width() > 2 || (response.has_classes() && training.weights.is_some()) {
+            return unsorted.with_dense_lists(table, job);
+        }
+        let dense = unsorted.dense_columns(table);
+        let of_few = |&column: &usize| Ranks::of_few(&table.columns[column], table.rows);
+        let few: Vec<_> = dense.par_iter().map(of_few).collect();
+        match Own::choose(1.0, few.iter().map(Option::is_some)) {
+            Own::Lists => unsorted.with_dense_lists(table, job),
+            Own::Ranks => unsorted.with_ranks(table, few, job),
+        }
+    }
+
     fn grow(
         &self,
         training: &Training,

@@ -35,6 +35,11 @@ impl WholeTable<'_> {
 
 /// The settings of a binary tree that can be grown again on a fold.
 pub trait Learner: Sync + Send {
+    /// All the rows, with the columns in the form from which it grows fastest.
+    fn prepare(&self, training: &Training, job: &Job) -> Result<SortedColumns> {
+        SortedColumns::new(&training.table, job)
+    }
+
     /// Grows a tree on the rows in `sorted`, using up its lists.
     fn grow(
         &self,

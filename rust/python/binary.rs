@@ -8,7 +8,6 @@ use super::node::{SplitView, split_view};
 use super::run::run;
 use super::table::TrainingArg;
 use super::tree::PyTree;
-use crate::data::SortedColumns;
 use crate::learn::cross_validation::CrossValidation;
 use crate::learn::{Learner, WholeTable, cart, competitors, deviance};
 use crate::tree::{Cost, LossMatrix, PrunePath};
@@ -50,7 +49,7 @@ impl PyLearner {
     ) -> PyResult<(Py<PyTree>, Bound<'py, PyArray1<u32>>)> {
         let training = training.with_exposure()?;
         let (tree, rows) = run(py, threads, |job| {
-            let mut sorted = SortedColumns::new(&training.table, job)?;
+            let mut sorted = self.0.prepare(&training, job)?;
             Ok((self.0.grow(&training, &mut sorted, WholeTable::default(), job)?, sorted.rows))
         })?;
         Ok((PyTree::new(py, tree, training.signature())?, PyArray1::from_vec(py, rows)))

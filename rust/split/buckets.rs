@@ -3,11 +3,12 @@
 //! It needs no sorted list, so a learner that reads few columns at a node pays for only those.
 //! Rows that miss the value always join the better side.
 
-use bytemuck::Pod;
+use bytemuck::{Pod, Zeroable};
+use rayon::prelude::*;
 
 use super::threshold::BestCut;
 use super::{BLOCK, Bound, Candidate, Division, SplitConstraints, Sweep};
-use crate::data::{NodeRanks, Unread, order_key};
+use crate::data::{NodeRanks, Unread, UnreadPlaces, order_key};
 
 /// Among fewer buckets, too many blocks come close to the record for a bound to spare them.
 const MIN_BOUNDED_BUCKETS: usize = 96;
@@ -15,14 +16,16 @@ const MIN_BOUNDED_BUCKETS: usize = 96;
 /// A sweep for which a weight and one weighted sum describe a set of rows.
 pub(super) trait BucketSweep: Sweep {
     /// Those two, in whatever form is quickest to add to.
-    type Bucket: Pod;
+    type Bucket: Pod + Send;
 
-    type Cell: Copy;
+    type Cell: Copy + Sync;
 
     /// By position.
     fn cells(&self) -> &[Self::Cell];
 
     fn add_to_bucket(bucket: &mut Self::Bucket, cell: Self::Cell);
+
+    fn merge_buckets(bucket: &mut Self::Bucket, other: Self::Bucket);
 
     fn read_bucket(bucket: Self::Bucket) -> [f64; 2];
 
@@ -64,6 +67,8 @@ pub struct RankedNode<'a> {
     /// For a factor, takes the places that have rows, in the order in which they were tried.
     pub order: Option<&'a mut Vec<u64>>,
     pub buckets: &'a mut Buckets,
+    /// Into how many unread rows may be cut, for threads to share.
+    pub pieces: usize,
 }
 
 /// Buckets in the order of a search.
@@ -77,7 +82,7 @@ struct Histogram<'a, B> {
 #[inline(always)]
 pub(super) fn best<S: BucketSweep>(
     sweep: S,
-    RankedNode { ranks, unread, order, buckets }: RankedNode,
+    RankedNode { ranks, unread, order, buckets, pieces }: RankedNode,
     constraints: SplitConstraints,
     tolerance: f64,
 ) -> Option<Candidate> {
@@ -86,7 +91,13 @@ pub(super) fn best<S: BucketSweep>(
     let count = unread.map_or(ranks.count(), |(unread, _)| unread.count());
     let sums = cleared(sums, count);
     match unread {
-        Some(unread) => ranks.read_and_add_up(unread, sweep.cells(), sums, S::add_to_bucket),
+        Some(unread) if pieces > 1 => {
+            fill_in_pieces::<S>(ranks, unread, sweep.cells(), sums, pieces)
+        }
+        Some((unread, rows)) => {
+            let places = ranks.turn_to(unread, rows.len());
+            places.read_and_add_up(rows, sweep.cells(), sums, S::add_to_bucket)
+        }
         None => ranks.add_up(sweep.cells(), sums, S::add_to_bucket),
     }
     let rows = ranks.places().len();
@@ -120,6 +131,27 @@ pub(super) fn best<S: BucketSweep>(
     let is_used = |&place: &usize| S::read_bucket(sums[place])[0] > 0.0;
     let (low, high) = (low as u32, (low + 1..count).find(is_used).expect("a side has rows") as u32);
     Some(Candidate { gain, division: Division::PlaceCut { low, high, missing_go_left } })
+}
+
+#[inline(never)]
+fn fill_in_pieces<S: BucketSweep>(
+    ranks: &mut NodeRanks,
+    (unread, rows): (Unread, &[u32]),
+    cells: &[S::Cell],
+    sums: &mut [S::Bucket],
+    pieces: usize,
+) {
+    let (size, count) = (rows.len().div_ceil(pieces), sums.len());
+    let places = ranks.turn_to(unread, rows.len()).in_pieces(size);
+    let fill = |(places, (rows, cells)): (UnreadPlaces, _)| {
+        let mut own = vec![Zeroable::zeroed(); count];
+        places.read_and_add_up(rows, cells, &mut own, S::add_to_bucket);
+        own
+    };
+    let parts = places.zip(rows.par_chunks(size).zip(cells.par_chunks(size)));
+    for part in parts.map(fill).collect::<Vec<_>>() {
+        sums.iter_mut().zip(part).for_each(|(sum, own)| S::merge_buckets(sum, own));
+    }
 }
 
 /// At least `count` items, holding anything.

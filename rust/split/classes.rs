@@ -175,6 +175,10 @@ impl Sweep for ClassSides<'_> {
         self.transfer(class, weight);
     }
 
+    fn merge(&mut self, other: &Self) {
+        (0..).zip(&other.classes).for_each(|(class, sides)| self.transfer(class, sides[0]));
+    }
+
     #[inline]
     fn swap_sides(&mut self) {
         self.classes

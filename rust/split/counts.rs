@@ -228,6 +228,11 @@ impl<const ENTROPY: bool> Sweep for Sides<'_, ENTROPY> {
         self.left.add(self.cells.get(entry));
     }
 
+    fn merge(&mut self, other: &Self) {
+        self.left.weight += other.left.weight;
+        self.left.seconds += other.left.seconds;
+    }
+
     #[inline]
     fn swap_sides(&mut self) {
         self.left = self.both.without(self.left);
@@ -286,6 +291,10 @@ impl<const ENTROPY: bool> BucketSweep for Sides<'_, ENTROPY> {
     #[inline(always)]
     fn add_to_bucket(bucket: &mut u64, cell: u16) {
         *bucket += (u64::from(cell) * (1 << 24 | 1)) & 0xFF_0000_00FF;
+    }
+
+    fn merge_buckets(bucket: &mut u64, other: u64) {
+        *bucket += other;
     }
 
     #[inline(always)]

@@ -66,7 +66,11 @@ impl<'a> GiniSides<'a> {
     #[inline(always)]
     fn add(&mut self, sums: Sums, entry: u32) -> Sums {
         let (weight, class) = self.rows.get(entry);
-        let class = class as usize % MAX_CLASSES;
+        self.add_weight(sums, class as usize % MAX_CLASSES, weight)
+    }
+
+    #[inline(always)]
+    fn add_weight(&mut self, sums: Sums, class: usize, weight: f64) -> Sums {
         let before = self.left[class];
         self.left[class] = before + weight;
         Sums {
@@ -138,6 +142,12 @@ impl Sweep for GiniSides<'_> {
     #[inline(always)]
     fn shift(&mut self, entry: u32) {
         self.sums = self.add(self.sums, entry);
+    }
+
+    fn merge(&mut self, other: &Self) {
+        for (class, &weight) in other.left.iter().enumerate() {
+            self.sums = self.add_weight(self.sums, class, weight);
+        }
     }
 
     #[inline]

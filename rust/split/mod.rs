@@ -23,7 +23,7 @@ mod threshold;
 pub use apply_split::Side;
 pub use log_rank::{Lifetimes, LogRank, NelsonAalen};
 pub use n_log_n::{NLogN, n_log_n};
-pub use node_columns::{Coding, NodeColumns};
+pub use node_columns::{Coding, NodeColumns, Sharing};
 pub use search::{Choice, NodeSearch, Scratch};
 
 use crate::data::{Column, Response, ResponseKind, SortedList, Training};
@@ -124,7 +124,7 @@ pub fn has_buckets(response: ResponseKind, criterion: Criterion) -> bool {
 }
 
 /// The statistics of a left and a right side. All rows start on the right.
-trait Sweep: Clone {
+trait Sweep: Clone + Send + Sync {
     /// Whether `shift_block` gives a useful bound.
     const BOUNDS_BLOCKS: bool = false;
 
@@ -132,6 +132,9 @@ trait Sweep: Clone {
 
     /// Exchanges the sides, which is how rows without entries reach the left.
     fn swap_sides(&mut self);
+
+    /// Shifts the rows that another sweep of the same node has shifted.
+    fn merge(&mut self, other: &Self);
 
     fn gain(&self) -> f64;
 

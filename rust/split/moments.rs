@@ -291,6 +291,11 @@ impl<M: Moment, const OFF_CENTRE: bool> Sweep for Sides<'_, M, OFF_CENTRE> {
         self.left_sum += row.response();
     }
 
+    fn merge(&mut self, other: &Self) {
+        self.left_weight += other.left_weight;
+        self.left_sum += other.left_sum;
+    }
+
     #[inline]
     fn swap_sides(&mut self) {
         self.left_weight = self.weight - self.left_weight;
@@ -338,6 +343,10 @@ impl<M: Moment> BucketSweep for Sides<'_, M, false> {
     #[inline(always)]
     fn add_to_bucket(bucket: &mut [f64; 2], row: M) {
         *bucket = super::add_moments(*bucket, [row.weight(), row.response()]);
+    }
+
+    fn merge_buckets(bucket: &mut [f64; 2], other: [f64; 2]) {
+        *bucket = super::add_moments(*bucket, other);
     }
 
     #[inline(always)]

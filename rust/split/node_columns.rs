@@ -15,6 +15,24 @@ pub enum Coding<'a> {
     Ranks(&'a [Ranks]),
 }
 
+/// Who works on a node. It must depend on the data alone, as near ties may fall differently when a
+/// search is shared.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Sharing {
+    Alone,
+    /// They take the columns, and each column's rows in so many pieces.
+    Threads {
+        pieces: usize,
+    },
+}
+
+impl Sharing {
+    #[inline]
+    pub fn pieces(self) -> usize {
+        if let Sharing::Threads { pieces } = self { pieces } else { 1 }
+    }
+}
+
 pub struct NodeColumns<'a> {
     pub table: &'a Table<'a>,
     pub rows: &'a [u32],
@@ -24,6 +42,7 @@ pub struct NodeColumns<'a> {
     /// Dense column by entry.
     pub lists: Option<ArrayBase<ViewRepr<&'a u32>, Ix2, u32>>,
     pub sparse: Option<(&'a SparseLists, &'a Positions)>,
+    pub sharing: Sharing,
 }
 
 impl<'a> NodeColumns<'a> {
@@ -97,7 +116,15 @@ impl<'a> NodeColumns<'a> {
         exact_tags: bool,
     ) -> SortedList<'b> {
         let (column, rows) = (&self.table.columns[column], self.rows);
-        SortedList { entries, packing, exact_tags, column, rows, common: Common::default() }
+        SortedList {
+            entries,
+            packing,
+            exact_tags,
+            column,
+            rows,
+            common: Common::default(),
+            pieces: self.sharing.pieces(),
+        }
     }
 }
 

@@ -87,6 +87,10 @@ impl Sweep for Sides<'_> {
         self.left = add_moments(self.left, self.rows.get(entry));
     }
 
+    fn merge(&mut self, other: &Self) {
+        self.left = add_moments(self.left, other.left);
+    }
+
     #[inline]
     fn swap_sides(&mut self) {
         self.left = [self.total[0] - self.left[0], self.total[1] - self.left[1]];
@@ -137,6 +141,10 @@ impl BucketSweep for Sides<'_> {
     #[inline(always)]
     fn add_to_bucket(bucket: &mut Tally, row: Tally) {
         *bucket = add_moments(*bucket, row);
+    }
+
+    fn merge_buckets(bucket: &mut Tally, other: Tally) {
+        *bucket = add_moments(*bucket, other);
     }
 
     #[inline(always)]

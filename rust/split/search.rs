@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::buckets::{Buckets, RankedNode};
 use super::few_rows::FewRows;
-use super::{Candidate, Coding, NodeColumns, Scorer, Side, SplitConstraints};
+use super::{Candidate, Coding, NodeColumns, Scorer, Sharing, Side, SplitConstraints};
 use crate::buffer_pool::BufferPool;
 use crate::data::{ByPosition, Kind, NodeRanks, Packing, Ranks};
 
@@ -49,23 +49,16 @@ pub struct NodeSearch<'a> {
     pub scratch: &'a mut Scratch,
     /// See [`Scorer::tolerance`].
     pub tolerance: f64,
-    /// Must depend on the data alone, as near ties may fall differently in a parallel search.
-    pub(super) in_parallel: bool,
 }
 
 impl<'a> NodeSearch<'a> {
     /// `scorer` has loaded the node.
     #[inline]
-    pub fn new(
-        columns: NodeColumns<'a>,
-        scorer: &'a dyn Scorer,
-        scratch: &'a mut Scratch,
-        in_parallel: bool,
-    ) -> Self {
+    pub fn new(columns: NodeColumns<'a>, scorer: &'a dyn Scorer, scratch: &'a mut Scratch) -> Self {
         if let Coding::Ranks(_) = columns.coding {
             scratch.few_rows.load(scorer, columns.ranked_at);
         }
-        NodeSearch { columns, scorer, scratch, tolerance: scorer.tolerance(), in_parallel }
+        NodeSearch { columns, scorer, scratch, tolerance: scorer.tolerance() }
     }
 
     /// The constraints that a later column must meet: of tied gains, the first wins.
@@ -77,7 +70,7 @@ impl<'a> NodeSearch<'a> {
 
     /// The best split on any column.
     pub fn best(&mut self, mut constraints: SplitConstraints) -> Option<Choice> {
-        if self.in_parallel {
+        if self.columns.sharing != Sharing::Alone {
             return self.best_in_parallel(constraints);
         }
         let mut best = None;
@@ -120,7 +113,7 @@ impl<'a> NodeSearch<'a> {
     }
 
     pub(super) fn columns_per_task(&self) -> usize {
-        if !self.in_parallel {
+        if self.columns.sharing == Sharing::Alone {
             return usize::MAX;
         }
         (TASK_CELLS * self.columns.count()).div_ceil(self.columns.cells())
@@ -203,7 +196,10 @@ fn best_by_rank(
     // Buckets cannot leave out the rows that miss the value.
     if has_buckets && (unread.is_some() || constraints.places_missing || !ranks.has_missing) {
         let order = (column.kind() != Kind::Numeric).then_some(order);
-        return scorer.best_by_rank(RankedNode { ranks, unread, order, buckets }, constraints);
+        return scorer.best_by_rank(
+            RankedNode { ranks, unread, order, buckets, pieces: columns.sharing.pieces() },
+            constraints,
+        );
     }
     let packing = Packing::for_rows(rows.len());
     list.resize(rows.len(), 0);

@@ -105,8 +105,8 @@ impl Primary<'_> {
             weights[usize::from(signed < 0.0)] -= signed.abs();
         }
         let half = (weights[0] + weights[1]) / 2.0;
-        let start =
-            Agreement { signed_weights: self.signed_weights, half, lead: weights[1] - half };
+        let (signed_weights, lead) = (self.signed_weights, weights[1] - half);
+        let start = Agreement { signed_weights, half, lead, first_lead: lead };
         let (entries, least, tolerance) = (placed.entries, MIN_ROWS_EACH_WAY, self.tolerance);
         let (at, agreed) = if placed.common.rows > 0 {
             threshold::scan_sparse(
@@ -119,7 +119,7 @@ impl Primary<'_> {
                 tolerance,
             )
         } else {
-            threshold::scan(start.clone(), placed, entries, [least; 2], min_gain, tolerance)
+            threshold::scan(start.clone(), placed, &[], entries, [least; 2], min_gain, tolerance)
         }?;
         // Rows that miss the primary have no say, but the cut still lies just past the last low
         // value, ahead of any of theirs: it is the lowest of the tied thresholds.
@@ -174,6 +174,8 @@ struct Agreement<'a> {
     signed_weights: Lookup<'a, f64>,
     half: f64,
     lead: f64,
+    /// With all the rows on the right.
+    first_lead: f64,
 }
 
 impl Sweep for Agreement<'_> {
@@ -192,6 +194,10 @@ impl Sweep for Agreement<'_> {
     #[inline]
     fn shift(&mut self, entry: u32) {
         self.lead += self.signed_weights.get(entry);
+    }
+
+    fn merge(&mut self, other: &Self) {
+        self.lead += other.lead - other.first_lead;
     }
 
     #[inline]

@@ -1,5 +1,7 @@
 //! The best cut of a numeric column.
 
+use rayon::prelude::*;
+
 use super::{BLOCK, Candidate, Division, SplitConstraints, Sweep};
 use crate::data::SortedList;
 
@@ -34,40 +36,91 @@ pub(super) fn best(
         return left.map(|found| cut(found, true)).or(right.map(|found| cut(found, false)));
     }
     if missing.is_empty() || !constraints.places_missing {
-        let found = scan(sweep, list, present, [min_leaf; 2], constraints.min_gain, tolerance)?;
+        let found =
+            scan(sweep, list, &[], present, [min_leaf; 2], constraints.min_gain, tolerance)?;
         return Some(cut(found, false));
     }
     // With the missing rows on the right, the last boundary parts them from all the others.
     let with_first_missing = &list.entries[..=present.len()];
     let least = [min_leaf, min_leaf.saturating_sub(missing.len() - 1)];
     let right =
-        scan(sweep.clone(), list, with_first_missing, least, constraints.min_gain, tolerance);
+        scan(sweep.clone(), list, &[], with_first_missing, least, constraints.min_gain, tolerance);
 
-    let mut sweep = sweep;
-    missing.iter().for_each(|&entry| sweep.shift(entry));
     let least = [min_leaf.saturating_sub(missing.len()), min_leaf];
     let min_gain = right.map_or(constraints.min_gain, |(_, gain)| gain + tolerance);
-    let left = scan(sweep, list, present, least, min_gain, tolerance);
+    let left = scan(sweep, list, missing, present, least, min_gain, tolerance);
     left.map(|found| cut(found, true)).or(right.map(|found| cut(found, false)))
 }
 
-/// The best boundary with at least `least` of `entries` on the two sides, and its gain.
+/// The best boundary with at least `least` of `entries` on the two sides, and its gain. `on_left`
+/// are kept there. For a list in pieces, the sweep must have shifted nothing.
 #[inline(always)]
 pub(super) fn scan<S: Sweep>(
     mut sweep: S,
     list: &SortedList,
+    on_left: &[u32],
     entries: &[u32],
     least: [usize; 2],
     min_gain: f64,
     tolerance: f64,
 ) -> Option<(usize, f64)> {
-    let mut done = least[0].max(1) - 1;
+    let done = least[0].max(1) - 1;
     let last = entries.len().checked_sub(least[1].max(1))?;
     if done >= last || !list.differ(entries[done], entries[last]) {
         return None;
     }
+    let (record, empty) =
+        (BestCut::new(min_gain, tolerance), (list.pieces > 1).then(|| sweep.clone()));
+    on_left.iter().for_each(|&entry| sweep.shift(entry));
     entries[..done].iter().for_each(|&entry| sweep.shift(entry));
-    let mut record = BestCut::new(min_gain, tolerance);
+    match empty {
+        Some(empty) => scan_in_pieces([sweep, empty], list, &entries[..=last], done, record),
+        None => scan_on(sweep, list, &entries[..=last], done, record),
+    }
+}
+
+/// Threads first add up a piece each, which tells where the sweep stands at the start of every
+/// piece, and then scan them.
+#[inline(never)]
+fn scan_in_pieces<S: Sweep>(
+    [sweep, empty]: [S; 2],
+    list: &SortedList,
+    entries: &[u32],
+    done: usize,
+    mut record: BestCut,
+) -> Option<(usize, f64)> {
+    let last = entries.len() - 1;
+    let size = (last - done).div_ceil(list.pieces);
+    let add_up = |piece| {
+        let mut own = empty.clone();
+        shift_all(&mut own, piece);
+        own
+    };
+    let before_last = entries[done..last - 1].par_chunks_exact(size);
+    let mut sweeps: Vec<S> = rayon::iter::once(sweep).chain(before_last.map(add_up)).collect();
+    for nth in 1..sweeps.len() {
+        let [before, own] = sweeps.get_disjoint_mut([nth - 1, nth]).expect("they are two");
+        own.merge(before);
+    }
+    let scan = |(nth, sweep)| {
+        let start = done + nth * size;
+        scan_on(sweep, list, &entries[..=last.min(start + size)], start, record)
+    };
+    let finalists: Vec<_> = sweeps.into_par_iter().enumerate().filter_map(scan).collect();
+    finalists.into_iter().for_each(|(at, gain)| record.offer(at, gain));
+    record.best
+}
+
+/// Tries the boundaries between `entries`, of which the sweep has shifted `done`.
+#[inline(always)]
+fn scan_on<S: Sweep>(
+    mut sweep: S,
+    list: &SortedList,
+    entries: &[u32],
+    mut done: usize,
+    mut record: BestCut,
+) -> Option<(usize, f64)> {
+    let last = entries.len() - 1;
     if S::BOUNDS_BLOCKS && list.max_values(entries) * MIN_TIED_ROWS < entries.len() {
         // Most blocks have no boundary, and need only be added up.
         for block in entries[done..last].as_chunks::<BLOCK>().0 {
@@ -101,7 +154,7 @@ pub(super) fn scan<S: Sweep>(
             done += BLOCK;
         }
     }
-    record.try_each(sweep, list, &entries[..=last], done);
+    record.try_each(sweep, list, entries, done);
     record.best
 }
 
@@ -151,6 +204,7 @@ pub(super) fn shift_all(sweep: &mut impl Sweep, entries: &[u32]) {
     rest.iter().for_each(|&entry| sweep.shift(entry));
 }
 
+#[derive(Clone, Copy)]
 pub(super) struct BestCut {
     pub min_gain: f64,
     tolerance: f64,
@@ -185,7 +239,7 @@ impl BestCut {
         if let &[lowest, .., highest] = run
             && list.differ(lowest, highest)
             && let Some((at, gain)) =
-                scan(sweep.clone(), list, run, least, self.min_gain, self.tolerance)
+                scan(sweep.clone(), list, &[], run, least, self.min_gain, self.tolerance)
         {
             self.offer(before + at, gain);
         }

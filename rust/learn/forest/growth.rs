@@ -52,7 +52,7 @@ impl<'a> ForestGrower<'a> {
         let (training, table) = (target.training, &target.training.table);
         let unsorted = SortedColumns::unsorted(table).with_sparse_lists(table, job)?;
         footprint::check_workspace(table, settings, unsorted.dense_columns(table).len())?;
-        let sorted = unsorted.with_ranks(table, job)?;
+        let sorted = unsorted.with_ranks(table, Vec::new(), job)?;
         let has_buckets = split::has_buckets(training.response.kind(), settings.criterion);
         let own = Own::choose(
             settings.max_features as f64 / table.columns.len() as f64,

@@ -14,7 +14,9 @@ use crate::buffer_pool::BufferPool;
 use crate::data::{Form, Positions, Ranks, SortedColumns, SparseLists, Training, order_key};
 use crate::error::Result;
 use crate::job::Job;
-use crate::split::{self, Coding, Criterion, NLogN, NodeColumns, NodeSearch, Scorer, Scratch};
+use crate::split::{
+    self, Coding, Criterion, NLogN, NodeColumns, NodeSearch, Scorer, Scratch, Sharing,
+};
 use crate::tree::{Node, Split, Tree};
 use node_rows::{Divider, NodeRows};
 pub use own_columns::Own;
@@ -24,6 +26,9 @@ use own_columns::{Copied, OwnColumns};
 const MIN_SHARED_ENTRIES: usize = 1 << 16;
 /// Nodes are shared until the tree has about this many subtrees to hand out.
 const SUBTREES: usize = 64;
+/// Columns are cut into pieces until a level of the tree has about this many in all.
+const PIECES_PER_LEVEL: usize = 32;
+const MIN_PIECE_ROWS: usize = 1 << 15;
 
 pub trait GrowthRules {
     /// Corrects the description that the scorer gave of a node.
@@ -140,10 +145,12 @@ impl<'a> TreeGrower<'a> {
         let (mut level, mut small) = (vec![(0, root)], Vec::new());
         while !level.is_empty() {
             small.extend(level.extract_if(.., |(_, task)| task.entries(source) < min_large));
-            let grow_large = |(index, mut task)| {
+            let grow_large = |(index, mut task): (usize, _)| {
                 let (mut node, rules) = (Node::default(), &mut rules.clone());
-                let sizes = workspaces
-                    .with(|own| self.grow_node(&mut node, &mut task, source, rules, own, true))?;
+                let sharing = self.sharing(&task, source);
+                let sizes = workspaces.with(|own| {
+                    self.grow_node(&mut node, &mut task, source, rules, own, sharing)
+                })?;
                 Ok((index, node, sizes.zip(Some(task))))
             };
             let grown: Vec<_> = level.into_par_iter().map(grow_large).collect::<Result<_>>()?;
@@ -185,10 +192,10 @@ impl<'a> TreeGrower<'a> {
         let mut new_leaves = vec![(0, root)];
         for leaves in 1.. {
             for (index, mut task) in new_leaves.drain(..) {
-                let in_parallel = task.entries(source) >= MIN_SHARED_ENTRIES;
+                let sharing = self.sharing(&task, source);
                 let node = &mut tree.nodes[index];
                 let sizes =
-                    self.grow_node(node, &mut task, source, rules, &mut workspace, in_parallel)?;
+                    self.grow_node(node, &mut task, source, rules, &mut workspace, sharing)?;
                 let offer = node.split.take().zip(sizes.zip(Some(task)));
                 queue.extend(
                     offer.as_ref().map(|(split, _)| (order_key(split.gain), Reverse(index))),
@@ -203,6 +210,15 @@ impl<'a> TreeGrower<'a> {
             new_leaves.extend(children(&mut tree, index, divided));
         }
         Ok(tree)
+    }
+
+    fn sharing(&self, task: &NodeTask, source: Source) -> Sharing {
+        if task.entries(source) < MIN_SHARED_ENTRIES {
+            return Sharing::Alone;
+        }
+        let (rows, table) = (task.sample.rows.len(), &self.training.table);
+        let pieces = (PIECES_PER_LEVEL * rows).div_ceil(table.rows * table.columns.len());
+        Sharing::Threads { pieces: pieces.min(rows / MIN_PIECE_ROWS).max(1) }
     }
 
     fn workspace(&self) -> Workspace<'a> {
@@ -242,9 +258,14 @@ impl<'a> TreeGrower<'a> {
                 && self.takes_own_columns(&task, ranks.len(), rules)
             {
                 self.grow_with_own_columns(tree, (index, task), ranks, rules, workspace)?;
-            } else if let Some(sizes) =
-                self.grow_node(&mut tree.nodes[index], &mut task, source, rules, workspace, false)?
-            {
+            } else if let Some(sizes) = self.grow_node(
+                &mut tree.nodes[index],
+                &mut task,
+                source,
+                rules,
+                workspace,
+                Sharing::Alone,
+            )? {
                 index = make_room(tree, index);
                 pending.push((index + 1, task.split_off(sizes)));
                 continue;
@@ -292,7 +313,7 @@ impl<'a> TreeGrower<'a> {
         Source { coding, kept_rows }: Source,
         rules: &mut impl GrowthRules,
         Workspace { scorer, scratch, divider, positions, .. }: &mut Workspace,
-        in_parallel: bool,
+        sharing: Sharing,
     ) -> Result<Option<[usize; 2]>> {
         let Limits { min_split_rows, max_depth } = self.limits;
         let (rows, table) = (&*sample.rows, &self.training.table);
@@ -311,8 +332,8 @@ impl<'a> TreeGrower<'a> {
         }
         let lists = sample.lists.as_ref().map(|lists| lists.view());
         let sparse = sparse.as_ref().zip(Some(&*positions));
-        let columns = NodeColumns { table, rows, ranked_at, coding, lists, sparse };
-        let mut search = NodeSearch::new(columns, scorer.as_ref(), scratch, in_parallel);
+        let columns = NodeColumns { table, rows, ranked_at, coding, lists, sparse, sharing };
+        let mut search = NodeSearch::new(columns, scorer.as_ref(), scratch);
         let Some(split) = rules.split(node, &mut search) else { return Ok(None) };
         node.split = Some(split);
         let sizes = divider.divide_rows(sample, &scratch.sides, kept_rows);
@@ -320,7 +341,7 @@ impl<'a> TreeGrower<'a> {
             && sizes[0].max(sizes[1]) >= min_split_rows
             && *depth + 1 < max_depth
         {
-            divider.divide_lists(lists, (exact_tags, packing), &scratch.sides, sizes, in_parallel);
+            divider.divide_lists(lists, (exact_tags, packing), &scratch.sides, sizes, sharing);
         }
         Ok(Some(sizes))
     }

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use crate::buffer_pool::BufferPool;
 use crate::data::{ByPosition, Lookup, Packing, encode_move, partition};
 use crate::simd::partition_by_sides;
-use crate::split::Side;
+use crate::split::{Sharing, Side};
 
 /// Children own disjoint parts of their parent's memory, so subtrees share nothing.
 pub struct NodeRows<'a> {
@@ -72,10 +72,17 @@ impl Divider {
         (exact_tags, packing): (&[bool], Packing),
         sides: &[Side],
         [left, right]: [usize; 2],
-        in_parallel: bool,
+        sharing: Sharing,
     ) {
         self.plan_moves(sides);
         let moves = self.moves.lookup();
+        // The result is the same in any pieces, so there need be no more than keep the threads busy.
+        let pieces = match sharing {
+            Sharing::Threads { pieces } => {
+                pieces.min(rayon::current_num_threads() / lists.nrows().max(1) + 1)
+            }
+            Sharing::Alone => 1,
+        };
         let divide = |spare: &mut Vec<u32>, (column, list): (usize, ArrayViewMut1<u32>)| {
             let list = list.into_slice().expect("a list is contiguous");
             if let Some(tag) = packing.common_tag(list).filter(|_| exact_tags[column]) {
@@ -88,9 +95,9 @@ impl Divider {
             if left + right < list.len() {
                 remove_staying(list, moves);
             }
-            partition(&mut list[..left + right], moves, spare);
+            partition(&mut list[..left + right], moves, spare, pieces);
         };
-        if in_parallel {
+        if let Sharing::Threads { .. } = sharing {
             let lists: Vec<_> = lists.outer_iter_mut().enumerate().collect();
             let share = lists.len().div_ceil(4 * rayon::current_num_threads());
             let spares = BufferPool::new(Vec::new);
@@ -104,17 +111,12 @@ impl Divider {
 
     fn plan_moves(&mut self, sides: &[Side]) {
         let (mut left, mut right) = (0, 0);
-        for (position, (change, &side)) in
-            self.moves.reset(sides.len()).iter_mut().zip(sides).enumerate()
-        {
-            if side == Side::Neither {
-                *change = STAYS;
-                continue;
-            }
-            let goes_right = side as usize;
+        let moves = self.moves.reset(sides.len()).iter_mut().zip(sides);
+        for (position, (change, &side)) in moves.enumerate() {
+            let (goes_right, stays) = (side as usize & 1, side as usize >> 1);
             let new_position = std::hint::select_unpredictable(goes_right == 1, right, left);
-            *change = encode_move(position, new_position, goes_right == 1);
-            (left, right) = (left + 1 - goes_right, right + goes_right);
+            *change = encode_move(position, new_position, goes_right == 1) | (STAYS * stays as u32);
+            (left, right) = (left + usize::from(side == Side::Left), right + goes_right);
         }
     }
 }
@@ -155,14 +157,9 @@ mod tests {
             let mut sample = NodeRows { rows: &mut rows, kept_at: &mut [], lists };
             let (mut divider, tags) =
                 (Divider::default(), (&[false][..], Packing::for_rows(1 << 20)));
+            let sharing = [Sharing::Alone, Sharing::Threads { pieces: 1 + case % 5 }][case / 2 % 2];
             let sizes = divider.divide_rows(&mut sample, &sides, &[]);
-            divider.divide_lists(
-                sample.lists.as_mut().unwrap(),
-                tags,
-                &sides,
-                sizes,
-                case % 3 == 0,
-            );
+            divider.divide_lists(sample.lists.as_mut().unwrap(), tags, &sides, sizes, sharing);
             let right = sample.split_off(sizes);
             for (child, side) in [sample, right].into_iter().zip([Side::Left, Side::Right]) {
                 let lists = child.lists.unwrap();

@@ -63,6 +63,7 @@ impl<'a> Splitter<'a> {
             column: &self.population.table().columns[column],
             rows: &sorted.rows,
             common: Common::default(),
+            pieces: 1,
         }
     }
 
