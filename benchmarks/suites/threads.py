@@ -7,6 +7,7 @@ from functools import partial
 import treewright as tw
 from benchmarks.harness import CORES, print_table
 from benchmarks.workloads import Problem
+from treewright._core import seconds_spun
 
 RUNS = 3
 FITS = {
@@ -16,11 +17,15 @@ FITS = {
 }
 
 
+def _seconds_worked():
+    return time.process_time() - seconds_spun()
+
+
 def _timed(fit):
     """Seconds on the clock, and of all threads' work."""
-    start, used = time.perf_counter(), time.process_time()
+    start, used = time.perf_counter(), _seconds_worked()
     fit()
-    return time.perf_counter() - start, time.process_time() - used
+    return time.perf_counter() - start, _seconds_worked() - used
 
 
 def _shares(fit):

@@ -54,3 +54,18 @@ impl<'a, T: Copy> Lookup<'a, T> {
         unsafe { *self.0.get_unchecked(entry as usize & (self.0.len() - 1)) }
     }
 }
+
+/// Starts `out` with the values at some indexes. Eight at a time, which halves the instructions.
+#[inline(always)]
+pub fn gather<T: Copy + Into<U>, U>(values: &[T], indexes: &[u32], out: &mut [U]) {
+    let (out, last_out) = out[..indexes.len()].as_chunks_mut::<8>();
+    let (indexes, last_indexes) = indexes.as_chunks::<8>();
+    for (out, indexes) in out.iter_mut().zip(indexes) {
+        for lane in 0..8 {
+            out[lane] = values[indexes[lane] as usize].into();
+        }
+    }
+    for (out, &index) in last_out.iter_mut().zip(last_indexes) {
+        *out = values[index as usize].into();
+    }
+}

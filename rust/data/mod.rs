@@ -14,7 +14,7 @@ mod sparse_lists;
 mod table;
 mod threshold;
 
-pub use by_position::{ByPosition, Lookup};
+pub use by_position::{ByPosition, Lookup, gather};
 pub use moves::{encode_move, partition};
 pub use node_ranks::{NodeRanks, UnreadPlaces};
 pub use numbers::Numbers;

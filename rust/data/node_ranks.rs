@@ -6,7 +6,7 @@
 use rayon::prelude::*;
 
 use super::sorter::sort_digits;
-use super::{Column, Packing, Ranks, SortedList, Unread};
+use super::{Column, Packing, Ranks, SortedList, Unread, gather};
 use crate::simd::ranks::{Chunk, LANES, MAX_COMPARED_CHUNKS, count_lower, extent};
 use crate::simd::vectorised;
 
@@ -25,6 +25,8 @@ pub struct NodeRanks {
     count: u32,
     /// Whether the last place is that of a missing value.
     pub has_missing: bool,
+    /// If the places are just the ranks from this one on.
+    pub first_rank: Option<u32>,
     words: Vec<u64>,
     starts: Vec<u32>,
 }
@@ -61,7 +63,7 @@ impl NodeRanks {
     #[inline(always)]
     pub fn turn_to<'a>(&'a mut self, ranks: Unread<'a>, rows: usize) -> UnreadPlaces<'a> {
         self.resize(rows);
-        (self.count, self.has_missing) = (ranks.count() as u32, false);
+        (self.count, self.has_missing, self.first_rank) = (ranks.count() as u32, false, Some(0));
         UnreadPlaces { ranks, places: &mut self.places.as_flattened_mut()[..rows] }
     }
 
@@ -77,15 +79,18 @@ impl NodeRanks {
     pub fn read(&mut self, ranks: &Ranks, rows: &[u32]) {
         self.resize(rows.len());
         let chunks = &mut self.places[..rows.len().div_ceil(LANES)];
-        ranks.gather(rows, chunks);
+        // Padded with a rank that the node has, which changes no extreme.
+        chunks[chunks.len() - 1] = [ranks.get(rows[0]); LANES];
+        ranks.gather(rows, chunks.as_flattened_mut());
         let (low, high) = extent(chunks);
-        self.has_missing = high == ranks.missing;
+        (self.has_missing, self.first_rank) = (high == ranks.missing, None);
         let span = (high - low) as usize + 1;
         // For a single chunk, choosing would cost more than comparing.
         self.count = if chunks.len() > 1 && span <= MAX_PLACES_PER_ROW * rows.len() {
             if low > 0 {
                 chunks.iter_mut().for_each(|chunk| *chunk = chunk.map(|rank| rank - low));
             }
+            self.first_rank = Some(low);
             span as u32
         } else if chunks.len() <= MAX_COMPARED_CHUNKS {
             count_lower(chunks, rows.len()) + 1
@@ -149,7 +154,7 @@ impl NodeRanks {
         let (present, missing) = list.split_missing();
         self.resize(list.rows.len());
         self.places[..self.rows.div_ceil(LANES)].fill([0; LANES]);
-        (self.count, self.has_missing) = (0, !missing.is_empty());
+        (self.count, self.has_missing, self.first_rank) = (0, !missing.is_empty(), None);
         let runs = present.chunk_by(|&first, &next| !list.differ(first, next));
         for run in runs.chain(self.has_missing.then_some(missing)) {
             let places = self.places.as_flattened_mut();
@@ -206,6 +211,11 @@ impl<'a> UnreadPlaces<'a> {
         self.places
             .par_chunks_mut(size)
             .map(move |places| UnreadPlaces { places, ranks: self.ranks })
+    }
+
+    pub fn read(self, rows: &[u32]) {
+        assert_eq!(rows.len(), self.places.len());
+        gather(self.ranks.of_row, rows, self.places);
     }
 
     /// As [`NodeRanks::add_up`]. In one pass, the waits for a rank and for a sum overlap.

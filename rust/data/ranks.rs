@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::{Column, NodeRanks, Packing, Sorter, from_order_key, order_key};
-use crate::simd::ranks::{Chunk, LANES};
+use super::{Column, NodeRanks, Packing, Sorter, from_order_key, gather, order_key};
+use crate::simd::ranks::LANES;
 
 const MISSING_KEY: u64 = u64::MAX;
 
@@ -32,7 +32,7 @@ pub struct Ranks {
 /// Ranks that need no look before they are used. All are below `count`.
 #[derive(Clone, Copy)]
 pub struct Unread<'a> {
-    of_row: &'a [u16],
+    pub(super) of_row: &'a [u16],
     count: usize,
 }
 
@@ -45,6 +45,29 @@ impl Unread<'_> {
     #[inline(always)]
     pub(super) fn get(self, row: u32) -> u32 {
         self.of_row[row as usize].into()
+    }
+
+    /// Calls `add` with each row's cell, and the sum that its rank has.
+    #[inline(always)]
+    pub fn add_up<C: Copy, S>(
+        self,
+        rows: &[u32],
+        cells: &[C],
+        sums: &mut [S],
+        add: impl Fn(&mut S, C),
+    ) {
+        assert!(self.count <= sums.len());
+        // SAFETY: every rank is below the count.
+        let mut add =
+            |row, cell| add(unsafe { sums.get_unchecked_mut(self.get(row) as usize) }, cell);
+        let (cells, last_cells) = cells[..rows.len()].as_chunks::<LANES>();
+        let (rows, last_rows) = rows.as_chunks::<LANES>();
+        for (rows, cells) in rows.iter().zip(cells) {
+            for lane in 0..LANES {
+                add(rows[lane], cells[lane]);
+            }
+        }
+        last_rows.iter().zip(last_cells).for_each(|(&row, &cell)| add(row, cell));
     }
 }
 
@@ -66,26 +89,20 @@ impl Ranks {
         let mut seen = Distinct::new(max_few_values(rows));
         let (mut of_row, mut buffer) = (Vec::with_capacity(rows), [0.0; 256]);
         for start in (0..rows).step_by(buffer.len()) {
-            let (block, mut ids) = (start..rows.min(start + buffer.len()), [0; 256]);
-            for (id, &value) in ids.iter_mut().zip(numbers.block(block.clone(), &mut buffer)) {
-                *id = seen.id(value)?;
-            }
-            of_row.extend_from_slice(&ids[..block.len()]);
+            let block = numbers.block(start..rows.min(start + buffer.len()), &mut buffer);
+            of_row.resize(start + block.len(), 0);
+            seen.identify(block, &mut of_row[start..])?;
         }
-        let mut sorted: Vec<(u64, u16)> = seen.keys.into_iter().zip(0..).collect();
-        sorted.sort_unstable();
-        let mut rank_of = vec![0; sorted.len()];
-        (0..).zip(&sorted).for_each(|(rank, &(_, id))| rank_of[usize::from(id)] = rank);
+        // The two zeros have an id each, as have NaNs that differ.
+        let mut keys = seen.keys.clone();
+        keys.sort_unstable();
+        keys.dedup();
+        let rank = |own: &u64| keys.partition_point(|key| key < own) as u16;
+        let rank_of: Vec<u16> = seen.keys.iter().map(rank).collect();
         of_row.iter_mut().for_each(|id| *id = rank_of[usize::from(*id)]);
-        let present = sorted.iter().filter(|entry| entry.0 != MISSING_KEY);
-        let values: Arc<[f64]> = present.map(|entry| from_order_key(entry.0)).collect();
-        let (of_row, missing) = (ByRow::Narrow(of_row), values.len() as u32);
-        Some(Ranks {
-            of_row,
-            missing,
-            is_complete: values.len() == sorted.len(),
-            values: Some(values),
-        })
+        let is_complete = keys.pop_if(|last| *last == MISSING_KEY).is_none();
+        let (missing, values) = (keys.len() as u32, keys.into_iter().map(from_order_key).collect());
+        Some(Ranks { of_row: ByRow::Narrow(of_row), missing, is_complete, values: Some(values) })
     }
 
     fn by_sorting(column: &Column, rows: &[u32], sorter: &mut Sorter) -> Self {
@@ -113,10 +130,8 @@ impl Ranks {
     pub fn subset(&self, column: &Column, rows: &[u32], node: &mut NodeRanks) -> Self {
         if self.values.is_some() || matches!(column, Column::Factor { .. }) {
             let of_row = match &self.of_row {
-                ByRow::Narrow(all) => {
-                    ByRow::Narrow(rows.iter().map(|&r| all[r as usize]).collect())
-                }
-                ByRow::Wide(all) => ByRow::Wide(rows.iter().map(|&r| all[r as usize]).collect()),
+                ByRow::Narrow(all) => ByRow::Narrow(gathered(all, rows)),
+                ByRow::Wide(all) => ByRow::Wide(gathered(all, rows)),
             };
             return Ranks { of_row, values: self.values.clone(), ..*self };
         }
@@ -163,9 +178,8 @@ impl Ranks {
         (self.is_complete && count * MIN_ROWS_PER_RANK <= rows).then_some(Unread { of_row, count })
     }
 
-    /// The last chunk is padded with a rank of its own, which changes no extreme.
     #[inline(always)]
-    pub(super) fn gather(&self, rows: &[u32], out: &mut [Chunk]) {
+    pub(super) fn gather(&self, rows: &[u32], out: &mut [u32]) {
         match &self.of_row {
             ByRow::Narrow(all) => gather(all, rows, out),
             ByRow::Wide(all) => gather(all, rows, out),
@@ -173,49 +187,56 @@ impl Ranks {
     }
 }
 
-#[inline(always)]
-fn gather<T: Copy + Into<u32>>(all: &[T], rows: &[u32], out: &mut [Chunk]) {
-    let (rank, (whole, rest)) = (|row: u32| all[row as usize].into(), rows.as_chunks::<LANES>());
-    for (out, rows) in out.iter_mut().zip(whole) {
-        (0..LANES).for_each(|lane| out[lane] = rank(rows[lane]));
-    }
-    if let ([first, others @ ..], [.., out]) = (rest, out) {
-        *out = [rank(*first); LANES];
-        out[1..].iter_mut().zip(others).for_each(|(out, &row)| *out = rank(row));
-    }
+fn gathered<T: Copy + Default>(all: &[T], rows: &[u32]) -> Vec<T> {
+    let mut own = vec![T::default(); rows.len()];
+    gather(all, rows, &mut own);
+    own
 }
 
-/// Numbers the distinct values of a column as they come. It is a hash table with open addressing,
-/// in which a hit takes a third of the time that it does in the standard one.
+/// Numbers the distinct values of a column as they come. It is a hash table so empty that
+/// a value is nearly always in the first cell tried.
 struct Distinct {
     /// The bits of a value, and one more than its id; zero if the cell is free.
     cells: Vec<(u64, u16)>,
     /// By id, what the value sorts by.
     keys: Vec<u64>,
     most: usize,
+    /// Takes a hash to a cell.
+    shift: u32,
 }
 
 impl Distinct {
     fn new(most: usize) -> Self {
         let cells = vec![(0, 0); (8 * most).next_power_of_two().max(2)];
-        Distinct { cells, keys: Vec::new(), most }
+        Distinct { shift: u64::BITS - cells.len().ilog2(), cells, keys: Vec::new(), most }
     }
 
     /// `None` once there are too many.
-    #[inline]
-    fn id(&mut self, value: f64) -> Option<u16> {
-        // Adding zero makes the two zeros one.
-        let bits = if value.is_nan() { f64::NAN } else { value + 0.0 }.to_bits();
-        let hash = (bits ^ bits >> 32).wrapping_mul(0x9E37_79B9_7F4A_7C15);
-        let mut at = (hash >> (u64::BITS - self.cells.len().trailing_zeros())) as usize;
-        while self.cells[at].1 != 0 {
-            if self.cells[at].0 == bits {
-                return Some(self.cells[at].1 - 1);
-            }
+    #[inline(never)]
+    fn identify(&mut self, values: &[f64], ids: &mut [u16]) -> Option<()> {
+        for (id, &value) in ids.iter_mut().zip(values) {
+            let bits = value.to_bits();
+            let hash = (bits ^ bits >> 32).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+            let at = (hash >> self.shift) as usize;
+            *id = match self.cells[at] {
+                (found, id @ 1..) if found == bits => id - 1,
+                _ => self.probe(bits, at)?,
+            };
+        }
+        Some(())
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn probe(&mut self, bits: u64, mut at: usize) -> Option<u16> {
+        while self.cells[at].1 != 0 && self.cells[at].0 != bits {
             at = (at + 1) & (self.cells.len() - 1);
         }
-        self.keys.push(if value.is_nan() { MISSING_KEY } else { order_key(value) });
-        self.cells[at] = (bits, self.keys.len() as u16);
-        (self.keys.len() <= self.most).then(|| self.keys.len() as u16 - 1)
+        if self.cells[at].1 == 0 {
+            let value = f64::from_bits(bits);
+            self.keys.push(if value.is_nan() { MISSING_KEY } else { order_key(value) });
+            self.cells[at] = (bits, self.keys.len() as u16);
+        }
+        (self.keys.len() <= self.most).then(|| self.cells[at].1 - 1)
     }
 }

@@ -1,5 +1,7 @@
 //! Borrowed views of the caller's columns.
 
+use rayon::prelude::*;
+
 use super::Numbers;
 
 /// What a model must know of a column. Dates and ordered factors are numeric here.
@@ -76,7 +78,7 @@ impl Table<'_> {
                 _ => dense.push(column),
             }
         }
-        for (block, counts) in counts.chunks_mut(BLOCK_ROWS).enumerate() {
+        counts.par_chunks_mut(BLOCK_ROWS).enumerate().for_each(|(block, counts)| {
             let rows = block * BLOCK_ROWS..block * BLOCK_ROWS + counts.len();
             for column in &dense {
                 match column {
@@ -92,7 +94,7 @@ impl Table<'_> {
                     }
                 }
             }
-        }
+        });
         counts
     }
 

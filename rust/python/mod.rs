@@ -36,7 +36,7 @@ mod _core {
         node::{NodeView, SplitView, TestView},
         quinlan::{fit_c45, fit_id3, quinlan_competitors},
         row::RowReader,
-        run::{all_cores, available_memory, instruction_set, usable_cores},
+        run::{all_cores, available_memory, instruction_set, seconds_spun, usable_cores},
         shap::explain,
         table::{count_missing, r_permutation},
         tree::PyTree,

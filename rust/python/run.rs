@@ -157,3 +157,9 @@ pub fn available_memory() -> u64 {
 pub fn instruction_set() -> &'static str {
     crate::simd::instruction_set().into()
 }
+
+/// The processor time that boosting's threads have spent in waiting for work.
+#[pyfunction]
+pub fn seconds_spun() -> f64 {
+    crate::learn::boost::time_spun().as_secs_f64()
+}

@@ -137,9 +137,13 @@ pub fn fill_matrix(
 }
 
 #[pyfunction]
-pub fn count_missing<'py>(py: Python<'py>, table: TableArg<'py>) -> PyResult<Vector<'py, u32>> {
+pub fn count_missing<'py>(
+    py: Python<'py>,
+    table: TableArg<'py>,
+    threads: usize,
+) -> PyResult<Vector<'py, u32>> {
     let table = table.table()?;
-    Ok(PyArray1::from_vec(py, py.detach(|| table.count_missing())))
+    Ok(PyArray1::from_vec(py, run(py, threads, |_| Ok(table.count_missing()))?))
 }
 
 #[pyfunction]

@@ -22,6 +22,11 @@ impl NodeSearch<'_> {
     pub fn apply(&mut self, choice: Choice, constraints: SplitConstraints) -> Split {
         let (columns, Scratch { sides, kept, levels, .. }) = (&self.columns, &mut *self.scratch);
         let ranks = columns.ranks(choice.column);
+        if !columns.histogram(choice.column).is_empty()
+            && let Some(unread) = ranks.and_then(|ranks| ranks.as_places(columns.rows.len()))
+        {
+            kept.ranks.turn_to(unread, columns.rows.len()).read(columns.ranked_at);
+        }
         sides.clear();
         let (test, missing_side) = match (choice.candidate.division, ranks) {
             (Division::Rows { left }, Some(ranks)) => {
@@ -118,10 +123,13 @@ fn apply_levels(
     code: impl Fn(usize) -> u32,
     sides: &mut Vec<Side>,
 ) -> (Test, Side) {
-    sides.extend(node.places().iter().enumerate().map(|(position, &place)| {
-        levels[place as usize].1 = code(position);
-        levels[place as usize].0
-    }));
+    sides.extend(node.places().iter().map(|&place| levels[place as usize].0));
+    match node.first_rank {
+        Some(first) => levels.iter_mut().zip(first..).for_each(|(level, code)| level.1 = code),
+        None => {
+            (0..).zip(node.places()).for_each(|(at, &place)| levels[place as usize].1 = code(at))
+        }
+    }
     let (present, missing) = levels.split_at(levels.len() - usize::from(node.has_missing));
     let codes = |side| present.iter().filter(|own| own.0 == side).map(|own| own.1).collect();
     let test = Test::levels(codes(Side::Left), codes(Side::Right));

@@ -61,19 +61,28 @@ type Block = [u64; 16];
 
 /// One column at one node.
 pub struct RankedNode<'a> {
-    pub ranks: &'a mut NodeRanks,
-    /// With the node's rows, unless `ranks` has read them.
-    pub unread: Option<(Unread<'a>, &'a [u32])>,
+    pub rows: RankedRows<'a>,
     /// For a factor, takes the places that have rows, in the order in which they were tried.
     pub order: Option<&'a mut Vec<u64>>,
     pub buckets: &'a mut Buckets,
-    /// Into how many unread rows may be cut, for threads to share.
-    pub pieces: usize,
+}
+
+pub enum RankedRows<'a> {
+    Read(&'a NodeRanks),
+    /// To be read into `places`, in `pieces` that threads share.
+    Unread {
+        ranks: Unread<'a>,
+        rows: &'a [u32],
+        places: &'a mut NodeRanks,
+        pieces: usize,
+    },
+    /// Added up already: see [`super::Histograms`].
+    Added(&'a [[f64; 2]]),
 }
 
 /// Buckets in the order of a search.
 #[derive(Clone, Copy)]
-struct Histogram<'a, B> {
+struct Ordered<'a, B> {
     sums: &'a [B],
     /// Empty if the weights will do.
     sizes: &'a [u32],
@@ -82,47 +91,54 @@ struct Histogram<'a, B> {
 #[inline(always)]
 pub(super) fn best<S: BucketSweep>(
     sweep: S,
-    RankedNode { ranks, unread, order, buckets, pieces }: RankedNode,
+    RankedNode { rows, order, buckets }: RankedNode,
     constraints: SplitConstraints,
     tolerance: f64,
 ) -> Option<Candidate> {
     let SplitConstraints { min_leaf_rows: least, min_gain, .. } = constraints;
     let Buckets { sums, sizes, ordered_sums, ordered_sizes } = buckets;
-    let count = unread.map_or(ranks.count(), |(unread, _)| unread.count());
-    let sums = cleared(sums, count);
-    match unread {
-        Some(unread) if pieces > 1 => {
-            fill_in_pieces::<S>(ranks, unread, sweep.cells(), sums, pieces)
+    let (sums, ranks): (&[S::Bucket], Option<&NodeRanks>) = match rows {
+        RankedRows::Read(ranks) => {
+            let sums = cleared(sums, ranks.count());
+            ranks.add_up(sweep.cells(), sums, S::add_to_bucket);
+            (sums, Some(ranks))
         }
-        Some((unread, rows)) => {
-            let places = ranks.turn_to(unread, rows.len());
-            places.read_and_add_up(rows, sweep.cells(), sums, S::add_to_bucket)
+        RankedRows::Unread { ranks, rows, places, pieces } => {
+            let (sums, unread) = (cleared(sums, ranks.count()), places.turn_to(ranks, rows.len()));
+            match pieces {
+                1 => unread.read_and_add_up(rows, sweep.cells(), sums, S::add_to_bucket),
+                _ => fill_in_pieces::<S>(unread, rows, sweep.cells(), sums, pieces),
+            }
+            (sums, Some(places))
         }
-        None => ranks.add_up(sweep.cells(), sums, S::add_to_bucket),
-    }
-    let rows = ranks.places().len();
-    let sizes = if least > 1 && !sweep.weighs_rows(rows) { cleared(sizes, count) } else { &mut [] };
-    if !sizes.is_empty() {
-        ranks.add_up(ranks.places(), sizes, |size, _| *size += 1);
-    }
-    let histogram = Histogram { sums, sizes };
+        RankedRows::Added(sums) => (bytemuck::cast_slice(sums), None),
+    };
+    let count = sums.len();
+    let sizes: &[u32] = match ranks {
+        Some(ranks) if least > 1 && !sweep.weighs_rows(ranks.places().len()) => {
+            let sizes = cleared(sizes, count);
+            ranks.add_up(ranks.places(), sizes, |size, _| *size += 1);
+            sizes
+        }
+        _ => &[],
+    };
+    let ordered = Ordered { sums, sizes };
 
     if let Some(order) = order {
         order_by_mean::<S>(sums, order);
         let (sums, sizes) =
             (in_order(sums, order, ordered_sums), in_order(sizes, order, ordered_sizes));
-        let (last, gain) =
-            Histogram { sums, sizes }.scan(sweep, [least; 2], min_gain, tolerance)?;
+        let (last, gain) = Ordered { sums, sizes }.scan(sweep, [least; 2], min_gain, tolerance)?;
         return Some(Candidate { gain, division: Division::Places { left: last + 1 } });
     }
     let (mut best, mut missing_go_left) =
-        (histogram.scan(sweep.clone(), [least; 2], min_gain, tolerance), false);
-    if ranks.has_missing {
+        (ordered.scan(sweep.clone(), [least; 2], min_gain, tolerance), false);
+    if ranks.is_some_and(|ranks| ranks.has_missing) {
         let (mut sweep, missing) = (sweep, count - 1);
         sweep.shift_bucket(sums[missing]);
-        let least = [least.saturating_sub(histogram.size::<S>(missing) as usize), least];
+        let least = [least.saturating_sub(ordered.size::<S>(missing) as usize), least];
         let min_gain = best.map_or(min_gain, |(_, gain)| gain + tolerance);
-        let present = Histogram { sums: &sums[..missing], sizes };
+        let present = Ordered { sums: &sums[..missing], sizes };
         if let Some(left) = present.scan(sweep, least, min_gain, tolerance) {
             (best, missing_go_left) = (Some(left), true);
         }
@@ -135,14 +151,14 @@ pub(super) fn best<S: BucketSweep>(
 
 #[inline(never)]
 fn fill_in_pieces<S: BucketSweep>(
-    ranks: &mut NodeRanks,
-    (unread, rows): (Unread, &[u32]),
+    places: UnreadPlaces,
+    rows: &[u32],
     cells: &[S::Cell],
     sums: &mut [S::Bucket],
     pieces: usize,
 ) {
     let (size, count) = (rows.len().div_ceil(pieces), sums.len());
-    let places = ranks.turn_to(unread, rows.len()).in_pieces(size);
+    let places = places.in_pieces(size);
     let fill = |(places, (rows, cells)): (UnreadPlaces, _)| {
         let mut own = vec![Zeroable::zeroed(); count];
         places.read_and_add_up(rows, cells, &mut own, S::add_to_bucket);
@@ -203,7 +219,7 @@ fn order_by_mean<S: BucketSweep>(sums: &[S::Bucket], order: &mut Vec<u64>) {
     order.iter_mut().for_each(|item| *item &= place_bits);
 }
 
-impl<B: Copy> Histogram<'_, B> {
+impl<B: Copy> Ordered<'_, B> {
     /// The rows of a bucket; where a leaf needs only one, anything positive if it has some.
     #[inline(always)]
     fn size<S: BucketSweep<Bucket = B>>(self, at: usize) -> f64 {

@@ -9,7 +9,7 @@ use super::levels::Group;
 use super::{
     BLOCK, Bound, Candidate, NLogN, ScalarSweep, Scorer, SplitConstraints, Sweep, larger, smaller,
 };
-use crate::data::{ByPosition, Lookup, SortedList};
+use crate::data::{ByPosition, Lookup, SortedList, gather};
 use crate::simd::vectorised;
 use crate::tree::Node;
 
@@ -124,8 +124,7 @@ impl<const ENTROPY: bool> Scorer for Counts<'_, ENTROPY> {
     }
 
     fn load_kept(&mut self, _: &[u32], kept_at: &[u32]) -> Node {
-        let (cells, kept) = (self.cells.reset(kept_at.len()), &self.kept[..]);
-        cells.iter_mut().zip(kept_at).for_each(|(cell, &at)| *cell = kept[at as usize]);
+        gather(&self.kept, kept_at, self.cells.reset(kept_at.len()));
         self.describe(kept_at.len())
     }
 

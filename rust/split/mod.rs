@@ -9,6 +9,7 @@ mod classes;
 mod counts;
 mod few_rows;
 mod gini;
+mod histograms;
 mod levels;
 mod log_rank;
 mod moments;
@@ -21,6 +22,7 @@ mod surrogate;
 mod threshold;
 
 pub use apply_split::Side;
+pub use histograms::{HistogramBuilder, Histograms};
 pub use log_rank::{Lifetimes, LogRank, NelsonAalen};
 pub use n_log_n::{NLogN, n_log_n};
 pub use node_columns::{Coding, NodeColumns, Sharing};
@@ -106,6 +108,16 @@ pub trait Scorer: Send + Sync {
     /// If a gain is the fall in the squared error of the residuals times a constant, that constant.
     fn gain_per_squared_error(&self) -> Option<f64> {
         None
+    }
+
+    /// Whether it measures squared error, without weights. Only then is the next method called.
+    fn has_plain_residuals(&self) -> bool {
+        false
+    }
+
+    /// Some rows' distances from the loaded node's mean. `kept_at` may be empty.
+    fn plain_residuals(&self, _rows: &[u32], _kept_at: &[u32]) -> Vec<f64> {
+        unreachable!("the rows have weights")
     }
 
     /// By position, a row's weight and its weighted distance from the node's mean.

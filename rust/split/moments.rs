@@ -8,7 +8,7 @@ use super::levels::Group;
 use super::{
     BLOCK, Bound, Candidate, ScalarSweep, Scorer, SplitConstraints, Sweep, larger, smaller,
 };
-use crate::data::{ByPosition, Lookup, Response, SortedList};
+use crate::data::{ByPosition, Lookup, Response, SortedList, gather};
 use crate::simd::vectorised;
 use crate::tree::{Node, ROUNDING};
 
@@ -73,6 +73,8 @@ pub(super) struct Moments<'a, M> {
     kept: Vec<M>,
     count: usize,
     weight: f64,
+    /// The first response, and the mean's distance from it.
+    mean: [f64; 2],
     /// What rounding in the mean leaves of the sum.
     sum: f64,
     tolerance: f64,
@@ -81,7 +83,17 @@ pub(super) struct Moments<'a, M> {
 impl<'a, M: Moment> Moments<'a, M> {
     pub fn new(response: Response<'a>, weights: &'a [f64]) -> Self {
         let (rows, kept) = Default::default();
-        Moments { response, weights, rows, kept, count: 0, weight: 0.0, sum: 0.0, tolerance: 0.0 }
+        Moments {
+            response,
+            weights,
+            rows,
+            kept,
+            count: 0,
+            weight: 0.0,
+            mean: [0.0; 2],
+            sum: 0.0,
+            tolerance: 0.0,
+        }
     }
 
     fn scale(&self) -> f64 {
@@ -118,7 +130,7 @@ impl<'a, M: Moment> Moments<'a, M> {
             centred_sum += cell.response();
             squared_error += cell.response() * distance;
         }
-        (self.weight, self.sum) = (weight, centred_sum);
+        (self.weight, self.mean, self.sum) = (weight, [origin, mean_offset], centred_sum);
         self.tolerance = super::relative_rounding(rows) * squared_error;
         if has_classes {
             return super::two_class_leaf(rows, weight_of_zeros, plain_sum);
@@ -162,7 +174,7 @@ impl<M: Moment> Scorer for Moments<'_, M> {
             #[inline(always)]
             || {
                 let (cells, kept) = (self.rows.reset(kept_at.len()), &self.kept[..]);
-                cells.iter_mut().zip(kept_at).for_each(|(cell, &at)| *cell = kept[at as usize]);
+                gather(kept, kept_at, cells);
                 self.centre()
             },
         )
@@ -199,6 +211,18 @@ impl<M: Moment> Scorer for Moments<'_, M> {
 
     fn gain_per_squared_error(&self) -> Option<f64> {
         Some(self.scale())
+    }
+
+    fn has_plain_residuals(&self) -> bool {
+        !M::IS_WEIGHTED
+    }
+
+    fn plain_residuals(&self, rows: &[u32], kept_at: &[u32]) -> Vec<f64> {
+        let distance = |response: f64| response - self.mean[0] - self.mean[1];
+        match kept_at {
+            [] => rows.iter().map(|&row| distance(self.response.value(row as usize))).collect(),
+            _ => kept_at.iter().map(|&at| distance(self.kept[at as usize].response())).collect(),
+        }
     }
 
     fn residuals(&self, out: &mut [[f64; 2]]) {

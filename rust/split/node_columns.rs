@@ -2,6 +2,7 @@
 
 use ndarray::{ArrayBase, Ix2, ViewRepr};
 
+use super::Histograms;
 use crate::data::{Common, Form, Packing, Positions, Ranks, SortedList, SparseLists, Table};
 
 /// The form in which a tree, or a subtree, has its dense columns.
@@ -43,6 +44,7 @@ pub struct NodeColumns<'a> {
     pub lists: Option<ArrayBase<ViewRepr<&'a u32>, Ix2, u32>>,
     pub sparse: Option<(&'a SparseLists, &'a Positions)>,
     pub sharing: Sharing,
+    pub histograms: Option<&'a Histograms>,
 }
 
 impl<'a> NodeColumns<'a> {
@@ -80,6 +82,15 @@ impl<'a> NodeColumns<'a> {
         match (self.coding, self.form(column)) {
             (Coding::Ranks(ranks), Form::Dense(place)) => Some(&ranks[place]),
             _ => None,
+        }
+    }
+
+    /// Empty unless the column has one.
+    #[inline]
+    pub(super) fn histogram(&self, column: usize) -> &'a [[f64; 2]] {
+        match (self.histograms, self.form(column)) {
+            (Some(histograms), Form::Dense(place)) => histograms.of(place),
+            _ => &[],
         }
     }
 

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::buckets::{Buckets, RankedNode};
+use super::buckets::{Buckets, RankedNode, RankedRows};
 use super::few_rows::FewRows;
 use super::{Candidate, Coding, NodeColumns, Scorer, Sharing, Side, SplitConstraints};
 use crate::buffer_pool::BufferPool;
@@ -185,21 +185,28 @@ fn best_by_rank(
     buckets: &mut Buckets,
 ) -> Option<Candidate> {
     let (column, rows) = (&columns.table.columns[index], columns.ranked_at);
-    let has_buckets = scorer.has_buckets();
-    let unread = all_ranks.as_places(rows.len()).filter(|_| has_buckets).zip(Some(rows));
-    if unread.is_none() {
-        ranks.read(all_ranks, rows);
-        if ranks.count() < 2 {
-            return None;
-        }
+    let (has_buckets, order) =
+        (scorer.has_buckets(), (column.kind() != Kind::Numeric).then_some(order));
+    if let Some(unread) = all_ranks.as_places(rows.len()).filter(|_| has_buckets) {
+        let rows = match columns.histogram(index) {
+            [] => RankedRows::Unread {
+                ranks: unread,
+                rows,
+                places: ranks,
+                pieces: columns.sharing.pieces(),
+            },
+            sums => RankedRows::Added(sums),
+        };
+        return scorer.best_by_rank(RankedNode { rows, order, buckets }, constraints);
+    }
+    ranks.read(all_ranks, rows);
+    if ranks.count() < 2 {
+        return None;
     }
     // Buckets cannot leave out the rows that miss the value.
-    if has_buckets && (unread.is_some() || constraints.places_missing || !ranks.has_missing) {
-        let order = (column.kind() != Kind::Numeric).then_some(order);
-        return scorer.best_by_rank(
-            RankedNode { ranks, unread, order, buckets, pieces: columns.sharing.pieces() },
-            constraints,
-        );
+    if has_buckets && (constraints.places_missing || !ranks.has_missing) {
+        let rows = RankedRows::Read(ranks);
+        return scorer.best_by_rank(RankedNode { rows, order, buckets }, constraints);
     }
     let packing = Packing::for_rows(rows.len());
     list.resize(rows.len(), 0);

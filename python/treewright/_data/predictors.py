@@ -1,5 +1,8 @@
 """Describes and codes the predictors of a fit."""
 
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 
 from treewright import _checks
@@ -14,9 +17,11 @@ from treewright._data.storage import (
 from treewright._data.values import Labels, Mask, Values
 from treewright._data.variable import Variable, describe
 
+_MIN_SHARED_ROWS = 100_000
+
 
 def read_predictors(
-    source: Source, terms: list[Term], kept: Mask | None
+    source: Source, terms: list[Term], kept: Mask | None, threads: int
 ) -> tuple[list[Variable], Columns]:
     names = [term.column for term in terms if term.transform is None]
     if len(names) == len(terms) and (whole := source.read_matrix(names, for_fit=True)) is not None:
@@ -24,14 +29,26 @@ def read_predictors(
         return numbers, whole if kept is None else whole.take(kept)
     predictors, stored = [], []
     positions = np.flatnonzero([] if kept is None else kept)
-    for term in terms:
-        values = source.read(term.column) if term.transform else source.read_stored(term.column)
+    for term, values in zip(terms, _read_each(source, terms, threads), strict=True):
         if kept is not None:
             values = values.at(positions) if isinstance(values, Entries) else values.take(kept)
         predictors.append(describe(term, values))
         stored.append(predictors[-1].store(values))
         warn_of_odd_text(term.column, values)
     return predictors, ListedColumns(stored, [variable.n_levels for variable in predictors])
+
+
+def _read_each(source: Source, terms: list[Term], threads: int) -> Iterator[Values | Entries]:
+    """Coding text can take a third of a fit, and polars and Arrow do it without the GIL."""
+
+    def read(term: Term) -> Values | Entries:
+        return source.read(term.column) if term.transform else source.read_stored(term.column)
+
+    if threads == 1 or source.n_rows < _MIN_SHARED_ROWS:
+        yield from map(read, terms)
+    else:
+        with ThreadPoolExecutor(threads) as pool:
+            yield from pool.map(read, terms)
 
 
 def warn_of_odd_text(name: str, values: Values | Entries) -> None:

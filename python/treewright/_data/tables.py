@@ -32,6 +32,8 @@ from treewright._data.values import Values, is_missing
 
 # Up to here, to make objects of a frame's cells in vain costs little more than to ask for dtypes.
 _FEW_ROWS = 16
+# The same for a frame with just the columns of a model of numbers, which is seldom in vain.
+_FEW_EXPECTED_ROWS = 512
 
 
 class _Pandas(Table):
@@ -79,7 +81,7 @@ class _Pandas(Table):
 
 def few_pandas_rows(data: Any, names: list[str]) -> NDArray[Any] | None:
     """The numbers of a short frame that has just these columns, sooner than a `Table` is made."""
-    is_short = is_pandas_dataframe(data) and len(data.index) <= _FEW_ROWS
+    is_short = is_pandas_dataframe(data) and len(data.index) <= _FEW_EXPECTED_ROWS
     return _numbers_of_pandas(data) if is_short and _keys_of_pandas(data) == names else None
 
 

@@ -109,6 +109,7 @@ def prepare(
     unusable: Unusable = None,
     *,
     exposure: Any = None,
+    threads: int = 1,
 ) -> Prepared:
     check_task(task)
     weights_column = weights if isinstance(weights, str) else None
@@ -129,7 +130,7 @@ def prepare(
     kept, n_dropped = _rows_to_learn_from(outcome, row_weights, name)
     is_whole = bool(kept.all())
 
-    predictors, columns = read_predictors(source, given.terms, None if is_whole else kept)
+    predictors, columns = read_predictors(source, given.terms, None if is_whole else kept, threads)
     outcome = outcome if is_whole else outcome.take(kept)
     warn_of_odd_text(name, outcome.values)
     variable = _describe_outcome(given, outcome, task)
@@ -138,7 +139,7 @@ def prepare(
     )
     table = Coded(columns, schema.levels, len(outcome))
     training = _with_outcome(schema, table, outcome, row_weights, kept)
-    prepared = _finish(schema, training, row_weights, kept, n_dropped, unusable)
+    prepared = _finish(schema, training, row_weights, kept, n_dropped, unusable, threads)
     if event is not None and not np.any(prepared.training.events):
         raise ValueError(
             f"no row has an event ({event.column} == {event.mark!r}), so there is nothing to learn"
@@ -292,12 +293,13 @@ def _finish(
     kept: Mask,
     n_dropped: int,
     unusable: Unusable,
+    threads: int = 1,
 ) -> Prepared:
     table = training.table
     check_response_size(schema, response_size(schema, training.response))
     n_incomplete = 0
     if unusable is not None:
-        n_missing = _core.count_missing(table)
+        n_missing = _core.count_missing(table, threads)
         has_some = n_missing < len(table.columns)
         is_usable = n_missing == 0 if unusable == "incomplete" else has_some
         n_incomplete = int(np.count_nonzero(has_some & ~is_usable))

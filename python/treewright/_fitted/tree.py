@@ -58,9 +58,9 @@ class FittedTree(Fitted[_core.Tree, SingleTreeSettings]):
             weights=np.array(prepared.given_weights) if has_loose_weights else None
         )
         if leaf_order is not None:
-            weights = None if training.weights is None else training.weights[leaf_order]
+            weights = None if training.weights is None else training.weights.take(leaf_order)
             cache = cache._replace(
-                responses=training.response[leaf_order], response_weights=weights
+                responses=training.response.take(leaf_order), response_weights=weights
             )
         facts = facts | {"loose_weights": has_loose_weights}
         sizes = prepared.n_rows, prepared.n_dropped

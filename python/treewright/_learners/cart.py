@@ -25,6 +25,8 @@ def cart(formula: Any, data: Any, given: CartSettings) -> Tree:
     none.
     """
     task, unusable = given.task, given.style.unusable
-    prepared = prepare(formula, data, task, given.weights, unusable, exposure=given.exposure)
+    prepared = prepare(
+        formula, data, task, given.weights, unusable, exposure=given.exposure, threads=given.threads
+    )
     check_counts(given.resolved(prepared.schema).criterion, prepared)
     return grow(given, prepared)

@@ -47,7 +47,9 @@ def bagging(formula: Any, data: Any, given: BaggingSettings) -> Forest:
 
 
 def prepare_for(given: BaggingSettings, formula: Any, data: Any) -> Prepared:
-    prepared = prepare(formula, data, given.task, given.weights, exposure=given.exposure)
+    prepared = prepare(
+        formula, data, given.task, given.weights, exposure=given.exposure, threads=given.threads
+    )
     check_counts(given.resolved(prepared.schema).criterion, prepared)
     return prepared
 

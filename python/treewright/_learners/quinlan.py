@@ -27,7 +27,7 @@ def c45(formula: Any, data: Any, given: C45Settings) -> Tree:
     harder. A row that lacks a split's predictor goes down every branch as a fraction.
     """
     pruning = (given.confidence, -NormalDist().inv_cdf(given.confidence)) if given.prune else None
-    prepared = prepare(formula, data, given.task, given.weights)
+    prepared = prepare(formula, data, given.task, given.weights, threads=given.threads)
     unit = observation_weight(prepared.training.weights)
     grow = partial(_core.fit_c45, prepared.training, unit, given.min_samples_leaf, pruning)
     return _fit(given, prepared, grow)
@@ -40,7 +40,7 @@ def id3(formula: Any, data: Any, given: Id3Settings) -> Tree:
     Each node splits on the factor that gains the most information, until none gains any. A row
     that lacks a split's predictor goes down every branch as a fraction.
     """
-    prepared = prepare(formula, data, given.task, given.weights)
+    prepared = prepare(formula, data, given.task, given.weights, threads=given.threads)
     given.check_response(prepared.schema)
     prepared = _as_factors(prepared)
     max_depth = _checks.limit("max_depth", given.max_depth)

@@ -17,7 +17,9 @@ def tree(formula: Any, data: Any, given: TreeSettings) -> Tree:
     and the deviance drops by more than `mindev` times the root's. If you give only one of `mincut`
     and `minsize`, the other moves to fit. Rows that miss a predictor are dropped; see `cart`.
     """
-    prepared = prepare(formula, data, given.task, given.weights, given.style.unusable)
+    prepared = prepare(
+        formula, data, given.task, given.weights, given.style.unusable, threads=given.threads
+    )
     if not prepared.n_dropped:
         return grow(given, prepared)
     return grow(given, prepared, kept_by_cart=prepared.n_incomplete)

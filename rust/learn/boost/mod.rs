@@ -30,6 +30,7 @@ pub use folds::{Fold, Race};
 pub use hooks::{Hooks, Terms};
 pub use local::Local;
 pub use remote::{Remote, serve};
+pub use spin_pool::time_spun;
 pub use trainer::{Problem, Trainer};
 
 use crate::data::Training;

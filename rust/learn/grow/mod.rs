@@ -4,6 +4,8 @@
 
 mod node_rows;
 mod own_columns;
+mod subtree;
+mod task;
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -11,16 +13,15 @@ use std::collections::BinaryHeap;
 use rayon::prelude::*;
 
 use crate::buffer_pool::BufferPool;
-use crate::data::{Form, Positions, Ranks, SortedColumns, SparseLists, Training, order_key};
+use crate::data::{SortedColumns, Training, order_key};
 use crate::error::Result;
 use crate::job::Job;
-use crate::split::{
-    self, Coding, Criterion, NLogN, NodeColumns, NodeSearch, Scorer, Scratch, Sharing,
-};
+use crate::split::{self, Coding, Criterion, NLogN, NodeSearch, Scorer, Sharing};
 use crate::tree::{Node, Split, Tree};
-use node_rows::{Divider, NodeRows};
 pub use own_columns::Own;
-use own_columns::{Copied, OwnColumns};
+use own_columns::OwnColumns;
+use subtree::Workspace;
+use task::{NodeTask, Source, children};
 
 /// A node with fewer list entries is not worth sharing between threads.
 const MIN_SHARED_ENTRIES: usize = 1 << 16;
@@ -62,61 +63,6 @@ pub struct TreeGrower<'a> {
     pub job: &'a Job,
 }
 
-/// A node that awaits growth.
-struct NodeTask<'a> {
-    sample: NodeRows<'a>,
-    sparse: Option<SparseLists>,
-    depth: usize,
-}
-
-/// The dense columns of a tree or a subtree.
-#[derive(Clone, Copy)]
-struct Source<'a> {
-    coding: Coding<'a>,
-    /// See [`Copied`]. Empty for a whole tree.
-    kept_rows: &'a [u32],
-}
-
-struct Workspace<'a> {
-    scorer: Box<dyn Scorer + 'a>,
-    scratch: Scratch,
-    divider: Divider,
-    positions: Positions,
-    own: OwnColumns,
-}
-
-impl<'a> Workspace<'a> {
-    fn new(scorer: Box<dyn Scorer + 'a>) -> Self {
-        let (scratch, divider, positions, own) = Default::default();
-        Workspace { scorer, scratch, divider, positions, own }
-    }
-}
-
-impl<'a> NodeTask<'a> {
-    fn root(sorted: &'a mut SortedColumns) -> (Self, Source<'a>) {
-        let SortedColumns { rows, lists, exact_tags, packing, ranks, sparse } = sorted;
-        let coding = match &ranks[..] {
-            [] => Coding::Lists { exact_tags, packing: *packing },
-            ranks => Coding::Ranks(ranks),
-        };
-        let lists = ranks.is_empty().then(|| lists.view_mut());
-        let sample = NodeRows { rows, kept_at: &mut [], lists };
-        (NodeTask { sample, sparse: sparse.clone(), depth: 0 }, Source { coding, kept_rows: &[] })
-    }
-
-    /// Becomes the left child of a node that has been divided, and returns the right.
-    #[inline(always)]
-    fn split_off(&mut self, sizes: [usize; 2]) -> Self {
-        self.depth += 1;
-        NodeTask { sample: self.sample.split_off(sizes), sparse: self.sparse.clone(), ..*self }
-    }
-
-    fn entries(&self, source: Source) -> usize {
-        let rows = self.sample.rows.len();
-        rows * source.coding.columns() + self.sparse.as_ref().map_or(0, |sparse| sparse.cells(rows))
-    }
-}
-
 impl<'a> TreeGrower<'a> {
     /// Grows a tree on this thread, in the memory of a `spare` one. The scorer is the criterion's,
     /// unless one is given.
@@ -129,10 +75,10 @@ impl<'a> TreeGrower<'a> {
     ) -> Result<Tree> {
         let (root, source) = NodeTask::root(sorted);
         let mut workspace = scorer.map_or_else(|| self.workspace(), Workspace::new);
-        self.grow_subtree(root, source, rules, &mut workspace, spare)
+        self.grow_subtree((root, None), source, rules, &mut workspace, spare)
     }
 
-    /// Grows a tree on all threads: large nodes column by column, then whole subtrees.
+    /// Grows a tree on all threads: large nodes piece by piece, then whole subtrees.
     pub fn grow(
         &self,
         sorted: &mut SortedColumns,
@@ -141,6 +87,10 @@ impl<'a> TreeGrower<'a> {
         let workspaces = BufferPool::new(|| self.workspace());
         let (root, source) = NodeTask::root(sorted);
         let min_large = MIN_SHARED_ENTRIES.max(root.entries(source) / SUBTREES);
+        let ranked = match source.coding {
+            Coding::Ranks(ranks) => Some(root.ranked(&self.training.table, ranks)),
+            Coding::Lists { .. } => None,
+        };
         let mut tree = Tree::new(Node::default());
         let (mut level, mut small) = (vec![(0, root)], Vec::new());
         while !level.is_empty() {
@@ -163,14 +113,22 @@ impl<'a> TreeGrower<'a> {
         // Their buffers are the size of the root, and the subtrees' nodes can use that memory.
         drop(workspaces);
         let workspaces = BufferPool::new(|| self.workspace());
-        let grow_small = |(index, task)| {
-            let mut subtree = workspaces
-                .with(|own| self.grow_subtree(task, source, &mut rules.clone(), own, Vec::new()))?;
+        let rows: Vec<&[u32]> = small.iter().map(|(_, task)| &*task.sample.rows).collect();
+        let mut own = ranked.into_iter().flat_map(|columns| OwnColumns::of_each(&columns, &rows));
+        let own: Vec<_> = rows.iter().map(|_| own.next()).collect();
+        let grow_small = |((index, task), columns)| {
+            let (root, rules) = ((task, columns), &mut rules.clone());
+            let mut subtree =
+                workspaces.with(|own| self.grow_subtree(root, source, rules, own, Vec::new()))?;
             subtree.nodes.shrink_to_fit();
             Ok((index, subtree))
         };
-        let subtrees: Vec<_> =
-            small.into_par_iter().with_max_len(1).map(grow_small).collect::<Result<_>>()?;
+        let subtrees: Vec<_> = small
+            .into_par_iter()
+            .zip(own)
+            .with_max_len(1)
+            .map(grow_small)
+            .collect::<Result<_>>()?;
         // Freed before the nodes are copied, to lower the peak.
         drop((workspaces, std::mem::take(&mut sorted.lists)));
         tree.nodes.reserve_exact(subtrees.iter().map(|(_, subtree)| subtree.nodes.len() - 1).sum());
@@ -224,145 +182,4 @@ impl<'a> TreeGrower<'a> {
     fn workspace(&self) -> Workspace<'a> {
         Workspace::new(split::scorer(self.training, self.criterion, self.n_log_n))
     }
-
-    fn grow_subtree(
-        &self,
-        root: NodeTask,
-        source: Source,
-        rules: &mut impl GrowthRules,
-        workspace: &mut Workspace,
-        mut nodes: Vec<Node>,
-    ) -> Result<Tree> {
-        // Room for all the nodes that it is likely to have, whose pages cost nothing until used.
-        let Limits { min_split_rows, max_depth } = self.limits;
-        let leaves = 2 * root.sample.rows.len() / min_split_rows.max(2);
-        nodes.clear();
-        nodes.reserve(2 * leaves.min(1 << (max_depth - root.depth).min(20)));
-        nodes.push(Node::default());
-        let mut tree = Tree { nodes };
-        self.grow_into(&mut tree, (0, root), source, rules, workspace)?;
-        Ok(tree)
-    }
-
-    fn grow_into(
-        &self,
-        tree: &mut Tree,
-        (mut index, mut task): (usize, NodeTask),
-        source: Source,
-        rules: &mut impl GrowthRules,
-        workspace: &mut Workspace,
-    ) -> Result<()> {
-        let mut pending = Vec::new();
-        loop {
-            if let Source { coding: Coding::Ranks(ranks), kept_rows: [] } = source
-                && self.takes_own_columns(&task, ranks.len(), rules)
-            {
-                self.grow_with_own_columns(tree, (index, task), ranks, rules, workspace)?;
-            } else if let Some(sizes) = self.grow_node(
-                &mut tree.nodes[index],
-                &mut task,
-                source,
-                rules,
-                workspace,
-                Sharing::Alone,
-            )? {
-                index = make_room(tree, index);
-                pending.push((index + 1, task.split_off(sizes)));
-                continue;
-            }
-            let Some(next) = pending.pop() else { return Ok(()) };
-            (index, task) = next;
-        }
-    }
-
-    fn grow_with_own_columns(
-        &self,
-        tree: &mut Tree,
-        (index, task): (usize, NodeTask),
-        ranks: &[Ranks],
-        rules: &mut impl GrowthRules,
-        workspace: &mut Workspace,
-    ) -> Result<()> {
-        let (mut own, table) = (std::mem::take(&mut workspace.own), &self.training.table);
-        let form = |at| task.sparse.as_ref().map_or(Form::Dense(at), |all| all.form(at));
-        let dense = (0..table.columns.len()).filter(|&at| matches!(form(at), Form::Dense(_)));
-        let dense: Vec<_> = dense.map(|at| &table.columns[at]).zip(ranks).collect();
-        let rows = task.sample.rows;
-        let Copied { coding, lists, kept_rows, kept_at } =
-            own.copy(rules.own_columns(), dense.into_iter(), rows);
-        workspace.scorer.keep(kept_rows);
-        let task = NodeTask { sample: NodeRows { rows, kept_at, lists }, ..task };
-        self.grow_into(tree, (index, task), Source { coding, kept_rows }, rules, workspace)?;
-        workspace.own = own;
-        Ok(())
-    }
-
-    fn takes_own_columns(&self, task: &NodeTask, columns: usize, rules: &impl GrowthRules) -> bool {
-        let (rows, Limits { min_split_rows, max_depth }) = (task.sample.rows.len(), self.limits);
-        let levels_left = (2 * rows / min_split_rows.max(2)).max(1).ilog2() as usize;
-        let levels_left = levels_left.min(max_depth - task.depth);
-        rules.own_columns().suits(rows, columns, levels_left, rules.share_read())
-    }
-
-    /// Fills in a node. If it splits, divides its rows and returns the sizes of the two sides.
-    #[inline(always)]
-    fn grow_node(
-        &self,
-        node: &mut Node,
-        NodeTask { sample, sparse, depth }: &mut NodeTask,
-        Source { coding, kept_rows }: Source,
-        rules: &mut impl GrowthRules,
-        Workspace { scorer, scratch, divider, positions, .. }: &mut Workspace,
-        sharing: Sharing,
-    ) -> Result<Option<[usize; 2]>> {
-        let Limits { min_split_rows, max_depth } = self.limits;
-        let (rows, table) = (&*sample.rows, &self.training.table);
-        let ranked_at;
-        (*node, ranked_at) = match &*sample.kept_at {
-            [] => (scorer.load(rows), rows),
-            kept_at => (scorer.load_kept(rows, kept_at), kept_at),
-        };
-        rules.describe(node);
-        if rows.len() < min_split_rows || node.is_pure() || *depth >= max_depth {
-            return Ok(None);
-        }
-        self.job.check()?;
-        if let Some(sparse) = sparse {
-            sparse.turn_to(rows, rules.share_read(), table, positions);
-        }
-        let lists = sample.lists.as_ref().map(|lists| lists.view());
-        let sparse = sparse.as_ref().zip(Some(&*positions));
-        let columns = NodeColumns { table, rows, ranked_at, coding, lists, sparse, sharing };
-        let mut search = NodeSearch::new(columns, scorer.as_ref(), scratch);
-        let Some(split) = rules.split(node, &mut search) else { return Ok(None) };
-        node.split = Some(split);
-        let sizes = divider.divide_rows(sample, &scratch.sides, kept_rows);
-        if let (Some(lists), Coding::Lists { exact_tags, packing }) = (&mut sample.lists, coding)
-            && sizes[0].max(sizes[1]) >= min_split_rows
-            && *depth + 1 < max_depth
-        {
-            divider.divide_lists(lists, (exact_tags, packing), &scratch.sides, sizes, sharing);
-        }
-        Ok(Some(sizes))
-    }
-}
-
-/// Keeps places for the children of a node that has split, and returns the first.
-#[inline(always)]
-fn make_room(tree: &mut Tree, parent: usize) -> usize {
-    let first = tree.nodes.len();
-    tree.nodes[parent].first_child = first as u32;
-    tree.nodes.push(Node::default());
-    tree.nodes.push(Node::default());
-    first
-}
-
-/// The tasks of a divided node's children, with the places kept for them.
-fn children<'t>(
-    tree: &mut Tree,
-    parent: usize,
-    (sizes, mut task): ([usize; 2], NodeTask<'t>),
-) -> [(usize, NodeTask<'t>); 2] {
-    let (first, right) = (make_room(tree, parent), task.split_off(sizes));
-    [(first, task), (first + 1, right)]
 }

@@ -4,7 +4,7 @@ use ndarray::{ArrayViewMut1, ArrayViewMut2, Axis};
 use rayon::prelude::*;
 
 use crate::buffer_pool::BufferPool;
-use crate::data::{ByPosition, Lookup, Packing, encode_move, partition};
+use crate::data::{ByPosition, Lookup, Packing, encode_move, gather, partition};
 use crate::simd::partition_by_sides;
 use crate::split::{Sharing, Side};
 
@@ -61,7 +61,7 @@ impl Divider {
         let spare = &mut self.spare[..rows.len()];
         let divided = if kept_at.is_empty() { &mut *rows } else { &mut *kept_at };
         let sizes = partition_by_sides(divided, spare, bytemuck::cast_slice(sides));
-        rows.iter_mut().zip(&**kept_at).for_each(|(row, &at)| *row = kept_rows[at as usize]);
+        gather(kept_rows, kept_at, rows);
         sizes
     }
 

@@ -1,16 +1,16 @@
-//! A subtree's own copy of the dense columns, made from the ranks that a whole forest shares.
+//! A subtree's own copy of the dense columns, made from the ranks that all subtrees share.
 //!
 //! A small node's rows lie far apart in the table, and each costs a cache miss for every column
 //! read. In a copy they lie together. And as no copy exceeds a fixed size, neither does what a
 //! thread holds.
 
-use ndarray::{Array2, ArrayViewMut2};
+use ndarray::Array2;
+use rayon::prelude::*;
 
 use crate::data::{Column, NodeRanks, Packing, Ranks};
-use crate::split::Coding;
 
-/// The ranks of so many rows fit a core's cache, and serve as places for most of the way down.
-const MAX_RANKED_ROWS: usize = 1 << 14;
+/// Their ranks take two bytes, and a subtree's part of them soon fits a core's cache.
+const MAX_RANKED_ROWS: usize = u16::MAX as usize;
 const MAX_LIST_ENTRIES: usize = 1 << 22;
 /// Putting this share of the columns in order at a node takes as long as dividing lists of them all.
 const MAX_SORTED_SHARE: f64 = 0.36;
@@ -42,57 +42,47 @@ impl Own {
     }
 }
 
-#[derive(Default)]
-pub struct OwnColumns {
-    /// The table's row at each position.
-    pub rows: Vec<u32>,
-    /// Positions among those, which nodes divide in place of their rows. Empty with lists.
-    pub positions: Vec<u32>,
-    ranks: Vec<Ranks>,
-    lists: Array2<u32>,
-    exact_tags: Vec<bool>,
-    node: NodeRanks,
-}
+/// A dense column, and its ranks in the whole table.
+pub type Ranked<'a> = (&'a Column<'a>, &'a Ranks);
 
-pub struct Copied<'a> {
-    pub coding: Coding<'a>,
-    pub lists: Option<ArrayViewMut2<'a, u32>>,
-    pub kept_rows: &'a [u32],
-    pub kept_at: &'a mut [u32],
+pub enum OwnColumns {
+    /// By position among the subtree's rows.
+    Ranks(Vec<Ranks>),
+    Lists {
+        lists: Array2<u32>,
+        exact_tags: Vec<bool>,
+        packing: Packing,
+    },
 }
 
 impl OwnColumns {
-    pub fn copy<'a>(
-        &mut self,
-        own: Own,
-        columns: impl ExactSizeIterator<Item = (&'a Column<'a>, &'a Ranks)>,
-        rows: &[u32],
-    ) -> Copied<'_> {
-        let OwnColumns { positions, ranks, lists, exact_tags, node, .. } = self;
-        positions.clear();
-        self.rows.clear();
-        let coding = if own == Own::Ranks {
-            self.rows.extend_from_slice(rows);
-            positions.extend(0..rows.len() as u32);
-            ranks.clear();
-            ranks.extend(columns.map(|(column, all)| all.subset(column, rows, node)));
-            Coding::Ranks(ranks)
-        } else {
-            let packing = Packing::for_rows(rows.len());
-            *lists = Array2::zeros((columns.len(), rows.len()));
-            let entries = lists.as_slice_mut().expect("the lists are contiguous");
-            exact_tags.clear();
-            exact_tags.extend(columns.zip(entries.chunks_mut(rows.len())).map(|(column, list)| {
-                node.read(column.1, rows);
-                node.sort(column, rows, packing, list)
-            }));
-            Coding::Lists { exact_tags, packing }
-        };
-        Copied {
-            coding,
-            lists: (own == Own::Lists).then(|| lists.view_mut()),
-            kept_rows: &self.rows,
-            kept_at: positions,
+    /// `node` is a buffer.
+    pub fn new(own: Own, columns: &[Ranked], rows: &[u32], node: &mut NodeRanks) -> Self {
+        if own == Own::Ranks {
+            let subset = |(column, ranks): &Ranked| ranks.subset(column, rows, node);
+            return OwnColumns::Ranks(columns.iter().map(subset).collect());
         }
+        let packing = Packing::for_rows(rows.len());
+        let mut lists = Array2::zeros((columns.len(), rows.len()));
+        let entries = lists.as_slice_mut().expect("the lists are contiguous");
+        let sort = |(&column, list): (&Ranked, _)| {
+            node.read(column.1, rows);
+            node.sort(column, rows, packing, list)
+        };
+        let exact_tags = columns.iter().zip(entries.chunks_mut(rows.len())).map(sort).collect();
+        OwnColumns::Lists { lists, exact_tags, packing }
+    }
+
+    /// The ranks of many subtrees, for which each column is then fetched from memory only once.
+    pub fn of_each(columns: &[Ranked], subtrees: &[&[u32]]) -> Vec<Self> {
+        let subsets = |(column, ranks): &Ranked| {
+            let node = &mut NodeRanks::default();
+            let own: Vec<_> =
+                subtrees.iter().map(|rows| ranks.subset(column, rows, node)).collect();
+            own.into_iter()
+        };
+        let mut columns: Vec<_> = columns.par_iter().map(subsets).collect();
+        let next = |_| OwnColumns::Ranks(columns.iter_mut().flat_map(Iterator::next).collect());
+        subtrees.iter().map(next).collect()
     }
 }

@@ -74,7 +74,12 @@ def boost(formula: Any, data: Any, given: BoostSettings) -> Boosting:
     threads, (given, init) = given.threads, continuing(given)
     if init is None:
         prepared = prepare(
-            formula, data, given.implied_task, given.weights, exposure=given.exposure
+            formula,
+            data,
+            given.implied_task,
+            given.weights,
+            exposure=given.exposure,
+            threads=threads,
         )
     else:
         prepared = prepare_as(init.schema, formula, data, given.weights, given.exposure)
