@@ -15,12 +15,25 @@ pub enum Side {
     Neither,
 }
 
+/// The sides of a few rows, for each set of them that goes left.
+static SIDES_OF_SET: [[Side; MAX_ROWS]; 1 << MAX_ROWS] = {
+    let (mut table, mut cell) = ([[Side::Right; MAX_ROWS]; _], 0);
+    while cell < MAX_ROWS << MAX_ROWS {
+        if (cell / MAX_ROWS) >> (cell % MAX_ROWS) & 1 == 1 {
+            table[cell / MAX_ROWS][cell % MAX_ROWS] = Side::Left;
+        }
+        cell += 1;
+    }
+    table
+};
+
 impl NodeSearch<'_> {
     /// Turns a choice into a split, and records each row's side.
     ///
     /// Missing values have a side only if the node has some and the constraints place them.
+    #[inline]
     pub fn apply(&mut self, choice: Choice, constraints: SplitConstraints) -> Split {
-        let (columns, Scratch { sides, kept, levels, .. }) = (&self.columns, &mut *self.scratch);
+        let (columns, Scratch { sides, kept, levels, .. }) = (self.columns, &mut *self.scratch);
         let ranks = columns.ranks(choice.column);
         if !columns.histogram(choice.column).is_empty()
             && let Some(unread) = ranks.and_then(|ranks| ranks.as_places(columns.rows.len()))
@@ -29,11 +42,19 @@ impl NodeSearch<'_> {
         }
         sides.clear();
         let (test, missing_side) = match (choice.candidate.division, ranks) {
-            (Division::Rows { left }, Some(ranks)) => {
-                let rank = |at: usize| ranks.get(columns.ranked_at[at]);
-                let value = |at| columns.value(choice.column, ranks, at);
-                let is_factor = columns.table.columns[choice.column].kind() != Kind::Numeric;
-                (apply_rows(left, columns.rows.len(), is_factor, rank, value, sides), Side::Neither)
+            (Division::Rows { left, low, high }, Some(ranks)) => {
+                sides.extend_from_slice(&SIDES_OF_SET[usize::from(left)]);
+                sides.truncate(columns.rows.len());
+                let value = |at: u8| columns.value(choice.column, ranks, at.into());
+                let codes = |own: Side| {
+                    let rows = columns.ranked_at.iter().zip(&*sides).filter(|row| *row.1 == own);
+                    rows.map(|row| ranks.get(*row.0)).collect()
+                };
+                let test = match columns.table.columns[choice.column].kind() {
+                    Kind::Numeric => Test::between(value(low), value(high)),
+                    Kind::Factor { .. } => Test::levels(codes(Side::Left), codes(Side::Right)),
+                };
+                (test, Side::Neither)
             }
             (Division::PlaceCut { low, high, missing_go_left }, Some(ranks)) => {
                 let value = |at| columns.value(choice.column, ranks, at);
@@ -69,34 +90,8 @@ impl NodeSearch<'_> {
     }
 }
 
-/// `rank` and `value` take a position.
-#[inline(always)]
-fn apply_rows(
-    left: u32,
-    rows: usize,
-    is_factor: bool,
-    rank: impl Fn(usize) -> u32,
-    value: impl Fn(usize) -> f64,
-    sides: &mut Vec<Side>,
-) -> Test {
-    let side = |at: usize| if left >> at & 1 == 1 { Side::Left } else { Side::Right };
-    sides.extend(std::array::from_fn::<_, MAX_ROWS, _>(side));
-    sides.truncate(rows);
-    if is_factor {
-        let on = |own: Side| (0..rows).filter(|&at| side(at) == own).map(&rank).collect();
-        return Test::levels(on(Side::Left), on(Side::Right));
-    }
-    // A rank above its position, for the highest on the left and the lowest on the right.
-    let (mut low, mut high) = (0, u64::MAX);
-    for at in 0..rows {
-        let (key, is_left) = (u64::from(rank(at)) << 32 | at as u64, u64::from(left >> at & 1));
-        (low, high) = (low.max(key * is_left), high.min(key | is_left.wrapping_neg()));
-    }
-    Test::between(value(low as u32 as usize), value(high as u32 as usize))
-}
-
 /// `value` gives the number at a position.
-#[inline]
+#[inline(never)]
 fn apply_cut(
     node: &NodeRanks,
     [low, high]: [u32; 2],
@@ -116,7 +111,7 @@ fn apply_cut(
 }
 
 /// `levels` have their sides, and get their codes from `code`, which takes a position.
-#[inline]
+#[inline(never)]
 fn apply_levels(
     node: &NodeRanks,
     levels: &mut [(Side, u32)],
@@ -136,6 +131,7 @@ fn apply_levels(
     (test, missing.first().map_or(Side::Neither, |level| level.0))
 }
 
+#[inline(never)]
 fn apply_list(
     list: SortedList,
     division: Division,

@@ -20,7 +20,7 @@ pub struct FewRows {
     /// A weight and a weighted residual.
     cells: [[f64; 2]; MAX_ROWS],
     weight: f64,
-    scale: f64,
+    inverse_scale: f64,
     tolerance: f64,
 }
 
@@ -38,12 +38,13 @@ impl FewRows {
             self.ranked_at = std::array::from_fn(|lane| ranked_at[lane.min(self.rows - 1)]);
             scorer.residuals(&mut self.cells[..self.rows]);
             self.weight = self.cells.iter().map(|cell| cell[0]).sum();
-            (self.scale, self.tolerance) = (scale * self.weight, scorer.tolerance());
+            (self.inverse_scale, self.tolerance) =
+                (1.0 / (scale * self.weight), scorer.tolerance());
         }
     }
 
     /// The best division that leaves a row on each side.
-    #[inline]
+    #[inline(always)]
     pub fn best(
         &self,
         ranks: &Ranks,
@@ -93,9 +94,10 @@ impl FewRows {
         let mut gains = [0.0; LANES];
         for lane in 0..LANES {
             let right = self.weight - weights[lane];
-            let gain = sums[lane] * sums[lane] * self.scale / (weights[lane] * right);
+            let product = weights[lane] * right;
+            let gain = sums[lane] * sums[lane] / (product * self.inverse_scale);
             // A right side this light may be nothing but rounding.
-            let gain = if right > ROUNDING * self.weight { gain } else { 0.0 };
+            let gain = if (right > ROUNDING * self.weight) & (product > 0.0) { gain } else { 0.0 };
             gains[lane] = if keys[lane] < highest { gain } else { f64::NEG_INFINITY };
         }
         let mut gain = gains[0];
@@ -105,14 +107,21 @@ impl FewRows {
         if gain <= min_gain {
             return Ok(None);
         }
-        let (mut cut, mut left) = (highest, 0);
+        let (mut cut, mut next) = (highest, highest);
         for lane in 0..LANES {
             cut = cut.min(if gains[lane] >= gain - self.tolerance { keys[lane] } else { highest });
         }
-        for (lane, key) in keys.into_iter().enumerate() {
-            left |= u32::from(key <= cut) << lane;
+        for key in keys {
+            next = next.min(if key > cut { key } else { highest });
         }
-        Ok(Some(Candidate { gain, division: Division::Rows { left } }))
+        let (mut left, mut up_to_next, mut below) = (0, 0, 0);
+        for (lane, key) in keys.into_iter().enumerate() {
+            left |= u8::from(key <= cut) << lane;
+            up_to_next |= u8::from(key <= next) << lane;
+            below |= u8::from(key < cut) << lane;
+        }
+        let [low, high] = [left ^ below, up_to_next ^ left].map(|set| set.trailing_zeros() as u8);
+        Ok(Some(Candidate { gain, division: Division::Rows { left, low, high } }))
     }
 
     /// For each lane, the weight and the sum of the rows whose key counts for its own.

@@ -67,8 +67,8 @@ pub enum Division {
     PlaceCut { low: u32, high: u32, missing_go_left: bool },
     /// The first `left` of a factor's places go left, in the order in which they were tried.
     Places { left: usize },
-    /// A bit for each position that goes left.
-    Rows { left: u32 },
+    /// A bit for each position that goes left, and the positions next to the cut.
+    Rows { left: u8, low: u8, high: u8 },
 }
 
 pub struct Candidate {

@@ -95,7 +95,7 @@ impl<'a> NodeColumns<'a> {
     }
 
     /// The number at a position, from the column's ranks if they have it, which are in the cache.
-    #[inline]
+    #[inline(always)]
     pub(super) fn value(&self, column: usize, ranks: &Ranks, position: usize) -> f64 {
         let in_table = || self.table.columns[column].value(self.rows[position] as usize);
         ranks.value(self.ranked_at[position]).unwrap_or_else(in_table)

@@ -44,7 +44,7 @@ pub(super) struct Trial {
 }
 
 pub struct NodeSearch<'a> {
-    pub columns: NodeColumns<'a>,
+    pub columns: &'a NodeColumns<'a>,
     pub scorer: &'a dyn Scorer,
     pub scratch: &'a mut Scratch,
     /// See [`Scorer::tolerance`].
@@ -53,8 +53,12 @@ pub struct NodeSearch<'a> {
 
 impl<'a> NodeSearch<'a> {
     /// `scorer` has loaded the node.
-    #[inline]
-    pub fn new(columns: NodeColumns<'a>, scorer: &'a dyn Scorer, scratch: &'a mut Scratch) -> Self {
+    #[inline(always)]
+    pub fn new(
+        columns: &'a NodeColumns<'a>,
+        scorer: &'a dyn Scorer,
+        scratch: &'a mut Scratch,
+    ) -> Self {
         if let Coding::Ranks(_) = columns.coding {
             scratch.few_rows.load(scorer, columns.ranked_at);
         }
@@ -84,7 +88,7 @@ impl<'a> NodeSearch<'a> {
     }
 
     fn best_in_parallel(&mut self, constraints: SplitConstraints) -> Option<Choice> {
-        let (columns, step) = (&self.columns, self.columns_per_task());
+        let (columns, step) = (self.columns, self.columns_per_task());
         let spares = BufferPool::new(<(Box<Trial>, Buckets)>::default);
         let best_among = |start: usize| {
             let (mut best, mut kept) = (None, Box::default());
@@ -134,7 +138,7 @@ impl<'a> NodeSearch<'a> {
         {
             return candidate.map(|candidate| Choice { column, merit: candidate.gain, candidate });
         }
-        offer(&self.columns, self.scorer, column, constraints, latest, buckets)
+        offer(self.columns, self.scorer, column, constraints, latest, buckets)
     }
 
     /// Makes the latest offer the one that can be applied.

@@ -4,6 +4,7 @@ mod compact;
 mod forest;
 mod loader;
 mod pruning;
-mod samples;
+mod ranks;
+pub mod samples;
 mod splits;
 mod workers;

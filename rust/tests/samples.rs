@@ -68,7 +68,7 @@ impl Sample {
 }
 
 /// Any learner's settings, read as those from Python are: full trees, but for the `changes`.
-fn settings<S: DeserializeOwned>(training: &Training, changes: Value) -> S {
+pub fn settings<S: DeserializeOwned>(training: &Training, changes: Value) -> S {
     let mut all = json!({
         "criterion": if training.response.kind().has_classes() { "gini" } else { "squared_error" },
         "cp": 0.0,

@@ -2,8 +2,10 @@
 
 use serde_json::json;
 
-use super::samples::{KINDS, Sample, assert_close, cart, forest};
+use super::samples::{KINDS, Sample, assert_close, cart, forest, settings};
 use crate::data::{Kind, Training};
+use crate::job::Job;
+use crate::learn::{self, Learner};
 use crate::tree::{Tree, TreeSum};
 
 /// The textbook's impurity, times the weight of the rows.
@@ -30,12 +32,15 @@ fn divisions(training: &Training, rows: &[usize]) -> Vec<(Vec<usize>, Vec<usize>
     let mut all = Vec::new();
     for column in &training.table.columns {
         let by = |goes_left: &dyn Fn(f64) -> bool| {
-            rows.iter().partition(|&&row| goes_left(column.value(row)))
+            [false, true].map(|missing_go_left| {
+                let goes_left = |x: f64| if x.is_nan() { missing_go_left } else { goes_left(x) };
+                rows.iter().partition(|&&row| goes_left(column.value(row)))
+            })
         };
         match column.kind() {
-            Kind::Numeric => all.extend(rows.iter().map(|&at| by(&|x| x < column.value(at)))),
+            Kind::Numeric => all.extend(rows.iter().flat_map(|&at| by(&|x| x < column.value(at)))),
             Kind::Factor { levels } => {
-                all.extend((1..1 << (levels - 1)).map(|set| by(&|x| set >> x as u32 & 1 == 1)))
+                all.extend((0..1 << (levels - 1)).flat_map(|set| by(&|x| set >> x as u32 & 1 == 1)))
             }
         }
     }
@@ -100,5 +105,46 @@ fn a_forest_that_sees_everything_splits_as_well() {
         let all =
             json!({"criterion": criterion, "n_trees": 1, "max_features": 4, "replace": false});
         assert_splits_are_best(&forest(&training, all).term(0).tree, &training, criterion, 1);
+    }
+}
+
+#[test]
+fn a_forest_finds_the_best_side_for_missing_values() {
+    // A forest counts the first table by rank, and sorts lists of the second.
+    let ranked = [Kind::Numeric, Kind::Numeric, Kind::Factor { levels: 1 }];
+    for (seed, kinds) in (30..).zip([&ranked, &[Kind::Numeric; 3]]) {
+        for (classes, criterion) in [(0, "squared_error"), (2, "gini"), (2, "entropy"), (4, "gini")]
+        {
+            for min_rows in [1, 4] {
+                let mut sample = Sample::new(seed, 120, kinds, 0.2);
+                let training = sample.training(classes, false);
+                let all = json!({
+                    "criterion": criterion, "n_trees": 1, "max_features": kinds.len(),
+                    "replace": false, "min_samples_leaf": min_rows,
+                });
+                let model = forest(&training, all);
+                assert_splits_are_best(&model.term(0).tree, &training, criterion, min_rows);
+            }
+        }
+    }
+}
+
+#[test]
+fn a_list_in_pieces_gives_the_split_of_the_whole() {
+    let (job, pool) = (&Job::default(), rayon::ThreadPoolBuilder::new().num_threads(5).build());
+    let mut sample = Sample::new(40, 100_000, &[Kind::Numeric; 2], 0.0);
+    for (classes, criterion) in RESPONSES {
+        let training = sample.training(classes, classes != 2);
+        let changes = json!({"criterion": criterion, "max_depth": 2});
+        let tree = pool.as_ref().unwrap().install(|| cart(&training, changes.clone()));
+        // Competitors are searched on one thread.
+        let learner: learn::cart::Settings = settings(&training, changes);
+        for (index, node) in tree.nodes.iter().enumerate() {
+            let mut rows = learn::competitors::rows_at(&tree, index, &training.table, job).unwrap();
+            assert_eq!(rows.rows.len(), node.rows as usize);
+            let Some(split) = &node.split else { continue };
+            let offers = learner.competitors(&training, &mut rows, job).unwrap();
+            assert_close(split.gain, offers.iter().map(|offer| offer.gain).fold(0.0, f64::max));
+        }
     }
 }

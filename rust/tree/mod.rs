@@ -86,10 +86,15 @@ impl Tree {
     }
 
     /// The nodes, parents first and from left to right.
+    #[inline]
     pub fn preorder(&self) -> impl Iterator<Item = usize> {
-        let mut pending = vec![0];
+        let (mut next, mut pending) = (Some(0), Vec::new());
         std::iter::from_fn(move || {
-            pending.pop().inspect(|&node| pending.extend(self.nodes[node].children().rev()))
+            let index = next.take().or_else(|| pending.pop())?;
+            let mut children = self.nodes[index].children();
+            next = children.next();
+            children.rev().for_each(|child| pending.push(child));
+            Some(index)
         })
     }
 

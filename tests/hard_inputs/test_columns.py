@@ -230,3 +230,17 @@ def test_a_row_of_weight_zero_is_a_deleted_row(learner):
 def test_bad_weights_are_errors(learner, weights):
     with pytest.raises(ValueError, match="weights"):
         learner.fit("y ~ few", mixed(40, 0, classes=2), weights=weights)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("library", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_threads_read_a_long_table_as_one_does(library):
+    rng = np.random.default_rng(0)
+    codes = rng.integers(0, 6, (4, 100_000))
+    columns = {f"t{at}": np.char.add("v", own.astype(str)).tolist() for at, own in enumerate(codes)}
+    y = codes[0] * (codes[3] > 2) + rng.random(100_000)
+    alone, shared = (tw.tree(library(columns), y, n_jobs=n) for n in (1, 3))
+    assert alone.n_leaves > 3
+    assert str(alone) == str(shared)
+    with pytest.raises(TypeError, match="'nested'"):
+        tw.tree(library(columns | {"nested": [[1]] * 100_000}), y, n_jobs=3)

@@ -46,9 +46,13 @@ def _read_each(source: Source, terms: list[Term], threads: int) -> Iterator[Valu
 
     if threads == 1 or source.n_rows < _MIN_SHARED_ROWS:
         yield from map(read, terms)
-    else:
-        with ThreadPoolExecutor(threads) as pool:
-            yield from pool.map(read, terms)
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        try:
+            columns = pool.map(read, terms)
+        except RuntimeError as error:
+            raise MemoryError(f"cannot start {threads} threads: {error}; lower n_jobs") from None
+        yield from columns
 
 
 def warn_of_odd_text(name: str, values: Values | Entries) -> None:

@@ -42,12 +42,14 @@ pub fn describe_leaves(
     let (mut responses, mut starts) = (Vec::new(), vec![0; tree.nodes.len()]);
     for (index, own) in grown.leaves() {
         let leaf = &tree.nodes[index];
+        if kept(leaf) == 0 {
+            continue;
+        }
         starts[index] = responses.len();
         let own = own.iter().map(|&row| row as usize);
         let own = own.map(|row| (value(row), weights[row] / leaf.weight));
         let stored = |(value, share): (f64, f64)| (value, share as f32);
         match kept(leaf) {
-            0 => {}
             kept if kept == own.len() => responses.extend(own.map(stored)),
             kept => {
                 responses.extend(thinned(own.collect(), kept, &mut rng).into_iter().map(stored))

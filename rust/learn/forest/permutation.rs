@@ -126,3 +126,36 @@ fn first_turns(turns: &[Detour], rows: usize, columns: usize) -> Vec<Detour> {
     });
     sorted
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::data::Kind;
+    use crate::tests::samples::{Sample, cart};
+
+    #[test]
+    fn detours_end_where_walking_the_shuffled_rows_does() {
+        for width in [5, MAX_COPIED_COLUMNS + 1] {
+            let kind = |at| if at % 3 == 2 { Kind::Factor { levels: 70 } } else { Kind::Numeric };
+            let mut sample = Sample::new(1, 300, &Vec::from_iter((0..width).map(kind)), 0.1);
+            let training = sample.training(0, false);
+            let (table, rows) = (&training.table, Vec::from_iter((0..300).step_by(3)));
+            let tree = cart(&training, json!({}));
+            let compact = Compact::new(&tree, &table.kinds(), |leaf| leaf as u64);
+            let (leaves, detours) = walk_table(&compact, table, &rows);
+            assert!(detours.len() > rows.len());
+            for (index, column) in (0..rows.len()).flat_map(|at| (0..width).map(move |c| (at, c))) {
+                let is_own =
+                    |own: &&Detour| (own.index, own.column) == (index as u32, column as u32);
+                let found = detours.iter().find(is_own).map_or(leaves[index], |own| own.place);
+                let row =
+                    |asked| rows[(index + usize::from(asked == column)) % rows.len()] as usize;
+                let key =
+                    |at: usize| key(table.columns[at].value(row(at)), table.columns[at].kind());
+                assert_eq!(compact.payload(found), compact.walk_one(key));
+            }
+        }
+    }
+}

@@ -161,12 +161,13 @@ impl TreeGrower<'_> {
             sharing,
             histograms: own.as_deref(),
         };
-        let mut search = NodeSearch::new(columns, scorer, scratch);
+        let mut search = NodeSearch::new(&columns, scorer, scratch);
         let Some(split) = rules.split(node, &mut search) else { return Ok(None) };
         node.split = Some(split);
         let sizes = divider.divide_rows(sample, &scratch.sides, kept_rows);
-        *histograms = (builder.zip(own))
-            .and_then(|(builder, own)| builder.divide(own, [sample.rows, sample.kept_at], sizes));
+        if let (Some(builder), Some(own)) = (&builder, own) {
+            *histograms = builder.divide(own, [sample.rows, sample.kept_at], sizes);
+        }
         if let (Some(lists), Coding::Lists { exact_tags, packing }) = (&mut sample.lists, coding)
             && sizes[0].max(sizes[1]) >= min_split_rows
             && *depth + 1 < max_depth
