@@ -57,7 +57,7 @@ pub struct Buckets {
 }
 
 /// Room for the buckets of a small node, which is cleared without a call.
-type Block = [u64; 16];
+type Block = [u64; 32];
 
 /// One column at one node.
 pub struct RankedNode<'a> {
@@ -91,19 +91,19 @@ struct Ordered<'a, B> {
 #[inline(always)]
 pub(super) fn best<S: BucketSweep>(
     sweep: S,
-    RankedNode { rows, order, buckets }: RankedNode,
+    RankedNode { rows, order, buckets }: &mut RankedNode,
     constraints: SplitConstraints,
     tolerance: f64,
 ) -> Option<Candidate> {
     let SplitConstraints { min_leaf_rows: least, min_gain, .. } = constraints;
     let Buckets { sums, sizes, ordered_sums, ordered_sizes } = buckets;
-    let (sums, ranks): (&[S::Bucket], Option<&NodeRanks>) = match rows {
+    let (sums, ranks): (&[S::Bucket], Option<&NodeRanks>) = match *rows {
         RankedRows::Read(ranks) => {
             let sums = cleared(sums, ranks.count());
             ranks.add_up(sweep.cells(), sums, S::add_to_bucket);
             (sums, Some(ranks))
         }
-        RankedRows::Unread { ranks, rows, places, pieces } => {
+        RankedRows::Unread { ranks, rows, ref mut places, pieces } => {
             let (sums, unread) = (cleared(sums, ranks.count()), places.turn_to(ranks, rows.len()));
             match pieces {
                 1 => unread.read_and_add_up(rows, sweep.cells(), sums, S::add_to_bucket),
@@ -242,9 +242,12 @@ impl<B: Copy> Ordered<'_, B> {
                 rows > too_few
             }
         };
-        let first = (0..self.sums.len()).find(has_enough(least[0]))?;
+        let (mut first, mut fills_left) = (0, has_enough(least[0]));
+        while first < self.sums.len() && !fills_left(&first) {
+            sweep.shift_bucket(self.sums[first]);
+            first += 1;
+        }
         let end = (first + 1..self.sums.len()).rfind(has_enough(least[1]))?;
-        self.sums[..first].iter().for_each(|&bucket| sweep.shift_bucket(bucket));
         let (mut record, mut rest) = (BestCut::new(min_gain, tolerance), &self.sums[first..end]);
         if S::BOUNDS_BLOCKS && rest.len() >= MIN_BOUNDED_BUCKETS {
             while let Some((block, after)) = rest.split_first_chunk::<BLOCK>() {

@@ -6,9 +6,9 @@
 use super::buckets::{self, BucketSweep, RankedNode};
 use super::levels::Group;
 use super::{
-    BLOCK, Bound, Candidate, ScalarSweep, Scorer, SplitConstraints, Sweep, larger, smaller,
+    BLOCK, Bound, Candidate, ScalarSweep, Scorer, SplitConstraints, Sweep, add_moments, larger, smaller,
 };
-use crate::data::{ByPosition, Lookup, Response, SortedList, gather};
+use crate::data::{ByPosition, Lookup, Response, SortedList};
 use crate::simd::vectorised;
 use crate::tree::{Node, ROUNDING};
 
@@ -64,6 +64,29 @@ impl Moment for [f64; 2] {
     }
 }
 
+/// Weighted sums over a node's responses.
+struct Totals {
+    /// The first response. Measured from it, equal responses have exactly no spread.
+    origin: f64,
+    weight: f64,
+    sum: f64,
+    /// Measured from zero.
+    plain_sum: f64,
+}
+
+impl Totals {
+    #[inline(always)]
+    fn of<M: Moment>(first: M, cells: impl Iterator<Item = M>) -> Self {
+        let mut totals = Totals { origin: first.response(), weight: 0.0, sum: 0.0, plain_sum: 0.0 };
+        for cell in cells {
+            totals.weight += cell.weight();
+            totals.sum += cell.weight() * (cell.response() - totals.origin);
+            totals.plain_sum += cell.weight() * cell.response();
+        }
+        totals
+    }
+}
+
 pub(super) struct Moments<'a, M> {
     response: Response<'a>,
     weights: &'a [f64],
@@ -109,27 +132,29 @@ impl<'a, M: Moment> Moments<'a, M> {
 
     #[inline(always)]
     pub fn centre(&mut self) -> Node {
+        let cells = &self.rows.lookup().values()[..self.count];
+        self.centre_by(Totals::of(cells[0], cells.iter().copied()))
+    }
+
+    #[inline(always)]
+    fn centre_by(&mut self, Totals { origin, weight, sum, plain_sum }: Totals) -> Node {
         let (rows, cells) = (self.count, self.rows.reset(self.count));
-        // Measured from the first response, so that equal responses have exactly no spread.
-        let origin = cells[0].response();
-        let (mut weight, mut sum, mut plain_sum) = (0.0, 0.0, 0.0);
-        for cell in &*cells {
-            let response = cell.response();
-            weight += cell.weight();
-            sum += cell.weight() * (response - origin);
-            plain_sum += cell.weight() * response;
-        }
         let has_classes = self.response.kind().has_classes();
         let of_zero = |cell: &M| cell.weight() * (1.0 - cell.response());
         let weight_of_zeros = if has_classes { cells.iter().map(of_zero).sum() } else { 0.0 };
         let mean_offset = sum / weight;
-        let (mut centred_sum, mut squared_error) = (0.0, 0.0);
-        for cell in cells {
+        let centre = |cell: &mut M| {
             let distance = cell.response() - origin - mean_offset;
             *cell = cell.with_sum(cell.weight() * distance);
-            centred_sum += cell.response();
-            squared_error += cell.response() * distance;
+            [cell.response(), cell.response() * distance]
+        };
+        // Four rows are added up apart, so that the next four need not wait for each of them.
+        let (mut sums, (fours, rest)) = ([0.0; 2], cells.as_chunks_mut::<4>());
+        for [a, b, c, d] in fours {
+            let pairs = [add_moments(centre(a), centre(b)), add_moments(centre(c), centre(d))];
+            sums = add_moments(sums, add_moments(pairs[0], pairs[1]));
         }
+        let [centred_sum, squared_error] = rest.iter_mut().map(centre).fold(sums, add_moments);
         (self.weight, self.mean, self.sum) = (weight, [origin, mean_offset], centred_sum);
         self.tolerance = super::relative_rounding(rows) * squared_error;
         if has_classes {
@@ -174,8 +199,13 @@ impl<M: Moment> Scorer for Moments<'_, M> {
             #[inline(always)]
             || {
                 let (cells, kept) = (self.rows.reset(kept_at.len()), &self.kept[..]);
-                gather(kept, kept_at, cells);
-                self.centre()
+                let copy = |(cell, &at): (&mut M, &u32)| {
+                    *cell = kept[at as usize];
+                    *cell
+                };
+                let first = kept[kept_at[0] as usize];
+                let totals = Totals::of(first, cells.iter_mut().zip(kept_at).map(copy));
+                self.centre_by(totals)
             },
         )
     }
@@ -200,12 +230,11 @@ impl<M: Moment> Scorer for Moments<'_, M> {
         super::best_scalar(sweep, list, constraints, self.tolerance)
     }
 
-    fn best_by_rank(&self, node: RankedNode, constraints: SplitConstraints) -> Option<Candidate> {
-        let scale = self.scale();
-        let sweep = Sides::<M, false>::new(self.rows.lookup(), self.weight, 0.0, scale);
+    fn best_by_rank(&self, node: &mut RankedNode, constraints: SplitConstraints) -> Option<Candidate> {
+        let sweep = || Sides::<M, false>::new(self.rows.lookup(), self.weight, 0.0, self.scale());
         vectorised(
             #[inline(always)]
-            || buckets::best(sweep, node, constraints, self.tolerance),
+            || buckets::best(sweep(), node, constraints, self.tolerance),
         )
     }
 
@@ -260,11 +289,11 @@ impl<'a, M: Moment, const OFF_CENTRE: bool> Sides<'a, M, OFF_CENTRE> {
     #[inline(always)]
     fn shift_eight(&mut self, part: impl Fn(usize) -> [f64; 2]) -> Bound {
         [self.left_weight, self.left_sum] =
-            super::add_moments([self.left_weight, self.left_sum], part(0));
+            add_moments([self.left_weight, self.left_sum], part(0));
         let (first_product, mut low, mut high) = (self.product(), self.sum(), self.sum());
         let mut weight = 0.0;
         for nth in 1..BLOCK {
-            [weight, self.left_sum] = super::add_moments([weight, self.left_sum], part(nth));
+            [weight, self.left_sum] = add_moments([weight, self.left_sum], part(nth));
             let sum = if OFF_CENTRE { self.sum() - self.mean * weight } else { self.sum() };
             (low, high) = (smaller(low, sum), larger(high, sum));
         }
@@ -345,7 +374,7 @@ impl<M: Moment, const OFF_CENTRE: bool> ScalarSweep for Sides<'_, M, OFF_CENTRE>
     #[inline(always)]
     fn moments(&self, entries: &[u32]) -> [f64; 2] {
         let rows = entries.iter().map(|&entry| self.rows.get(entry));
-        rows.map(|row| [row.weight(), row.response()]).fold([-0.0; 2], super::add_moments)
+        rows.map(|row| [row.weight(), row.response()]).fold([-0.0; 2], add_moments)
     }
 
     #[inline]
@@ -366,11 +395,11 @@ impl<M: Moment> BucketSweep for Sides<'_, M, false> {
 
     #[inline(always)]
     fn add_to_bucket(bucket: &mut [f64; 2], row: M) {
-        *bucket = super::add_moments(*bucket, [row.weight(), row.response()]);
+        *bucket = add_moments(*bucket, [row.weight(), row.response()]);
     }
 
     fn merge_buckets(bucket: &mut [f64; 2], other: [f64; 2]) {
-        *bucket = super::add_moments(*bucket, other);
+        *bucket = add_moments(*bucket, other);
     }
 
     #[inline(always)]

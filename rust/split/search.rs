@@ -201,7 +201,7 @@ fn best_by_rank(
             },
             sums => RankedRows::Added(sums),
         };
-        return scorer.best_by_rank(RankedNode { rows, order, buckets }, constraints);
+        return scorer.best_by_rank(&mut RankedNode { rows, order, buckets }, constraints);
     }
     ranks.read(all_ranks, rows);
     if ranks.count() < 2 {
@@ -210,7 +210,7 @@ fn best_by_rank(
     // Buckets cannot leave out the rows that miss the value.
     if has_buckets && (constraints.places_missing || !ranks.has_missing) {
         let rows = RankedRows::Read(ranks);
-        return scorer.best_by_rank(RankedNode { rows, order, buckets }, constraints);
+        return scorer.best_by_rank(&mut RankedNode { rows, order, buckets }, constraints);
     }
     let packing = Packing::for_rows(rows.len());
     list.resize(rows.len(), 0);
