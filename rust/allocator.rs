@@ -124,8 +124,7 @@ unsafe impl GlobalAlloc for Allocator {
     #[inline]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         // SAFETY: as for `alloc`.
-        let block = obtain(layout.size(), move || unsafe { System.alloc_zeroed(layout) });
-        with_huge_pages(block, layout.size())
+        obtain(layout.size(), move || unsafe { System.alloc_zeroed(layout) })
     }
 
     #[inline]
@@ -154,7 +153,8 @@ fn obtain(bytes: usize, request: impl Fn() -> *mut u8) -> *mut u8 {
 }
 
 /// Asks for huge pages, as NumPy does. They spare a large block most of its page faults, which can
-/// take a fifth of a fit, and most misses in the table of addresses.
+/// take a fifth of a fit, and most misses in the table of addresses. A zeroed block goes
+/// without, since much of one may never be touched.
 #[inline(always)]
 fn with_huge_pages(block: *mut u8, bytes: usize) -> *mut u8 {
     #[cfg(target_os = "linux")]

@@ -11,7 +11,7 @@ use crate::simd::ranks::{Chunk, LANES, MAX_COMPARED_CHUNKS, count_lower, extent}
 use crate::simd::vectorised;
 
 /// Ranks that span no more than this many for each row serve as they are.
-const MAX_PLACES_PER_ROW: usize = 2;
+const MAX_PLACES_PER_ROW: usize = 3;
 /// A sparser bitmap costs more than a sort.
 const MAX_WORDS_PER_ROW: usize = 6;
 

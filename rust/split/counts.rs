@@ -144,7 +144,11 @@ impl<const ENTROPY: bool> Scorer for Counts<'_, ENTROPY> {
         )
     }
 
-    fn best_by_rank(&self, node: &mut RankedNode, constraints: SplitConstraints) -> Option<Candidate> {
+    fn best_by_rank(
+        &self,
+        node: &mut RankedNode,
+        constraints: SplitConstraints,
+    ) -> Option<Candidate> {
         vectorised(
             #[inline(always)]
             || buckets::best(self.sweep(self.node), node, constraints, self.tolerance),

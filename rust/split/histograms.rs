@@ -51,8 +51,9 @@ impl HistogramBuilder<'_> {
         };
         for (histogram, ranks) in own.columns.iter_mut().zip(self.ranks) {
             match ranks.as_places(rows[0].len()) {
-                Some(_) => centre(histogram),
-                None => histogram.clear(),
+                // A subtree that ranks a column again changes the ranks only by making them fewer.
+                Some(ranks) if ranks.count() == histogram.len() => centre(histogram),
+                _ => histogram.clear(),
             }
         }
         own

@@ -98,7 +98,11 @@ impl Scorer for LogRank<'_> {
         self.moments.best(list, constraints)
     }
 
-    fn best_by_rank(&self, node: &mut RankedNode, constraints: SplitConstraints) -> Option<Candidate> {
+    fn best_by_rank(
+        &self,
+        node: &mut RankedNode,
+        constraints: SplitConstraints,
+    ) -> Option<Candidate> {
         self.moments.best_by_rank(node, constraints)
     }
 

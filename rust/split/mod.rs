@@ -101,7 +101,11 @@ pub trait Scorer: Send + Sync {
     }
 
     /// As `best`, without a list.
-    fn best_by_rank(&self, _node: &mut RankedNode, _constraints: SplitConstraints) -> Option<Candidate> {
+    fn best_by_rank(
+        &self,
+        _node: &mut RankedNode,
+        _constraints: SplitConstraints,
+    ) -> Option<Candidate> {
         unreachable!("a bucket cannot hold this scorer's statistics")
     }
 

@@ -6,7 +6,8 @@
 use super::buckets::{self, BucketSweep, RankedNode};
 use super::levels::Group;
 use super::{
-    BLOCK, Bound, Candidate, ScalarSweep, Scorer, SplitConstraints, Sweep, add_moments, larger, smaller,
+    BLOCK, Bound, Candidate, ScalarSweep, Scorer, SplitConstraints, Sweep, add_moments, larger,
+    smaller,
 };
 use crate::data::{ByPosition, Lookup, Response, SortedList};
 use crate::simd::vectorised;
@@ -230,7 +231,11 @@ impl<M: Moment> Scorer for Moments<'_, M> {
         super::best_scalar(sweep, list, constraints, self.tolerance)
     }
 
-    fn best_by_rank(&self, node: &mut RankedNode, constraints: SplitConstraints) -> Option<Candidate> {
+    fn best_by_rank(
+        &self,
+        node: &mut RankedNode,
+        constraints: SplitConstraints,
+    ) -> Option<Candidate> {
         let sweep = || Sides::<M, false>::new(self.rows.lookup(), self.weight, 0.0, self.scale());
         vectorised(
             #[inline(always)]
@@ -288,8 +293,7 @@ impl<'a, M: Moment, const OFF_CENTRE: bool> Sides<'a, M, OFF_CENTRE> {
     /// smallest L R, which is concave and so least at one end.
     #[inline(always)]
     fn shift_eight(&mut self, part: impl Fn(usize) -> [f64; 2]) -> Bound {
-        [self.left_weight, self.left_sum] =
-            add_moments([self.left_weight, self.left_sum], part(0));
+        [self.left_weight, self.left_sum] = add_moments([self.left_weight, self.left_sum], part(0));
         let (first_product, mut low, mut high) = (self.product(), self.sum(), self.sum());
         let mut weight = 0.0;
         for nth in 1..BLOCK {

@@ -61,7 +61,11 @@ impl Scorer for Poisson<'_> {
         super::best_scalar(sweep, list, constraints, self.tolerance)
     }
 
-    fn best_by_rank(&self, node: &mut RankedNode, constraints: SplitConstraints) -> Option<Candidate> {
+    fn best_by_rank(
+        &self,
+        node: &mut RankedNode,
+        constraints: SplitConstraints,
+    ) -> Option<Candidate> {
         buckets::best(self.sides(&[]), node, constraints, self.tolerance)
     }
 

@@ -47,7 +47,7 @@ fn places_keep_the_order_of_the_values() {
                     (node.count(), node.has_missing),
                     (last_place as usize + 1, last.is_nan())
                 );
-                assert!(node.count() <= 2 * size);
+                assert!(node.count() <= 3 * size);
             }
         }
     }
@@ -105,4 +105,15 @@ fn large_nodes_in_pieces_grow_the_same_tree() {
         let mut sample = Sample::new(4, 100_000, &KINDS[..3], 0.0);
         assert_ranks_grow_the_same_tree(&sample.training(classes, is_weighted), 5, 1e-4);
     }
+}
+
+#[test]
+fn a_histogram_survives_only_while_its_ranks_do() {
+    let mut sample = Sample::new(5, 60_000, &KINDS[..2], 0.0);
+    let mut training = sample.training(0, false);
+    // Too many values to be few, and yet several rows to each.
+    let round = |row| (training.table.columns[0].value(row) * 900.0).round();
+    let rounded: Vec<f64> = (0..60_000).map(round).collect();
+    training.table.columns[0] = Column::Numeric(rounded[..].into());
+    assert_ranks_grow_the_same_tree(&training, 20, 0.0);
 }

@@ -102,8 +102,7 @@ impl TreeGrower<'_> {
             }
         };
         let sample = NodeRows { rows, kept_at: &mut positions, lists };
-        // Histograms do not survive a column's being ranked again.
-        let task = NodeTask { sample, histograms: None, ..task };
+        let task = NodeTask { sample, ..task };
         let source = Source { coding, kept_rows: &kept_rows };
         self.grow_into(tree, (index, task), source, rules, workspace)
     }
