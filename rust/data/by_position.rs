@@ -69,3 +69,16 @@ pub fn gather<T: Copy + Into<U>, U>(values: &[T], indexes: &[u32], out: &mut [U]
         *out = values[index as usize].into();
     }
 }
+
+/// Calls `visit` with each index and the cell beside it, likewise eight at a time.
+#[inline(always)]
+pub fn for_each_pair<C: Copy>(indexes: &[u32], cells: &[C], mut visit: impl FnMut(u32, C)) {
+    let (cells, last_cells) = cells[..indexes.len()].as_chunks::<8>();
+    let (indexes, last_indexes) = indexes.as_chunks::<8>();
+    for (indexes, cells) in indexes.iter().zip(cells) {
+        for lane in 0..8 {
+            visit(indexes[lane], cells[lane]);
+        }
+    }
+    last_indexes.iter().zip(last_cells).for_each(|(&index, &cell)| visit(index, cell));
+}

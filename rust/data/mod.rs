@@ -2,6 +2,7 @@
 
 pub mod bins;
 mod by_position;
+mod distinct;
 mod moves;
 mod node_ranks;
 mod numbers;

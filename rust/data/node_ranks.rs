@@ -5,6 +5,7 @@
 
 use rayon::prelude::*;
 
+use super::by_position::for_each_pair;
 use super::sorter::sort_digits;
 use super::{Column, Packing, Ranks, SortedList, Unread, gather};
 use crate::simd::ranks::{Chunk, LANES, MAX_COMPARED_CHUNKS, count_lower, extent};
@@ -46,17 +47,10 @@ impl NodeRanks {
     #[inline(always)]
     pub fn add_up<C: Copy, S>(&self, cells: &[C], sums: &mut [S], add: impl Fn(&mut S, C)) {
         assert!(self.count() <= sums.len());
-        // SAFETY: every way of reading a column leaves `count` above each row's place.
-        let mut add =
-            |place: u32, cell| add(unsafe { sums.get_unchecked_mut(place as usize) }, cell);
-        let ((places, last_places), (cells, last_cells)) =
-            (self.places().as_chunks::<LANES>(), cells[..self.rows].as_chunks::<LANES>());
-        for (places, cells) in places.iter().zip(cells) {
-            for lane in 0..LANES {
-                add(places[lane], cells[lane]);
-            }
-        }
-        last_places.iter().zip(last_cells).for_each(|(&place, &cell)| add(place, cell));
+        for_each_pair(self.places(), cells, |place, cell| {
+            // SAFETY: every way of reading a column leaves `count` above each row's place.
+            add(unsafe { sums.get_unchecked_mut(place as usize) }, cell)
+        });
     }
 
     /// Turns to a column whose ranks serve as they are. All the places must then be read.

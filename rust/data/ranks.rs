@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{Column, NodeRanks, Packing, Sorter, from_order_key, gather, order_key};
-use crate::simd::ranks::LANES;
-
-const MISSING_KEY: u64 = u64::MAX;
+use super::by_position::for_each_pair;
+use super::distinct::Distinct;
+use super::sorter::MISSING;
+use super::{Column, NodeRanks, Packing, Sorter, from_order_key, gather};
 
 /// A column with no more values is ranked without sorting it, and keeps them.
 fn max_few_values(rows: usize) -> usize {
@@ -57,17 +57,10 @@ impl Unread<'_> {
         add: impl Fn(&mut S, C),
     ) {
         assert!(self.count <= sums.len());
-        // SAFETY: every rank is below the count.
-        let mut add =
-            |row, cell| add(unsafe { sums.get_unchecked_mut(self.get(row) as usize) }, cell);
-        let (cells, last_cells) = cells[..rows.len()].as_chunks::<LANES>();
-        let (rows, last_rows) = rows.as_chunks::<LANES>();
-        for (rows, cells) in rows.iter().zip(cells) {
-            for lane in 0..LANES {
-                add(rows[lane], cells[lane]);
-            }
-        }
-        last_rows.iter().zip(last_cells).for_each(|(&row, &cell)| add(row, cell));
+        for_each_pair(rows, cells, |row, cell| {
+            // SAFETY: every rank is below the count.
+            add(unsafe { sums.get_unchecked_mut(self.get(row) as usize) }, cell)
+        });
     }
 }
 
@@ -100,7 +93,7 @@ impl Ranks {
         let rank = |own: &u64| keys.partition_point(|key| key < own) as u16;
         let rank_of: Vec<u16> = seen.keys.iter().map(rank).collect();
         of_row.iter_mut().for_each(|id| *id = rank_of[usize::from(*id)]);
-        let is_complete = keys.pop_if(|last| *last == MISSING_KEY).is_none();
+        let is_complete = keys.pop_if(|last| *last == MISSING).is_none();
         let (missing, values) = (keys.len() as u32, keys.into_iter().map(from_order_key).collect());
         Some(Ranks { of_row: ByRow::Narrow(of_row), missing, is_complete, values: Some(values) })
     }
@@ -114,14 +107,18 @@ impl Ranks {
             rank += u32::from(packing.common_tag(&[previous, entry]).is_none());
             (of_row[packing.position(entry)], previous) = (rank, entry);
         }
-        Self::of(of_row.iter().copied(), rank + u32::from(previous < packing.missing_tag()))
+        Self::of(of_row.into_iter(), rank + u32::from(previous < packing.missing_tag()))
     }
 
-    fn of(ranks: impl Iterator<Item = u32> + Clone, missing: u32) -> Self {
-        let is_complete = ranks.clone().fold(0, u32::max) < missing;
+    fn of(ranks: impl Iterator<Item = u32>, missing: u32) -> Self {
         let of_row = match u16::try_from(missing) {
             Ok(_) => ByRow::Narrow(ranks.map(|rank| rank as u16).collect()),
             Err(_) => ByRow::Wide(ranks.collect()),
+        };
+        // From the copy, which no other thread can change.
+        let is_complete = match &of_row {
+            ByRow::Narrow(ranks) => !ranks.contains(&(missing as u16)),
+            ByRow::Wide(ranks) => !ranks.contains(&missing),
         };
         Ranks { of_row, missing, is_complete, values: None }
     }
@@ -191,52 +188,4 @@ fn gathered<T: Copy + Default>(all: &[T], rows: &[u32]) -> Vec<T> {
     let mut own = vec![T::default(); rows.len()];
     gather(all, rows, &mut own);
     own
-}
-
-/// Numbers the distinct values of a column as they come. It is a hash table so empty that
-/// a value is nearly always in the first cell tried.
-struct Distinct {
-    /// The bits of a value, and one more than its id; zero if the cell is free.
-    cells: Vec<(u64, u16)>,
-    /// By id, what the value sorts by.
-    keys: Vec<u64>,
-    most: usize,
-    /// Takes a hash to a cell.
-    shift: u32,
-}
-
-impl Distinct {
-    fn new(most: usize) -> Self {
-        let cells = vec![(0, 0); (8 * most).next_power_of_two().max(2)];
-        Distinct { shift: u64::BITS - cells.len().ilog2(), cells, keys: Vec::new(), most }
-    }
-
-    /// `None` once there are too many.
-    #[inline(never)]
-    fn identify(&mut self, values: &[f64], ids: &mut [u16]) -> Option<()> {
-        for (id, &value) in ids.iter_mut().zip(values) {
-            let bits = value.to_bits();
-            let hash = (bits ^ bits >> 32).wrapping_mul(0x9E37_79B9_7F4A_7C15);
-            let at = (hash >> self.shift) as usize;
-            *id = match self.cells[at] {
-                (found, id @ 1..) if found == bits => id - 1,
-                _ => self.probe(bits, at)?,
-            };
-        }
-        Some(())
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn probe(&mut self, bits: u64, mut at: usize) -> Option<u16> {
-        while self.cells[at].1 != 0 && self.cells[at].0 != bits {
-            at = (at + 1) & (self.cells.len() - 1);
-        }
-        if self.cells[at].1 == 0 {
-            let value = f64::from_bits(bits);
-            self.keys.push(if value.is_nan() { MISSING_KEY } else { order_key(value) });
-            self.cells[at] = (bits, self.keys.len() as u16);
-        }
-        (self.keys.len() <= self.most).then(|| self.cells[at].1 - 1)
-    }
 }

@@ -2,7 +2,7 @@
 
 use super::{Column, Numbers, Packing, Sparse, order_key};
 
-const MISSING: u64 = u64::MAX;
+pub(super) const MISSING: u64 = u64::MAX;
 const MAX_DIGIT_BITS: u32 = 11;
 const DIGITS: usize = 1 << MAX_DIGIT_BITS;
 /// Below this, clearing the counts costs more than comparing.
@@ -185,7 +185,7 @@ impl Sorter {
 }
 
 #[inline]
-fn key_of(value: f64) -> u64 {
+pub(super) fn key_of(value: f64) -> u64 {
     if value.is_nan() { MISSING } else { order_key(value) }
 }
 

@@ -17,7 +17,6 @@ const MIN_BOUNDED_BUCKETS: usize = 96;
 pub(super) trait BucketSweep: Sweep {
     /// Those two, in whatever form is quickest to add to.
     type Bucket: Pod + Send;
-
     type Cell: Copy + Sync;
 
     /// By position.

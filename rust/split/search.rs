@@ -117,9 +117,6 @@ impl<'a> NodeSearch<'a> {
     }
 
     pub(super) fn columns_per_task(&self) -> usize {
-        if self.columns.sharing == Sharing::Alone {
-            return usize::MAX;
-        }
         (TASK_CELLS * self.columns.count()).div_ceil(self.columns.cells())
     }
 

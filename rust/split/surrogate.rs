@@ -2,7 +2,9 @@
 
 use rayon::prelude::*;
 
-use super::{BLOCK, Bound, NodeSearch, Side, Sweep, add_moments, larger, levels, threshold};
+use super::{
+    BLOCK, Bound, NodeSearch, Sharing, Side, Sweep, add_moments, larger, levels, threshold,
+};
 use crate::data::{Column, Common, Lookup, SortedList};
 use crate::tree::{Surrogate, Test};
 
@@ -48,14 +50,15 @@ impl NodeSearch<'_> {
             let adjusted = (agreed - majority) / (total - majority);
             Some(Surrogate { column: column as u32, test, agreement: agreed / total, adjusted })
         };
-        let mut found: Vec<Surrogate> = (0..self.columns.count())
-            .into_par_iter()
-            .with_min_len(self.columns_per_task())
-            .map(|nth| self.columns.column(nth))
-            .filter(|&column| column != primary_column)
-            .map_init(Vec::new, imitate)
-            .flatten_iter()
-            .collect();
+        let other = |nth| Some(self.columns.column(nth)).filter(|&column| column != primary_column);
+        let mut found: Vec<Surrogate> = if self.columns.sharing == Sharing::Alone {
+            let (columns, buffer) = ((0..self.columns.count()).filter_map(other), &mut Vec::new());
+            columns.filter_map(|column| imitate(buffer, column)).collect()
+        } else {
+            let all =
+                (0..self.columns.count()).into_par_iter().with_min_len(self.columns_per_task());
+            all.filter_map(other).map_init(Vec::new, imitate).flatten_iter().collect()
+        };
         let mut take_best = || {
             let is_better =
                 |a: usize, b: usize| found[a].agreement > found[b].agreement + tolerance / total;

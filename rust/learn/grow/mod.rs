@@ -27,6 +27,8 @@ use task::{NodeTask, Source, children};
 const MIN_SHARED_ENTRIES: usize = 1 << 16;
 /// Nodes are shared until the tree has about this many subtrees to hand out.
 const SUBTREES: usize = 64;
+/// A node with fewer is not divided for the sake of that.
+const MIN_SUBTREE_ENTRIES: usize = 1 << 13;
 /// Columns are cut into pieces until a level of the tree has about this many in all.
 const PIECES_PER_LEVEL: usize = 32;
 const MIN_PIECE_ROWS: usize = 1 << 15;
@@ -86,7 +88,7 @@ impl<'a> TreeGrower<'a> {
     ) -> Result<Tree> {
         let workspaces = BufferPool::new(|| self.workspace());
         let (root, source) = NodeTask::root(sorted);
-        let min_large = MIN_SHARED_ENTRIES.max(root.entries(source) / SUBTREES);
+        let min_large = MIN_SUBTREE_ENTRIES.max(root.entries(source) / SUBTREES);
         let ranked = match source.coding {
             Coding::Ranks(ranks) => Some(root.ranked(&self.training.table, ranks)),
             Coding::Lists { .. } => None,
@@ -130,7 +132,7 @@ impl<'a> TreeGrower<'a> {
             .map(grow_small)
             .collect::<Result<_>>()?;
         // Freed before the nodes are copied, to lower the peak.
-        drop((workspaces, std::mem::take(&mut sorted.lists)));
+        drop((workspaces, std::mem::take(&mut sorted.lists), std::mem::take(&mut sorted.ranks)));
         tree.nodes.reserve_exact(subtrees.iter().map(|(_, subtree)| subtree.nodes.len() - 1).sum());
         subtrees.into_iter().for_each(|(index, subtree)| tree.graft(index, subtree));
         Ok(tree)

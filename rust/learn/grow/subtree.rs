@@ -34,11 +34,7 @@ impl TreeGrower<'_> {
         workspace: &mut Workspace,
         mut nodes: Vec<Node>,
     ) -> Result<Tree> {
-        // Room for all the nodes that it is likely to have, whose pages cost nothing until used.
-        let Limits { min_split_rows, max_depth } = self.limits;
-        let leaves = 2 * root.sample.rows.len() / min_split_rows.max(2);
         nodes.clear();
-        nodes.reserve(2 * leaves.min(1 << (max_depth - root.depth).min(20)));
         nodes.push(Node::default());
         let mut tree = Tree { nodes };
         match own {
