@@ -23,7 +23,7 @@ use own_columns::OwnColumns;
 use subtree::Workspace;
 use task::{NodeTask, Source, children};
 
-/// A node with fewer list entries is not worth sharing between threads.
+/// A node with fewer entries is not worth sharing between threads.
 const MIN_SHARED_ENTRIES: usize = 1 << 16;
 /// Nodes are shared until the tree has about this many subtrees to hand out.
 const SUBTREES: usize = 64;

@@ -1,8 +1,8 @@
 //! A subtree's own copy of the dense columns, made from the ranks that all subtrees share.
 //!
 //! A small node's rows lie far apart in the table, and each costs a cache miss for every column
-//! read. In a copy they lie together. And as no copy exceeds a fixed size, neither does what a
-//! thread holds.
+//! read. In a copy they lie together. A forest's copies have a bounded size, so its threads do
+//! not each hold the table.
 
 use ndarray::Array2;
 use rayon::prelude::*;
@@ -11,7 +11,7 @@ use crate::data::{Column, NodeRanks, Packing, Ranks};
 
 /// Their ranks take two bytes, and a subtree's part of them soon fits a core's cache.
 const MAX_RANKED_ROWS: usize = u16::MAX as usize;
-const MAX_LIST_ENTRIES: usize = 1 << 22;
+const MAX_COPIED_CELLS: usize = 1 << 22;
 /// Putting this share of the columns in order at a node takes as long as dividing lists of them all.
 const MAX_SORTED_SHARE: f64 = 0.36;
 
@@ -35,10 +35,8 @@ impl Own {
     /// Whether a node of this size takes a copy. A search reads `share_read` of the columns.
     pub fn suits(self, rows: usize, columns: usize, levels_left: usize, share_read: f64) -> bool {
         let is_read_again = levels_left as f64 * share_read >= 1.0;
-        match self {
-            Own::Ranks => rows <= MAX_RANKED_ROWS && is_read_again,
-            Own::Lists => rows * columns <= MAX_LIST_ENTRIES && is_read_again,
-        }
+        let fits = self == Own::Lists || rows <= MAX_RANKED_ROWS;
+        is_read_again && fits && rows * columns <= MAX_COPIED_CELLS
     }
 }
 
