@@ -101,14 +101,9 @@ impl Learner for Settings {
         let finish = |split, node: &Node, search: &mut NodeSearch| {
             self.finish(training, split, node, search)
         };
-        let mut rules = Competitors { min_leaf_rows: self.min_samples_leaf, finish, found: vec![] };
-        TreeGrower { training, criterion, n_log_n, limits: NO_LIMITS, job }.grow_alone(
-            node,
-            &mut rules,
-            None,
-            Vec::new(),
-        )?;
-        Ok(rules.found)
+        let grower = TreeGrower { training, criterion, n_log_n, limits: NO_LIMITS, job };
+        Competitors { min_leaf_rows: self.min_samples_leaf, finish, found: vec![] }
+            .find(&grower, node)
     }
 
     /// As in `rpart`. With priors or a loss, a fold's share of the weight is not its share of risk.

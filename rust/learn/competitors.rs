@@ -1,6 +1,6 @@
 //! The best binary split on each column at one node.
 
-use super::grow::{GrowthRules, Limits};
+use super::grow::{GrowthRules, Limits, TreeGrower};
 use crate::data::{SortedColumns, Table};
 use crate::error::Result;
 use crate::job::Job;
@@ -16,6 +16,13 @@ pub struct Competitors<F> {
     /// Gives a split the learner's own order of sides and unit of gain.
     pub finish: F,
     pub found: Vec<Split>,
+}
+
+impl<F: Fn(Split, &Node, &mut NodeSearch) -> Split> Competitors<F> {
+    pub fn find(mut self, grower: &TreeGrower, node: &mut SortedColumns) -> Result<Vec<Split>> {
+        grower.grow_alone(node, &mut self, None, Vec::new())?;
+        Ok(self.found)
+    }
 }
 
 impl<F: Fn(Split, &Node, &mut NodeSearch) -> Split> GrowthRules for Competitors<F> {

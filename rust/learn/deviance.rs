@@ -78,14 +78,8 @@ impl Learner for Settings {
         let (criterion, _) = criterion_for(response);
         let n_log_n = &NLogN::new(criterion, node.rows.len());
         let finish = |split, _: &Node, search: &mut NodeSearch| finish(response, split, search);
-        let mut rules = Competitors { min_leaf_rows: self.mincut, finish, found: vec![] };
-        TreeGrower { training, criterion, n_log_n, limits: NO_LIMITS, job }.grow_alone(
-            node,
-            &mut rules,
-            None,
-            Vec::new(),
-        )?;
-        Ok(rules.found)
+        let grower = TreeGrower { training, criterion, n_log_n, limits: NO_LIMITS, job };
+        Competitors { min_leaf_rows: self.mincut, finish, found: vec![] }.find(&grower, node)
     }
 }
 

@@ -50,7 +50,7 @@ def bart(formula: Any, data: Any, given: BartSettings) -> Bart:
             all others, unless the predictors explain them. The report counts them.
     """
     threads = given.threads
-    prepared = prepare(formula, data, given.task, None, threads=given.threads)
+    prepared = prepare(formula, data, given.task, None, threads=threads)
     schema, training = prepared.schema, prepared.training
     settings = given.resolved(schema)
     n_trees, n_draws, n_chains = settings.n_trees, settings.n_draws, settings.n_chains
