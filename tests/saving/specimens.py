@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.base import is_classifier
 
 import treewright as tw
@@ -17,6 +18,8 @@ from treewright._fitted.record import record_of
 from treewright._fitted.storage import FORMAT_VERSION
 
 FIXTURES = Path(__file__).parent / "fixtures"
+# Files that LightGBM and XGBoost saved, of models of `table(60, seed=1)`.
+SOURCES = Path(__file__).parent / "sources"
 
 
 def table(rows, seed):
@@ -33,6 +36,20 @@ def table(rows, seed):
     return data, signal
 
 
+def with_other_kinds(x):
+    """Adds the kinds of column that JSON cannot hold."""
+    size = pd.Series(x["size"], dtype=float)
+    span = pd.to_timedelta((size * 10_000).round(), "min")
+    moment = pd.Timestamp("2024-01-01") + span
+    return x | {
+        "span": span,
+        "moment": moment,
+        "day": moment.dt.floor("D"),
+        "zoned": moment.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo"),
+        "grade": pd.cut(size, [0, 0.5, 1, 2, np.inf], labels=["d", "c", "b", "a"]),
+    }
+
+
 def specimens():
     x, y = table(60, seed=1)
     two, three = y > 0.5, np.array(["low", "middle", "high"])[np.digitize(y, [0, 1])]
@@ -41,7 +58,13 @@ def specimens():
     bart = {"n_draws": 6, "burn_in": 20, **few}
     exposure = 1 + np.arange(60) % 3
     lifetimes = np.rec.fromarrays([np.arange(60) % 4 > 0, np.exp(-y)])
-    return {
+    kinds = with_other_kinds(x) | {"y": y, "two": two, "count": np.exp(y).round(), "e": exposure}
+    # Few distinct times, so that events are tied, as durations with a named event.
+    kinds |= {"t": pd.to_timedelta(np.ceil(np.exp(-y)), "D"), "end": np.where(two, "died", "left")}
+    tied = "Surv(t, end == 'died') ~ size + kind"
+    tuned = {"learning_rate": 0.5, "max_depth": 2}
+    imported = {path.stem: imported_model(path) for path in sorted(SOURCES.iterdir())}
+    return imported | {
         "tree": tw.tree("y ~ log(size) + kind", x | {"y": y}, mindev=0.03),
         "cart": tw.cart(x, two, min_samples_split=10, priors=[0.4, 0.6], loss=[[0, 2], [1, 0]]),
         "c45": tw.c45(x, three),
@@ -70,7 +93,39 @@ def specimens():
         "boost_cox": tw.boost(x, lifetimes, **boost),
         "bart_classes": tw.bart(x, two, **bart),
         "bart_numbers": tw.bart(x, y, **bart),
+        "tree_classes": tw.tree(x, three),
+        "cart_tied": tw.cart(tied, kinds),
+        "forest_tied": tw.forest(tied, kinds, max_depth=2, **few),
+        "forest_member": tw.forest(x, three, max_depth=3, **few).trees[0],
+        "boost_member": tw.boost(x, y, **boost).trees[0],
+        "boost_tied": tw.boost(tied, kinds, **boost),
+        "boost_named": tw.boost(
+            "count ~ sqrt(size) + factor(flag)", kinds, exposure="e", weights="e", **boost
+        ),
+        "boost_shifted": tw.boost(
+            x, y, shift=0.5, random_thresholds=0.5, path_smoothing=2, max_features=0.5, **boost
+        ),
+        "boost_metric": tw.boost(x, two, validation=0.3, metric="auc", **boost),
+        "boost_tuned_numbers": tw.boost(x, y, **tuned),
+        "boost_tuned_two": tw.boost(x, two, monotone={"size": 1}, **tuned),
+        "boost_tuned_three": tw.boost(x, three, **tuned),
+        "boost_tuned_quantile": tw.boost(x, y, loss="quantile", quantile=0.8, **tuned),
+        "boost_tuned_exposure": tw.boost(x, np.exp(y).round(), exposure=exposure, **tuned),
+        "boost_tuned_cox": tw.boost(x, lifetimes, **tuned),
+        "boost_continued": tw.boost(x, y, init=tw.boost(x, y, **boost), **boost),
+        "boost_continued_cox": tw.boost(
+            x, lifetimes, init=tw.boost(x, lifetimes, **boost), **boost
+        ),
+        "boost_continued_import": tw.boost(x, y, init=imported["xgboost_numbers"], **boost),
+        **{
+            f"cart_{name}": tw.cart(f"y ~ {name}", kinds, max_depth=2)
+            for name in ("span", "moment", "day", "zoned", "grade")
+        },
     }
+
+
+def imported_model(path):
+    return (tw.from_lightgbm if path.suffix == ".txt" else tw.from_xgboost)(path)
 
 
 def estimators():
@@ -88,14 +143,35 @@ def estimators():
         tws.BoostingRegressor(**boost),
         tws.BartClassifier(**bart),
         tws.BartRegressor(**bart),
+        tws.SurvivalTree(max_depth=2),
+        tws.SurvivalForest(max_depth=2, **few),
+        tws.SurvivalBoosting(**boost),
     ]
-    return {
-        type(each).__name__: each.fit(pd.DataFrame(x), y > 0.5 if is_classifier(each) else y)
-        for each in unfitted
+    fitted = {
+        type(each).__name__: each.fit(pd.DataFrame(x), response_for(each, y)) for each in unfitted
+    }
+    tuned = tws.BoostingClassifier(learning_rate=0.5, max_depth=2, class_weight="balanced")
+    rates = tws.BoostingRegressor(**boost)
+    return fitted | {
+        "tuned": tuned.fit(pd.DataFrame(x), np.where(y > 0.5, "yes", "no")),
+        "rates": rates.fit(pd.DataFrame(x), np.exp(y).round(), exposure=1 + np.arange(60) % 3),
     }
 
 
+def is_survival(estimator):
+    return hasattr(estimator, "predict_survival_function")
+
+
+def response_for(estimator, y):
+    if is_survival(estimator):
+        return np.rec.fromarrays([np.arange(len(y)) % 4 > 0, np.exp(-y).round(1)])
+    return y > 0.5 if is_classifier(estimator) else y
+
+
 def estimator_answers(estimator, rows):
+    if is_survival(estimator):
+        curves = estimator.predict_survival_function(pd.DataFrame(rows), return_array=True)
+        return np.c_[estimator.predict(pd.DataFrame(rows)), curves[:, ::5]].tolist()
     method = estimator.predict_proba if is_classifier(estimator) else estimator.predict
     return method(pd.DataFrame(rows)).tolist()
 
@@ -107,7 +183,15 @@ def has_quantiles(model):
 
 def answers(model, rows):
     """What a model says of the rows, as JSON values."""
+    rows = with_other_kinds(rows)
     found = {"predict": model.predict(rows), "importance": list(model.importance().values())}
+    if isinstance(model, tw.Boosting):
+        found |= {"explain": model.explain(rows).values[:3], "train_curve": model.train_curve}
+        if model.predictors == ["size", "shadow"]:
+            found["sparse"] = model.predict(sparse.csr_array([[0, 1.5], [1.5, 0], [0, 0]]))
+    elif isinstance(model, tw.Forest):
+        found["oob_error"] = model.oob_error
+        found["permutation"] = list(model.importance("permutation").values())
     if model.classes is not None:
         found["predict_proba"] = model.predict_proba(rows)
     elif model.task == "survival":

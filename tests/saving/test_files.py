@@ -23,7 +23,7 @@ from sklearn.base import clone
 import treewright as tw
 from learners import each_learner, outputs, usable
 from payloads import sealed
-from saving.specimens import FIXTURES, answers, estimator_answers, specimens
+from saving.specimens import FIXTURES, answers, estimator_answers, response_for, specimens
 from tables import mixed
 from treewright._fitted import storage
 from treewright._models.base import from_bytes
@@ -35,8 +35,8 @@ def fit():
 
 
 def test_each_specimen_has_a_fixture_in_the_current_format():
-    folder = FIXTURES / f"format{storage.FORMAT_VERSION}"
-    assert {path.stem for path in folder.glob("*.tw")} >= set(specimens())
+    paths = FIXTURES.glob(f"format{storage.FORMAT_VERSION}*/*.tw")
+    assert {path.stem for path in paths} >= set(specimens())
 
 
 @pytest.mark.parametrize(
@@ -61,14 +61,15 @@ def test_pickled_estimators_of_every_format_open_and_refit(folder):
     expected = json.loads((folder / "estimators.json").read_text())
     for name, estimator in pickle.loads((folder / "estimators.pickle").read_bytes()).items():
         assert_allclose(estimator_answers(estimator, rows), expected[name], rtol=1e-12)
-        assert len(clone(estimator).fit(np.eye(20), np.arange(20) % 2).predict(np.eye(20))) == 20
+        again = clone(estimator).fit(np.eye(20), response_for(estimator, np.arange(20) % 2))
+        assert len(again.predict(np.eye(20))) == 20
 
 
 def assert_answers_as_recorded(model, path):
     found = answers(model, json.loads(path.with_name("rows.json").read_text()))
     for name, expected in json.loads(path.with_suffix(".json").read_text()).items():
         if np.asarray(expected).dtype.kind == "f":
-            assert_allclose(found[name], expected, rtol=1e-12)
+            assert_allclose(found[name], expected, rtol=1e-12, atol=1e-15)
         else:
             assert found[name] == expected
 
@@ -169,7 +170,9 @@ def test_a_payload_with_bytes_to_spare_is_refused(learner):
 
 
 def test_open_files_and_the_home_folder_serve_as_paths_do(fit, tmp_path, monkeypatch):
-    monkeypatch.setenv("HOME", str(tmp_path))
+    # Windows reads the second.
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path))
     fit.save("~/fit.tw")
     fit.save(file := io.BytesIO())
     assert file.getvalue() == (tmp_path / "fit.tw").read_bytes()
