@@ -41,11 +41,14 @@ def flights() -> Workload:
 def shaped(
     rows: int, columns: int, classes: int = 2, ones: float | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A row-major float32 array and its classes. With `ones`, that share is 1 and the rest 0."""
+    """A row-major float32 array and its classes, or a numeric response if `classes` is 1.
+
+    With `ones`, that share of the cells is 1 and the rest 0.
+    """
     rng, shape = np.random.default_rng(0), (rows, columns)
     x = rng.standard_normal(shape, "f4") if ones is None else rng.random(shape, "f4") < ones
     x = x.astype("f4")
-    return x, _classes(x[:, : min(columns // 2, 20 if ones is None else 200)], classes, rng)
+    return x, _response(x[:, : min(columns // 2, 20 if ones is None else 200)], classes, rng)
 
 
 def shaped_sparse(
@@ -55,13 +58,14 @@ def shaped_sparse(
     rng = np.random.default_rng(0)
     x = sparse.csr_matrix(sparse.random_array((rows, columns), density=ones, dtype="f4", rng=rng))
     x.data[:] = 1
-    return x, _classes(x[:, : min(columns // 2, round(4 / ones))], classes, rng)
+    return x, _response(x[:, : min(columns // 2, round(4 / ones))], classes, rng)
 
 
-def _classes(signal: Any, classes: int, rng: np.random.Generator) -> np.ndarray:
+def _response(signal: Any, classes: int, rng: np.random.Generator) -> np.ndarray:
     hidden = np.tanh(signal @ rng.normal(size=(signal.shape[1], 8)) / 2)
     scores = hidden @ rng.normal(size=(8, classes))
-    return (2 * scores + rng.gumbel(size=scores.shape)).argmax(axis=1)
+    noisy = 2 * scores + rng.gumbel(size=scores.shape)
+    return noisy[:, 0] if classes == 1 else noisy.argmax(axis=1)
 
 
 # Arguments of `shaped`.
@@ -97,6 +101,59 @@ class Shape:
         self.x, self.test_x = x[: self.rows], x[self.rows :]
         self.y, self.test_y = y[: self.rows], y[self.rows :]
         return self
+
+
+@dataclass
+class DrawnShape:
+    """A table whose size and kind of column a seed draws. `load` works as for `Shape`."""
+
+    seed: int
+    task: str = "classification"
+
+    def __post_init__(self) -> None:
+        self._draw()
+
+    def _draw(self) -> np.random.Generator:
+        rng = np.random.default_rng(self.seed)
+        cells = 10 ** rng.uniform(4.3, 6.7)
+        self.columns = int(10 ** rng.uniform(0.7, min(3.8, np.log10(cells / 200))))
+        self.rows, classes = int(cells / self.columns), int(rng.choice([2, 2, 2, 3, 8, 25]))
+        self.classes = 1 if self.is_regression else max(2, min(classes, self.rows // 100))
+        self.kind = str(rng.choice(list(_COLUMN_KINDS)))
+        return rng
+
+    def __str__(self) -> str:
+        response = "a number" if self.is_regression else f"{self.classes} classes"
+        return f"{self.seed}: {self.rows:,} × {self.columns:,}, {self.kind}, {response}"
+
+    @property
+    def is_regression(self) -> bool:
+        return self.task == "regression"
+
+    def load(self) -> "DrawnShape":
+        rng, rows = self._draw(), self.rows
+        x, y = shaped(2 * rows, self.columns, self.classes)
+        x = _COLUMN_KINDS[self.kind](x, rng).astype("f4")
+        if self.is_regression:
+            self.x, self.test_x, self.y, self.test_y = x[:rows], x[rows:], y[:rows], y[rows:]
+            return self
+        # Some peers need labels without gaps, and none can answer with a class that it never saw.
+        seen, self.y = np.unique(y[:rows], return_inverse=True)
+        is_seen = np.isin(y[rows:], seen)
+        self.x, self.test_x = x[:rows], x[rows:][is_seen]
+        self.test_y = np.searchsorted(seen, y[rows:][is_seen])
+        return self
+
+
+# Each turns a standard normal table into columns such as real tables have.
+_COLUMN_KINDS = {
+    "normal": lambda x, _: x,
+    "ratings": lambda x, _: np.round(x),
+    "counts": lambda x, _: np.floor(np.exp(1 + 1.5 * x)),
+    "mostly zero": lambda x, rng: np.maximum(x - rng.uniform(0.5, 2.3, x.shape[1]), 0),
+    "indicators": lambda x, rng: x > rng.uniform(0, 2.3, x.shape[1]),
+    "with gaps": lambda x, rng: np.where(rng.random(x.shape) < 0.3, np.nan, x),
+}
 
 
 def as_codes(x: pd.DataFrame) -> np.ndarray:
