@@ -28,11 +28,14 @@ def digests():
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(_core.instruction_set() == "portable", reason="there is no other path here")
-def test_the_portable_path_gives_the_same_models_and_answers():
-    portable = os.environ | {"TREEWRIGHT_SIMD": "off"}
-    printed = subprocess.check_output([sys.executable, __file__], env=portable)
-    assert json.loads(printed) == ["portable", digests()]
+@pytest.mark.parametrize(("limit", "expected"), [("off", "portable"), ("avx2", "avx2")])
+def test_a_narrower_path_gives_the_same_models_and_answers(limit, expected):
+    narrower = {"avx512": ["avx2", "portable"], "portable": []}
+    if expected not in narrower.get(_core.instruction_set(), ["portable"]):
+        pytest.skip("this processor has no wider path")
+    limited = os.environ | {"TREEWRIGHT_SIMD": limit}
+    printed = subprocess.check_output([sys.executable, __file__], env=limited)
+    assert json.loads(printed) == [expected, digests()]
 
 
 if __name__ == "__main__":

@@ -1,14 +1,22 @@
 //! All code that depends on the instruction set, behind one dispatch.
 //!
 //! Every kernel has a portable twin that gives the same bits. `TREEWRIGHT_SIMD=off` forces the
-//! twins, which is how the tests hold whole fits on both paths to each other.
+//! twins, and `TREEWRIGHT_SIMD=avx2` shuts out AVX-512, which is how the tests hold whole fits on
+//! all paths to each other.
 
-/// Calls the best version of a kernel, from the modules of these names beside the call.
+/// Calls the best version of a kernel, from the modules `portable`, `avx2` and `neon` beside the
+/// call. `dispatch!(avx512, kernel(..))` says that there is a module `avx512` too.
 macro_rules! dispatch {
     ($kernel:ident($($argument:expr),*)) => {
+        dispatch!(avx2, $kernel($($argument),*))
+    };
+    ($widest:ident, $kernel:ident($($argument:expr),*)) => {
         match $crate::simd::instruction_set() {
             #[cfg(target_arch = "x86_64")]
             // SAFETY: `instruction_set` has found the features that these kernels enable.
+            $crate::simd::InstructionSet::Avx512 => unsafe { $widest::$kernel($($argument),*) },
+            #[cfg(target_arch = "x86_64")]
+            // SAFETY: as above.
             $crate::simd::InstructionSet::Avx2 => unsafe { avx2::$kernel($($argument),*) },
             #[cfg(target_arch = "aarch64")]
             // SAFETY: as above.
@@ -16,6 +24,16 @@ macro_rules! dispatch {
             $crate::simd::InstructionSet::Portable => portable::$kernel($($argument),*),
         }
     };
+}
+
+/// Compiles some functions with all the features of [`InstructionSet::Avx512`].
+#[cfg(target_arch = "x86_64")]
+macro_rules! with_avx512 {
+    ($($function:item)*) => {$(
+        #[target_feature(enable = "avx2,popcnt,bmi1,bmi2,avx512f,avx512bw,avx512dq,avx512vl")]
+        #[target_feature(enable = "avx512cd,avx512vbmi,avx512vbmi2,avx512vpopcntdq")]
+        $function
+    )*};
 }
 
 mod bin_set;
@@ -26,7 +44,7 @@ mod partition;
 mod prefetch;
 pub mod ranks;
 
-use once_cell::race::OnceBool;
+use once_cell::race::OnceBox;
 
 pub use bin_set::BinSet;
 pub use partition::{partition, partition_and_relabel, partition_by_sides};
@@ -39,36 +57,57 @@ pub enum InstructionSet {
     /// With POPCNT and BMI2.
     #[cfg(target_arch = "x86_64")]
     Avx2,
+    /// As Ice Lake and Zen 4 have it: F, BW, DQ, VL, CD, VBMI, VBMI2 and VPOPCNTDQ. The older
+    /// processors that lack some of those also slow their clocks for wide vectors.
+    #[cfg(target_arch = "x86_64")]
+    Avx512,
     #[cfg(target_arch = "aarch64")]
     Neon,
 }
 
 #[inline]
 pub fn instruction_set() -> InstructionSet {
-    static HAS_VECTORS: OnceBool = OnceBool::new();
-    let is_on = || !std::env::var("TREEWRIGHT_SIMD").is_ok_and(|value| value == "off");
+    static FOUND: OnceBox<InstructionSet> = OnceBox::new();
+    *FOUND.get_or_init(|| Box::new(detect()))
+}
+
+#[cold]
+fn detect() -> InstructionSet {
+    let limit = std::env::var("TREEWRIGHT_SIMD").unwrap_or_default();
     #[cfg(target_arch = "x86_64")]
-    if HAS_VECTORS.get_or_init(|| {
-        let has_bits = is_x86_feature_detected!("bmi1") && is_x86_feature_detected!("bmi2");
-        is_on()
-            && has_bits
-            && is_x86_feature_detected!("avx2")
-            && is_x86_feature_detected!("popcnt")
-    }) {
-        return InstructionSet::Avx2;
+    {
+        macro_rules! has {
+            ($($feature:tt),*) => { $(is_x86_feature_detected!($feature))&&* };
+        }
+        if limit != "off" && has!("avx2", "popcnt", "bmi1", "bmi2") {
+            let is_wide = has!("avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512cd")
+                && has!("avx512vbmi", "avx512vbmi2", "avx512vpopcntdq");
+            let is_allowed = limit != "avx2";
+            return if is_wide && is_allowed {
+                InstructionSet::Avx512
+            } else {
+                InstructionSet::Avx2
+            };
+        }
     }
     #[cfg(target_arch = "aarch64")]
-    if HAS_VECTORS.get_or_init(|| is_on() && std::arch::is_aarch64_feature_detected!("neon")) {
+    if limit != "off" && std::arch::is_aarch64_feature_detected!("neon") {
         return InstructionSet::Neon;
     }
     InstructionSet::Portable
 }
 
-/// Runs plain code compiled for the widest vectors at hand. `kernel`, and all that it calls, must
-/// be `#[inline(always)]`.
+/// Runs plain code compiled for AVX2 or NEON. `kernel`, and all that it calls, must be
+/// `#[inline(always)]`.
 #[inline(always)]
 pub fn vectorised<T>(kernel: impl FnOnce() -> T) -> T {
     dispatch!(call(kernel))
+}
+
+/// As [`vectorised`], with a further copy for AVX-512. That pays in long loops of arithmetic.
+#[inline(always)]
+pub fn widely_vectorised<T>(kernel: impl FnOnce() -> T) -> T {
+    dispatch!(avx512, call(kernel))
 }
 
 mod portable {
@@ -83,6 +122,15 @@ mod avx2 {
     #[target_feature(enable = "avx2,popcnt,bmi1,bmi2")]
     pub fn call<T>(kernel: impl FnOnce() -> T) -> T {
         kernel()
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+mod avx512 {
+    with_avx512! {
+        pub fn call<T>(kernel: impl FnOnce() -> T) -> T {
+            kernel()
+        }
     }
 }
 

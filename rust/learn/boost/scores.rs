@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::loss::Loss;
 use super::quantise::{PackedGradHess, Units};
 use crate::simd::math::round;
-use crate::simd::vectorised;
+use crate::simd::widely_vectorised;
 
 #[derive(Clone)]
 pub struct Scores {
@@ -89,7 +89,7 @@ impl GradientPass<'_> {
         match &mut self.sink {
             Sink::Quantised(pairs) => {
                 let (pairs, weights) = (&mut pairs[..scores.rows()], scores.weights.as_deref());
-                vectorised(
+                widely_vectorised(
                     #[inline(always)]
                     move || quantise(pairs, weights, units, terms),
                 )

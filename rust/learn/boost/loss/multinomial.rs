@@ -7,7 +7,7 @@ use super::{
 use crate::error::Result;
 use crate::model::Link;
 use crate::simd::math::{exp, larger, ln, round};
-use crate::simd::vectorised;
+use crate::simd::widely_vectorised;
 
 pub struct Multinomial;
 
@@ -31,7 +31,7 @@ impl Loss for Multinomial {
     fn gradients(&self, mut pass: GradientPass) -> GradientTotals {
         let (rows, output) = (pass.scores.rows(), pass.output);
         let loss = if output == 0 {
-            vectorised(
+            widely_vectorised(
                 #[inline(always)]
                 || normalise(&mut pass),
             )
