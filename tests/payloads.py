@@ -4,7 +4,7 @@ import io
 
 import numpy as np
 
-from treewright._fitted import storage
+from treewright._saving import envelope
 
 
 def payload_of(engine):
@@ -17,11 +17,11 @@ def engine_from(payload, model):
     """Loads a payload as if it were `model`'s."""
     record = model._fitted
     return record.engine_type.load(
-        np.frombuffer(payload, np.uint8), storage.FORMAT_VERSION, record.schema
+        np.frombuffer(payload, np.uint8), envelope.FORMAT_VERSION, record.schema
     )
 
 
 def sealed(header, payload):
     file = io.BytesIO()
-    storage.pack(header, lambda write: write(bytes(payload)), file)
+    envelope.pack(header, lambda write: write(bytes(payload)), file)
     return file.getvalue()

@@ -11,10 +11,10 @@ import pytest
 import treewright as tw
 from learners import each_learner, usable
 from tables import mixed
-from treewright._fitted.header import FORMAT_1_KEYWORDS
-from treewright._fitted.saving import LEARNERS
-from treewright._fitted.settings.base import setting
-from treewright._fitted.settings.cart import CartSettings
+from treewright._saving.header import FORMAT_1_KEYWORDS
+from treewright._saving.records import LEARNERS
+from treewright._settings.base import setting
+from treewright._settings.cart import CartSettings
 
 IRIS = tw.datasets.iris()
 
@@ -27,7 +27,7 @@ def test_the_settings_repeat_the_fit(learner):
     data = data.assign(w=np.arange(100) % 3 + 1) if weights else data
     fit = learner.fit("y ~ .", data, task="classification", **weights)
     settings = json.loads(json.dumps(fit.settings))
-    again = getattr(tw, fit._fitted.settings.learner)(formula="y ~ .", data=data, **settings)
+    again = getattr(tw, fit._settings.learner)(formula="y ~ .", data=data, **settings)
     assert pickle.dumps(again) == pickle.dumps(fit)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import treewright as tw
 from benchmarks.harness import US, Entry, Result, contest, run_r
 from benchmarks.workloads import Problem
-from treewright._fitted.convergence import effective_size
+from treewright._statistics.convergence import effective_size
 
 TREES, BURN_IN, DRAWS = 200, 100, 1000
 # The held-out rows whose draws are searched for autocorrelation.

@@ -24,7 +24,7 @@ from benchmarks.harness import (
 )
 from benchmarks.real_tables import held_out
 from benchmarks.workloads import as_codes, friedman
-from treewright._fitted.concordance import concordance
+from treewright._statistics.concordance import concordance
 
 # scikit-survival needs an older scikit-learn than the other suites do, so both are kept here.
 PEER_FOLDER = Path(__file__).parents[2] / ".venv" / "survival-peer"

@@ -8,8 +8,8 @@ import numpy as np
 from treewright import _core
 from treewright._data.schema import Coded, Schema
 from treewright._data.values import Floats
-from treewright._fitted.link import Link
 from treewright._fitted.record import Fitted
+from treewright._settings.link import Link
 from treewright._text import numbers
 from treewright._text.report import Block, Grid, Report
 

@@ -10,10 +10,10 @@ use ndarray::Array2;
 use rayon::prelude::*;
 
 use super::{ByPosition, Column, Form, Ranks, Sorter, SparseLists, Table, encode_move, partition};
-use crate::buffer_pool::BufferPool;
-use crate::error::{Error, Result};
-use crate::job::Job;
-use crate::memory;
+use crate::support::buffer_pool::BufferPool;
+use crate::support::error::{Error, Result};
+use crate::support::job::Job;
+use crate::support::memory;
 
 #[derive(Clone, Copy)]
 pub struct Packing {

@@ -249,7 +249,7 @@ mod tests {
 
     use super::*;
     use crate::data::SortedList;
-    use crate::random::stream;
+    use crate::support::random::stream;
 
     #[test]
     fn lists_agree_with_a_comparison_sort() {

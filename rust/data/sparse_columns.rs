@@ -6,8 +6,8 @@
 use rayon::prelude::*;
 
 use super::{Column, Numbers, Table, order_key};
-use crate::error::Result;
-use crate::job::Job;
+use crate::support::error::Result;
+use crate::support::job::Job;
 
 /// In a sparse column, no more than one row in this many differs from the common value.
 const MIN_ROWS_PER_CELL: usize = 8;

@@ -8,9 +8,9 @@ use std::sync::Arc;
 
 use super::sparse_columns::{Form, SparseColumn, SparseColumns};
 use super::{Column, Common, Packing, SortedList, Table};
-use crate::error::Result;
-use crate::job::Job;
 use crate::simd::math::set_bits;
+use crate::support::error::Result;
+use crate::support::job::Job;
 
 /// What it costs to list a cell, if skipping one costs one.
 const LISTING_COST: f64 = 4.0;

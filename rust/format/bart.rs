@@ -2,12 +2,12 @@
 
 use super::{Reader, Saved, Writer};
 use crate::data::Signature;
-use crate::error::Result;
 use crate::layout::v1;
 use crate::model::bart::{
     ChainDraws, Coding, History, MoveCounts, Moved, Posterior, Relabel, Scale, Scheme,
 };
 use crate::simd::BinSet;
+use crate::support::error::Result;
 
 impl Saved for Posterior {
     fn write(&self, writer: &mut Writer) -> Result<()> {

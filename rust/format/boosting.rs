@@ -3,10 +3,10 @@
 use super::tree::{read_tree, write_tree};
 use super::{Reader, Saved, Version, Writer};
 use crate::data::{ResponseKind, Signature};
-use crate::error::Result;
 use crate::layout::{v1, v2};
 use crate::model::Link;
 use crate::model::boosting::{Booster, Curves, Ensemble};
+use crate::support::error::Result;
 
 impl Saved for Booster {
     fn write(&self, writer: &mut Writer) -> Result<()> {

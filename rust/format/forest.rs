@@ -2,9 +2,9 @@
 
 use super::{Reader, Saved, Version, Writer};
 use crate::data::Signature;
-use crate::error::{Result, require};
 use crate::layout::{v1, v2};
 use crate::model::forest::{Forest, Member, OutOfBag, Record};
+use crate::support::error::{Result, require};
 
 impl Saved for Forest {
     fn write(&self, writer: &mut Writer) -> Result<()> {

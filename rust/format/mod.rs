@@ -11,8 +11,8 @@ use postcard::ser_flavors::Flavor;
 use serde::{Deserialize, Serialize};
 
 use crate::data::Signature;
-use crate::error::{Result, require};
 use crate::model::Model;
+use crate::support::error::{Result, require};
 
 #[derive(Clone, Copy, Debug, PartialEq, strum::FromRepr)]
 #[repr(u32)]

@@ -2,9 +2,9 @@
 
 use super::{Reader, Saved, Version, Writer};
 use crate::data::{ResponseKind, Signature};
-use crate::error::Result;
 use crate::layout::{v1, v2};
 use crate::model::SingleTree;
+use crate::support::error::Result;
 use crate::tree::{Counts, Node, Stats, Tree};
 
 impl Saved for SingleTree {

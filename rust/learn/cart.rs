@@ -4,9 +4,9 @@ use super::competitors::{Competitors, NO_LIMITS};
 use super::grow::{GrowthRules, Limits, TreeGrower};
 use super::{Learner, WholeTable};
 use crate::data::{SortedColumns, Training};
-use crate::error::Result;
-use crate::job::Job;
 use crate::split::{self, Criterion, NLogN, NodeSearch, Side, SplitConstraints, n_log_n};
+use crate::support::error::Result;
+use crate::support::job::Job;
 use crate::tree::{Cost, LossMatrix, Missing, Node, PrunePath, ROUNDING, Split, Stats, Tree};
 
 #[derive(Clone, serde::Deserialize)]

@@ -2,9 +2,9 @@
 
 use super::grow::{GrowthRules, Limits, TreeGrower};
 use crate::data::{SortedColumns, Table};
-use crate::error::Result;
-use crate::job::Job;
 use crate::split::{NodeSearch, SplitConstraints};
+use crate::support::error::Result;
+use crate::support::job::Job;
 use crate::tree::{Node, Split, Tree};
 
 /// A node has competitors even where the learner's limits made it a leaf.

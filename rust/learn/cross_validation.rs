@@ -4,8 +4,8 @@ use rayon::prelude::*;
 
 use super::{Learner, WholeTable};
 use crate::data::{Column, Kind, Training};
-use crate::error::Result;
-use crate::job::Job;
+use crate::support::error::Result;
+use crate::support::job::Job;
 use crate::tree::{Cost, PrunePath, Tree};
 
 pub struct Estimate {

@@ -6,9 +6,9 @@ use super::competitors::{Competitors, NO_LIMITS};
 use super::grow::{GrowthRules, Limits, Own, TreeGrower};
 use super::{Learner, WholeTable};
 use crate::data::{Ranks, ResponseKind, SortedColumns, Training};
-use crate::error::Result;
-use crate::job::Job;
 use crate::split::{self, Criterion, NLogN, NodeSearch, SplitConstraints};
+use crate::support::error::Result;
+use crate::support::job::Job;
 use crate::tree::{Node, ROUNDING, Split, Test, Tree};
 
 #[derive(Clone, serde::Deserialize)]

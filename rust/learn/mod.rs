@@ -13,8 +13,8 @@ mod grow;
 pub mod quinlan;
 
 use crate::data::{SortedColumns, Training};
-use crate::error::Result;
-use crate::job::Job;
+use crate::support::error::Result;
+use crate::support::job::Job;
 use crate::tree::{Cost, Node, Split, Tree};
 
 /// What a tree that is grown on some of the rows knows of the rest. By default, nothing.

@@ -7,11 +7,11 @@ use once_cell::race::OnceBox;
 use super::link::by_row;
 use super::{Link, Model, Pace};
 use crate::data::{Signature, Table};
-use crate::error::{Result, require};
-use crate::job::Job;
 use crate::predict::shallow::Shallow;
 use crate::simd::leaves::BLOCK_ROWS;
 use crate::simd::vectorised;
+use crate::support::error::{Result, require};
+use crate::support::job::Job;
 use crate::tree::{Term, Tree, TreeSum};
 
 /// All that decides an answer.

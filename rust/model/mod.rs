@@ -10,9 +10,9 @@ mod link;
 mod single;
 
 use crate::data::{Signature, Table};
-use crate::error::Result;
-use crate::job::Job;
 use crate::predict::tile::LANES;
+use crate::support::error::Result;
+use crate::support::job::Job;
 use crate::tree::TreeSum;
 pub use link::Link;
 pub use single::SingleTree;

@@ -7,12 +7,12 @@ use once_cell::race::OnceBox;
 use rayon::prelude::*;
 
 use super::{Link, Model, first_largest};
-use crate::buffer_pool::BufferPool;
 use crate::data::{Signature, Table};
-use crate::error::Result;
-use crate::job::Job;
 use crate::predict::compact::{Compact, UNFINISHED};
 use crate::predict::tile::{LANES, Tiles, columns_of, lanes};
+use crate::support::buffer_pool::BufferPool;
+use crate::support::error::Result;
+use crate::support::job::Job;
 use crate::tree::{ROUNDING, Split, Term, Tree, TreeSum};
 
 const TASK_ROWS: usize = 8 * LANES;

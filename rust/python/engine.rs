@@ -14,8 +14,8 @@ use super::table::{SignatureArg, TableArg, fill_matrix, fill_vector};
 use super::tree::PyTree;
 use crate::data::Table;
 use crate::format::{self, Saved, Version, Writer};
-use crate::job::Job;
 use crate::model::Pace;
+use crate::support::job::Job;
 
 #[pyclass(frozen, subclass, name = "Engine", module = "treewright._core")]
 pub struct PyEngine(pub Arc<dyn Saved>);

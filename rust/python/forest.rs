@@ -14,13 +14,13 @@ use super::run::{run, run_with_progress};
 use super::stream::PayloadArg;
 use super::table::{SignatureArg, TableArg, TrainingArg, fill_matrix};
 use crate::data::Table;
-use crate::error::{Error, Result};
 use crate::format::forest::{restored, stored};
-use crate::job::Job;
 use crate::layout::v1;
 use crate::learn::forest::{self, ForestGrower, GrownMember, Settings, Target};
 use crate::model::Model;
 use crate::model::forest::{Forest, Member, VoteLayout};
+use crate::support::error::{Error, Result};
+use crate::support::job::Job;
 
 #[pyclass(frozen, extends = PyEngine, name = "Forest", module = "treewright._core")]
 pub struct PyForest(Arc<Forest>);

@@ -12,10 +12,10 @@ use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyRuntimeError, PyVal
 use pyo3::prelude::*;
 use rayon::ThreadPoolBuilder;
 
-use crate::error::{Error, Result};
-use crate::job::Job;
-use crate::memory::{self, Headroom};
-use crate::workers::{self, Workers};
+use crate::runtime::workers::{self, Workers};
+use crate::support::error::{Error, Result};
+use crate::support::job::Job;
+use crate::support::memory::{self, Headroom};
 
 const MAX_IDLE_POOLS: usize = 8;
 /// Rayon never frees the few kilobytes of such a pool, and a server may start threads without end.

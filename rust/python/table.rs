@@ -6,8 +6,8 @@ use pyo3::prelude::*;
 use super::columns::{Stored, Vector, mismatch, slice};
 use super::run::run;
 use crate::data::{Column, Kind, Response, ResponseKind, Signature, Table, Training};
-use crate::error::Result;
-use crate::job::Job;
+use crate::support::error::Result;
+use crate::support::job::Job;
 
 #[derive(FromPyObject)]
 enum Array<'py> {
@@ -148,5 +148,8 @@ pub fn count_missing<'py>(
 
 #[pyfunction]
 pub fn r_permutation(py: Python<'_>, rows: u32, seed: u32) -> PyResult<Vector<'_, u32>> {
-    Ok(PyArray1::from_vec(py, run(py, 1, |job| crate::r_permutation::draw(rows, seed, job))?))
+    Ok(PyArray1::from_vec(
+        py,
+        run(py, 1, |job| crate::support::r_permutation::draw(rows, seed, job))?,
+    ))
 }

@@ -5,8 +5,8 @@ use rayon::prelude::*;
 use super::buckets::{Buckets, RankedNode, RankedRows};
 use super::few_rows::FewRows;
 use super::{Candidate, Coding, NodeColumns, Scorer, Sharing, Side, SplitConstraints};
-use crate::buffer_pool::BufferPool;
 use crate::data::{ByPosition, Kind, NodeRanks, Packing, Ranks};
+use crate::support::buffer_pool::BufferPool;
 
 /// The cells that one task of a parallel search should have at least.
 const TASK_CELLS: usize = 1 << 15;

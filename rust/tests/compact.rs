@@ -6,7 +6,7 @@ use super::samples::Sample;
 use crate::data::Kind;
 use crate::predict::compact::{Compact, UNFINISHED};
 use crate::predict::tile::{LANES, Tiles, lanes};
-use crate::random::{Stream, stream};
+use crate::support::random::{Stream, stream};
 use crate::tree::{Missing, Node, Split, Test, Tree};
 
 /// A set of levels is one step if it fits a word, and a search through several if not.

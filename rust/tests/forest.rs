@@ -4,8 +4,8 @@ use serde_json::json;
 
 use super::samples::{KINDS, Sample, assert_close, forest};
 use crate::format::{Saved, Writer};
-use crate::job::Job;
 use crate::model::Model;
+use crate::support::job::Job;
 use crate::tree::TreeSum;
 
 #[test]

@@ -8,12 +8,12 @@ use serde_json::Value;
 use super::samples::Sample;
 use crate::data::{Kind, ResponseKind, Signature};
 use crate::format::{Saved, Version, Writer, load};
-use crate::job::Job;
 use crate::model::SingleTree;
 use crate::model::bart::Posterior;
 use crate::model::boosting::Booster;
 use crate::model::forest::Forest;
-use crate::random::{Stream, stream};
+use crate::support::job::Job;
+use crate::support::random::{Stream, stream};
 
 const ALTERATIONS: usize = 300;
 

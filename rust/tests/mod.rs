@@ -2,6 +2,7 @@
 
 mod compact;
 mod forest;
+mod layers;
 mod loader;
 mod pruning;
 mod ranks;

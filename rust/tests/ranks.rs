@@ -6,9 +6,9 @@ use super::samples::{Sample, assert_close};
 use crate::data::{
     Column, Kind, NodeRanks, Packing, Ranks, Response, SortedColumns, Sorter, Training,
 };
-use crate::job::Job;
 use crate::learn::{Learner, WholeTable, deviance};
-use crate::random::stream;
+use crate::support::job::Job;
+use crate::support::random::stream;
 use crate::tree::Tree;
 
 #[test]

@@ -5,10 +5,10 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::data::{Column, Kind, Response, SortedColumns, Table, Training};
-use crate::job::Job;
 use crate::learn::{Learner, WholeTable, cart, forest};
 use crate::model::forest::Forest;
-use crate::random::stream;
+use crate::support::job::Job;
+use crate::support::random::stream;
 use crate::tree::Tree;
 
 /// Numeric columns take turns at being distinct and tied.

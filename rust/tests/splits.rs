@@ -4,8 +4,8 @@ use serde_json::json;
 
 use super::samples::{KINDS, Sample, assert_close, cart, forest, settings};
 use crate::data::{Kind, Training};
-use crate::job::Job;
 use crate::learn::{self, Learner};
+use crate::support::job::Job;
 use crate::tree::{Tree, TreeSum};
 
 /// The textbook's impurity, times the weight of the rows.

@@ -3,10 +3,10 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use crate::error::{Error, Result};
-use crate::job::Job;
-use crate::memory::Headroom;
-use crate::workers::Workers;
+use crate::runtime::workers::Workers;
+use crate::support::error::{Error, Result};
+use crate::support::job::Job;
+use crate::support::memory::Headroom;
 
 fn run<T: Send>(
     workers: &Workers,
@@ -41,7 +41,7 @@ fn a_job_is_stopped_while_some_memory_is_left() {
 #[cfg(target_os = "linux")]
 #[test]
 fn the_tightest_control_group_counts_and_its_caches_do_not() {
-    use crate::memory::system::left_in_groups;
+    use crate::support::memory::system::left_in_groups;
 
     let mount = std::env::temp_dir().join(format!("treewright-groups-{}", std::process::id()));
     for (file, text) in [

@@ -2,7 +2,7 @@
 
 use super::{Missing, Node, Split, Stats, Test, Tree};
 use crate::data::{Kind, ResponseKind, Signature};
-use crate::error::{Result, require};
+use crate::support::error::{Result, require};
 
 /// Far above any sum of accepted weights, and far below where sums of these would overflow.
 const MAX_WEIGHT: f64 = 1e100;

@@ -7,8 +7,8 @@ from scipy import signal, stats
 import treewright as tw
 from tables import friedman, mixed
 from treewright._data.training import prepare
-from treewright._fitted.convergence import effective_size, r_hat
 from treewright._learners.noise_prior import chi_squared_quantile, sigma_scale
+from treewright._statistics.convergence import effective_size, r_hat
 
 
 @pytest.mark.parametrize("correlation", [-0.3, 0, 0.5, 0.9])

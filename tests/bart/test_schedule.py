@@ -7,8 +7,8 @@ import pytest
 
 import treewright as tw
 from tables import friedman, mixed
-from treewright._fitted.settings.bart import BartSettings
 from treewright._learners.bart_schedule import Lengthener
+from treewright._settings.bart import BartSettings
 
 APART = np.random.default_rng(0).normal(size=(2, 100)) + np.array([[0], [5]])
 

@@ -9,7 +9,7 @@ import pytest
 import treewright as tw
 from learners import each_learner, outputs, usable
 from tables import mixed
-from treewright._fitted import dependence
+from treewright._results import dependence
 
 WEIGHTS = np.random.default_rng(0).exponential(size=150) * (np.arange(150) % 9 > 0)
 

@@ -12,7 +12,7 @@ import treewright as tw
 from treewright._data.schema import Schema
 from treewright._data.training import prepare, prepare_again
 from treewright._evaluation.fold_table import FoldTable
-from treewright._survival import read_times
+from treewright._statistics.survival import read_times
 
 DATA = pd.DataFrame({"t": [5.0, 0, 2, 7], "e": [1, 0, 0, 1], "x": [1.0, 2, 3, 4]})
 EVENTS = [True, False, False, True]

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import treewright as tw
 from export.systems import around, in_onnx, in_sqlite, thresholds, trying_rows
 from tables import mixed
-from treewright._fitted.settings.losses import LOSSES
+from treewright._settings.losses import LOSSES
 
 
 def training(loss="squared", gaps=0.1):

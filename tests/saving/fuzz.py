@@ -23,8 +23,8 @@ import treewright as tw
 from payloads import sealed
 from saving.specimens import has_quantiles, specimens
 from treewright._data import formula
-from treewright._fitted import storage
 from treewright._models.base import from_bytes
+from treewright._saving import envelope
 
 MAX_SECONDS = 30
 MAX_ADDRESS_SPACE = 8 << 30
@@ -175,7 +175,7 @@ def peak_memory():
 
 def main(first_seed, last_seed):
     warnings.simplefilter("ignore")
-    saved = [storage.unpack(model._to_bytes())[1:] for model in specimens().values()]
+    saved = [envelope.unpack(model._to_bytes())[1:] for model in specimens().values()]
     with open("/proc/self/statm") as sizes:
         mapped = int(sizes.read().split()[0]) * resource.getpagesize()
     resource.setrlimit(resource.RLIMIT_AS, (mapped + MAX_ADDRESS_SPACE,) * 2)

@@ -15,7 +15,7 @@ from sklearn.base import is_classifier
 import treewright as tw
 import treewright.sklearn as tws
 from treewright._fitted.record import record_of
-from treewright._fitted.storage import FORMAT_VERSION
+from treewright._saving.envelope import FORMAT_VERSION
 
 FIXTURES = Path(__file__).parent / "fixtures"
 # Files that LightGBM and XGBoost saved, of models of `table(60, seed=1)`.

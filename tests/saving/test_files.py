@@ -25,8 +25,8 @@ from learners import each_learner, outputs, usable
 from payloads import sealed
 from saving.specimens import FIXTURES, answers, estimator_answers, response_for, specimens
 from tables import mixed
-from treewright._fitted import storage
 from treewright._models.base import from_bytes
+from treewright._saving import envelope
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +35,7 @@ def fit():
 
 
 def test_each_specimen_has_a_fixture_in_the_current_format():
-    paths = FIXTURES.glob(f"format{storage.FORMAT_VERSION}*/*.tw")
+    paths = FIXTURES.glob(f"format{envelope.FORMAT_VERSION}*/*.tw")
     assert {path.stem for path in paths} >= set(specimens())
 
 
@@ -127,7 +127,7 @@ def test_a_file_altered_anywhere_is_refused(fit):
 
 
 def test_a_newer_format_says_to_upgrade(fit):
-    newer = storage.MAGIC + struct.pack("<I", storage.FORMAT_VERSION + 1) + bytes(100)
+    newer = envelope.MAGIC + struct.pack("<I", envelope.FORMAT_VERSION + 1) + bytes(100)
     with pytest.raises(ValueError, match=r"newer format.*upgrade treewright"):
         from_bytes(newer)
 
@@ -140,7 +140,7 @@ def test_other_files_are_told_apart(fit, tmp_path):
 
 
 def test_a_header_must_fit_its_payload(fit):
-    header, payload = storage.unpack(fit._to_bytes())[1:]
+    header, payload = envelope.unpack(fit._to_bytes())[1:]
     del header["schema"]["predictors"][2:]
     with pytest.raises(ValueError, match="damaged: a split does not fit its column"):
         from_bytes(sealed(header, payload))
@@ -164,7 +164,7 @@ def test_a_failed_save_leaves_the_old_file_and_no_litter(fit, tmp_path, monkeypa
 @each_learner()
 def test_a_payload_with_bytes_to_spare_is_refused(learner):
     fit = learner.fit("y ~ .", usable(learner, mixed(100, 1, 2)))
-    _, header, payload = storage.unpack(fit._to_bytes())
+    _, header, payload = envelope.unpack(fit._to_bytes())
     with pytest.raises(ValueError, match="damaged: it has bytes to spare"):
         from_bytes(sealed(header, bytes(payload) + b"\0"))
 

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import treewright as tw
 from tables import prepared_for_counts, recorded, table
-from treewright._survival import kaplan_meier
+from treewright._statistics.survival import kaplan_meier
 
 CASES = recorded("rpart_counts")
 STAGEC = table("rpart/stagec")

@@ -4,11 +4,11 @@ import json
 from typing import Any, NamedTuple
 
 from treewright._evaluation.trial import Trial, try_tree
-from treewright._fitted.candidates import Attempt
 from treewright._fitted.record import record_of
-from treewright._fitted.settings.tree import TreeSettings
 from treewright._learners.tree import tree
 from treewright._models.tree import Tree
+from treewright._results.candidates import Attempt
+from treewright._settings.tree import TreeSettings
 
 
 class Grown(NamedTuple):

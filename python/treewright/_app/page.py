@@ -11,9 +11,9 @@ from treewright._app.history import Grown, History
 from treewright._app.pictures import image, tree_view
 from treewright._evaluation.measure import plain_measure
 from treewright._evaluation.tune import best_of
-from treewright._fitted.candidates import Attempt
 from treewright._fitted.record import record_of
 from treewright._plots import errors, marks
+from treewright._results.candidates import Attempt
 
 # For each setting: what it means, its least value and the step of its arrows.
 _CONTROLS = {

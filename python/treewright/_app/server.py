@@ -11,8 +11,8 @@ from starlette.routing import Mount, Router
 
 from treewright._app.history import History
 from treewright._app.page import build_app
-from treewright._fitted.candidates import Attempt
 from treewright._models.tree import Tree
+from treewright._results.candidates import Attempt
 
 _HOST = "127.0.0.1"
 

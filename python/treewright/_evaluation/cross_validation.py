@@ -13,11 +13,11 @@ from treewright import _checks
 from treewright._data.reading import Source
 from treewright._data.training import Prepared
 from treewright._evaluation.folds import given_folds
-from treewright._fitted.candidates import Candidate
 from treewright._fitted.record import Facade, record_of
-from treewright._fitted.settings.single import BinaryTreeSettings
 from treewright._fitted.training_rows import Beside, training_rows
 from treewright._fitted.tree import FittedTree
+from treewright._results.candidates import Candidate
+from treewright._settings.single import BinaryTreeSettings
 from treewright._text import numbers
 from treewright._text.report import Block, Grid, Report
 

@@ -11,6 +11,7 @@ from treewright._data.response import ResponseKind
 from treewright._data.schema import Schema
 from treewright._data.training import describe_response
 from treewright._data.values import Floats
+from treewright._data.weights import weights_to_judge_by
 from treewright._evaluation.folds import Fold, Positions
 from treewright._evaluation.measure import Measure, MetricLike, mean_and_se, measure_for
 from treewright._evaluation.metrics import METRICS
@@ -18,7 +19,6 @@ from treewright._evaluation.resampling import FittedFold, Resampler, shared_sett
 from treewright._evaluation.rows import Answers, answers_of, observe, rows_to_score
 from treewright._evaluation.trial import Trial, judge, measures_in, with_deviance
 from treewright._fitted.record import Facade
-from treewright._fitted.weights import weights_to_judge_by
 from treewright._progress import progress_bar
 from treewright._text import numbers
 from treewright._text.report import Block, Grid, Report

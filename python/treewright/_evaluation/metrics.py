@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from treewright._data.response import ResponseKind
 from treewright._data.values import Floats
 from treewright._evaluation.survival import integrated_brier
-from treewright._fitted.concordance import concordance
+from treewright._statistics.concordance import concordance
 
 # Keeps the log loss finite where a model rules the true class out.
 MIN_PROBABILITY = 1e-15

@@ -10,10 +10,10 @@ from treewright._data.outcome import Outcome
 from treewright._data.schema import Coded, Schema
 from treewright._data.training import usable_rows
 from treewright._data.values import Floats, Level, Mask, recode
+from treewright._data.weights import weights_to_judge_by
 from treewright._evaluation.metrics import Truth
 from treewright._evaluation.survival import Curves, as_times
 from treewright._fitted.record import Fitted
-from treewright._fitted.weights import weights_to_judge_by
 
 # Probabilities are asked for in blocks of this many cells, as there may be thousands of classes.
 _BLOCK_CELLS = 1 << 24

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treewright._data.values import Floats, Mask
-from treewright._fitted.outcomes import RiskGroups, even_groups
-from treewright._survival import kaplan_meier
+from treewright._results.outcomes import RiskGroups, even_groups
+from treewright._statistics.survival import kaplan_meier
 
 # Curves are judged up to this quantile of the times. Past it, too few rows are still followed.
 HORIZON_LEVEL = 0.9

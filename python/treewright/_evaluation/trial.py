@@ -16,9 +16,9 @@ from treewright._evaluation import survival
 from treewright._evaluation.measure import Measure, measure_for, require_two_classes
 from treewright._evaluation.metrics import METRICS, Sweep, usual_metrics
 from treewright._evaluation.rows import Answers, Observed, answers_of, rows_to_score
-from treewright._fitted.outcomes import Outcomes
 from treewright._fitted.record import Facade, Fitted, record_of
 from treewright._fitted.tree import FittedTree
+from treewright._results.outcomes import Outcomes
 from treewright._text import numbers, report
 from treewright._text.report import Block, Fact, Report, ratio
 

@@ -27,10 +27,10 @@ from treewright._evaluation.resampling import (
     shared_settings,
 )
 from treewright._evaluation.rows import answers_of, rows_to_score
-from treewright._fitted.candidates import Attempt
 from treewright._fitted.record import Facade, Fitted, record_of
 from treewright._fitted.tree import FittedTree
 from treewright._progress import progress_bar
+from treewright._results.candidates import Attempt
 from treewright._text import numbers
 from treewright._text.report import Block, Grid, Report, brief
 

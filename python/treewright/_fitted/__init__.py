@@ -1,1 +1,1 @@
-"""What a fit leaves behind: a frozen record for each family of models, and its saved form."""
+"""What a fit leaves behind: a frozen record for each family of models."""

@@ -4,7 +4,7 @@ import numpy as np
 
 from treewright import _checks, _core
 from treewright._fitted.record import Fitted
-from treewright._fitted.settings.bart import BartSettings
+from treewright._settings.bart import BartSettings
 
 
 class FittedBart(Fitted[_core.Posterior, BartSettings]):

@@ -9,9 +9,9 @@ from treewright._cached import cached_property
 from treewright._data.schema import Coded
 from treewright._data.values import Floats
 from treewright._fitted.record import Fitted
-from treewright._fitted.settings.boost import BoostSettings
-from treewright._fitted.settings.losses import LOSSES, Loss
-from treewright._survival import Steps
+from treewright._settings.boost import BoostSettings
+from treewright._settings.losses import LOSSES, Loss
+from treewright._statistics.survival import Steps
 
 # Sums and ratios of relative risks within it stay finite.
 _RISK_RANGE = 1e130

@@ -10,7 +10,7 @@ from treewright import _checks, _core
 from treewright._data.schema import Coded
 from treewright._data.values import Floats
 from treewright._fitted.record import Fitted
-from treewright._fitted.settings.forest import BaggingSettings
+from treewright._settings.forest import BaggingSettings
 
 
 class Error(NamedTuple):

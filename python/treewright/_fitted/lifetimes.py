@@ -9,7 +9,7 @@ import numpy as np
 from treewright import _core
 from treewright._data.training import Training
 from treewright._fitted.outline import walk
-from treewright._survival import Steps, kaplan_meier
+from treewright._statistics.survival import Steps, kaplan_meier
 
 _TYPES = {"times": "<f8", "events": "u1", "weights": "<f8"}
 

@@ -13,8 +13,8 @@ from treewright._cached import cached_property
 from treewright._data.response import ResponseKind, Task
 from treewright._data.schema import Coded, Schema
 from treewright._data.values import Floats
-from treewright._fitted.link import Link
-from treewright._fitted.settings.base import Settings
+from treewright._settings.base import Settings
+from treewright._settings.link import Link
 
 # The defaults let `Fitted` and `Model` stand bare. Before Python 3.13, only checkers know of them.
 if TYPE_CHECKING:

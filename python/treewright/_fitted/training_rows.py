@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from treewright._data.training import Prepared, Training, prepare_again
-from treewright._fitted.settings.single import MemberSettings
 from treewright._fitted.tree import FittedTree
+from treewright._settings.single import MemberSettings
 
 
 class Beside(NamedTuple):

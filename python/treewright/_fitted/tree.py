@@ -14,12 +14,12 @@ from treewright._data.schema import Coded
 from treewright._data.training import Prepared
 from treewright._data.values import Floats
 from treewright._data.variable import Variable
-from treewright._fitted.frequencies import quantiles
 from treewright._fitted.lifetimes import Lifetimes
 from treewright._fitted.outline import Place, walk
 from treewright._fitted.pruning import Cost, Pruning
 from treewright._fitted.record import Fitted
-from treewright._fitted.settings.single import MemberSettings, SingleTreeSettings, TreeStyle
+from treewright._settings.single import MemberSettings, SingleTreeSettings, TreeStyle
+from treewright._statistics.frequencies import quantiles
 
 _SPREAD = ("Min.", "1st Qu.", "Median", "Mean", "3rd Qu.", "Max.")
 

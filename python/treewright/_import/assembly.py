@@ -13,11 +13,11 @@ from treewright._data.schema import Schema
 from treewright._data.values import Labels, Level, Values, as_level
 from treewright._data.variable import Variable
 from treewright._fitted.boost import FittedBoosting
-from treewright._fitted.settings.boost import BoostSettings
-from treewright._fitted.settings.losses import LOSSES
-from treewright._fitted.storage import FORMAT_VERSION
 from treewright._import.trees import SourceTree, engine_trees
 from treewright._models.boosting import Boosting
+from treewright._saving.envelope import FORMAT_VERSION
+from treewright._settings.boost import BoostSettings
+from treewright._settings.losses import LOSSES
 
 
 class Example:

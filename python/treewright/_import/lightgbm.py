@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from treewright._data.variable import Variable
-from treewright._fitted import files
 from treewright._import.assembly import (
     Example,
     assemble,
@@ -21,6 +20,7 @@ from treewright._import.assembly import (
 )
 from treewright._import.trees import Branch, Leaf, Question, SourceTree, two_sides
 from treewright._models.boosting import Boosting
+from treewright._saving import files
 
 _LOSSES = {
     "regression": "squared",

@@ -12,8 +12,6 @@ from numpy.typing import ArrayLike
 
 from treewright._data.values import Floats, Level, Numbers
 from treewright._data.variable import Variable
-from treewright._fitted import files
-from treewright._fitted.settings.losses import LOSSES
 from treewright._import import ubjson
 from treewright._import.assembly import (
     Example,
@@ -25,6 +23,8 @@ from treewright._import.assembly import (
 )
 from treewright._import.trees import Branch, Leaf, Question, SourceTree, two_sides
 from treewright._models.boosting import Boosting
+from treewright._saving import files
+from treewright._settings.losses import LOSSES
 
 _LOSSES = {
     "reg:squarederror": "squared",

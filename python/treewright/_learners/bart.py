@@ -8,13 +8,13 @@ import numpy as np
 from treewright import _checks, _core
 from treewright._data.training import Prepared, prepare
 from treewright._fitted.bart import FittedBart
-from treewright._fitted.settings.bart import BartSettings
 from treewright._learners.bart_schedule import Lengthener
 from treewright._learners.noise_prior import sigma_scale
 from treewright._learners.signature import learner
 from treewright._learners.wild_responses import wild_rows
 from treewright._models.bart import Bart
 from treewright._progress import progress_bar
+from treewright._settings.bart import BartSettings
 
 # What a tree usually takes: in each kept draw, and beside its labels while a chain runs.
 BYTES_PER_DRAW = 60

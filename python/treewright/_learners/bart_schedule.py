@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from treewright._data.values import Floats
-from treewright._fitted.convergence import r_hat
-from treewright._fitted.settings.bart import BartSettings
+from treewright._settings.bart import BartSettings
+from treewright._statistics.convergence import r_hat
 
 # Each attempt's burn-in, and the iterations that its draws span. One attempt ends where the next
 # one's burn-in does, so no iteration is run twice.

@@ -4,10 +4,10 @@ from typing import Any
 
 from treewright._data.training import Prepared
 from treewright._fitted import lifetimes
-from treewright._fitted.settings.single import BinaryTreeSettings
 from treewright._fitted.tree import FittedTree
 from treewright._learners.chance_splits import warn_of_chance
 from treewright._models.tree import Tree
+from treewright._settings.single import BinaryTreeSettings
 
 
 def grow(given: BinaryTreeSettings, prepared: Prepared, **facts: Any) -> Tree:

@@ -3,11 +3,11 @@
 from typing import Any
 
 from treewright._data.training import prepare
-from treewright._fitted.settings.cart import CartSettings
-from treewright._fitted.settings.criterion import check_counts
 from treewright._learners.binary import grow
 from treewright._learners.signature import learner
 from treewright._models.tree import Tree
+from treewright._settings.cart import CartSettings
+from treewright._settings.criterion import check_counts
 
 
 @learner(CartSettings)

@@ -11,12 +11,12 @@ from treewright._data.schema import Schema
 from treewright._data.tallies import disaggregated
 from treewright._data.training import Prepared, Training, prepare
 from treewright._fitted.forest import FittedForest
-from treewright._fitted.settings.criterion import check_counts
-from treewright._fitted.settings.forest import BaggingSettings, ForestSettings
 from treewright._learners.signature import learner
 from treewright._learners.wild_responses import without_wild
 from treewright._models.forest import Forest
 from treewright._progress import progress_bar
+from treewright._settings.criterion import check_counts
+from treewright._settings.forest import BaggingSettings, ForestSettings
 
 # The least that a tree takes. The engine projects the true size from the first trees.
 _MIN_TREE_BYTES = 300

@@ -11,12 +11,12 @@ import numpy as np
 from treewright import _checks, _core
 from treewright._data.schema import Coded
 from treewright._data.training import Prepared, prepare
-from treewright._fitted.frequencies import observation_weight
-from treewright._fitted.settings.quinlan import C45Settings, Id3Settings
-from treewright._fitted.settings.single import SingleTreeSettings
 from treewright._fitted.tree import FittedTree
 from treewright._learners.signature import learner
 from treewright._models.tree import Tree
+from treewright._settings.quinlan import C45Settings, Id3Settings
+from treewright._settings.single import SingleTreeSettings
+from treewright._statistics.frequencies import observation_weight
 
 
 @learner(C45Settings)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, ParamSpec, Protocol, TypeVar
 
 from treewright import _checks
-from treewright._fitted.settings.base import USE_ANOTHER_LEARNER, Settings
+from treewright._settings.base import USE_ANOTHER_LEARNER, Settings
 
 P = ParamSpec("P")
 SettingsT = TypeVar("SettingsT", bound=Settings)

@@ -3,10 +3,10 @@
 from typing import Any
 
 from treewright._data.training import prepare
-from treewright._fitted.settings.tree import TreeSettings
 from treewright._learners.binary import grow
 from treewright._learners.signature import learner
 from treewright._models.tree import Tree
+from treewright._settings.tree import TreeSettings
 
 
 @learner(TreeSettings)

@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 from treewright import _checks
 from treewright._data.response import Task
 from treewright._data.values import Floats
-from treewright._fitted import files, saving
 from treewright._fitted.record import Fitted, FittedT
-from treewright._fitted.settings.base import Seeded
 from treewright._models.exports import Exportable
 from treewright._models.inspection import Inspectable
-from treewright._survival import read_times
+from treewright._saving import files, records
+from treewright._settings.base import Seeded
+from treewright._statistics.survival import read_times
 from treewright._text.report import Report
 
 if TYPE_CHECKING:
@@ -121,7 +121,7 @@ class Model(Inspectable[FittedT], Exportable[FittedT], ABC):
         A save that fails leaves the old file whole.
         """
         with files.writing(path) as file:
-            saving.write(self._fitted, file)
+            records.write(self._fitted, file)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return from_bytes, (self._to_bytes(),)
@@ -131,7 +131,7 @@ class Model(Inspectable[FittedT], Exportable[FittedT], ABC):
         return {"saved": self._to_bytes()}
 
     def __setstate__(self, state: dict[str, bytes]) -> None:
-        fitted: Any = saving.from_bytes(state["saved"])
+        fitted: Any = records.from_bytes(state["saved"])
         if not isinstance(self, family := _FAMILIES[type(fitted)]):
             raise ValueError(f"the file holds a {family.__name__}, not a {type(self).__name__}")
         self._fitted = fitted
@@ -143,7 +143,7 @@ class Model(Inspectable[FittedT], Exportable[FittedT], ABC):
         return self.summary()._repr_html_()
 
     def _to_bytes(self) -> bytes:
-        return saving.to_bytes(self._fitted)
+        return records.to_bytes(self._fitted)
 
 
 def load(path: files.File) -> Model:
@@ -153,5 +153,5 @@ def load(path: files.File) -> Model:
 
 def from_bytes(saved: bytes) -> Model:
     """Pickles refer to this function by its path, which therefore cannot change."""
-    fitted = saving.from_bytes(saved)
+    fitted = records.from_bytes(saved)
     return _FAMILIES[type(fitted)](fitted)

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 from treewright._evaluation.measure import MetricLike
 from treewright._evaluation.permutation import permutation_importance
 from treewright._explanation import Explanation, explain
-from treewright._fitted.dependence import Dependence, dependence
 from treewright._fitted.record import Facade, FittedT
+from treewright._results.dependence import Dependence, dependence
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

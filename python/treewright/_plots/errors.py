@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from treewright._data.values import Floats
-from treewright._fitted.candidates import Attempt, Candidate
 from treewright._plots import marks, style
+from treewright._results.candidates import Attempt, Candidate
 from treewright._text import node_display
 from treewright._text.report import brief
 

@@ -7,10 +7,10 @@ from matplotlib.axes import Axes
 
 from treewright import _checks
 from treewright._data.values import Floats
-from treewright._fitted.dependence import BAND_LEVEL, MAX_LEVELS, MAX_ROWS, Axis, Dependence
 from treewright._fitted.record import Fitted
 from treewright._fitted.tree import FittedTree
 from treewright._plots import style
+from treewright._results.dependence import BAND_LEVEL, MAX_LEVELS, MAX_ROWS, Axis, Dependence
 from treewright._text import node_display
 
 

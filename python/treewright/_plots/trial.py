@@ -5,9 +5,9 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 
 from treewright._data.values import Floats, Mask
-from treewright._fitted.outcomes import Outcomes, RiskGroups, even_groups
 from treewright._plots import marks, style
-from treewright._survival import kaplan_meier
+from treewright._results.outcomes import Outcomes, RiskGroups, even_groups
+from treewright._statistics.survival import kaplan_meier
 from treewright._text import node_display
 
 MAX_CLASSES = 30

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from treewright._data.response import Task
-from treewright._fitted import convergence
 from treewright._fitted.bart import FittedBart
+from treewright._statistics import convergence
 from treewright._text.numbers import number
 from treewright._text.report import Block, Fact, Report
 

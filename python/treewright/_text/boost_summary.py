@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from treewright._fitted.boost import FittedBoosting
-from treewright._fitted.settings.losses import LOSSES
+from treewright._settings.losses import LOSSES
 from treewright._text.numbers import number
 from treewright._text.report import Block, Fact, Report
 

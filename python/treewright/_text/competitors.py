@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from treewright import _core
-from treewright._fitted.frequencies import observation_weight
 from treewright._fitted.outline import Place
-from treewright._fitted.settings.quinlan import C45Settings
-from treewright._fitted.settings.single import BinaryTreeSettings
 from treewright._fitted.training_rows import Beside, training_rows
 from treewright._fitted.tree import FittedTree
+from treewright._settings.quinlan import C45Settings
+from treewright._settings.single import BinaryTreeSettings
+from treewright._statistics.frequencies import observation_weight
 from treewright._text import numbers
 from treewright._text.conditions import condition
 

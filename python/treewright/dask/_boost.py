@@ -13,7 +13,6 @@ from treewright import _core
 from treewright._data.schema import Schema
 from treewright._data.training import Training, concatenate
 from treewright._fitted.boost import FittedBoosting
-from treewright._fitted.settings.boost import BoostSettings
 from treewright._learners.boosting import held_out, sample, tuning
 from treewright._learners.boosting.exposure import as_rates
 from treewright._learners.boosting.fit import settings_for, with_delta
@@ -21,6 +20,7 @@ from treewright._learners.boosting.hooks import Extras
 from treewright._learners.signature import learner
 from treewright._models.boosting import Boosting
 from treewright._progress import progress_bar
+from treewright._settings.boost import BoostSettings
 from treewright.dask._cluster import Cluster, connect
 from treewright.dask._partitions import Partitions, is_frame, prepare_frame, prepare_frame_again
 from treewright.dask._shard_actors import ShardActors

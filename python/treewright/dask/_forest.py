@@ -14,13 +14,13 @@ from treewright import _checks, _core
 from treewright._data.schema import Schema
 from treewright._data.training import MAX_ROWS, Training, concatenate
 from treewright._fitted.forest import FittedForest
-from treewright._fitted.settings.forest import ForestSettings, ShardedForestSettings
-from treewright._fitted.storage import FORMAT_VERSION
 from treewright._learners import forest as local
 from treewright._learners.forest import Plan
 from treewright._learners.signature import learner
 from treewright._models.forest import Forest
 from treewright._progress import progress_bar
+from treewright._saving.envelope import FORMAT_VERSION
+from treewright._settings.forest import ForestSettings, ShardedForestSettings
 from treewright.dask._cluster import Cluster, connect
 from treewright.dask._partitions import Partitions, is_frame, prepare_frame
 

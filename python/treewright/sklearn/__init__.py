@@ -6,16 +6,16 @@ Data frames go to the learner as they are, with their text columns and missing v
 from typing import Any
 
 from treewright import _checks
-from treewright._fitted.settings.bart import BartSettings
-from treewright._fitted.settings.boost import BoostSettings
-from treewright._fitted.settings.cart import CartSettings
-from treewright._fitted.settings.forest import ForestSettings
-from treewright._fitted.settings.quinlan import C45Settings
 from treewright._learners.bart import bart
 from treewright._learners.boosting.fit import boost
 from treewright._learners.cart import cart
 from treewright._learners.forest import forest
 from treewright._learners.quinlan import c45
+from treewright._settings.bart import BartSettings
+from treewright._settings.boost import BoostSettings
+from treewright._settings.cart import CartSettings
+from treewright._settings.forest import ForestSettings
+from treewright._settings.quinlan import C45Settings
 
 _checks.extra("sklearn", "sklearn")
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar, dataclass_transform
 
-from treewright._fitted.settings.base import Settings
 from treewright._models.base import Model
+from treewright._settings.base import Settings
 from treewright.sklearn._base import Estimator
 
 EstimatorT = TypeVar("EstimatorT", bound=Estimator)
@@ -14,11 +14,11 @@ EstimatorT = TypeVar("EstimatorT", bound=Estimator)
 
 # Type checkers cannot follow `wraps`, so they are told that an estimator inherits those fields.
 if TYPE_CHECKING:
-    from treewright._fitted.settings.bart import BartSettings
-    from treewright._fitted.settings.boost import BoostSettings
-    from treewright._fitted.settings.cart import CartSettings
-    from treewright._fitted.settings.forest import ForestSettings
-    from treewright._fitted.settings.quinlan import C45Settings
+    from treewright._settings.bart import BartSettings
+    from treewright._settings.boost import BoostSettings
+    from treewright._settings.cart import CartSettings
+    from treewright._settings.forest import ForestSettings
+    from treewright._settings.quinlan import C45Settings
 
     @dataclass(frozen=True, kw_only=True)
     class _Plain:

@@ -12,7 +12,7 @@ from treewright._data.values import Floats
 from treewright._evaluation.measure import measure_for
 from treewright._evaluation.rows import answers_of, rows_to_score
 from treewright._fitted.record import record_of
-from treewright._survival import Steps
+from treewright._statistics.survival import Steps
 from treewright.sklearn._base import Estimator
 
 

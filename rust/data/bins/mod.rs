@@ -15,8 +15,8 @@ pub use sketch::ColumnSketch;
 pub use thresholds::Thresholds;
 
 use super::{Kind, Threshold, Training};
-use crate::error::Result;
-use crate::job::Job;
+use crate::support::error::Result;
+use crate::support::job::Job;
 
 /// With the bin for missing values, a byte's worth.
 pub const MAX_BYTE_BINS: usize = 255;

@@ -14,12 +14,12 @@ use super::prior::{Fork, Rule, TreePrior};
 use super::target::Target;
 use super::tree::{CurrentTree, Draft, padded};
 use super::{Schedule, Settings};
-use crate::error::Result;
-use crate::job::Job;
 use crate::model::bart::{ChainDraws, History, MISSING, MoveCounts};
-use crate::random::Stream;
 use crate::simd::BinSet;
 use crate::simd::labels::{self as kernels, BLOCK_ROWS};
+use crate::support::error::Result;
+use crate::support::job::Job;
+use crate::support::random::Stream;
 
 /// With more levels than this, a set drawn blindly is never a good one.
 const MAX_BLIND_LEVELS: u32 = 12;

@@ -4,10 +4,10 @@ use rayon::prelude::*;
 
 use crate::data::Training;
 use crate::data::bins::{self, Bins};
-use crate::error::Result;
-use crate::job::Job;
 use crate::model::bart::{BinnedBlock, Coding, MISSING, Scheme};
 use crate::simd::BinSet;
+use crate::support::error::Result;
+use crate::support::job::Job;
 
 /// A factor with more levels than this takes several columns. In each, this bin holds the levels
 /// that belong to the others.

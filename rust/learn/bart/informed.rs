@@ -12,8 +12,8 @@ use rand_distr::StandardNormal;
 use super::leaves::LeafModel;
 use super::prior::Rule;
 use crate::model::bart::MISSING;
-use crate::random::Stream;
 use crate::simd::{BinSet, vectorised};
+use crate::support::random::Stream;
 
 const BINS: usize = 256;
 
@@ -235,8 +235,8 @@ fn rough_exp(exponent: f64) -> f64 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::random::stream;
     use crate::simd::labels::PADDING;
+    use crate::support::random::stream;
 
     #[test]
     fn rows_are_found_by_their_labels() {

@@ -5,8 +5,8 @@ use std::ops::Range;
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
-use crate::random::Stream;
 use crate::simd::labels as kernels;
+use crate::support::random::Stream;
 
 /// A value is drawn on the far side of its conditional mean, with this correlation (Adler 1981).
 /// The data pin each tree tightly given the others, so plain draws pass an effect from tree to tree

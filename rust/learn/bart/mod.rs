@@ -20,10 +20,10 @@ use ndarray::Array2;
 use rayon::prelude::*;
 
 use crate::data::Training;
-use crate::error::Result;
-use crate::job::Job;
 use crate::model::bart::{ChainDraws, Posterior, traces};
-use crate::random::stream;
+use crate::support::error::Result;
+use crate::support::job::Job;
+use crate::support::random::stream;
 use chain::Chain;
 use grid::Grid;
 use prior::TreePrior;

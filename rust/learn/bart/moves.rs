@@ -5,9 +5,9 @@ use std::ops::Range;
 use rand::RngExt;
 
 use super::prior::{Fork, Region, Rule, TreePrior};
-use crate::random::Stream;
 use crate::simd::BinSet;
 use crate::simd::labels::MAX_LEAVES;
+use crate::support::random::Stream;
 
 /// How often a column is borrowed from a split of another tree, if those are counted. Among many
 /// predictors the prior seldom tries the few that matter.

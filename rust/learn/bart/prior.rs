@@ -11,9 +11,9 @@ use rand::RngExt;
 use super::Settings;
 use super::grid::Grid;
 use crate::model::bart::{MISSING, Moved, Relabel};
-use crate::random::Stream;
 use crate::simd::BinSet;
 use crate::simd::labels::MAX_LEAVES;
+use crate::support::random::Stream;
 
 /// How often a numeric column with gaps asks only whether the value is missing: one rule in three,
 /// as in Kapelner and Bleich (2015).

@@ -6,7 +6,7 @@ use rand_distr::{ChiSquared, Exp1, StandardNormal};
 use super::Settings;
 use crate::data::Response;
 use crate::model::bart::{Scale, normal};
-use crate::random::Stream;
+use crate::support::random::Stream;
 
 /// The units in the widest spread that a residual can have. The sums of [`crate::simd::labels`] are
 /// exact up to eight times this.
@@ -154,7 +154,7 @@ fn draw_above(bound: f64, rng: &mut Stream) -> f64 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::random::stream;
+    use crate::support::random::stream;
 
     #[test]
     fn truncated_draws_have_the_right_mean() {

@@ -11,9 +11,9 @@ use super::leaves::Leaves;
 use super::moves::Proposal;
 use super::prior::Fork;
 use crate::model::bart::{History, MISSING, Relabel};
-use crate::random::Stream;
 use crate::simd::BinSet;
 use crate::simd::labels::{self as kernels, PADDING};
+use crate::support::random::Stream;
 
 pub struct CurrentTree {
     pub forks: Vec<Fork>,

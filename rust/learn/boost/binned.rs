@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::data::Training;
 use crate::data::bins::{Bins, Codes};
-use crate::error::Result;
-use crate::job::Job;
+use crate::support::error::Result;
+use crate::support::job::Job;
 
 #[derive(Serialize, Deserialize)]
 pub struct BinnedRows {

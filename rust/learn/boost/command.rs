@@ -10,8 +10,8 @@ use super::loss::{Extent, LossSpec};
 use super::quantile::{Bracket, ResidualBucket};
 use super::quantise::{GradStats, PackedGradHess, Units};
 use crate::data::ResponseKind;
-use crate::error::Result;
-use crate::job::Job;
+use crate::support::error::Result;
+use crate::support::job::Job;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Command {

@@ -6,8 +6,8 @@ use super::loss::{Extent, Loss, LossSpec, ResponseSummary, Start};
 use super::quantile;
 use super::quantise::{Peaks, Units, bits_for, scale};
 use crate::data::ResponseKind;
-use crate::error::{Error, Result};
-use crate::job::Job;
+use crate::support::error::{Error, Result};
+use crate::support::job::Job;
 
 /// What each of 2³² terms may have in an `i128`.
 const TOTAL_BITS: u32 = 90;

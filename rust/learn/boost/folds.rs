@@ -13,8 +13,8 @@ use super::trainer::{Problem, Trainer};
 use super::{Hooks, Settings, spin_pool};
 use crate::data::Training;
 use crate::data::bins::Bins;
-use crate::error::Result;
-use crate::job::Job;
+use crate::support::error::Result;
+use crate::support::job::Job;
 
 /// The rising rows that a fold learns from, and those that it is judged on.
 pub type Fold = [Vec<u32>; 2];

@@ -15,9 +15,9 @@ use super::search::{
 };
 use crate::data::bins::Bins;
 use crate::data::order_key;
-use crate::error::Result;
-use crate::job::Job;
-use crate::random::{hash, stream};
+use crate::support::error::Result;
+use crate::support::job::Job;
+use crate::support::random::{hash, stream};
 use crate::tree::{Node, Tree};
 
 /// A leaf whose mean hessian is fewer units than this is quantised anew, as block floating point.

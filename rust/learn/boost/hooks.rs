@@ -1,6 +1,6 @@
 //! What the caller may add to a fit of local rows. All of it is by row, in the table's order.
 
-use crate::error::Result;
+use crate::support::error::Result;
 
 /// Each row's gradient and hessian before its weight, and the mean loss.
 pub type Terms = (Vec<f64>, Vec<f64>, f64);

@@ -11,8 +11,8 @@ use super::shard::Shard;
 use super::spin_pool;
 use crate::data::Training;
 use crate::data::bins::Bins;
-use crate::error::Result;
-use crate::job::Job;
+use crate::support::error::Result;
+use crate::support::job::Job;
 
 /// Rows are dealt to the shards in runs, so that a sorted table gives all of them equal work.
 const RUN_ROWS: usize = 512;

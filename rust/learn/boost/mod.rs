@@ -35,9 +35,9 @@ pub use trainer::{Problem, Trainer};
 
 use crate::data::Training;
 use crate::data::bins::Bins;
-use crate::error::Result;
-use crate::job::Job;
 use crate::model::boosting::{Curves, Ensemble};
+use crate::support::error::Result;
+use crate::support::job::Job;
 
 #[derive(Clone, Debug, serde::Deserialize)]
 pub struct Settings {

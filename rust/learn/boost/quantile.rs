@@ -10,8 +10,8 @@ use super::partition::Partition;
 use super::quantise::positive;
 use super::scores::Scores;
 use crate::data::{from_order_key, order_key};
-use crate::error::Result;
-use crate::job::Job;
+use crate::support::error::Result;
+use crate::support::job::Job;
 use crate::tree::ROUNDING;
 
 const BUCKET_BITS: u32 = 8;

@@ -6,8 +6,8 @@ use super::command::{Aggregate, Command, Rows};
 use super::local::Local;
 use super::quantise::PackedGradHess;
 use crate::data::bins::Bins;
-use crate::error::Result;
-use crate::job::Job;
+use crate::support::error::Result;
+use crate::support::job::Job;
 
 /// Bounds the size of a reply.
 const MAX_LEAVES_AT_ONCE: usize = 32;

@@ -13,11 +13,11 @@ use super::quantise::{CellLayout, MAX_SHARD_ROWS, PackedGradHess, Units, positiv
 use super::scores::{GradientPass, GradientTotals, Scores, Sink};
 use crate::data::ResponseKind;
 use crate::data::bins::Bins;
-use crate::error::Result;
-use crate::job::Job;
-use crate::random::hash;
 use crate::simd::math::extent;
 use crate::simd::vectorised;
+use crate::support::error::Result;
+use crate::support::job::Job;
+use crate::support::random::hash;
 
 /// What several fits of the same rows can share.
 struct Shared {

@@ -11,10 +11,10 @@ use super::quantise::GradStats;
 use super::search::{HistogramPool, Regularisation};
 use crate::data::ResponseKind;
 use crate::data::bins::Bins;
-use crate::error::Result;
-use crate::job::Job;
 use crate::model::boosting::{Curves, Ensemble};
-use crate::random::hash;
+use crate::support::error::Result;
+use crate::support::job::Job;
+use crate::support::random::hash;
 use crate::tree::{Node, Tree};
 
 /// A leaf of a classifier needs this much hessian, in observations.

@@ -7,7 +7,7 @@ use super::sampling::Sampler;
 use super::{GrownMember, Target};
 use crate::data::order_key;
 use crate::model::forest::{LeafResponse, kept_responses, kept_times};
-use crate::random::{Stream, stream};
+use crate::support::random::{Stream, stream};
 
 const CALIBRATION_ROWS: usize = 2000;
 /// A larger leaf is sampled before it is sorted.

@@ -4,9 +4,9 @@ use std::sync::Mutex;
 
 use super::{GrownMember, Settings};
 use crate::data::{Table, Training};
-use crate::error::{Error, Result};
-use crate::memory;
 use crate::model::forest::responses_for;
+use crate::support::error::{Error, Result};
+use crate::support::memory;
 use crate::tree::Node;
 
 /// For each row: the draw, the weights and the buffers of a tree that is growing.

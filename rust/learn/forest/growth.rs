@@ -9,14 +9,14 @@ use super::footprint::{self, MemoryWatch};
 use super::rules::{ColumnRule, ForestRules, default_to_heavier_children};
 use super::sampling::Sampler;
 use super::{GrownMember, Settings, Target, calibration, permutation};
-use crate::buffer_pool::BufferPool;
 use crate::data::{Column, Form, Kind, SortedColumns, Training, can_learn_missing};
-use crate::error::Result;
-use crate::job::Job;
 use crate::learn::grow::{Limits, Own, TreeGrower};
 use crate::model::forest::Member;
-use crate::random::Stream;
 use crate::split::{self, NLogN};
+use crate::support::buffer_pool::BufferPool;
+use crate::support::error::Result;
+use crate::support::job::Job;
+use crate::support::random::Stream;
 use crate::tree::{Node, Tree};
 
 /// What all the trees on one table share.

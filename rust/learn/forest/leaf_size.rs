@@ -12,10 +12,10 @@ use super::growth::{ForestGrower, GrownTree};
 use super::sampling::Sampler;
 use super::{Settings, Target, footprint};
 use crate::data::{Response, Training};
-use crate::error::Result;
-use crate::job::Job;
-use crate::random::stream;
 use crate::split::NLogN;
+use crate::support::error::Result;
+use crate::support::job::Job;
+use crate::support::random::stream;
 use crate::tree::Node;
 
 /// The pilot is this part of the forest, within the limits below.

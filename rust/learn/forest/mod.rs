@@ -13,10 +13,10 @@ mod survival;
 mod target;
 
 use crate::data::Response;
-use crate::error::Result;
-use crate::job::Job;
 use crate::model::forest::{Forest, Member};
 use crate::split::Criterion;
+use crate::support::error::Result;
+use crate::support::job::Job;
 pub use growth::ForestGrower;
 pub use leaf_size::choose_leaf_size;
 pub use target::Target;

@@ -6,11 +6,11 @@ use rayon::prelude::*;
 
 use super::sampling::Sampler;
 use super::{GrownMember, Settings, Target, calibration};
-use crate::buffer_pool::BufferPool;
-use crate::error::Result;
-use crate::job::Job;
 use crate::model::forest::{Member, OutOfBag, VoteLayout, columns_read, max_block_rows};
 use crate::predict::tile::{LANES, Tiles, lanes};
+use crate::support::buffer_pool::BufferPool;
+use crate::support::error::Result;
+use crate::support::job::Job;
 
 /// Enough blocks to share out, in a number that does not depend on the threads.
 const MIN_BLOCKS: usize = 16;

@@ -10,7 +10,7 @@ use crate::data::Table;
 use crate::model::forest::{Member, VoteLayout};
 use crate::predict::compact::Compact;
 use crate::predict::key::key;
-use crate::random::Stream;
+use crate::support::random::Stream;
 
 /// The rows tried by a whole forest. The mean over these is already good to about 0.001.
 const ROWS_PER_FOREST: usize = 100_000;

@@ -6,8 +6,8 @@ use super::Settings;
 use super::chance::ChanceTest;
 use crate::data::Training;
 use crate::learn::grow::{GrowthRules, Own};
-use crate::random::Stream;
 use crate::split::{Choice, NodeSearch, Side, SplitConstraints};
+use crate::support::random::Stream;
 use crate::tree::{Missing, Node, Split, Tree};
 
 /// What is settled about a column on the whole table.

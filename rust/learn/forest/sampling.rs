@@ -10,7 +10,7 @@ use rand_distr::weighted::WeightedAliasIndex;
 
 use super::Settings;
 use crate::data::Training;
-use crate::random::{Stream, stream};
+use crate::support::random::{Stream, stream};
 
 /// In draws for each of the mean row's. At this rate one tree in twenty still leaves a row out.
 const MAX_RATE: f64 = 3.0;

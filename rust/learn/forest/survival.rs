@@ -7,13 +7,13 @@ use rayon::prelude::*;
 
 use super::GrownMember;
 use crate::data::Training;
-use crate::error::Result;
-use crate::job::Job;
 use crate::learn::concordance::concordance;
 use crate::model::forest::{OutOfBag, signed_time};
 use crate::predict::key::key;
 use crate::predict::tile::LANES;
 use crate::split::{Lifetimes, LogRank, NelsonAalen};
+use crate::support::error::Result;
+use crate::support::job::Job;
 
 /// So many members' answers for every row are held at once.
 const MEMBERS_TOGETHER: usize = 16;

@@ -12,11 +12,11 @@ use std::collections::BinaryHeap;
 
 use rayon::prelude::*;
 
-use crate::buffer_pool::BufferPool;
 use crate::data::{SortedColumns, Training, order_key};
-use crate::error::Result;
-use crate::job::Job;
 use crate::split::{self, Coding, Criterion, NLogN, NodeSearch, Scorer, Sharing};
+use crate::support::buffer_pool::BufferPool;
+use crate::support::error::Result;
+use crate::support::job::Job;
 use crate::tree::{Node, Split, Tree};
 pub use own_columns::Own;
 use own_columns::OwnColumns;

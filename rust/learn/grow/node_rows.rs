@@ -3,10 +3,10 @@
 use ndarray::{ArrayViewMut1, ArrayViewMut2, Axis};
 use rayon::prelude::*;
 
-use crate::buffer_pool::BufferPool;
 use crate::data::{ByPosition, Lookup, Packing, encode_move, gather, partition};
 use crate::simd::partition_by_sides;
 use crate::split::{Sharing, Side};
+use crate::support::buffer_pool::BufferPool;
 
 /// Children own disjoint parts of their parent's memory, so subtrees share nothing.
 pub struct NodeRows<'a> {
@@ -136,7 +136,7 @@ mod tests {
     use rand::seq::SliceRandom;
 
     use super::*;
-    use crate::random::stream;
+    use crate::support::random::stream;
 
     #[test]
     fn division_agrees_with_filtering() {

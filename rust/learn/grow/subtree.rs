@@ -5,8 +5,8 @@ use super::own_columns::OwnColumns;
 use super::task::{NodeTask, Source, make_room};
 use super::{GrowthRules, Limits, TreeGrower};
 use crate::data::{NodeRanks, Positions};
-use crate::error::Result;
 use crate::split::{Coding, HistogramBuilder, NodeColumns, NodeSearch, Scorer, Scratch, Sharing};
+use crate::support::error::Result;
 use crate::tree::{Node, Tree};
 
 pub struct Workspace<'a> {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 
 use crate::data::{Column, Response, Table, Training};
-use crate::error::{Error, Result};
+use crate::support::error::{Error, Result};
 use crate::tree::{Node, Split};
 
 /// A gap in a factor with this many levels makes so many fractions that equal rows are merged.

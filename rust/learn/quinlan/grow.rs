@@ -12,7 +12,7 @@ use super::choice::Selection;
 use super::reaches;
 use super::splitter::Splitter;
 use crate::data::SortedColumns;
-use crate::error::{Error, Result};
+use crate::support::error::{Error, Result};
 use crate::tree::{Node, Split, Tree};
 
 /// Fewer children than this take their rows straight from their parent's lists.

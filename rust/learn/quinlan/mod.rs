@@ -12,8 +12,8 @@ mod splitter;
 pub use prune::Confidence;
 
 use crate::data::Training;
-use crate::error::Result;
-use crate::job::Job;
+use crate::support::error::Result;
+use crate::support::job::Job;
 use crate::tree::{Split, Tree};
 use cases::Population;
 use choice::Selection;

@@ -3,8 +3,8 @@
 
 use super::cases::{Branches, Case, Population};
 use super::reaches;
-use crate::error::Result;
-use crate::job::Job;
+use crate::support::error::Result;
+use crate::support::job::Job;
 use crate::tree::{Node, Tree};
 
 /// The simpler tree is preferred unless it is worse by more than this.

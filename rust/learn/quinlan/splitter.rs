@@ -8,9 +8,9 @@ use rayon::prelude::*;
 use super::cases::{Case, Population};
 use super::search::{GainSearch, Offer};
 use crate::data::{Common, Kind, Packing, SortedColumns, SortedList, Sorter, midpoint};
-use crate::error::Result;
-use crate::job::Job;
 use crate::split::{Criterion, NLogN};
+use crate::support::error::Result;
+use crate::support::job::Job;
 use crate::tree::{Missing, Node, Split, Test};
 
 /// Less work than this many entries is not worth handing to another thread.

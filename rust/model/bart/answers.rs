@@ -6,10 +6,10 @@ use super::BinnedBlock;
 use super::relabel::{label_row, label_rows};
 use super::{Posterior, normal};
 use crate::data::{Signature, Table};
-use crate::error::Result;
-use crate::job::Job;
 use crate::model::{Link, Model};
 use crate::simd::labels::{self as kernels, GROUP};
+use crate::support::error::Result;
+use crate::support::job::Job;
 use aligned_vec::{AVec, avec};
 
 /// The draws × rows of one block: a megabyte, which the second-level cache holds.

@@ -7,9 +7,9 @@ use rayon::prelude::*;
 
 use crate::data::bins::{MAX_BYTE_BINS, Thresholds};
 use crate::data::{Column, Kind, Table};
-use crate::error::Result;
-use crate::job::Job;
 use crate::simd::labels::GROUP;
+use crate::support::error::Result;
+use crate::support::job::Job;
 
 pub const MISSING: u8 = 255;
 /// Fewer values than this are not worth another thread.

@@ -3,7 +3,7 @@
 
 use super::Coding;
 use super::relabel::{self, Relabel};
-use crate::error::{Result, require};
+use crate::support::error::{Result, require};
 
 #[derive(Default)]
 pub struct History {

@@ -6,9 +6,9 @@ use std::ops::Range;
 use super::BinnedBlock;
 use super::history::{History, Run};
 use super::relabel::{Relabel, label_row, label_rows};
-use crate::error::Result;
-use crate::job::Job;
 use crate::simd::labels as kernels;
+use crate::support::error::Result;
+use crate::support::job::Job;
 use aligned_vec::avec;
 
 pub struct Merged {

@@ -11,7 +11,7 @@ use super::history::History;
 use super::mean::Merged;
 use super::relabel::to_tree;
 use crate::data::{ResponseKind, Signature};
-use crate::error::{Result, require};
+use crate::support::error::{Result, require};
 use crate::tree::{Term, Tree, TreeSum};
 
 pub struct Posterior {

@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use super::{BinnedBlock, Coding, MISSING, Scheme};
-use crate::error::{Result, require};
 use crate::simd::BinSet;
 use crate::simd::labels::{self as kernels, MAX_LEAVES};
+use crate::support::error::{Result, require};
 use crate::tree::{Missing, Node, Split, Test, Tree};
 
 /// All rows start in leaf 0. Leaves are numbered from the left, and a step comes before those

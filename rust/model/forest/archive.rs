@@ -3,8 +3,8 @@
 //! Nodes come parents first and left to right, so they need no links. Inner nodes keep no
 //! statistics, since those are the sums of their children's.
 
-use crate::error::{Result, require};
 use crate::layout::v1::{Amount, ArchivedNode};
+use crate::support::error::{Result, require};
 use crate::tree::{Node, Split, Stats, Tree};
 
 impl From<f64> for Amount {

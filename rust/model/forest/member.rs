@@ -5,9 +5,9 @@ use rayon::prelude::*;
 use super::archive;
 use super::prediction::VoteLayout;
 use crate::data::{ResponseKind, Signature};
-use crate::error::{Result, require};
 use crate::predict::compact::Compact;
 use crate::predict::tile::columns_of;
+use crate::support::error::{Result, require};
 use crate::tree::{Node, Stats, Tree};
 
 /// What is saved of a member.

@@ -5,12 +5,12 @@ use rayon::prelude::*;
 use super::member::{Counter, response_counter};
 use super::prediction::{even_block_rows, max_block_rows};
 use super::{Forest, Member};
-use crate::buffer_pool::BufferPool;
 use crate::data::Table;
-use crate::error::{Error, Result};
-use crate::job::Job;
 use crate::predict::compact::Compact;
 use crate::predict::tile::{LANES, Tiles};
+use crate::support::buffer_pool::BufferPool;
+use crate::support::error::{Error, Result};
+use crate::support::job::Job;
 
 /// A response and its share of its leaf's weight.
 pub type LeafResponse = (f64, f32);

@@ -13,7 +13,7 @@ use std::borrow::Cow;
 use once_cell::race::OnceBox;
 
 use crate::data::Signature;
-use crate::error::Result;
+use crate::support::error::Result;
 use crate::tree::{Term, TreeSum};
 pub use member::{Member, Record, columns_read, kept_responses, kept_times, responses_for};
 pub use mixture::LeafResponse;

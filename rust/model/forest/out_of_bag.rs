@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::data::ResponseKind;
-use crate::error::{Result, require};
+use crate::support::error::{Result, require};
 
 #[derive(Clone, Default)]
 pub struct OutOfBag {

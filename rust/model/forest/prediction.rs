@@ -4,11 +4,11 @@ use rayon::prelude::*;
 
 use super::{Forest, Member};
 use crate::data::{ResponseKind, Signature, Table};
-use crate::error::Result;
-use crate::job::Job;
 use crate::model::{Link, Model, first_largest};
 use crate::predict::key::key;
 use crate::predict::tile::{LANES, Tiles};
+use crate::support::error::Result;
+use crate::support::job::Job;
 
 /// One member walks a whole block before the next, so that its nodes are fetched once for many
 /// rows. This bounds the cells of a block's tiles and sums.

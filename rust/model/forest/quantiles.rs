@@ -7,8 +7,8 @@
 use super::Forest;
 use super::member::{kept_responses, varied_rows};
 use crate::data::{Table, order_key};
-use crate::error::Result;
-use crate::job::Job;
+use crate::support::error::Result;
+use crate::support::job::Job;
 
 impl Forest {
     /// Fills `out` with each row's quantiles at `levels`.

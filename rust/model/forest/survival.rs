@@ -5,8 +5,8 @@
 use super::Forest;
 use super::member::kept_times;
 use crate::data::Table;
-use crate::error::Result;
-use crate::job::Job;
+use crate::support::error::Result;
+use crate::support::job::Job;
 
 /// How a leaf keeps a time: with a minus sign if it is censored.
 pub fn signed_time(time: f64, is_event: bool) -> f64 {

@@ -21,8 +21,8 @@ use ndarray::{ArrayViewMut2, ArrayViewMut3, Axis};
 use rayon::prelude::*;
 
 use crate::data::Table;
-use crate::error::Result;
-use crate::job::Job;
+use crate::support::error::Result;
+use crate::support::job::Job;
 use crate::tree::{Term, TreeSum};
 use pass::Pass;
 use plan::Plan;

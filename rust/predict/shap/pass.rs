@@ -9,9 +9,9 @@ use super::plan::{Fork, Plan};
 use super::quadrature::Point;
 use super::router::SPREAD;
 use super::{LANES, Lanes};
-use crate::error::Result;
-use crate::job::Job;
 use crate::simd::vectorised;
+use crate::support::error::Result;
+use crate::support::job::Job;
 
 /// Bounds the memory of a tree that is both deep and wide. More points take more passes.
 const POINTS_AT_ONCE: usize = 12;

@@ -8,7 +8,7 @@ use rand::seq::IndexedRandom;
 
 use super::*;
 use crate::data::{Column, ResponseKind, Signature};
-use crate::random::{Stream, stream};
+use crate::support::random::{Stream, stream};
 use crate::tree::{Missing, Node, Split, Surrogate, Test, Tree};
 
 const NUMBERS: usize = 3;

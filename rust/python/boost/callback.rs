@@ -5,8 +5,8 @@ use std::sync::OnceLock;
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 
-use crate::error::{Error, Result};
 use crate::learn::boost::{Hooks, Terms};
+use crate::support::error::{Error, Result};
 
 type Floats<'py> = PyReadonlyArray1<'py, f64>;
 

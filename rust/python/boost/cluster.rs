@@ -8,12 +8,12 @@ use super::callback::Callbacks;
 use super::model::PyBooster;
 use crate::data::Table;
 use crate::data::bins::{Bins, ColumnSketch};
-use crate::error::{Error, Result};
 use crate::learn::boost::{
     self, BinnedRows, Hooks, Local, Problem, Remote, Rows, Settings, Trainer,
 };
 use crate::python::run::{run, run_with_progress};
 use crate::python::table::{SignatureArg, TrainingArg};
+use crate::support::error::{Error, Result};
 
 /// What binning must know of one part of a table.
 #[pyfunction]

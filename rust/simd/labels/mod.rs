@@ -120,7 +120,7 @@ mod tests {
     use rand::RngExt;
 
     use super::*;
-    use crate::random::stream;
+    use crate::support::random::stream;
 
     #[test]
     fn the_kernels_agree_with_their_portable_twins() {

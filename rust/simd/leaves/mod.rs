@@ -93,7 +93,7 @@ mod tests {
     use rand::RngExt;
 
     use super::*;
-    use crate::random::stream;
+    use crate::support::random::stream;
 
     #[test]
     fn the_vector_kernel_equals_its_portable_twin() {

@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 from typing import Any
 
-from treewright._fitted.settings.boost import BoostSettings
+from treewright._settings.boost import BoostSettings
 
 _COLUMNS = (
     "max_leaves",

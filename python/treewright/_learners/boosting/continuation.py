@@ -11,9 +11,9 @@ from treewright._data.schema import Schema
 from treewright._data.training import Prepared, prepare_again
 from treewright._fitted.boost import FittedBoosting
 from treewright._fitted.record import record_of
-from treewright._fitted.settings.boost import BoostSettings
-from treewright._fitted.settings.losses import LOSSES
 from treewright._models.boosting import Boosting
+from treewright._settings.boost import BoostSettings
+from treewright._settings.losses import LOSSES
 
 
 def continuing(given: BoostSettings) -> tuple[BoostSettings, FittedBoosting | None]:

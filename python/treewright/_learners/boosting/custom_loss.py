@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from treewright._data.values import Floats
-from treewright._fitted.settings.boost import LossFunction
+from treewright._settings.boost import LossFunction
 
 _MAX_DOUBLINGS = 300
 _BISECTIONS = 60

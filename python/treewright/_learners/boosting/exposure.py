@@ -3,7 +3,7 @@
 import numpy as np
 
 from treewright._data.training import Training
-from treewright._fitted.settings.boost import BoostSettings
+from treewright._settings.boost import BoostSettings
 
 
 def as_rates(rows: Training) -> Training:

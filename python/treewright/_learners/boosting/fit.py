@@ -12,7 +12,6 @@ from treewright._data.schema import Schema
 from treewright._data.tallies import disaggregated
 from treewright._data.training import Training, prepare
 from treewright._fitted.boost import FittedBoosting, bounded
-from treewright._fitted.settings.boost import BoostSettings
 from treewright._learners.boosting import held_out, tuning
 from treewright._learners.boosting.continuation import continuing, prepare_as
 from treewright._learners.boosting.exposure import as_rates
@@ -21,7 +20,8 @@ from treewright._learners.boosting.sample import Sample
 from treewright._learners.signature import learner
 from treewright._models.boosting import Boosting
 from treewright._progress import progress_bar
-from treewright._survival import nelson_aalen
+from treewright._settings.boost import BoostSettings
+from treewright._statistics.survival import nelson_aalen
 
 _NODE_BYTES = 150
 _SCORE_BYTES = 8

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from treewright._data.schema import Schema
 from treewright._data.training import Training, prepare_again
-from treewright._fitted.concordance import concordance
 from treewright._learners.boosting.exposure import as_rates
 from treewright._learners.boosting.sample import strata_of
+from treewright._statistics.concordance import concordance
 
 # The positions of the rows to learn from, and of those to judge on.
 Fold: TypeAlias = tuple[NDArray[np.uint32], NDArray[np.uint32]]

@@ -12,11 +12,11 @@ from treewright._data.values import Floats
 from treewright._evaluation.measure import Measure, resolve_metric
 from treewright._evaluation.survival import as_times
 from treewright._fitted.boost import FittedBoosting
-from treewright._fitted.settings.boost import BoostSettings, LossFunction
-from treewright._fitted.settings.losses import CUSTOM
 from treewright._learners.boosting import exposure
 from treewright._learners.boosting.cox import CoxLoss
 from treewright._learners.boosting.custom_loss import CustomLoss
+from treewright._settings.boost import BoostSettings, LossFunction
+from treewright._settings.losses import CUSTOM
 
 
 class Hooks(NamedTuple):

@@ -9,7 +9,6 @@ from treewright import _core
 from treewright._data.schema import Schema
 from treewright._data.training import Training
 from treewright._fitted.boost import Tuning
-from treewright._fitted.settings.boost import BoostSettings
 from treewright._learners.boosting import held_out
 from treewright._learners.boosting.candidates import LARGE_ROWS, candidates_for
 from treewright._learners.boosting.held_out import Fold
@@ -17,6 +16,7 @@ from treewright._learners.boosting.hooks import Extras
 from treewright._learners.boosting.race import Race, trusted_rounds
 from treewright._learners.boosting.sample import Sample
 from treewright._progress import progress_bar
+from treewright._settings.boost import BoostSettings
 
 # Candidates race at a high learning rate, and the winner is refitted at a lower one.
 RACE_RATE = 0.12

@@ -164,7 +164,7 @@ mod tests {
     use super::*;
     use crate::data::bins::Scheme;
     use crate::learn::boost::quantise::{Peaks, Units};
-    use crate::random::stream;
+    use crate::support::random::stream;
 
     #[test]
     fn histograms_equal_plain_sums() {

@@ -3,8 +3,8 @@
 use super::{
     Extent, GradientPass, GradientTotals, LOG_STEP, LeafRule, Loss, Peaks, ResponseSummary, Start,
 };
-use crate::error::Result;
 use crate::model::Link;
+use crate::support::error::Result;
 
 pub struct Given {
     pub link: Link,

@@ -3,9 +3,9 @@
 use super::{
     Extent, GradientPass, GradientTotals, LeafRule, Loss, Peaks, ResponseSummary, Start, reach,
 };
-use crate::error::Result;
 use crate::model::Link;
 use crate::simd::math::{larger, smaller};
+use crate::support::error::Result;
 
 pub struct Huber {
     pub delta: f64,

@@ -4,9 +4,9 @@ use super::{
     Extent, GradientPass, GradientTotals, LOG_STEP, LeafRule, Loss, Peaks, ResponseSummary, Start,
     log_probability, reach,
 };
-use crate::error::Result;
 use crate::model::Link;
 use crate::simd::math::{exp, larger, ln};
+use crate::support::error::Result;
 
 pub struct Logistic;
 

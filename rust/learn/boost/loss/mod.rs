@@ -14,8 +14,8 @@ use serde::{Deserialize, Serialize};
 
 use super::quantise::Peaks;
 use super::scores::{GradientPass, GradientTotals};
-use crate::error::{Error, Result};
 use crate::model::Link;
+use crate::support::error::{Error, Result};
 
 /// The least and the greatest of some numbers.
 pub type Extent = (f64, f64);

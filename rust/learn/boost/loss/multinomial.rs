@@ -4,10 +4,10 @@ use super::{
     Extent, GradientPass, GradientTotals, LOG_STEP, LeafRule, Loss, Peaks, ResponseSummary, Start,
     log_probability,
 };
-use crate::error::Result;
 use crate::model::Link;
 use crate::simd::math::{exp, larger, ln, round};
 use crate::simd::widely_vectorised;
+use crate::support::error::Result;
 
 pub struct Multinomial;
 

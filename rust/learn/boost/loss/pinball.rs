@@ -3,8 +3,8 @@
 use super::{
     Extent, GradientPass, GradientTotals, LeafRule, Loss, Peaks, ResponseSummary, Start, reach,
 };
-use crate::error::Result;
 use crate::model::Link;
+use crate::support::error::Result;
 
 pub struct Pinball {
     level: f64,

@@ -4,9 +4,9 @@ use super::{
     Extent, GradientPass, GradientTotals, LOG_STEP, LeafRule, Loss, Peaks, ResponseSummary, Start,
     log_mean, require_least,
 };
-use crate::error::Result;
 use crate::model::Link;
 use crate::simd::math::exp;
+use crate::support::error::Result;
 
 pub struct Tweedie {
     /// Of the variance, between 1 and 2.

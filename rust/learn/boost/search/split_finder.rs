@@ -4,7 +4,7 @@ use super::cumulative::Cumulative;
 use super::threshold::Scan;
 use super::{CellLayout, GradStats, NodeQuery, PackedGradHess, Sides, SplitInfo};
 use crate::data::bins::{Bins, Scheme};
-use crate::random::hash;
+use crate::support::random::hash;
 use crate::tree::ROUNDING;
 
 /// Levels are ordered as if each had this many more rows at the node's mean.

@@ -5,7 +5,7 @@ from typing import Any
 
 from treewright._checks import NO_LIMIT, flag, real, whole
 from treewright._data.schema import Schema
-from treewright._fitted.settings.base import Seeded, optional, setting
+from treewright._settings.base import Seeded, optional, setting
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,9 +8,9 @@ from typing import Any, Literal, Self, TypeAlias
 from treewright._checks import choice, nearest, optional_limit, real, whole
 from treewright._data.response import ResponseKind, Task
 from treewright._data.schema import Schema
-from treewright._fitted.settings.base import ForAnyResponse, Seeded, optional, setting
-from treewright._fitted.settings.features import MaxFeatures, check_max_features, count_features
-from treewright._fitted.settings.losses import CUSTOM, LOSSES
+from treewright._settings.base import ForAnyResponse, Seeded, optional, setting
+from treewright._settings.features import MaxFeatures, check_max_features, count_features
+from treewright._settings.losses import CUSTOM, LOSSES
 
 # From the responses and the scores to each row's gradient and hessian.
 LossFunction: TypeAlias = Callable[[Any, Any], tuple[Any, Any]]

@@ -9,10 +9,10 @@ use std::time::{Duration, Instant};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use crate::allocator::{self, CALLERS_RESERVE, WORKERS_RESERVE};
-use crate::error::{Error, Result};
-use crate::job::Job;
-use crate::memory::{self, Headroom};
+use crate::runtime::allocator::{self, CALLERS_RESERVE, WORKERS_RESERVE};
+use crate::support::error::{Error, Result};
+use crate::support::job::Job;
+use crate::support::memory::{self, Headroom};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 const CALLERS_RESERVE_BYTES: u64 = 8 << 20;

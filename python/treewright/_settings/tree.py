@@ -5,8 +5,8 @@ from typing import Any
 
 from treewright._checks import NO_LIMIT, optional_limit, real
 from treewright._data.schema import Schema
-from treewright._fitted.settings.base import setting
-from treewright._fitted.settings.single import BinaryTreeSettings, TreeStyle
+from treewright._settings.base import setting
+from treewright._settings.single import BinaryTreeSettings, TreeStyle
 
 DEFAULT_MINCUT = 5
 DEFAULT_MINSIZE = 10

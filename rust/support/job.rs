@@ -2,8 +2,15 @@
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
-use crate::allocator::shortages;
-use crate::error::{Error, Result};
+use crate::support::error::{Error, Result};
+
+/// How often an allocation has failed.
+static SHORTAGES: AtomicUsize = AtomicUsize::new(0);
+
+/// Fails every running job at its next check.
+pub fn report_shortage() {
+    SHORTAGES.fetch_add(1, Relaxed);
+}
 
 pub struct Job {
     cancelled: AtomicBool,
@@ -13,7 +20,11 @@ pub struct Job {
 
 impl Default for Job {
     fn default() -> Self {
-        Job { cancelled: false.into(), steps_done: 0.into(), earlier_shortages: shortages() }
+        Job {
+            cancelled: false.into(),
+            steps_done: 0.into(),
+            earlier_shortages: SHORTAGES.load(Relaxed),
+        }
     }
 }
 
@@ -32,7 +43,7 @@ impl Job {
     /// Whether an allocation has failed since the job began.
     #[inline]
     pub fn met_shortage(&self) -> bool {
-        shortages() != self.earlier_shortages
+        SHORTAGES.load(Relaxed) != self.earlier_shortages
     }
 
     pub fn cancel(&self) {

@@ -13,7 +13,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicUsize};
 use std::time::Duration;
 
-use crate::memory;
+use crate::support::memory;
 
 /// A container grants any request, and kills when the pages are touched. So one of this size is
 /// first held against what is left, at about a hundredth of the cost of touching it.
@@ -28,17 +28,10 @@ const RETRY_INTERVAL: Duration = Duration::from_millis(5);
 pub static WORKERS_RESERVE: Reserve = Reserve(AtomicPtr::new(null_mut()));
 /// Lets any other thread return to Python.
 pub static CALLERS_RESERVE: Reserve = Reserve(AtomicPtr::new(null_mut()));
-static SHORTAGES: AtomicUsize = AtomicUsize::new(0);
 
 thread_local! {
     /// On a worker, the count of its pool's stranded threads.
     static STRANDED: Cell<Option<&'static AtomicUsize>> = const { Cell::new(None) };
-}
-
-/// How often an allocation has failed.
-#[inline]
-pub fn shortages() -> usize {
-    SHORTAGES.load(Relaxed)
 }
 
 /// Lets this thread be stranded, in which case it adds one to `stranded`.
@@ -178,7 +171,7 @@ fn may_touch(bytes: usize) -> bool {
 #[cold]
 #[inline(never)]
 fn recover(attempt: impl Fn() -> *mut u8) -> *mut u8 {
-    SHORTAGES.fetch_add(1, Relaxed);
+    crate::support::job::report_shortage();
     WORKERS_RESERVE.release();
     let Some(stranded) = STRANDED.get() else {
         CALLERS_RESERVE.release();

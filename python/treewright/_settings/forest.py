@@ -7,9 +7,9 @@ from typing import Any, Self
 from treewright._checks import choice, flag, optional_limit, real, whole
 from treewright._data.response import ResponseKind
 from treewright._data.schema import Schema
-from treewright._fitted.settings.base import ForAnyResponse, Seeded, optional, setting
-from treewright._fitted.settings.criterion import criterion_for
-from treewright._fitted.settings.features import MaxFeatures, check_max_features, count_features
+from treewright._settings.base import ForAnyResponse, Seeded, optional, setting
+from treewright._settings.criterion import criterion_for
+from treewright._settings.features import MaxFeatures, check_max_features, count_features
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,8 +2,8 @@
 
 use rand_mt::Mt;
 
-use crate::error::Result;
-use crate::job::Job;
+use crate::support::error::Result;
+use crate::support::job::Job;
 
 /// Each row's ticket, from 0 to `rows - 1`.
 pub fn draw(rows: u32, seed: u32, job: &Job) -> Result<Vec<u32>> {

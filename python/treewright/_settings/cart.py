@@ -10,10 +10,10 @@ from narwhals.dependencies import is_pandas_dataframe, is_pandas_series
 from treewright._checks import limit, optional_limit, real
 from treewright._data.schema import Schema
 from treewright._data.training import Training
-from treewright._fitted.settings.base import ForAnyResponse, setting
-from treewright._fitted.settings.criterion import criterion_for
-from treewright._fitted.settings.single import BinaryTreeSettings, TreeStyle
-from treewright._survival import expected_events
+from treewright._settings.base import ForAnyResponse, setting
+from treewright._settings.criterion import criterion_for
+from treewright._settings.single import BinaryTreeSettings, TreeStyle
+from treewright._statistics.survival import expected_events
 
 # Beyond this, one class's rows would vanish in the rounding of another's.
 MAX_IMBALANCE = 1e12

@@ -12,10 +12,10 @@ from treewright import _checks
 from treewright._data.schema import Coded, Schema
 from treewright._data.values import Floats
 from treewright._data.variable import Variable
+from treewright._data.weights import weights_to_judge_by
 from treewright._fitted.bart import FittedBart
 from treewright._fitted.record import Fitted
 from treewright._fitted.tree import FittedTree
-from treewright._fitted.weights import weights_to_judge_by
 
 # The most values of a number, alone and as one of two. One tree is quick to ask and has sharp
 # steps, so it gets more.

@@ -7,22 +7,22 @@ from typing import IO
 
 from treewright import _checks
 from treewright._data.schema import Schema
-from treewright._fitted import storage
 from treewright._fitted.bart import FittedBart
 from treewright._fitted.boost import FittedBoosting
-from treewright._fitted.files import SMALLER_MODEL
 from treewright._fitted.forest import FittedForest
-from treewright._fitted.header import READERS, Header
 from treewright._fitted.record import Fitted
-from treewright._fitted.settings.bart import BartSettings
-from treewright._fitted.settings.base import Settings
-from treewright._fitted.settings.boost import BoostSettings
-from treewright._fitted.settings.cart import CartSettings
-from treewright._fitted.settings.forest import BaggingSettings, ShardedForestSettings
-from treewright._fitted.settings.quinlan import C45Settings, Id3Settings
-from treewright._fitted.settings.single import MemberSettings
-from treewright._fitted.settings.tree import TreeSettings
 from treewright._fitted.tree import FittedTree
+from treewright._saving import envelope
+from treewright._saving.files import SMALLER_MODEL
+from treewright._saving.header import READERS, Header
+from treewright._settings.bart import BartSettings
+from treewright._settings.base import Settings
+from treewright._settings.boost import BoostSettings
+from treewright._settings.cart import CartSettings
+from treewright._settings.forest import BaggingSettings, ShardedForestSettings
+from treewright._settings.quinlan import C45Settings, Id3Settings
+from treewright._settings.single import MemberSettings
+from treewright._settings.tree import TreeSettings
 
 # Each learner's settings, and the record that it makes.
 LEARNERS: dict[type[Settings], type[Fitted]] = {
@@ -55,11 +55,11 @@ def write(fitted: Fitted, file: IO[bytes]) -> None:
         n_dropped=fitted.n_dropped,
         facts=fitted.saved_facts(),
     )
-    storage.pack(header.to_json(), fitted.engine.save, file)
+    envelope.pack(header.to_json(), fitted.engine.save, file)
 
 
 def from_bytes(saved: bytes) -> Fitted:
-    version, text, payload = storage.unpack(saved)
+    version, text, payload = envelope.unpack(saved)
     with _or_damaged("its header is not valid"):
         header = READERS[version](text)
         record_type, settings_type = _BY_NAMES[header.family, header.learner]
@@ -82,4 +82,4 @@ def _or_damaged(fault: str) -> Iterator[None]:
     try:
         yield
     except (KeyError, OverflowError, TypeError, ValueError) as error:
-        raise storage.damaged(f"{fault} ({error})") from None
+        raise envelope.damaged(f"{fault} ({error})") from None

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from treewright._data.response import ResponseKind
-from treewright._fitted.link import Link
+from treewright._settings.link import Link
 
 # What a model says of a loss that was a function, which it does not keep.
 CUSTOM = "custom"

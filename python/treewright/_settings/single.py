@@ -5,7 +5,7 @@ from typing import ClassVar, Literal
 
 from treewright import _core
 from treewright._data.training import Training, Unusable
-from treewright._fitted.settings.base import Weighted
+from treewright._settings.base import Weighted
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from treewright._checks import flag, limit, optional_limit, real
-from treewright._fitted.settings.base import setting
-from treewright._fitted.settings.single import SingleTreeSettings, TreeStyle
+from treewright._settings.base import setting
+from treewright._settings.single import SingleTreeSettings, TreeStyle
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,0 +1,1 @@
+"""What evaluating a model gives, for text and plots to show."""

@@ -1,0 +1,1 @@
+"""Textbook statistics of arrays, which know nothing of models."""
