@@ -55,7 +55,7 @@ def assert_is_ordinary(fit, library, folder):
     fit.save(folder / "model.tw")
     again = tw.load(folder / "model.tw")
     assert type(again) is tw.Boosting
-    assert again._fitted.facts["imported_from"] == library
+    assert again._fitted.imported_from == library
     assert_array_equal(again.predict(rows), expected)
     assert [fit.predict_one(row) for row in rows.to_dicts()] == expected.tolist()
     assert in_sqlite(fit, rows) == expected.tolist()

@@ -113,8 +113,7 @@ def cross_validate(
         )
     pruning = tree.pruning(cost)
     # The folds repeat the growth and the pruning on this cost, and could repeat no other cut.
-    cuts = {name for name in tree.facts if name.startswith(("snipped", "pruned_on_"))}
-    if cuts - {f"pruned_on_{pruning.cost.name}"}:
+    if tree.snipped or tree.pruned_on.keys() - {pruning.cost.name}:
         raise ValueError(
             "this tree was snipped, or pruned on another cost, which the folds cannot repeat;"
             " cross-validate the tree as it was grown"

@@ -1,22 +1,22 @@
 """The record of a BART model."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from treewright import _checks, _core
+from treewright import _core
 from treewright._fitted.record import Fitted
 from treewright._settings.bart import BartSettings
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
 class FittedBart(Fitted[_core.Posterior, BartSettings]):
     family = "Bart"
     engine_type = _core.Posterior
     importance_measure = "share of splits"
 
-    @property
-    def n_wild(self) -> int:
-        """The rows left out for a wild response. Neither `n_rows` nor `n_dropped` has them."""
-        count: int = self.facts.get("n_wild", 0)
-        return count
+    # The rows left out for a wild response. Neither `n_rows` nor `n_dropped` has them.
+    n_wild: int = 0
 
     @property
     def mean_leaves(self) -> float:
@@ -34,4 +34,3 @@ class FittedBart(Fitted[_core.Posterior, BartSettings]):
     def check_loaded(self) -> None:
         if self.settings.burn_in is None or self.settings.thin is None:
             raise ValueError("burn_in and thin must be those that were used")
-        _checks.whole("n_wild", self.n_wild)

@@ -1,11 +1,11 @@
 """The record of a boosted model."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from treewright import _checks, _core
-from treewright._cached import cached_property
 from treewright._data.schema import Coded
 from treewright._data.values import Floats
 from treewright._fitted.record import Fitted
@@ -32,10 +32,25 @@ class Tuning(NamedTuple):
     loss: float
 
 
+class Baseline(NamedTuple):
+    """The cumulative hazard for a relative risk of one, at the rising times of events."""
+
+    times: Floats
+    hazards: Floats
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class FittedBoosting(Fitted[_core.Booster, BoostSettings]):
     family = "Boosting"
     engine_type = _core.Booster
     importance_measure = "total gain of splits"
+
+    tuning: Tuning | None = None
+    # The name of a metric that judged the held-out rows in place of the loss.
+    measure: str | None = None
+    baseline: Baseline | None = None
+    # The library that fitted it, if another did.
+    imported_from: str | None = None
 
     @property
     def loss(self) -> Loss:
@@ -44,21 +59,12 @@ class FittedBoosting(Fitted[_core.Booster, BoostSettings]):
     @property
     def validation_measure(self) -> str:
         """What the held-out rows were judged by, in words."""
-        return str(self.facts.get("measure", self.loss.measure))
-
-    @property
-    def tuning(self) -> Tuning | None:
-        return Tuning(**self.facts["tuning"]) if "tuning" in self.facts else None
-
-    @cached_property
-    def baseline(self) -> Steps:
-        """Breslow's cumulative hazard, for a relative risk of one."""
-        times, hazards = np.array(self.facts["baseline"], float)
-        return Steps(times, hazards, 0.0)
+        return self.measure or self.loss.measure
 
     def predict_survival(self, table: Coded, times: Floats, threads: int) -> Floats:
+        assert self.baseline is not None
         risks = bounded(self.engine.predict(table, threads))
-        chances = np.outer(risks, -self.baseline.at(times))
+        chances = np.outer(risks, -Steps(*self.baseline, 0.0).at(times))
         return np.exp(chances, out=chances)
 
     def importance(self) -> dict[str, float]:
@@ -68,11 +74,9 @@ class FittedBoosting(Fitted[_core.Booster, BoostSettings]):
         _checks.choice("the link", self.link, [self.loss.link])
         _checks.whole("n_trees", self.settings.n_trees, 1)
         if self.schema.event is not None:
-            steps = np.diff(self.baseline[:2], prepend=0)
+            steps = np.diff(self.baseline or [], prepend=0)
             if steps.ndim != 2 or not (np.isfinite(steps) & (steps >= 0)).all():
                 raise ValueError("the baseline hazard must rise from zero")
         if tuning := self.tuning:
-            _checks.whole("n_candidates", tuning.n_candidates)
-            _checks.real("the held-out loss", tuning.loss)
             for name in tuning.chosen:
                 _checks.choice("a chosen keyword", name, self.settings.saved())

@@ -1,6 +1,7 @@
 """The record of a forest."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,9 +27,13 @@ _ERRORS = {
 }
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
 class FittedForest(Fitted[_core.Forest, BaggingSettings]):
     family = "Forest"
     engine_type = _core.Forest
+
+    # The rising positions of the table's rows that the fit left out.
+    unused_rows: list[int] | None = None
 
     @property
     def oob_error(self) -> float:
@@ -48,7 +53,7 @@ class FittedForest(Fitted[_core.Forest, BaggingSettings]):
             raise ValueError(
                 "a forest grown on a Dask frame keeps no answer for each row; see oob_error"
             )
-        unused = np.array(self.facts.get("unused_rows", []), np.intp)
+        unused = np.array(self.unused_rows or [], np.intp)
         predictions = np.insert(predictions, unused - np.arange(len(unused)), np.nan)
         is_absent = np.isnan(predictions)
         if self.schema.n_classes and is_absent.any():
@@ -81,7 +86,7 @@ class FittedForest(Fitted[_core.Forest, BaggingSettings]):
         previous, n_used = -1, len(self.engine.oob_prediction[: self.n_rows])
         if not n_used and "n_shares" not in self.settings.saved():
             raise ValueError("only a forest grown on shards lacks out-of-bag answers")
-        for before, row in enumerate(self.facts.get("unused_rows", [])):
+        for before, row in enumerate(self.unused_rows or []):
             previous = _checks.whole("an unused row", row, previous + 1, n_used + before)
 
 

@@ -1,9 +1,9 @@
 """The record of a fit, which text, plots, exports and evaluation read."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Generic
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,6 +33,8 @@ _BLOCK_ROWS = 2**15
 
 @dataclass(frozen=True, eq=False)
 class Fitted(ABC, Generic[EngineT, SettingsT]):
+    """A family adds what its engine does not hold as keyword-only fields, which are saved."""
+
     # The name under which it is saved.
     family: ClassVar[str]
     # The class in `_core` whose `load` undoes `engine.save`.
@@ -45,8 +47,6 @@ class Fitted(ABC, Generic[EngineT, SettingsT]):
     settings: SettingsT
     n_rows: int
     n_dropped: int
-    # What reports need and the engine does not hold, as JSON values.
-    facts: Mapping[str, Any] = field(default_factory=dict)
     # For prediction. It is not saved.
     n_jobs: int | None = None
 
@@ -77,10 +77,10 @@ class Fitted(ABC, Generic[EngineT, SettingsT]):
 
     @abstractmethod
     def check_loaded(self) -> None:
-        """Raises if the settings or facts from a file do not suit the engine."""
+        """Raises if the settings or fields from a file do not suit the engine."""
 
-    def saved_facts(self) -> dict[str, Any]:
-        return dict(self.facts)
+    def for_saving(self) -> Self:
+        return self
 
     def keywords(self) -> dict[str, Any]:
         """What repeats the fit, given the same formula and data."""

@@ -72,7 +72,7 @@ def _was_grown_on(tree: FittedTree, training: Training) -> bool:
 def _weights(tree: FittedTree, given: Any) -> Any:
     if given is not None:
         return given
-    if not tree.facts.get("loose_weights"):
+    if not tree.loose_weights:
         return tree.schema.weights_column
     if tree.training_cache.weights is None:
         raise ValueError("a saved tree does not keep its rows' weights; pass them as weights=")

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,6 +41,20 @@ class FittedTree(Fitted[_core.Tree, SingleTreeSettings]):
     engine_type = _core.Tree
 
     training_cache: TrainingCache = field(default_factory=TrainingCache)
+    _: KW_ONLY
+    # Figures of the summary that the nodes do not give.
+    residuals: dict[str, float] | None = None
+    misclassified: float | None = None
+    # Of the rows that `tree` dropped, those that `cart` would keep.
+    kept_by_cart: int = 0
+    # Whether the weights were an array, which a file lacks.
+    loose_weights: bool = False
+    # How the tree was cut back: by hand, or on a cost at this price per leaf.
+    snipped: bool = False
+    pruned_on_deviance: float | None = None
+    pruned_on_misclass: float | None = None
+    # For survival, the training rows' times as `lifetimes.pack` gives them.
+    lifetimes: dict[str, str] | None = None
 
     @classmethod
     def grown(
@@ -48,7 +62,6 @@ class FittedTree(Fitted[_core.Tree, SingleTreeSettings]):
         engine: _core.Tree,
         given: SingleTreeSettings,
         prepared: Prepared,
-        facts: dict[str, Any],
         leaf_order: NDArray[np.uint32] | None = None,
     ) -> "FittedTree":
         """With `leaf_order`, it keeps what it needs to report its residuals."""
@@ -62,9 +75,11 @@ class FittedTree(Fitted[_core.Tree, SingleTreeSettings]):
             cache = cache._replace(
                 responses=training.response.take(leaf_order), response_weights=weights
             )
-        facts = facts | {"loose_weights": has_loose_weights}
         sizes = prepared.n_rows, prepared.n_dropped
-        return cls(engine, schema, given.resolved(schema), *sizes, facts, given.n_jobs, cache)
+        settings = given.resolved(schema)
+        return cls(
+            engine, schema, settings, *sizes, given.n_jobs, cache, loose_weights=has_loose_weights
+        )
 
     @classmethod
     def member_of(cls, ensemble: Fitted, index: int) -> "FittedTree":
@@ -82,9 +97,7 @@ class FittedTree(Fitted[_core.Tree, SingleTreeSettings]):
             risk = Variable(f"risk for {schema.response.name}", None, "number")
             schema = replace(schema, response=risk, response_is_named=False, event=None)
         n_rows = max(1, engine.node(0).rows)
-        return cls(
-            engine, schema, MemberSettings(), n_rows, ensemble.n_dropped, {}, ensemble.n_jobs
-        )
+        return cls(engine, schema, MemberSettings(), n_rows, ensemble.n_dropped, ensemble.n_jobs)
 
     @property
     def style(self) -> TreeStyle:
@@ -104,7 +117,7 @@ class FittedTree(Fitted[_core.Tree, SingleTreeSettings]):
         root = self.engine.node(0)
         # Members and older files do not say whether they had weights.
         has_weights = (
-            self.facts.get("loose_weights")
+            self.loose_weights
             or self.schema.weights_column is not None
             or not math.isclose(root.weight, root.rows)
         )
@@ -119,12 +132,11 @@ class FittedTree(Fitted[_core.Tree, SingleTreeSettings]):
         return "mean" if self.engine.node(0).counts is None else "rate"
 
     @cached_property
-    def lifetimes(self) -> Lifetimes | None:
-        is_kept = self.schema.event is not None
-        return Lifetimes(self.engine, self.facts["lifetimes"]) if is_kept else None
+    def node_lifetimes(self) -> Lifetimes | None:
+        return None if self.lifetimes is None else Lifetimes(self.engine, self.lifetimes)
 
     def predict_survival(self, table: Coded, times: Floats, threads: int) -> Floats:
-        lifetimes = self.lifetimes
+        lifetimes = self.node_lifetimes
         assert lifetimes is not None
         reached, found = np.unique(self.engine.apply(table, threads), return_inverse=True)
         curves = [lifetimes.curve(position).at(times) for position in reached.tolist()]
@@ -174,20 +186,25 @@ class FittedTree(Fitted[_core.Tree, SingleTreeSettings]):
     def min_cp(self, cost: Cost) -> float:
         """The price per leaf at which this tree has already been pruned, on that cost."""
         grown = self.settings.grown_cp if cost == self.cost(None) else 0.0
-        return float(max(grown, self.facts.get(f"pruned_on_{cost.name}", 0.0)))
+        return float(max(grown, self.pruned_on.get(cost.name, 0.0)))
+
+    @property
+    def pruned_on(self) -> dict[str, float]:
+        prices = {"deviance": self.pruned_on_deviance, "misclass": self.pruned_on_misclass}
+        return {cost: price for cost, price in prices.items() if price is not None}
 
     def subtree(self, pruning: Pruning, index: int) -> "FittedTree":
         cp = max(pruning.subtrees[index].cp, self.min_cp(pruning.cost))
         return self._derived(pruning.path.subtree(index), **{f"pruned_on_{pruning.cost.name}": cp})
 
-    def snipped(self, numbers: Iterable[int]) -> "FittedTree":
+    def snip(self, numbers: Iterable[int]) -> "FittedTree":
         positions = {place.position for place in self.find(numbers)}
         return self._derived(self.engine.cut(positions), snipped=True)
 
     def residual_spread(self) -> dict[str, float] | None:
         responses = self.training_cache.responses
         if responses is None:
-            return dict(self.facts["residuals"]) if "residuals" in self.facts else None
+            return self.residuals and dict(self.residuals)
         leaves = [place.node for place in self.walk() if place.node.split is None]
         residuals = responses - np.repeat([x.value for x in leaves], [x.rows for x in leaves])
         # As in R, what is only rounding shows as zero.
@@ -200,20 +217,13 @@ class FittedTree(Fitted[_core.Tree, SingleTreeSettings]):
             for name, x in zip(_SPREAD, figures, strict=True)
         }
 
-    def saved_facts(self) -> dict[str, Any]:
-        residuals = self.residual_spread()
-        return dict(self.facts) | ({"residuals": residuals} if residuals else {})
+    def for_saving(self) -> Self:
+        return replace(self, residuals=self.residual_spread())
 
     def check_loaded(self) -> None:
-        for name, fact in self.facts.items():
-            if name == "lifetimes":
-                continue
-            for figure in dict(fact).values() if name == "residuals" else [fact + 0]:
-                _checks.real(name, figure)
-        if ("lifetimes" in self.facts) != (self.lifetimes is not None):
-            raise ValueError("only a survival tree has times")
+        if (self.node_lifetimes is None) != (self.schema.event is None):
+            raise ValueError("a survival tree has times, and no other does")
 
-    def _derived(self, engine: _core.Tree, **new_facts: float) -> "FittedTree":
-        # These two describe the old leaves.
-        facts = {k: v for k, v in self.facts.items() if k not in ("residuals", "misclassified")}
-        return replace(self, engine=engine, facts=facts | new_facts)
+    def _derived(self, engine: _core.Tree, **cut: Any) -> "FittedTree":
+        # The residuals and the mistakes were those of the old leaves.
+        return replace(self, engine=engine, residuals=None, misclassified=None, **cut)

@@ -97,7 +97,7 @@ def assemble(
             keywords[each.name] = loss_settings[each.name]
     settings = BoostSettings(**keywords).resolved(schema)
     n_rows = max(1, engine.term(0)[0].node(0).rows)
-    return Boosting(FittedBoosting(engine, schema, settings, n_rows, 0, {"imported_from": library}))
+    return Boosting(FittedBoosting(engine, schema, settings, n_rows, 0, imported_from=library))
 
 
 @contextmanager

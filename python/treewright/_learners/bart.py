@@ -57,13 +57,13 @@ def bart(formula: Any, data: Any, given: BartSettings) -> Bart:
     kept = n_chains * n_trees * (n_draws * BYTES_PER_DRAW + BYTES_PER_TREE)
     running = n_chains * n_trees * prepared.n_rows
     _checks.memory(kept + running, f"n_trees={n_trees}, n_draws={n_draws} and n_chains={n_chains}")
-    facts = {}
+    n_wild = 0
     if training.n_classes:
         _require_two_classes(prepared)
         scale = 1.0
     else:
         if settings.drop_wild and (wild := wild_rows(training)).any():
-            training, facts = training.take(~wild), {"n_wild": int(wild.sum())}
+            training, n_wild = training.take(~wild), int(wild.sum())
         scale = sigma_scale(
             training, settings.sigma_guess, settings.sigma_df, settings.sigma_quantile
         )
@@ -77,7 +77,9 @@ def bart(formula: Any, data: Any, given: BartSettings) -> Bart:
         if report is not None:
             report(iterations)
     used = replace(settings, burn_in=lengthen.current.burn_in, thin=lengthen.current.thin)
-    return Bart(FittedBart(engine, schema, used, n_rows, prepared.n_dropped, facts, given.n_jobs))
+    return Bart(
+        FittedBart(engine, schema, used, n_rows, prepared.n_dropped, given.n_jobs, n_wild=n_wild)
+    )
 
 
 def _require_two_classes(prepared: Prepared) -> None:

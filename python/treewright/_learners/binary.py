@@ -1,6 +1,6 @@
 """The step that `tree` and `cart` share: from prepared rows to a `Tree`."""
 
-from typing import Any
+from dataclasses import replace
 
 from treewright._data.training import Prepared
 from treewright._fitted import lifetimes
@@ -10,17 +10,15 @@ from treewright._models.tree import Tree
 from treewright._settings.single import BinaryTreeSettings
 
 
-def grow(given: BinaryTreeSettings, prepared: Prepared, **facts: Any) -> Tree:
+def grow(given: BinaryTreeSettings, prepared: Prepared, kept_by_cart: int = 0) -> Tree:
     schema, training = prepared.schema, prepared.training
     settings = given.resolved(schema)
     engine, leaf_order = settings.for_engine().grow(
         settings.rows_for_engine(training), given.threads
     )
-    if training.events is not None:
-        facts["lifetimes"] = lifetimes.pack(engine, training, given.threads)
     reports_residuals = settings.style.reports_residuals and not schema.n_classes
-    tree = FittedTree.grown(
-        engine, given, prepared, facts, leaf_order if reports_residuals else None
-    )
+    tree = FittedTree.grown(engine, given, prepared, leaf_order if reports_residuals else None)
+    times = None if training.events is None else lifetimes.pack(engine, training, given.threads)
+    tree = replace(tree, lifetimes=times, kept_by_cart=kept_by_cart)
     warn_of_chance(tree, training.weights)
     return Tree(tree)

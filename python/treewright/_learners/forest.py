@@ -85,10 +85,15 @@ def choose_leaf_size(training: Training, plan: Plan, threads: int) -> int:
 def as_model(
     engine: _core.Forest, settings: BaggingSettings, prepared: Prepared, n_jobs: int | None
 ) -> Forest:
-    unused = np.flatnonzero(~prepared.kept).tolist()
-    facts = {"unused_rows": unused} if unused else {}
+    unused = np.flatnonzero(~prepared.kept).tolist() or None
     return Forest(
         FittedForest(
-            engine, prepared.schema, settings, prepared.n_rows, prepared.n_dropped, facts, n_jobs
+            engine,
+            prepared.schema,
+            settings,
+            prepared.n_rows,
+            prepared.n_dropped,
+            n_jobs,
+            unused_rows=unused,
         )
     )

@@ -20,6 +20,4 @@ def tree(formula: Any, data: Any, given: TreeSettings) -> Tree:
     prepared = prepare(
         formula, data, given.task, given.weights, given.style.unusable, threads=given.threads
     )
-    if not prepared.n_dropped:
-        return grow(given, prepared)
-    return grow(given, prepared, kept_by_cart=prepared.n_incomplete)
+    return grow(given, prepared, prepared.n_incomplete if prepared.n_dropped else 0)

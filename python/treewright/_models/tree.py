@@ -99,7 +99,7 @@ class Tree(Model[FittedTree], record=FittedTree):
 
     def snip(self, *nodes: int) -> "Tree":
         """The tree in which the nodes with these numbers are leaves."""
-        return Tree(self._fitted.snipped(nodes))
+        return Tree(self._fitted.snip(nodes))
 
     def cross_validate(
         self,

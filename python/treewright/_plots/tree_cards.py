@@ -102,7 +102,7 @@ class CardWriter:
     ) -> None:
         self._tree, self._top, self._max_branches = tree, top, max_branches
         self._all_levels, self._panels = all_levels, panels
-        self._curves = None if tree.lifetimes is None else SurvivalPanels(tree.lifetimes)
+        self._curves = tree.node_lifetimes and SurvivalPanels(tree.node_lifetimes)
         self._leaves = node_display.leaf_counts(tree)
 
     def places(self, max_depth: int) -> list[Place]:

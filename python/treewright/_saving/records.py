@@ -12,7 +12,7 @@ from treewright._fitted.boost import FittedBoosting
 from treewright._fitted.forest import FittedForest
 from treewright._fitted.record import Fitted
 from treewright._fitted.tree import FittedTree
-from treewright._saving import envelope
+from treewright._saving import envelope, facts
 from treewright._saving.files import SMALLER_MODEL
 from treewright._saving.header import READERS, Header
 from treewright._settings.bart import BartSettings
@@ -53,7 +53,7 @@ def write(fitted: Fitted, file: IO[bytes]) -> None:
         settings=fitted.settings.saved(),
         n_rows=fitted.n_rows,
         n_dropped=fitted.n_dropped,
-        facts=fitted.saved_facts(),
+        facts=facts.write(fitted.for_saving()),
     )
     envelope.pack(header.to_json(), fitted.engine.save, file)
 
@@ -69,9 +69,8 @@ def from_bytes(saved: bytes) -> Fitted:
     engine = record_type.engine_type.load(payload, version, schema)
     with _or_damaged("its settings are not valid"):
         settings = settings_type.restore(header.settings, schema)
-        fitted = record_type(
-            engine, schema, settings, header.n_rows, header.n_dropped, header.facts
-        )
+        fields = facts.read(record_type, header.facts)
+        fitted = record_type(engine, schema, settings, header.n_rows, header.n_dropped, **fields)
         fitted.check_loaded()
     return fitted
 

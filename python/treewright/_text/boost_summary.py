@@ -101,5 +101,5 @@ def summarise(model: FittedBoosting) -> BoostingSummary:
         importance=model.importance(),
         chosen={name: getattr(settings, name) for name in tuning.chosen} if tuning else {},
         held_out=tuning.held_out if tuning else "",
-        imported_from=str(model.facts.get("imported_from", "")) or None,
+        imported_from=model.imported_from,
     )

@@ -97,7 +97,7 @@ def summarise(tree: FittedTree) -> TreeSummary:
         else:
             used[tree.schema.names[node.split.test.column]] = None
         mistakes += _resting_mistakes(tree.engine, node)
-    mistakes = tree.facts.get("misclassified", mistakes)
+    mistakes = mistakes if tree.misclassified is None else tree.misclassified
     weight, df = tree.engine.node(0).weight, tree.n_rows - tree.n_leaves
     divisor = df * (weight / tree.n_rows)
     is_classifier = tree.schema.n_classes > 0
@@ -106,7 +106,7 @@ def summarise(tree: FittedTree) -> TreeSummary:
         response=tree.response,
         n_rows=tree.n_rows,
         n_dropped=tree.n_dropped,
-        n_kept_by_cart=int(tree.facts.get("kept_by_cart", 0)),
+        n_kept_by_cart=tree.kept_by_cart,
         n_leaves=tree.n_leaves,
         used=list(used),
         deviance=deviance,

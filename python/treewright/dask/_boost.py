@@ -86,7 +86,7 @@ def boost(formula: Any, data: Any, given: DaskBoostSettings) -> Boosting:
     if extras.metric is not None:
         facts["measure"] = extras.metric.name
     return Boosting(
-        FittedBoosting(engine, schema, settings, n_rows, n_dropped, facts, given.n_jobs)
+        FittedBoosting(engine, schema, settings, n_rows, n_dropped, given.n_jobs, **facts)
     )
 
 

@@ -11,7 +11,7 @@ from treewright import _checks, _core
 from treewright._data.schema import Schema
 from treewright._data.tallies import disaggregated
 from treewright._data.training import Training, prepare
-from treewright._fitted.boost import FittedBoosting, bounded
+from treewright._fitted.boost import Baseline, FittedBoosting, bounded
 from treewright._learners.boosting import held_out, tuning
 from treewright._learners.boosting.continuation import continuing, prepare_as
 from treewright._learners.boosting.exposure import as_rates
@@ -124,10 +124,10 @@ def boost(formula: Any, data: Any, given: BoostSettings) -> Boosting:
         risks = bounded(engine.predict(training.table, threads))
         times = training.response.astype(float)
         baseline = nelson_aalen(times, training.events, training.weights, risks)
-        facts["baseline"] = [baseline.times.tolist(), baseline.values.tolist()]
+        facts["baseline"] = Baseline(baseline.times, baseline.values)
     n_rows, n_dropped = min(training.table.n_rows, prepared.n_rows), prepared.n_dropped
     return Boosting(
-        FittedBoosting(engine, schema, settings, n_rows, n_dropped, facts, given.n_jobs)
+        FittedBoosting(engine, schema, settings, n_rows, n_dropped, given.n_jobs, **facts)
     )
 
 

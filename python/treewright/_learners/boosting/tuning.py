@@ -42,7 +42,7 @@ class Choice(NamedTuple):
         if curve is not None:
             tuning = tuning._replace(loss=float(curve[engine.n_rounds - 1]))
         settings = replace(self.settings, n_trees=engine.n_rounds, patience=None, metric=None)
-        return settings, {"tuning": tuning._asdict()}
+        return settings, {"tuning": tuning}
 
 
 def choose(
