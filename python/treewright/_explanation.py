@@ -76,7 +76,7 @@ class Explanation(Report):
 
 
 def explain(model: Fitted, data: Any, threads: int) -> Explanation:
-    table = model.schema.code(data)
+    table = model.code(data)
     trees = model.engine
     n_outputs = len(trees.base)
     values = np.zeros((table.n_rows, len(table.columns), n_outputs))

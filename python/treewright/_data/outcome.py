@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from treewright._data.column_warnings import warn_of_respelt_event
 from treewright._data.formula import Formula
 from treewright._data.reading import Source
 from treewright._data.values import MICROSECONDS_PER_DAY, Floats, Level, Mask, Numbers, Values
@@ -79,6 +80,13 @@ class Event:
                 f" {', '.join(map(repr, held[:5]))}{', ...' * (len(held) > 5)}; say which value"
                 f" marks an event, as in Surv(time, {self.column} == {example})"
             )
+        if held and all(isinstance(level, str) != isinstance(mark, str) for level in held):
+            raise ValueError(
+                f"the event {self.column!r} holds values such as {held[0]!r}, so no row has an"
+                f" event ({self.column} == {mark!r}); compare it with a value of its own type"
+            )
+        if isinstance(mark, str):
+            warn_of_respelt_event(self.column, held, mark)
         is_event: Mask = np.array([level == mark for level in labels.levels], bool)[labels.codes]
         return is_event
 

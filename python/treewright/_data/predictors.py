@@ -2,19 +2,21 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 
 from treewright import _checks
-from treewright._data.column_warnings import odd_text
+from treewright._data.column_warnings import lookalikes, odd_numbers, odd_text
 from treewright._data.formula import Term
 from treewright._data.reading import Source
 from treewright._data.storage import (
     Columns,
+    DenseColumns,
     Entries,
     ListedColumns,
 )
-from treewright._data.values import Labels, Mask, Values
+from treewright._data.values import Labels, Mask, Numbers, Values
 from treewright._data.variable import Variable, describe
 
 _MIN_SHARED_ROWS = 100_000
@@ -25,6 +27,9 @@ def read_predictors(
 ) -> tuple[list[Variable], Columns]:
     names = [term.column for term in terms if term.transform is None]
     if len(names) == len(terms) and (whole := source.read_matrix(names, for_fit=True)) is not None:
+        if isinstance(whole, DenseColumns) and whole.stored.dtype.kind != "f":
+            for name, column in zip(names, whole.stored.T, strict=True):
+                _warn(odd_numbers(name, column))
         numbers = [Variable(name, None, "number") for name in names]
         return numbers, whole if kept is None else whole.take(kept)
     predictors, stored = [], []
@@ -35,6 +40,8 @@ def read_predictors(
         predictors.append(describe(term, values))
         stored.append(predictors[-1].store(values))
         warn_of_odd_text(term.column, values)
+        if isinstance(values, Numbers) and values.scale == "number":
+            _warn(odd_numbers(term.column, values.values))
     return predictors, ListedColumns(stored, [variable.n_levels for variable in predictors])
 
 
@@ -60,6 +67,19 @@ def warn_of_odd_text(name: str, values: Values | Entries) -> None:
         # There must be nearly as many levels as rows for the count to matter.
         is_crowded = 2 * len(values.levels) > np.count_nonzero(values.codes >= 0)
         present = values.codes[values.codes >= 0] if is_crowded else values.codes[:0]
-        share = len(np.unique(present)) / max(1, len(present))
-        if warning := odd_text(name, values.levels, values.declared, share):
-            _checks.warn(warning)
+        levels_per_row = len(np.unique(present)) / max(1, len(present))
+        _warn(odd_text(name, values.levels, values.declared, levels_per_row))
+
+
+def read_keys(source: Source, given: Any, argument: str) -> Labels:
+    """Groups, folds or strata, by a column's name or as an array. Equal labels go together."""
+    is_column = isinstance(given, str)
+    labels = (source.read(given) if is_column else source.read_beside(given, argument)).as_labels()
+    if problem := lookalikes(labels.levels):
+        _checks.warn(f"{f'column {given!r}' if is_column else argument} {problem}")
+    return labels
+
+
+def _warn(warning: str | None) -> None:
+    if warning is not None:
+        _checks.warn(warning)

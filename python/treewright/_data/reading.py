@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import narwhals as nw
@@ -37,11 +37,22 @@ class Source:
 
     @cached_property
     def names(self) -> list[str]:
-        """The columns that may be predictors unasked: all but a stored pandas index, and the
-        nameless, empty ones that separators at the ends of a file's lines make."""
+        """The columns that may be predictors unasked."""
+        return self.candidates(None)
+
+    def candidates(self, predictors: Collection[str] | None) -> list[str]:
+        """All columns but a stored pandas index, and the nameless last ones that separators at the
+        ends of a file's lines make. For a fit those are the empty ones. Once a model has its
+        `predictors`, they are all others, so that a batch's values decide nothing."""
         stored = self._given.stored_index() if isinstance(self._given, Table) else []
         names = list(map(str, self._given.keys))
-        while len(names) > 1 and _NO_NAME.fullmatch(names[-1]) and self._is_empty(len(names) - 1):
+        while len(names) > 1 and _NO_NAME.fullmatch(names[-1]):
+            if predictors is None:
+                is_spare = self._is_empty(len(names) - 1)
+            else:
+                is_spare = len(names) > len(predictors) and names[-1] not in predictors
+            if not is_spare:
+                break
             names.pop()
         return [
             name for name in names if name not in stored and not name.startswith("__index_level_")
@@ -147,8 +158,11 @@ class Source:
         return self._collected
 
 
-def as_frame(data: Any) -> "nw.DataFrame[Any] | None":
-    """A library's data frame, collected and without a stored pandas index; else `None`."""
+def as_frame(data: Any, predictors: Sequence[str] | None = None) -> "nw.DataFrame[Any] | None":
+    """A library's data frame, collected and with only the columns of `Source.names`; else `None`.
+
+    Given a model's `predictors`, a nameless last column stays just if it is one of them.
+    """
     table = open_frame(nw.to_native(data, pass_through=True))
     if table is None:
         return None
@@ -158,6 +172,6 @@ def as_frame(data: Any) -> "nw.DataFrame[Any] | None":
     if pyarrow is not None and isinstance(native, pyarrow.RecordBatch):
         native = pyarrow.table(native)
     frame: nw.DataFrame[Any] = nw.from_native(native, eager_only=True)
-    kept = set(Source(native).names)
+    kept = set(Source(native).candidates(predictors))
     index = [key for key in table.keys if str(key) not in kept]
     return frame.drop(index) if index else frame

@@ -1,8 +1,8 @@
 """The columns that a model reads, and the coded form in which the engine gets them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,10 +19,23 @@ from treewright._data.outcome import (
 )
 from treewright._data.reading import Source
 from treewright._data.rows import RowAsList
-from treewright._data.storage import Columns, DenseColumns, ListedColumns, Rows, is_read_in_place
+from treewright._data.storage import (
+    Columns,
+    DenseColumns,
+    Entries,
+    ListedColumns,
+    Rows,
+    is_read_in_place,
+)
 from treewright._data.tables import few_pandas_rows
-from treewright._data.values import Floats, Mask, Values
+from treewright._data.values import Floats, Level, Mask, Values
 from treewright._data.variable import PicklesFieldsOnly, Variable
+
+# In fewer rows than this, all the labels may well be new ones.
+_MANY_LABELS = 50
+
+# Takes a predictor and one of the labels that it does not know.
+OnUnknown: TypeAlias = Callable[[Variable, Level], None]
 
 
 class Coded(NamedTuple):
@@ -141,7 +154,8 @@ class Schema(PicklesFieldsOnly):
         source = data if isinstance(data, Source) else Source(data, self.columns)
         return source.with_absent_as_missing() if self.absent_is_missing else source
 
-    def code(self, data: Any) -> Coded:
+    def code(self, data: Any, on_unknown: OnUnknown | None = None) -> Coded:
+        """`on_unknown` hears of each predictor with many labels in `data`, none of them known."""
         if shape := self._shape_of_plain_row:
             matrix = data if type(data) is np.ndarray else few_pandas_rows(data, self.columns)
             if matrix is not None and matrix.shape[1:] == shape and is_read_in_place(matrix):
@@ -150,21 +164,24 @@ class Schema(PicklesFieldsOnly):
         if source is not data:
             # Whoever made a source may read other columns from it, so theirs is the choice.
             source.load(self.columns)
-        return Coded(self._read(source), self.levels, source.n_rows)
+        return Coded(self._read(source, on_unknown), self.levels, source.n_rows)
 
-    def _read(self, source: Source) -> Columns:
+    def _read(self, source: Source, on_unknown: OnUnknown | None) -> Columns:
         block = source.read_block(self._plain_numbers)
         if self._shape_of_plain_row is not None:
             whole = source.read_matrix(self.columns) if block is None else block
             if whole is not None:
                 return whole
         ready = iter(() if block is None else block.stored.T)
-        stored = [
-            next(ready)
-            if block is not None and variable.is_plain_number
-            else variable.store(source.read_stored(variable.column, all_levels=False))
-            for variable in self.predictors
-        ]
+        stored = []
+        for variable in self.predictors:
+            if block is not None and variable.is_plain_number:
+                stored.append(next(ready))
+                continue
+            values = source.read_stored(variable.column, all_levels=False)
+            stored.append(variable.store(values))
+            if on_unknown is not None and variable.has_levels:
+                _report_if_unknown(variable, values, stored[-1], on_unknown)
         return ListedColumns(stored, self.levels)
 
     @cached_property
@@ -255,3 +272,18 @@ class Schema(PicklesFieldsOnly):
         ]
         wanted = [variable.column for variable in self.predictors]
         return _core.RowReader(fields, RowAsList(self.columns, wanted))
+
+
+def _report_if_unknown(
+    variable: Variable, values: Values | Entries, codes: Any, report: OnUnknown
+) -> None:
+    if (
+        len(codes) < _MANY_LABELS
+        or codes[0] >= 0
+        or (codes >= 0).any()
+        or isinstance(values, Entries)
+    ):
+        return
+    labels = values.as_labels()
+    if len(present := labels.codes[labels.codes >= 0]) >= _MANY_LABELS:
+        report(variable, labels.levels[present[0]])

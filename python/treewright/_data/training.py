@@ -30,7 +30,7 @@ MAX_ROWS = 2**30
 # Squares of sums of weight × response must neither overflow nor vanish.
 RESPONSE_RANGE = 1e80
 WEIGHT_RANGE = 1e30
-_QUIETLY_DROPPED_FRACTION = 1 / 3
+_QUIETLY_DROPPED_FRACTION = 0.1
 
 
 class Training(NamedTuple):

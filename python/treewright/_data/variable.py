@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from treewright._cached import cached_property
 from treewright._data.column_warnings import gist, warn_of_respelling
 from treewright._data.formula import Term
+from treewright._data.iso_text import from_iso_text
 from treewright._data.storage import Entries, Stored, fits_floats, is_read_in_place
 from treewright._data.values import (
     MICROSECONDS_PER_DAY,
@@ -159,6 +160,8 @@ class Variable(PicklesFieldsOnly):
     def _numbers(self, values: Values) -> Floats:
         if isinstance(values, Labels) and not any(isinstance(x, str) for x in values.levels):
             values = Numbers(np.array([*values.levels, np.nan], np.float64)[values.codes])
+        if isinstance(values, Labels) and self.kind not in ("number", "factor", "ordered"):
+            values = from_iso_text(values, self.kind, self.column, _WORDS[self.kind])
         found = "text" if isinstance(values, Labels) else _WORDS[values.scale]
         if isinstance(values, Labels) or found != _WORDS[self.kind]:
             if values.missing().all():

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treewright import _checks
+from treewright._data.predictors import read_keys
 from treewright._data.reading import Source
 from treewright._data.values import Labels, Mask, Values
 from treewright._evaluation.partition import grouped_parts, read_given
@@ -43,7 +44,7 @@ def make_folds(
     seed: int,
 ) -> Sequence[Fold]:
     """`usable` marks the rows that can be scored, and `strata` holds the classes' codes."""
-    group_of_row = None if groups is None else read_given(source, groups, "groups").as_labels()
+    group_of_row = None if groups is None else read_keys(source, groups, "groups")
     if time is not None and (groups is not None or not isinstance(folds, numbers.Number)):
         raise ValueError("time needs folds to be a number, and cannot go with groups")
     if isinstance(folds, numbers.Number):
@@ -73,7 +74,7 @@ def make_folds(
 
 def given_folds(source: Source, folds: Any, rows: Mask | slice = slice(None)) -> Positions:
     """The fold of each of `rows`, from 0, by a column's name or an array."""
-    codes = read_given(source, folds, "folds").as_labels().codes[rows]
+    codes = read_keys(source, folds, "folds").codes[rows]
     distinct, fold_of_row = np.unique(codes, return_inverse=True)
     if len(distinct) < 2 or distinct[0] < 0:
         raise ValueError("folds must put every row in a fold, and use at least two")

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from treewright import _checks
+from treewright._cached import cached_property
 from treewright._data.response import ResponseKind
 from treewright._data.schema import Schema
 from treewright._data.training import describe_response
@@ -14,9 +16,9 @@ from treewright._data.values import Floats
 from treewright._data.weights import weights_to_judge_by
 from treewright._evaluation.folds import Fold, Positions
 from treewright._evaluation.measure import Measure, MetricLike, mean_and_se, measure_for
-from treewright._evaluation.metrics import METRICS
+from treewright._evaluation.metrics import METRICS, MIN_PROBABILITY, Context
 from treewright._evaluation.resampling import FittedFold, Resampler, shared_settings
-from treewright._evaluation.rows import Answers, answers_of, observe, rows_to_score
+from treewright._evaluation.rows import Answers, Observed, answers_of, observe, rows_to_score
 from treewright._evaluation.trial import Trial, judge, measures_in, with_deviance
 from treewright._fitted.record import Facade
 from treewright._progress import progress_bar
@@ -25,6 +27,7 @@ from treewright._text.report import Block, Grid, Report
 
 # Of rows × classes.
 MAX_PROBABILITIES = 1 << 27
+_MAX_AUC_SHIFT = 0.02
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -45,10 +48,23 @@ class HeldOut(Report):
     # The labels, and rows × classes. Past `MAX_PROBABILITIES`, the latter and `pooled` are `None`.
     classes: NDArray[Any] | None
     probabilities: Floats | None
-    # One trial of all the held-out answers. Survival has none, as each fit's risks have their own
-    # scale.
-    pooled: Trial | None
     seed: int
+    _pooled: Trial | None
+    # The pooled AUC if every fit had learned from the same base rate.
+    _evened_auc: float | None
+
+    @cached_property
+    def pooled(self) -> Trial | None:
+        """One trial of all the held-out answers. Survival has none, as each fit's risks have their
+        own scale."""
+        auc, evened = self._pooled and self._pooled.auc, self._evened_auc
+        if isinstance(auc, float) and evened is not None and abs(auc - evened) > _MAX_AUC_SHIFT:
+            _checks.warn(
+                f"the pooled AUC is {auc:.2f}, but {evened:.2f} once the folds' base rates are made"
+                " equal: a fold with more of a class is predicted from rows with less of it. The"
+                " pooled ranking and its curves show that; use fewer folds, or each fold's trial"
+            )
+        return self._pooled
 
     def _blocks(self) -> list[Block]:
         figures = {self.measure: (self.mean, self.se)}
@@ -137,16 +153,19 @@ def cross_validate(
             schema, response=describe_response(table.response, known, "classification")
         )
     predictions, probabilities = _gathered(results, schema, len(usable))
-    is_answered, pooled = ~np.isnan(predictions), None
+    is_answered, pooled, evened_auc = ~np.isnan(predictions), None, None
     if probabilities is not None or ResponseKind.of(schema) is ResponseKind.NUMBER:
-        weights = weights_to_judge_by(schema, table.source, resampler.weights)
-        weights = None if weights is None else weights[is_answered]
+        all_weights = weights_to_judge_by(schema, table.source, resampler.weights)
+        weights = None if all_weights is None else all_weights[is_answered]
         observed = observe(schema, resampler.outcome.take(is_answered), weights)
         rows = np.flatnonzero(is_answered)[observed.kept]
         blocks = [] if probabilities is None else [probabilities[rows]]
         pooled = judge(
             schema, first.own, observed, Answers(lambda: predictions[rows], lambda: blocks)
         )
+        if schema.n_classes == 2 and probabilities is not None:
+            shifts = _base_log_odds(schema, resampler, all_weights)
+            evened_auc = _evened_auc(observed, probabilities[rows, 1], shifts[rows])
     scores = [result.score for result in results]
     return HeldOut(
         schema.response.name,
@@ -158,9 +177,36 @@ def cross_validate(
         _labels(schema, predictions) if schema.n_classes else predictions,
         schema.classes if schema.n_classes else None,
         probabilities,
-        pooled,
         seed,
+        pooled,
+        evened_auc,
     )
+
+
+def _base_log_odds(schema: Schema, resampler: Resampler, weights: Floats | None) -> Floats:
+    """For each row, the log odds of the second class among the rows that it was predicted from."""
+    usable = resampler.usable
+    codes = np.zeros(len(usable), np.intp)
+    codes[usable] = schema.response.level_codes(resampler.outcome.values.take(usable))
+    weights = usable * (1.0 if weights is None else weights)
+    rates = np.full(len(usable), 0.5)
+    for train, test in resampler.folds:
+        rates[test] = np.average(codes[train], weights=weights[train])
+    return _log_odds(rates)
+
+
+def _evened_auc(observed: Observed, chances: Floats, base_log_odds: Floats) -> float:
+    # Rounded, so that answers which are no more than their base rates tie.
+    scores = (_log_odds(chances) - base_log_odds).round(6)
+    is_certain = (chances == 0) | (chances == 1)
+    scores[is_certain] = np.where(chances[is_certain] == 0, -np.inf, np.inf)
+    both = np.column_stack([-scores, scores])
+    return METRICS["auc"].formula(observed.truth, both, observed.weights, Context({}))
+
+
+def _log_odds(chances: Floats) -> Floats:
+    bounded = chances.clip(MIN_PROBABILITY, 1 - MIN_PROBABILITY)
+    return np.log(bounded / (1 - bounded))
 
 
 def _gathered(results: list[_Result], schema: Schema, n_rows: int) -> tuple[Floats, Floats | None]:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treewright import _checks, _core
+from treewright._data.predictors import read_keys
 from treewright._data.reading import Source
 from treewright._data.values import Labels, Values
 
@@ -87,11 +88,9 @@ def divide_train_test(
     n_rows = _checks.whole("the number of rows", source.n_rows, 1, 2**32 - 1)
     sizes = [math.floor(n_rows * share) for share in shares]
     seed %= 2**32
-    strata = (
-        None if stratify is None else read_given(source, stratify, "stratify").as_labels().codes + 1
-    )
+    strata = None if stratify is None else read_keys(source, stratify, "stratify").codes + 1
     if groups is not None:
-        labels = read_given(source, groups, "groups").as_labels()
+        labels = read_keys(source, groups, "groups")
         part_of_row = grouped_parts(labels, strata, shares, seed)
     elif strata is not None:
         part_of_row = _stratified(strata, _core.r_permutation(n_rows, seed), sizes)

@@ -12,7 +12,8 @@ from treewright import _checks, _core
 from treewright._cached import cached_property
 from treewright._data.response import ResponseKind, Task
 from treewright._data.schema import Coded, Schema
-from treewright._data.values import Floats
+from treewright._data.values import Floats, Level
+from treewright._data.variable import Variable
 from treewright._settings.base import Settings
 from treewright._settings.link import Link
 
@@ -29,6 +30,7 @@ else:
     EngineT, SettingsT, FittedT = TypeVar("EngineT"), TypeVar("SettingsT"), TypeVar("FittedT")
 
 _BLOCK_ROWS = 2**15
+_MIN_IMPORTANT_FRACTION = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,6 +98,19 @@ class Fitted(ABC, Generic[EngineT, SettingsT]):
 
     def threads(self, n_jobs: int | None = None) -> int:
         return _checks.threads(self.n_jobs if n_jobs is None else n_jobs)
+
+    def code(self, data: Any) -> Coded:
+        """Rows to predict, with a warning if a predictor that matters seems to be recoded."""
+        return self.schema.code(data, self._warn_if_important)
+
+    def _warn_if_important(self, variable: Variable, example: Level) -> None:
+        scores = self.importance()
+        if scores[variable.name] > _MIN_IMPORTANT_FRACTION * sum(scores.values()):
+            _checks.warn(
+                f"column {variable.column!r} holds only levels never seen, such as {example!r},"
+                f" where the model knows levels such as {variable.levels[0]!r}; if the column has"
+                " been recoded, restore its labels"
+            )
 
     def predict_one(self, row: Any) -> Any:
         schema = self.schema

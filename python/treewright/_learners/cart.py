@@ -22,11 +22,15 @@ def cart(formula: Any, data: Any, given: CartSettings) -> Tree:
 
     Counts over an `exposure`, and "Surv(time, event) ~ .", split by the "poisson" criterion. Each
     rate is shrunk towards the root's by a prior whose coefficient of variation is `shrink`; 0 is
-    none.
+    none. By default the prior is worth one event or, if the response is not whole numbers, its
+    least amount above zero.
     """
     task, unusable = given.task, given.style.unusable
     prepared = prepare(
         formula, data, task, given.weights, unusable, exposure=given.exposure, threads=given.threads
     )
-    check_counts(given.resolved(prepared.schema).criterion, prepared)
+    criterion = given.resolved(prepared.schema).criterion
+    check_counts(criterion, prepared)
+    if criterion == "poisson" and prepared.schema.event is None:
+        given = given.with_shrink_for(prepared.training.response)
     return grow(given, prepared)

@@ -33,7 +33,7 @@ class Bart(Model[FittedBart], record=FittedBart):
         The chains come one after the other, as in `sigma.ravel()`.
         """
         return self._fitted.engine.predict_draws(
-            self._fitted.schema.code(data), self._fitted.threads(n_jobs)
+            self._fitted.code(data), self._fitted.threads(n_jobs)
         ).T
 
     def predict_interval(
@@ -55,7 +55,7 @@ class Bart(Model[FittedBart], record=FittedBart):
                 "a class has no prediction interval; pass kind='mean' for an interval around the"
                 " probability of the second class"
             )
-        table = self._fitted.schema.code(data)
+        table = self._fitted.code(data)
         return self._fitted.engine.predict_interval(
             table, level, with_noise, self._fitted.threads(n_jobs)
         )

@@ -73,23 +73,21 @@ class Model(Inspectable[FittedT], Exportable[FittedT], ABC):
     def predict(self, data: Any, *, n_jobs: int | None = None) -> NDArray[Any]:
         """A value or a label for each row of a table. Columns are found by name."""
         return self._fitted.answers(
-            self._fitted.engine.predict(
-                self._fitted.schema.code(data), self._fitted.threads(n_jobs)
-            )
+            self._fitted.engine.predict(self._fitted.code(data), self._fitted.threads(n_jobs))
         )
 
     def predict_proba(self, data: Any, *, n_jobs: int | None = None) -> Floats:
         """The probability of each entry of `classes`, for each row."""
         self._fitted.require_task("classification", "predict_proba")
         return self._fitted.engine.predict_proba(
-            self._fitted.schema.code(data), self._fitted.threads(n_jobs)
+            self._fitted.code(data), self._fitted.threads(n_jobs)
         )
 
     def predict_survival(self, data: Any, times: Any, *, n_jobs: int | None = None) -> Floats:
         """Rows × times: the chance of lasting past each time without the event."""
         fitted = self._fitted
         fitted.require_task("survival", "predict_survival")
-        table, times = fitted.schema.code(data), read_times(fitted.schema, times)
+        table, times = fitted.code(data), read_times(fitted.schema, times)
         _checks.memory(8 * table.n_rows * len(times), "a chance for each row and time")
         return fitted.predict_survival(table, times, fitted.threads(n_jobs))
 

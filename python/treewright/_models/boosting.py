@@ -82,16 +82,14 @@ class Boosting(Model[FittedBoosting], Ensemble[FittedBoosting], record=FittedBoo
     def staged_predict(self, data: Any, *, n_jobs: int | None = None) -> Iterator[NDArray[Any]]:
         """Yields what `predict` gives with one round, with two, and so on."""
         stages = self._stages(
-            self._fitted.schema.code(data), self._fitted.threads(n_jobs), output="answer"
+            self._fitted.code(data), self._fitted.threads(n_jobs), output="answer"
         )
         return (self._fitted.answers(stage[:, 0]) for stage in stages)
 
     def staged_predict_proba(self, data: Any, *, n_jobs: int | None = None) -> Iterator[Floats]:
         """Yields what `predict_proba` gives with one round, with two, and so on."""
         self._fitted.require_task("classification", "staged_predict_proba")
-        return self._stages(
-            self._fitted.schema.code(data), self._fitted.threads(n_jobs), output="proba"
-        )
+        return self._stages(self._fitted.code(data), self._fitted.threads(n_jobs), output="proba")
 
     def importance(self) -> dict[str, float]:
         """The total gain of each predictor's splits, largest first."""
@@ -111,7 +109,7 @@ class Boosting(Model[FittedBoosting], Ensemble[FittedBoosting], record=FittedBoo
     ) -> Floats:
         most = self.n_trees
         rounds = most if n_trees is None else _checks.whole("n_trees", n_trees, 0, most)
-        table, threads = self._fitted.schema.code(data), self._fitted.threads(n_jobs)
+        table, threads = self._fitted.code(data), self._fitted.threads(n_jobs)
         return self._fitted.engine.predict_first(table, threads, rounds, output)
 
     def _stages(self, table: Coded, threads: int, *, output: Output) -> Iterator[Floats]:

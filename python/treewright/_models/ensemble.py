@@ -28,7 +28,7 @@ class Ensemble(Facade[FittedT]):
     def apply(self, data: Any, *, n_jobs: int | None = None) -> NDArray[Any]:
         """Rows × trees: the number of the leaf that each row reaches in each tree."""
         fitted = self._fitted
-        table, threads = fitted.schema.code(data), fitted.threads(n_jobs)
+        table, threads = fitted.code(data), fitted.threads(n_jobs)
         numbers: NDArray[Any] = _core.apply_members(fitted.engine, table, threads)
         # Past depth 62, numbers outgrow int64.
         for index in np.flatnonzero(~numbers.all(axis=1)).tolist():

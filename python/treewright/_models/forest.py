@@ -66,13 +66,13 @@ class Forest(Model[FittedForest], Ensemble[FittedForest], record=FittedForest):
 
     def staged_predict(self, data: Any, *, n_jobs: int | None = None) -> Iterator[NDArray[Any]]:
         """Yields what `predict` gives with one tree, with two, and so on."""
-        table, threads = self._fitted.schema.code(data), self._fitted.threads(n_jobs)
+        table, threads = self._fitted.code(data), self._fitted.threads(n_jobs)
         return map(self._fitted.answers, self._fitted.stages(table, threads, gives_proba=False))
 
     def staged_predict_proba(self, data: Any, *, n_jobs: int | None = None) -> Iterator[Floats]:
         """Yields what `predict_proba` gives with one tree, with two, and so on."""
         self._fitted.require_task("classification", "staged_predict_proba")
-        table, threads = self._fitted.schema.code(data), self._fitted.threads(n_jobs)
+        table, threads = self._fitted.code(data), self._fitted.threads(n_jobs)
         return self._fitted.stages(table, threads, gives_proba=True)
 
     def predict_quantiles(self, data: Any, q: Any, *, n_jobs: int | None = None) -> Floats:
@@ -85,7 +85,7 @@ class Forest(Model[FittedForest], Ensemble[FittedForest], record=FittedForest):
             )
         levels = [_checks.real("q", level, least=0, most=1) for level in np.ravel(q).tolist()]
         return self._fitted.engine.predict_quantiles(
-            self._fitted.schema.code(data), levels, self._fitted.threads(n_jobs)
+            self._fitted.code(data), levels, self._fitted.threads(n_jobs)
         )
 
     def summary(self) -> ForestSummary:

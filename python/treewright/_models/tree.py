@@ -73,9 +73,7 @@ class Tree(Model[FittedTree], record=FittedTree):
 
     def apply(self, data: Any, *, n_jobs: int | None = None) -> NDArray[Any]:
         """The number of the node at which each row comes to rest."""
-        positions = self._fitted.engine.apply(
-            self._fitted.schema.code(data), self._fitted.threads(n_jobs)
-        )
+        positions = self._fitted.engine.apply(self._fitted.code(data), self._fitted.threads(n_jobs))
         return np.asarray(self._fitted.numbers[positions])
 
     def prune_path(self, cost: str | None = None) -> list[Subtree]:

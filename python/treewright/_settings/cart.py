@@ -6,11 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 from narwhals.dependencies import is_pandas_dataframe, is_pandas_series
+from numpy.typing import NDArray
 
 from treewright._checks import limit, optional_limit, real
 from treewright._data.schema import Schema
 from treewright._data.training import Training
-from treewright._settings.base import ForAnyResponse, setting
+from treewright._settings.base import ForAnyResponse, optional, setting
 from treewright._settings.criterion import criterion_for
 from treewright._settings.single import BinaryTreeSettings, TreeStyle
 from treewright._statistics.survival import expected_events
@@ -34,8 +35,8 @@ class CartSettings(BinaryTreeSettings, ForAnyResponse):
     min_impurity_decrease: float = setting(0, real, least=0)
     priors: Any = setting(None, only_for="classification")
     loss: Any = setting(None, only_for="classification")
-    shrink: float = setting(
-        1.0, real, least=0, most=_SHRINK_RANGE, only_for="regression", in_older_files=1.0
+    shrink: float | None = setting(
+        None, optional(real), least=0, most=_SHRINK_RANGE, only_for="regression", in_older_files=1.0
     )
 
     @classmethod
@@ -57,6 +58,13 @@ class CartSettings(BinaryTreeSettings, ForAnyResponse):
     def rescales_weights(self) -> bool:
         return self.priors is not None
 
+    def with_shrink_for(self, amounts: NDArray[Any]) -> Self:
+        """By default the prior is worth one event or, for amounts, the least that is not zero."""
+        if self.shrink is not None or not (amounts % 1).any():
+            return self
+        shrink = float(amounts[amounts > 0].min()) ** -0.5
+        return replace(self, shrink=shrink if 1 / _SHRINK_RANGE <= shrink <= _SHRINK_RANGE else 0.0)
+
     def rows_for_engine(self, training: Training) -> Training:
         """A survival time becomes a count of 0 or 1; for squared error, a count becomes a rate."""
         response, exposure = training.response, training.exposure
@@ -69,12 +77,14 @@ class CartSettings(BinaryTreeSettings, ForAnyResponse):
         return training._replace(response=response / exposure, weights=weights, exposure=None)
 
     def _for_data(self, schema: Schema) -> dict[str, Any]:
-        if 0 < self.shrink < 1 / _SHRINK_RANGE:
-            raise ValueError(f"shrink must be 0, for none, or at least 1e-6, not {self.shrink:g}")
+        shrink = 1.0 if self.shrink is None else self.shrink
+        if 0 < shrink < 1 / _SHRINK_RANGE:
+            raise ValueError(f"shrink must be 0, for none, or at least 1e-6, not {shrink:g}")
         if not schema.n_classes and (self.priors is not None or self.loss is not None):
             raise ValueError("priors and loss are for classes; pass task='classification'")
         return {
             "criterion": criterion_for(schema, self.criterion),
+            "shrink": shrink,
             "priors": None if self.priors is None else _check_priors(self.priors, schema),
             "loss": None if self.loss is None else _check_loss(self.loss, schema),
         }

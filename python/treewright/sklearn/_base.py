@@ -244,7 +244,7 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> NDArray[Any]:
         rows, fitted = self._new_rows(X), record_of(self.model_)
-        codes = fitted.engine.predict(fitted.schema.code(rows), fitted.threads(self.n_jobs))
+        codes = fitted.engine.predict(fitted.code(rows), fitted.threads(self.n_jobs))
         # A loss matrix can favour a declared class that no row has.
         own = dict(zip(_responses.levels_of(self.classes_), self.classes_, strict=True))
         labels = (own.get(level, level) for level in fitted.schema.response.levels)

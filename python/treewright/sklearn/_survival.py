@@ -52,9 +52,14 @@ class Survival(Estimator):
     def predict_cumulative_hazard_function(
         self, X: Any, return_array: bool = False
     ) -> NDArray[Any]:
-        """Minus the logarithm of `predict_survival_function`."""
-        with np.errstate(divide="ignore"):
-            hazards = np.abs(np.log(self._chances(X)))
+        """Minus the logarithm of `predict_survival_function`.
+
+        Where that falls to zero it rises by one, as Nelson and Aalen's estimate does when all who
+        are left have the event, and so it stays finite.
+        """
+        chances = self._chances(X)
+        hazards = np.abs(np.log(chances, out=np.zeros_like(chances), where=chances > 0))
+        hazards = np.where(chances > 0, hazards, hazards.max(axis=1, keepdims=True) + 1)
         return hazards if return_array else self._functions(hazards, 0.0)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

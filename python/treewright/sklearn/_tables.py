@@ -25,8 +25,8 @@ def later_table(estimator: Any, X: Any, names: list[str]) -> Any:
     """scikit-learn checks a frame's names, and then takes its columns for `names` by position."""
     if _is_read_by_name(X):
         return X
-    X = validate_data(estimator, _frame_or_matrix(estimator, X), reset=False, skip_check_array=True)
-    frame = as_frame(X)
+    X = _frame_or_matrix(estimator, X, names)
+    frame = as_frame(validate_data(estimator, X, reset=False, skip_check_array=True), names)
     if frame is None or frame.columns == names:
         return X
     return frame.rename(dict(zip(frame.columns, names, strict=True))).to_native()
@@ -42,8 +42,8 @@ def _is_read_by_name(X: Any) -> bool:
     return isinstance(X, Mapping) and not is_sparse(X)
 
 
-def _frame_or_matrix(estimator: Any, X: Any) -> Any:
-    if (frame := as_frame(X)) is not None:
+def _frame_or_matrix(estimator: Any, X: Any, names: list[str] | None = None) -> Any:
+    if (frame := as_frame(X, names)) is not None:
         return frame.to_native()
     # numpy would turn the numbers in a list of mixed rows into text.
     dtype = object if isinstance(X, list | tuple) else None
