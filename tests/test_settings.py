@@ -27,7 +27,7 @@ def test_the_settings_repeat_the_fit(learner):
     data = data.assign(w=np.arange(100) % 3 + 1) if weights else data
     fit = learner.fit("y ~ .", data, task="classification", **weights)
     settings = json.loads(json.dumps(fit.settings))
-    again = getattr(tw, fit._settings.learner)(formula="y ~ .", data=data, **settings)
+    again = getattr(tw, fit._fitted.settings.learner)(formula="y ~ .", data=data, **settings)
     assert pickle.dumps(again) == pickle.dumps(fit)
 
 
