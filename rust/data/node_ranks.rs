@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::by_position::for_each_pair;
 use super::sorter::sort_digits;
-use super::{Column, Packing, Ranks, SortedList, Unread, gather};
+use super::{Column, Packing, Ranks, Unread, gather};
 use crate::simd::ranks::{Chunk, LANES, MAX_COMPARED_CHUNKS, count_lower, extent};
 use crate::simd::vectorised;
 
@@ -140,21 +140,6 @@ impl NodeRanks {
             (places[item as u32 as usize], previous) = (place, item >> 32);
         }
         place + 1
-    }
-
-    /// Takes the places from a list that has every row.
-    pub fn read_list(&mut self, list: &SortedList) {
-        assert!(!list.entries.is_empty());
-        let (present, missing) = list.split_missing();
-        self.resize(list.rows.len());
-        self.places[..self.rows.div_ceil(LANES)].fill([0; LANES]);
-        (self.count, self.has_missing, self.first_rank) = (0, !missing.is_empty(), None);
-        let runs = present.chunk_by(|&first, &next| !list.differ(first, next));
-        for run in runs.chain(self.has_missing.then_some(missing)) {
-            let places = self.places.as_flattened_mut();
-            run.iter().for_each(|&entry| places[list.packing.position(entry)] = self.count);
-            self.count += 1;
-        }
     }
 
     /// Fills `list` with the entries of the `rows` that were read, by a counting sort. Tells whether

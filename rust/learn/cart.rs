@@ -201,7 +201,8 @@ impl GrowthRules for CartRules<'_> {
             return None;
         }
         let (min_leaf_rows, min_gain) = (self.settings.min_samples_leaf, search.tolerance);
-        let constraints = SplitConstraints { min_leaf_rows, min_gain, places_missing: false };
+        let constraints =
+            SplitConstraints { min_leaf_rows, min_gain, places_missing: false, chance: None };
         let best = search.best(constraints)?;
         let split = search.apply(best, constraints);
         let mut split = self.settings.finish(self.altered, split, node, search);

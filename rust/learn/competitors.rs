@@ -28,7 +28,8 @@ impl<F: Fn(Split, &Node, &mut NodeSearch) -> Split> Competitors<F> {
 impl<F: Fn(Split, &Node, &mut NodeSearch) -> Split> GrowthRules for Competitors<F> {
     fn split(&mut self, node: &Node, search: &mut NodeSearch) -> Option<Split> {
         let (min_leaf_rows, min_gain) = (self.min_leaf_rows, search.tolerance);
-        let constraints = SplitConstraints { min_leaf_rows, min_gain, places_missing: false };
+        let constraints =
+            SplitConstraints { min_leaf_rows, min_gain, places_missing: false, chance: None };
         for column in 0..search.columns.table.columns.len() {
             if let Some(choice) = search.offer(column, constraints) {
                 let choice = search.keep(choice);

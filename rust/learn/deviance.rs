@@ -94,8 +94,12 @@ impl GrowthRules for DevianceRules {
             return None;
         }
         let min_gain = self.min_drop / criterion_for(self.response).1 + search.tolerance;
-        let constraints =
-            SplitConstraints { min_leaf_rows: self.mincut, min_gain, places_missing: false };
+        let constraints = SplitConstraints {
+            min_leaf_rows: self.mincut,
+            min_gain,
+            places_missing: false,
+            chance: None,
+        };
         let best = search.best(constraints)?;
         let split = search.apply(best, constraints);
         Some(finish(self.response, split, search))

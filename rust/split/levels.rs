@@ -92,6 +92,12 @@ pub(super) fn sort_by_mean(groups: &mut [Group]) {
     groups.sort_by(|a, b| a.mean.total_cmp(&b.mean));
 }
 
+/// See [`crate::support::chance::Chance::gain`].
+#[inline]
+pub(super) fn charge(constraints: SplitConstraints, levels: [usize; 2], rows: [usize; 2]) -> f64 {
+    constraints.chance.map_or(0.0, |chance| chance.gain(levels, rows))
+}
+
 /// How many of the groups, which hold `rows` rows, go left at the best boundary, and its gain.
 #[inline]
 pub(super) fn scan(
@@ -110,8 +116,9 @@ pub(super) fn scan(
             && left_rows.min(rows - left_rows) >= constraints.min_leaf_rows
         {
             let gain = sweep.gain();
-            if gain > min_gain {
-                (best, min_gain) = (Some((index + 1, gain)), gain + tolerance);
+            let merit = gain - charge(constraints, [index + 1, groups.len()], [left_rows, rows]);
+            if merit > min_gain {
+                (best, min_gain) = (Some((index + 1, gain)), merit + tolerance);
             }
         }
     }

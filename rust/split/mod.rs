@@ -30,6 +30,7 @@ pub use search::{Choice, NodeSearch, Scratch};
 
 use crate::data::{Column, Response, ResponseKind, SortedList, Training};
 use crate::simd::math::{larger, smaller};
+use crate::support::chance::Chance;
 use crate::tree::{Node, ROUNDING};
 use buckets::RankedNode;
 use counts::Counts;
@@ -49,12 +50,15 @@ pub enum Criterion {
 
 /// What a split must offer.
 #[derive(Clone, Copy)]
-pub struct SplitConstraints {
+pub struct SplitConstraints<'a> {
     pub min_leaf_rows: usize,
     /// The gain to exceed.
     pub min_gain: f64,
     /// Whether rows that miss the value join the better side, or are left out of the gain.
     pub places_missing: bool,
+    /// If a factor's division is charged for chance, it is the gain less that which must exceed
+    /// `min_gain`.
+    pub chance: Option<&'a Chance>,
 }
 
 /// How a node divides in two.

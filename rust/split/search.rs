@@ -4,7 +4,8 @@ use rayon::prelude::*;
 
 use super::buckets::{Buckets, RankedNode, RankedRows};
 use super::few_rows::FewRows;
-use super::{Candidate, Coding, NodeColumns, Scorer, Sharing, Side, SplitConstraints};
+use super::levels::Group;
+use super::{Candidate, Coding, Division, NodeColumns, Scorer, Sharing, Side, SplitConstraints};
 use crate::data::{ByPosition, Kind, NodeRanks, Packing, Ranks};
 use crate::support::buffer_pool::BufferPool;
 
@@ -67,7 +68,11 @@ impl<'a> NodeSearch<'a> {
 
     /// The constraints that a later column must meet: of tied gains, the first wins.
     #[inline]
-    pub fn beyond(&self, best: &Option<Choice>, constraints: SplitConstraints) -> SplitConstraints {
+    pub fn beyond<'c>(
+        &self,
+        best: &Option<Choice>,
+        constraints: SplitConstraints<'c>,
+    ) -> SplitConstraints<'c> {
         let min_gain = best.as_ref().map(|best| best.merit + self.tolerance);
         SplitConstraints { min_gain: min_gain.unwrap_or(constraints.min_gain), ..constraints }
     }
@@ -130,6 +135,7 @@ impl<'a> NodeSearch<'a> {
         if let Some(ranks) = self.columns.ranks(column)
             && few_rows.rows > 0
             && constraints.min_leaf_rows <= 1
+            && constraints.chance.is_none()
             && let is_factor = self.columns.table.columns[column].kind() != Kind::Numeric
             && let Ok(candidate) = few_rows.best(ranks, is_factor, constraints.min_gain)
         {
@@ -143,17 +149,6 @@ impl<'a> NodeSearch<'a> {
     pub fn keep(&mut self, choice: Choice) -> Choice {
         std::mem::swap(&mut self.scratch.latest, &mut self.scratch.kept);
         choice
-    }
-
-    /// The rows' places in the factor of the latest offer.
-    pub fn places(&mut self, column: usize) -> &NodeRanks {
-        let Trial { ranks, list, .. } = &mut *self.scratch.latest;
-        match self.columns.ranks(column) {
-            None => ranks.read_list(&self.columns.list(column, list)),
-            Some(all) if self.scratch.few_rows.rows > 0 => ranks.read(all, self.columns.ranked_at),
-            Some(_) => {}
-        }
-        ranks
     }
 }
 
@@ -173,7 +168,14 @@ fn offer(
             if list.entries.is_empty() { None } else { scorer.best(&list, constraints) }
         }
     }?;
-    Some(Choice { column, merit: candidate.gain, candidate })
+    let mut merit = candidate.gain;
+    if let (Some(chance), Division::Groups { groups, left }) =
+        (constraints.chance, &candidate.division)
+    {
+        let rows = |groups: &[Group]| groups.iter().map(|group| group.range().len()).sum();
+        merit -= chance.gain([*left, groups.len()], [rows(&groups[..*left]), rows(groups)]);
+    }
+    Some(Choice { column, merit, candidate })
 }
 
 #[inline(always)]
@@ -186,8 +188,10 @@ fn best_by_rank(
     buckets: &mut Buckets,
 ) -> Option<Candidate> {
     let (column, rows) = (&columns.table.columns[index], columns.ranked_at);
-    let (has_buckets, order) =
-        (scorer.has_buckets(), (column.kind() != Kind::Numeric).then_some(order));
+    let (has_buckets, order) = (
+        scorer.has_buckets() && constraints.chance.is_none(),
+        (column.kind() != Kind::Numeric).then_some(order),
+    );
     if let Some(unread) = all_ranks.as_places(rows.len()).filter(|_| has_buckets) {
         let rows = match columns.histogram(index) {
             [] => RankedRows::Unread {

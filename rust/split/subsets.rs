@@ -1,7 +1,7 @@
 //! Sets of levels for three or more classes, where no one order need hold the best.
 
 use super::classes::ClassSides;
-use super::levels::Group;
+use super::levels::{Group, charge};
 use super::{Candidate, Division, SplitConstraints, Sweep};
 use crate::data::Lookup;
 
@@ -66,7 +66,11 @@ impl LevelTable {
             }
             let gain = sweep.gain();
             if gain > min_gain && left_rows.min(rows - left_rows) >= constraints.min_leaf_rows {
-                (best, min_gain) = (Some((subset, gain)), gain + tolerance);
+                let levels = [subset.count_ones() as usize, groups.len()];
+                let merit = gain - charge(constraints, levels, [left_rows, rows]);
+                if merit > min_gain {
+                    (best, min_gain) = (Some((subset, gain)), merit + tolerance);
+                }
             }
         }
         let (subset, gain) = best?;

@@ -45,12 +45,17 @@ impl Scores {
     }
 }
 
+/// Squares have at most 50 bits, and this brings a square's own square within as many as it has.
+pub const FOURTH_POWER_UNIT: f64 = 1.0 / (1u64 << 50) as f64;
+
 /// Sums over the rows, in fixed point.
 #[derive(Default)]
 pub struct GradientTotals {
     /// Right only for the first output.
     pub loss: i64,
     pub squared_gradients: i64,
+    /// In the units of the squares, squared, times [`FOURTH_POWER_UNIT`].
+    pub fourth_powers: i64,
 }
 
 /// Where each row's weighted gradient and hessian go.
@@ -112,11 +117,13 @@ fn quantise(
     units: Units,
     terms: impl Fn(usize) -> [f64; 3],
 ) -> GradientTotals {
-    let (mut losses, mut squares) = (0, 0);
+    let (mut losses, mut squares, mut fourth_powers) = (0, 0, 0);
     let mut record = |pair: &mut PackedGradHess, [gradient, hessian, loss]: [f64; 3]| {
         *pair = units.pair(gradient, hessian);
         losses += round(loss * units.loss);
-        squares += round((gradient * units.gradient) * (gradient * units.gradient) * units.square);
+        let square = (gradient * units.gradient) * (gradient * units.gradient) * units.square;
+        squares += round(square);
+        fourth_powers += round(square * square * FOURTH_POWER_UNIT);
     };
     match weights {
         None => {
@@ -131,5 +138,5 @@ fn quantise(
             }
         }
     }
-    GradientTotals { loss: losses, squared_gradients: squares }
+    GradientTotals { loss: losses, squared_gradients: squares, fourth_powers }
 }

@@ -125,7 +125,10 @@ impl Shard {
                     work.pairs.resize(scores.rows(), PackedGradHess::default());
                     work.exact.clear();
                     let totals = self.gradients(false);
-                    aggregate.amounts = vec![totals.loss.into(), totals.squared_gradients.into()];
+                    aggregate.amounts =
+                        [totals.loss, totals.squared_gradients, totals.fourth_powers]
+                            .map(i128::from)
+                            .into();
                 }
                 Command::InitRoot { sample } => self.init_root(sample),
                 Command::Split { node, first_child, column, ref goes_right } => {

@@ -8,10 +8,12 @@ use super::hooks::{Hooks, Metric};
 use super::loss::LeafRule;
 use super::monotone::enforce_monotonicity;
 use super::quantise::GradStats;
+use super::scores::FOURTH_POWER_UNIT;
 use super::search::{HistogramPool, Regularisation};
 use crate::data::ResponseKind;
 use crate::data::bins::Bins;
 use crate::model::boosting::{Curves, Ensemble};
+use crate::support::chance::Chance;
 use crate::support::error::Result;
 use crate::support::job::Job;
 use crate::support::random::hash;
@@ -121,11 +123,16 @@ impl<'a> Trainer<'a> {
             if self.rounds > 0 && output == 0 {
                 self.curves.train.push(self.training.mean_loss(root.amounts[0], units));
             }
-            let mean_square = root.amounts[1] as f64 / units.square / self.training.count as f64;
+            let (count, squares) = (self.training.count as f64, root.amounts[1] as f64);
+            let mean_square = squares / units.square / count;
+            let fourth_powers = root.amounts[2] as f64 / FOURTH_POWER_UNIT;
+            let skewness = Chance::skewness_of(squares, fourth_powers, count);
             let row_weight = self.settings.l2_unit.unwrap_or(self.training.unit_weight);
             let row_hessian = row_weight * units.hessian;
             let rules = Regularisation {
                 noise: mean_square * root.stats.rows as f64 / root.stats.hessian.max(1) as f64,
+                skewness: skewness
+                    * (count / root.stats.rows.max(1) as f64 * root.stats.hessian as f64).sqrt(),
                 // Any larger penalty also makes every step nothing, and its square would overflow.
                 l2: (self.settings.l2 * row_hessian).min(1e60),
                 min_rows: self.settings.min_samples_leaf.into(),

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::chance::{ChanceTest, MAX_FREE_LEVELS};
+use super::chance::{MAX_FREE_LEVELS, NoiseMeter};
 use super::footprint::{self, MemoryWatch};
 use super::rules::{ColumnRule, ForestRules, default_to_heavier_children};
 use super::sampling::Sampler;
@@ -127,7 +127,7 @@ impl<'a> ForestGrower<'a> {
             column_rules: &self.column_rules,
             columns: (0..bag.table.columns.len()).collect(),
             own: self.own,
-            chance: ChanceTest::default(),
+            noise: NoiseMeter::default(),
             like_noise: Vec::new(),
             rng,
         };

@@ -3,7 +3,7 @@
 use rand::RngExt;
 
 use super::Settings;
-use super::chance::ChanceTest;
+use super::chance::NoiseMeter;
 use crate::data::Training;
 use crate::learn::grow::{GrowthRules, Own};
 use crate::split::{Choice, NodeSearch, Side, SplitConstraints};
@@ -26,8 +26,8 @@ pub struct ForestRules<'a> {
     /// Shuffled a little further at each node.
     pub columns: Vec<usize>,
     pub own: Own,
-    pub chance: ChanceTest,
-    /// The factors at one node whose gain chance explains.
+    pub noise: NoiseMeter,
+    /// The factors at one node that offered no more than chance would.
     pub like_noise: Vec<usize>,
     pub rng: Stream,
 }
@@ -49,8 +49,9 @@ impl GrowthRules for ForestRules<'_> {
             min_leaf_rows,
             min_gain,
             places_missing: column_rules[column].places_missing,
+            chance: None,
         };
-        let mut best = None::<Choice>;
+        let (mut best, mut chance) = (None::<Choice>, None);
         self.like_noise.clear();
         // Columns come in random order and the first of tied gains wins, so the seed breaks ties.
         // If none of the columns drawn can split, the drawing goes on.
@@ -65,23 +66,24 @@ impl GrowthRules for ForestRules<'_> {
             if node.rows == 2 && best.is_some() {
                 continue;
             }
-            let constraints = search.beyond(&best, constraints(column));
-            let Some(mut choice) = search.offer(column, constraints) else { continue };
+            let mut constraints = search.beyond(&best, constraints(column));
             if column_rules[column].has_many_levels {
-                let share = self.chance.real_share(self.bag, column, node, search);
-                choice.merit *= share;
-                if share == 0.0 {
-                    self.like_noise.push(column);
-                    continue;
-                }
+                let measure =
+                    || self.noise.measure(self.bag, self.settings.criterion, node, search);
+                constraints.chance = Some(chance.get_or_insert_with(measure));
             }
-            if choice.merit > constraints.min_gain {
-                best = Some(search.keep(choice));
+            match search.offer(column, constraints) {
+                Some(choice) => best = Some(search.keep(choice)),
+                None if constraints.chance.is_some() => self.like_noise.push(column),
+                None => {}
             }
         }
         // Two factors that each look like noise may still interact.
-        if let (None, &[column, _, ..]) = (&best, &self.like_noise[..]) {
-            best = search.offer(column, constraints(column)).map(|choice| search.keep(choice));
+        if best.is_none() && self.like_noise.len() > 1 {
+            let mut offers = self.like_noise.iter().filter_map(|&column| {
+                search.offer(column, constraints(column)).map(|choice| search.keep(choice))
+            });
+            best = offers.nth(1);
         }
         let best = best?;
         let constraints = constraints(best.column);

@@ -1,6 +1,7 @@
 //! A leaf's value and score under the second-order approximation of the loss, in fixed-point units.
 
 use super::GradStats;
+use crate::support::chance::Chance;
 
 #[derive(Clone, Copy)]
 pub struct Regularisation {
@@ -9,6 +10,8 @@ pub struct Regularisation {
     pub min_hessian: i64,
     /// What one degree of freedom gains by chance: Σ gradient² over Σ hessian.
     pub noise: f64,
+    /// See [`Chance::skewness`]. This is for a node whose hessian is one.
+    pub skewness: f64,
 }
 
 /// The least and the greatest value that a node may take.
@@ -18,7 +21,14 @@ impl Regularisation {
     /// The same in finer units; see [`crate::learn::boost::quantise::Units::zoomed`].
     pub fn zoomed(self, zoom: f64) -> Self {
         let min_hessian = (self.min_hessian as f64 * zoom).min((1u64 << 61) as f64) as i64;
-        Regularisation { l2: self.l2 * zoom, min_hessian, noise: self.noise * zoom, ..self }
+        let (noise, skewness) = (self.noise * zoom, self.skewness * zoom.sqrt());
+        Regularisation { l2: self.l2 * zoom, min_hessian, noise, skewness, ..self }
+    }
+
+    /// What a factor's levels gain by chance at a node.
+    pub fn chance(&self, stats: GradStats) -> Chance {
+        let skewness = self.skewness / (stats.hessian.max(1) as f64).sqrt();
+        Chance { noise: self.noise, skewness, ..Chance::default() }
     }
 
     /// The Newton step.

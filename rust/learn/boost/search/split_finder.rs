@@ -1,7 +1,7 @@
 //! Finds the best split of one column from its histogram.
 
 use super::cumulative::Cumulative;
-use super::threshold::Scan;
+use super::threshold::{Scan, score_terms};
 use super::{CellLayout, GradStats, NodeQuery, PackedGradHess, Sides, SplitInfo};
 use crate::data::bins::{Bins, Scheme};
 use crate::support::random::hash;
@@ -9,14 +9,11 @@ use crate::tree::ROUNDING;
 
 /// Levels are ordered as if each had this many more rows at the node's mean.
 const PRIOR_ROWS: f64 = 10.0;
-/// Sorting k levels of pure noise and cutting them in two gains about 2k/π times the noise.
-/// Charging nearly that keeps a factor of many levels from crowding out better splits.
-const CHANCE_PER_LEVEL: f64 = 0.6;
 
 #[derive(Default)]
 pub struct SplitFinder {
     totals: Cumulative,
-    /// The same for a factor's levels in their order, with tied ones together.
+    /// Running totals over the two sides of a factor's division, and its missing values.
     groups: Cumulative,
     order: Vec<(f64, usize)>,
     scores: Vec<f64>,
@@ -93,22 +90,40 @@ impl SplitFinder {
         order.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
 
         // Levels that tie stay together, so that their names play no part.
-        let tied = || order.chunk_by(|a, b| a.0 == b.0);
-        let (count, mut sum) = (tied().count(), GradStats::default());
-        groups.reset(count + 1);
-        for (index, group) in tied().enumerate() {
+        let tied = order.chunk_by(|a, b| a.0 == b.0);
+        let (missing, chance) = (totals.bin(totals.missing_bin()), rules.chance(all));
+        let score = |side| rules.score(side, query.node.bounds);
+        // The best cut so far: its score less its charge, that charge, and its left side.
+        let mut best = (unsplit + query.to_beat, 0.0, (order.len(), all - missing));
+        let (mut lefts, mut sum) = (0, GradStats::default());
+        for group in tied {
             sum = group.iter().fold(sum, |sum, level| sum + totals.bin(level.1));
-            groups.set(index, sum);
+            lefts += group.len();
+            if lefts == order.len() {
+                break;
+            }
+            for left in [sum, sum + missing].into_iter().take(1 + usize::from(missing.rows > 0)) {
+                let [top, bottom] =
+                    score_terms(left.gradient, left.hessian, GradStats::default(), all, rules.l2);
+                if top > best.0 * bottom && rules.can_be_leaf(left) && rules.can_be_leaf(all - left)
+                {
+                    let charge =
+                        chance.gain([lefts, order.len()], [left.rows as usize, all.rows as usize]);
+                    let bar = best.0 + best.0.abs() * ROUNDING + charge;
+                    if top > bar * bottom && score(left) + score(all - left) > bar {
+                        best = (score(left) + score(all - left) - charge, charge, (lefts, sum));
+                    }
+                }
+            }
         }
-        groups.set(count, all);
-        let chance = CHANCE_PER_LEVEL * count.saturating_sub(2) as f64 * rules.noise;
-        if !may_exceed(groups, query, unsplit + chance + query.to_beat) {
-            return None;
-        }
+        let (_, charge, (lefts, sum)) = best;
+        groups.reset(3);
+        (0..).zip([sum, all - missing, all]).for_each(|(index, sum)| groups.set(index, sum));
         let split = best_in_order(groups, query, unsplit, None, scores)?;
-        let merit = Some(split.gain - chance).filter(|&merit| merit > 0.0)?;
-        let lefts = if let Sides::UpTo(last) = split.sides { last + 1 } else { count };
-        let (left, right) = order.split_at(tied().take(lefts).map(<[_]>::len).sum());
+        let (charge, lefts) =
+            if split.sides == Sides::Present { (0.0, order.len()) } else { (charge, lefts) };
+        let merit = Some(split.gain - charge).filter(|&merit| merit > 0.0)?;
+        let (left, right) = order.split_at(lefts);
         let sides = [left, right].map(|side| side.iter().map(|level| level.1).collect());
         Some(SplitInfo { merit, sides: Sides::Levels(sides), ..split })
     }
