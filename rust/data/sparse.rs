@@ -114,7 +114,7 @@ impl Transposed {
         Some(Transposed { spans, rows, values: sums.into_iter().map(T::into).collect() })
     }
 
-    pub fn columns(&self) -> impl Iterator<Item = Sparse<'_>> {
+    pub fn columns(&self) -> impl ExactSizeIterator<Item = Sparse<'_>> {
         let column = |span: &Range<usize>| Sparse {
             rows: &self.rows[span.clone()],
             values: &self.values[span.clone()],

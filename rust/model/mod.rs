@@ -39,6 +39,12 @@ pub trait Model: TreeSum {
         None
     }
 
+    /// Builds now what the first prediction would build.
+    fn compile(&self) {
+        self.columns_read();
+        self.terms();
+    }
+
     /// The quickest way to answer so many rows.
     fn pace(&self, rows: usize) -> Pace {
         const MAX_SINGLE_ROWS: usize = 4;

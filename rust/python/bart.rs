@@ -9,7 +9,7 @@ use pyo3::prelude::*;
 use pythonize::depythonize;
 
 use super::engine::PyEngine;
-use super::run::run_with_progress;
+use super::run::{run, run_with_progress};
 use super::stream::PayloadArg;
 use super::table::{SignatureArg, TableArg, TrainingArg, fill_matrix};
 use super::tree::PyTree;
@@ -55,8 +55,8 @@ impl PyPosterior {
         self.0.trees()
     }
 
-    fn trace<'py>(&self, py: Python<'py>) -> Matrix<'py> {
-        self.0.trace().into_pyarray(py)
+    fn trace<'py>(&self, py: Python<'py>) -> PyResult<Matrix<'py>> {
+        Ok(run(py, 1, |_| Ok(self.0.trace()))?.into_pyarray(py))
     }
 
     fn acceptance(&self) -> [f64; 4] {
@@ -106,7 +106,7 @@ impl PyPosterior {
             let signature = self.0.signature.of_score();
             Ok((PyTree::new(py, tree, signature)?, first_draw, values.into_pyarray(py)))
         };
-        self.0.spells(tree).into_iter().map(convert).collect()
+        run(py, 1, |_| Ok(self.0.spells(tree)))?.into_iter().map(convert).collect()
     }
 
     #[staticmethod]

@@ -1,11 +1,12 @@
 //! Growing, pruning and cross-validating binary trees.
 
-use numpy::{PyArray1, PyReadonlyArray1};
+use ndarray::Array2;
+use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pythonize::depythonize;
 
 use super::node::{SplitView, split_view};
-use super::run::run;
+use super::run::{run, run_over};
 use super::table::TrainingArg;
 use super::tree::PyTree;
 use crate::learn::cross_validation::CrossValidation;
@@ -102,14 +103,17 @@ pub struct PyPrunePath {
 #[pymethods]
 impl PyPrunePath {
     #[new]
-    fn new(py: Python<'_>, tree: Py<PyTree>, cost: CostArg) -> Self {
-        let path = py.detach(|| PrunePath::new(&tree.get().0.tree, &cost.into()));
-        PyPrunePath { tree, path }
+    fn new(py: Python<'_>, tree: Py<PyTree>, cost: CostArg) -> PyResult<Self> {
+        let whole = &tree.get().0.tree;
+        let path = run_over(py, whole.nodes.len(), || PrunePath::new(whole, &cost.into()))?;
+        Ok(PyPrunePath { tree, path })
     }
 
-    /// The leaves, cost and alpha of each subtree, largest first.
-    fn subtrees(&self) -> Vec<(usize, f64, f64)> {
-        self.path.subtrees.iter().map(|each| (each.leaves, each.cost, each.alpha)).collect()
+    /// A row for each subtree, largest first, with its leaves, cost and alpha.
+    fn subtrees<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        let subtrees = &self.path.subtrees;
+        let rows = subtrees.iter().map(|each| [each.leaves as f64, each.cost, each.alpha]);
+        Ok(run_over(py, subtrees.len(), || Array2::from(Vec::from_iter(rows)))?.into_pyarray(py))
     }
 
     fn best_at(&self, alpha: f64) -> usize {
@@ -118,6 +122,7 @@ impl PyPrunePath {
 
     fn subtree(&self, py: Python<'_>, index: usize) -> PyResult<Py<PyTree>> {
         let whole = &self.tree.get().0;
-        PyTree::new(py, self.path.subtree(&whole.tree, index), whole.signature.clone())
+        let tree = run_over(py, whole.tree.nodes.len(), || self.path.subtree(&whole.tree, index))?;
+        PyTree::new(py, tree, whole.signature.clone())
     }
 }

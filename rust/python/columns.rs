@@ -12,10 +12,14 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyList;
 
+use super::run::{run_over, try_collect};
 use crate::data::{Column, Numbers, Sparse, Transposed};
 
 pub type Vector<'py, T> = Bound<'py, PyArray1<T>>;
 type Array<'py> = Bound<'py, PyUntypedArray>;
+
+/// So many entries of a sparse matrix take about the memory of one node of a tree.
+const ENTRIES_PER_ITEM: usize = 8;
 
 /// Evaluates `body` with `T` as the type of an array's elements.
 macro_rules! with_element {
@@ -70,7 +74,7 @@ impl<'py> Stored<'py> {
                     column.getattr(intern!(py, "values"))?.extract()?,
                 )),
             };
-            list.iter().map(listed).collect::<PyResult<_>>().map(Stored::Listed)
+            try_collect(list.iter().map(listed)).map(Stored::Listed)
         } else if let Ok(matrix) = stored.cast::<PyUntypedArray>() {
             Ok(Stored::Dense(matrix.clone()))
         } else if stored.getattr(intern!(py, "format"))?.eq(intern!(py, "csr"))? {
@@ -91,14 +95,14 @@ impl<'py> Stored<'py> {
         match self {
             Stored::Listed(list) => {
                 let levels: Vec<Option<u32>> = levels.extract()?;
-                list.iter().zip(levels).map(|(each, levels)| each.column(levels, rows)).collect()
+                try_collect(list.iter().zip(levels).map(|(each, levels)| each.column(levels, rows)))
             }
             Stored::Dense(matrix) if matrix.shape().first() == Some(&rows) => {
                 with_element!(matrix, T => {
                     // SAFETY: as for `slice`.
                     let view = unsafe { matrix.cast::<PyArray2<T>>()?.as_array() };
                     let column = |at| Column::Numeric(view.index_axis_move(Axis(1), at).into());
-                    Ok((0..view.ncols()).map(column).collect())
+                    try_collect((0..view.ncols()).map(column).map(Ok))
                 })
             }
             Stored::ByColumn(matrix) if matrix.shape.0 == rows => {
@@ -108,11 +112,11 @@ impl<'py> Stored<'py> {
                     Sparse::checked(indices.get(span.clone())?, values.get(span)?, rows).map(sparse)
                 };
                 let columns = whole(&matrix.indptr)?.windows(2).map(column);
-                columns.collect::<Option<_>>().ok_or_else(malformed)
+                try_collect(columns.map(|column| column.ok_or_else(malformed)))
             }
             Stored::ByRow(matrix, cell) if matrix.indptr.len() == rows + 1 => {
                 let transposed = matrix.transpose(wanted)?;
-                Ok(cell.get_or_init(|| transposed).columns().map(sparse).collect())
+                try_collect(cell.get_or_init(|| transposed).columns().map(sparse).map(Ok))
             }
             _ => Err(mismatch()),
         }
@@ -147,7 +151,8 @@ impl Compressed<'_> {
         }
         with_element!(self.indices, I => with_element!(self.data, T => {
             let parts = (whole::<I>(&self.indptr)?, whole(&self.indices)?, whole::<T>(&self.data)?);
-            self.data.py().detach(|| Transposed::new(parts, &is_wanted)).ok_or_else(malformed)
+            let transpose = || Transposed::new(parts, &is_wanted);
+            run_over(self.data.py(), self.data.len() / ENTRIES_PER_ITEM, transpose)?.ok_or_else(malformed)
         }; (b'f', 8) f64, (b'f', 4) f32); (b'i', 8) i64, (b'i', 4) i32)
     }
 }

@@ -4,6 +4,7 @@ use numpy::PyUntypedArrayMethods;
 use pyo3::prelude::*;
 
 use super::columns::{Vector, slice};
+use super::run::run_over;
 
 #[pyfunction]
 pub fn concordance(
@@ -17,5 +18,5 @@ pub fn concordance(
     let (times, events, risks) =
         (slice(&times, rows)?, slice(&events, rows)?, slice(&risks, rows)?);
     let weights = weights.as_ref().map(|weights| slice(weights, rows)).transpose()?;
-    Ok(py.detach(|| crate::learn::concordance::concordance(times, events, risks, weights)))
+    run_over(py, rows, || crate::learn::concordance::concordance(times, events, risks, weights))
 }

@@ -1,6 +1,7 @@
 //! The class from which every family's fitted model derives.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use numpy::{PyArray1, PyArray2, PyArrayMethods};
 use pyo3::PyClass;
@@ -8,7 +9,7 @@ use pyo3::exceptions::{PyIndexError, PyValueError};
 use pyo3::prelude::*;
 
 use super::row::RowReader;
-use super::run::{run, run_briefly, usable_cores};
+use super::run::{require_reserve, run, run_briefly, usable_cores};
 use super::stream::{PayloadArg, write_through};
 use super::table::{SignatureArg, TableArg, fill_matrix, fill_vector};
 use super::tree::PyTree;
@@ -18,7 +19,9 @@ use crate::model::Pace;
 use crate::support::job::Job;
 
 #[pyclass(frozen, subclass, name = "Engine", module = "treewright._core")]
-pub struct PyEngine(pub Arc<dyn Saved>);
+pub struct PyEngine(pub Arc<dyn Saved>, IsCompiled);
+
+type IsCompiled = AtomicBool;
 
 impl PyEngine {
     /// An object of a family's class, which `family` makes of the same model.
@@ -28,7 +31,8 @@ impl PyEngine {
         family: impl FnOnce(Arc<M>) -> T,
     ) -> PyResult<Py<T>> {
         let model = Arc::new(model);
-        Py::new(py, PyClassInitializer::from(PyEngine(model.clone())).add_subclass(family(model)))
+        let engine = PyEngine(model.clone(), IsCompiled::default());
+        Py::new(py, PyClassInitializer::from(engine).add_subclass(family(model)))
     }
 
     pub fn load<M: Saved + 'static, T: PyClass<BaseType = Self>>(
@@ -46,8 +50,22 @@ impl PyEngine {
         PyEngine::derive(py, model, family)
     }
 
-    fn table<'a>(&self, table: &'a TableArg<'_>) -> PyResult<Table<'a>> {
-        table.table_reading(self.0.signature(), self.0.columns_read())
+    /// The model, once its compiled form, which is as large as itself, has been built in a pool.
+    #[inline]
+    pub fn compiled(&self, py: Python<'_>) -> PyResult<&dyn Saved> {
+        require_reserve()?;
+        if !self.1.load(Relaxed) {
+            run(py, 1, |_| {
+                self.0.compile();
+                Ok(())
+            })?;
+            self.1.store(true, Relaxed);
+        }
+        Ok(&*self.0)
+    }
+
+    fn table<'a>(&self, py: Python<'_>, table: &'a TableArg<'_>) -> PyResult<Table<'a>> {
+        table.table_reading(self.0.signature(), self.compiled(py)?.columns_read())
     }
 
     /// Calls `answer(row, cells)` with each row's numbers and level codes, and its part of `out`.
@@ -73,7 +91,7 @@ impl PyEngine {
         table: TableArg<'py>,
         threads: usize,
     ) -> PyResult<Bound<'py, PyArray1<f64>>> {
-        let (model, table) = (&self.0, self.table(&table)?);
+        let (model, table) = (&self.0, self.table(py, &table)?);
         let predict = |out: &mut [f64], job: &Job| model.predict(&table, out, job);
         let pace = model.pace(table.rows);
         if pace == Pace::Pool {
@@ -94,7 +112,7 @@ impl PyEngine {
         table: TableArg<'py>,
         threads: usize,
     ) -> PyResult<Bound<'py, PyArray2<f64>>> {
-        let (model, table) = (&self.0, self.table(&table)?);
+        let (model, table) = (&self.0, self.table(py, &table)?);
         let predict = |out: &mut [f64], job: &Job| model.predict_proba(&table, out, job);
         let (pace, shape) =
             (model.pace(table.rows), [table.rows, model.signature().response.width()]);
@@ -113,7 +131,8 @@ impl PyEngine {
     }
 
     fn predict_one(&self, reader: &RowReader, row: &Bound<'_, PyAny>) -> PyResult<f64> {
-        Ok(self.0.predict_one(&reader.read_for(self.0.signature(), row)?))
+        let model = self.compiled(row.py())?;
+        Ok(model.predict_one(&reader.read_for(model.signature(), row)?))
     }
 
     fn predict_proba_one<'py>(
@@ -121,8 +140,9 @@ impl PyEngine {
         reader: &RowReader,
         row: &Bound<'py, PyAny>,
     ) -> PyResult<Bound<'py, PyArray1<f64>>> {
-        let mut proba = vec![0.0; self.0.signature().response.width()];
-        self.0.predict_proba_one(&reader.read_for(self.0.signature(), row)?, &mut proba);
+        let model = self.compiled(row.py())?;
+        let mut proba = vec![0.0; model.signature().response.width()];
+        model.predict_proba_one(&reader.read_for(model.signature(), row)?, &mut proba);
         Ok(PyArray1::from_slice(row.py(), &proba))
     }
 
@@ -137,18 +157,21 @@ impl PyEngine {
     }
 
     #[getter]
-    fn n_terms(&self) -> usize {
-        self.0.terms()
+    fn n_terms(&self, py: Python<'_>) -> PyResult<usize> {
+        Ok(self.compiled(py)?.terms())
     }
 
     fn term(&self, py: Python<'_>, index: usize) -> PyResult<(Py<PyTree>, f64, Option<usize>)> {
-        if index >= self.0.terms() {
+        if index >= self.n_terms(py)? {
             return Err(PyIndexError::new_err(index));
         }
-        let (term, signature) = (self.0.term(index), self.0.signature());
-        let signature =
-            if term.output.is_some() { signature.of_score() } else { signature.clone() };
-        Ok((PyTree::new(py, term.tree.into_owned(), signature)?, term.scale, term.output))
+        let (tree, signature, scale, output) = run(py, 1, |_| {
+            let (term, signature) = (self.0.term(index), self.0.signature());
+            let signature =
+                if term.output.is_some() { signature.of_score() } else { signature.clone() };
+            Ok((term.tree.into_owned(), signature, term.scale, term.output))
+        })?;
+        Ok((PyTree::new(py, tree, signature)?, scale, output))
     }
 
     /// Hands the payload to `write`, piece by piece.

@@ -10,7 +10,7 @@ use pythonize::depythonize;
 
 use super::columns::{Vector, slice};
 use super::engine::PyEngine;
-use super::run::{run, run_with_progress};
+use super::run::{Bytes, run, run_over, run_with_progress};
 use super::stream::PayloadArg;
 use super::table::{SignatureArg, TableArg, TrainingArg, fill_matrix};
 use crate::data::Table;
@@ -93,7 +93,7 @@ impl PyForest {
         start: usize,
         stop: usize,
         threads: usize,
-    ) -> PyResult<Vec<u8>> {
+    ) -> PyResult<Bytes> {
         fit(training, settings, threads, None, |target, settings, job| {
             let members =
                 ForestGrower::new(target, settings, job)?.members(settings, start..stop)?;
@@ -101,7 +101,7 @@ impl PyForest {
                 .iter()
                 .map(|grown| (stored(&grown.member.record), grown.ranks.clone()))
                 .collect();
-            Ok(postcard::to_stdvec(&part)?)
+            Ok(Bytes(postcard::to_stdvec(&part)?))
         })
     }
 
@@ -148,8 +148,9 @@ impl PyForest {
     }
 
     #[getter]
-    fn oob_prediction<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<f64>> {
-        PyArray1::from_slice(py, &self.0.out_of_bag.predictions)
+    fn oob_prediction<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray1<f64>>> {
+        let predictions = &self.0.out_of_bag.predictions;
+        Ok(PyArray1::from_vec(py, run_over(py, predictions.len(), || predictions.to_vec())?))
     }
 
     #[getter]

@@ -3,7 +3,9 @@
 use numpy::PyArray1;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use pyo3::types::PyList;
 
+use super::run::{run, run_over, try_collect};
 use super::table::SignatureArg;
 use crate::format::{Saved, Writer};
 use crate::model::boosting::{Booster, Ensemble};
@@ -46,17 +48,22 @@ pub fn assemble_booster<'py>(
     schema: SignatureArg,
 ) -> PyResult<Bound<'py, PyArray1<u8>>> {
     let link = link.parse().map_err(|_| PyValueError::new_err(format!("no link is {link:?}")))?;
-    let signature = schema.signature();
+    let (py, signature) = (trees.py(), schema.signature());
     let of_member = signature.of_score();
     let mut ensemble = Ensemble { link, base, trees: Vec::new() };
     for nodes in trees.try_iter()? {
-        let nodes: Vec<NodeArg> = nodes?.extract()?;
-        let mut tree = Tree { nodes: nodes.into_iter().map(Node::from).collect() };
-        tree.validate(&of_member)?;
+        let nodes = nodes?.cast_into::<PyList>()?;
+        let nodes =
+            try_collect(nodes.iter().map(|node| node.extract::<NodeArg>().map(Node::from)))?;
+        let mut tree = Tree { nodes };
+        run_over(py, tree.nodes.len(), || tree.validate(&of_member))??;
         tree.fill_inner_nodes();
         ensemble.trees.push(tree);
     }
-    let mut payload = Vec::new();
-    Booster::new(ensemble, None, signature).write(&mut Writer(&mut payload))?;
-    Ok(PyArray1::from_vec(trees.py(), payload))
+    let payload = run(py, 1, |_| {
+        let mut payload = Vec::new();
+        Booster::new(ensemble, None, signature).write(&mut Writer(&mut payload))?;
+        Ok(payload)
+    })?;
+    Ok(PyArray1::from_vec(py, payload))
 }

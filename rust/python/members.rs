@@ -17,7 +17,7 @@ pub fn apply_members<'py>(
     table: TableArg<'py>,
     threads: usize,
 ) -> PyResult<Bound<'py, PyArray2<i64>>> {
-    let (model, signature) = (&model.0, model.0.signature());
+    let (model, signature) = (model.compiled(py)?, model.0.signature());
     let table = table.table_for(signature)?;
     let shape = [model.terms(), table.rows];
     let numbers = fill_vector(py, shape[0] * shape[1], threads, |out, job| {

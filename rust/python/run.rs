@@ -1,5 +1,8 @@
-//! Runs engine work without the GIL: on threads of our own while the calling thread watches for
-//! Ctrl-C, or on the calling thread if it is brief.
+//! The one door into the engine, which turns a lack of memory into `MemoryError`.
+//!
+//! Only a pool's thread survives a large allocation that fails. So all that grows with the input
+//! is allocated in [`run`], by numpy, or by [`try_collect`]. A calling thread makes only small
+//! allocations, for which it holds a reserve.
 
 use std::cell::LazyCell;
 use std::sync::atomic::Ordering::Relaxed;
@@ -10,14 +13,18 @@ use std::time::UNIX_EPOCH;
 use once_cell::race::OnceBool;
 use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
+use pyo3::types::PyBytes;
 use rayon::ThreadPoolBuilder;
 
+pub use crate::runtime::workers::require_reserve;
 use crate::runtime::workers::{self, Workers};
 use crate::support::error::{Error, Result};
 use crate::support::job::Job;
 use crate::support::memory::{self, Headroom};
 
 const MAX_IDLE_POOLS: usize = 8;
+/// At a few hundred bytes each, they fit the least reserve.
+const MAX_ITEMS_ON_CALLER: usize = 2048;
 /// Rayon never frees the few kilobytes of such a pool, and a server may start threads without end.
 const MAX_CALLERS_AS_POOLS: usize = 1024;
 
@@ -75,11 +82,50 @@ pub fn run_briefly<T: Send>(
     thread_local! {
         static IS_POOL: LazyCell<bool> = const { LazyCell::new(make_caller_a_pool) };
     }
-    // A first prediction compiles the model, and only a worker survives a large request that fails.
+    // The buffers for a wide table can outgrow the reserve.
     if memory::has_address_space_limit() || !IS_POOL.with(|is_pool| **is_pool) {
         return run(py, 1, work);
     }
     Ok(py.detach(|| workers::run_here(work))?)
+}
+
+/// As [`run`] on one thread, for work without rayon whose time and memory follow a number of
+/// `items`, such as a tree's nodes. Few of them stay on the calling thread.
+pub fn run_over<T: Send>(
+    py: Python<'_>,
+    items: usize,
+    work: impl FnOnce() -> T + Send,
+) -> PyResult<T> {
+    let work = |_: &Job| Ok(work());
+    if items <= MAX_ITEMS_ON_CALLER { Ok(workers::run_here(work)?) } else { run(py, 1, work) }
+}
+
+/// Collects on the calling thread, as one must from Python's objects.
+pub fn try_collect<T>(items: impl ExactSizeIterator<Item = PyResult<T>>) -> PyResult<Vec<T>> {
+    let mut all = Vec::new();
+    require_reserve()?;
+    all.try_reserve_exact(items.len()).map_err(|_| workers::out_of_memory(""))?;
+    for item in items {
+        require_reserve()?;
+        all.push(item?);
+    }
+    Ok(all)
+}
+
+/// Bytes for Python. PyO3's own conversion panics when memory is short.
+pub struct Bytes<B = Vec<u8>>(pub B);
+
+impl<'py, B: AsRef<[u8]>> IntoPyObject<'py> for Bytes<B> {
+    type Target = PyBytes;
+    type Output = Bound<'py, PyBytes>;
+    type Error = PyErr;
+
+    fn into_pyobject(self, py: Python<'py>) -> PyResult<Self::Output> {
+        PyBytes::new_with(py, self.0.as_ref().len(), |room| {
+            room.copy_from_slice(self.0.as_ref());
+            Ok(())
+        })
+    }
 }
 
 /// Makes this thread the only one of a pool, so that its parallel iterators run on it and not on
@@ -138,12 +184,12 @@ pub fn all_cores() -> usize {
 }
 
 /// The default number of threads. `OMP_NUM_THREADS` is how joblib, Dask and batch systems give a
-/// worker its share of the cores; of a list, the first is for the outermost level.
+/// worker its part of the cores; of a list, the first is for the outermost level.
 #[pyfunction]
 pub fn usable_cores() -> usize {
-    let shares = std::env::var("OMP_NUM_THREADS").unwrap_or_default();
-    let share = shares.split(',').next().and_then(|first| first.trim().parse().ok());
-    all_cores().min(share.filter(|&share| share > 0).unwrap_or(usize::MAX))
+    let counts = std::env::var("OMP_NUM_THREADS").unwrap_or_default();
+    let first = counts.split(',').next().and_then(|first| first.trim().parse().ok());
+    all_cores().min(first.filter(|&count| count > 0).unwrap_or(usize::MAX))
 }
 
 /// The bytes that this process can still take.

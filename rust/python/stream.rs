@@ -4,8 +4,8 @@ use std::io::{self, BufWriter, Write};
 
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
-use pyo3::types::PyBytes;
 
+use super::run::{Bytes, require_reserve};
 use crate::support::error::Result;
 
 const PIECE_BYTES: usize = 1 << 20;
@@ -23,12 +23,8 @@ impl Write for Callback<'_, '_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let (py, piece) = (self.write.py(), &bytes[..bytes.len().min(PIECE_BYTES)]);
         if self.raised.is_none() {
-            // Unlike `PyBytes::new`, this raises when memory is short.
-            let copy = PyBytes::new_with(py, piece.len(), |room| {
-                room.copy_from_slice(piece);
-                Ok(())
-            });
-            self.raised = py.check_signals().and_then(|()| self.write.call1((copy?,))).err();
+            let ready = py.check_signals().and_then(|()| Ok(require_reserve()?));
+            self.raised = ready.and_then(|()| self.write.call1((Bytes(piece),))).err();
         }
         if self.raised.is_none() { Ok(piece.len()) } else { Err(io::ErrorKind::Other.into()) }
     }
@@ -43,6 +39,7 @@ pub fn write_through(
     write: &Bound<'_, PyAny>,
     work: impl FnOnce(&mut dyn Write) -> Result<()>,
 ) -> PyResult<()> {
+    require_reserve()?;
     let mut callback = Callback { write, raised: None };
     // Dropping the buffer writes its last piece.
     let outcome = work(&mut BufWriter::with_capacity(PIECE_BYTES, &mut callback));

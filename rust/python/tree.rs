@@ -10,6 +10,7 @@ use pyo3::prelude::*;
 use super::engine::PyEngine;
 use super::node::NodeView;
 use super::row::RowReader;
+use super::run::{require_reserve, run_over};
 use super::stream::PayloadArg;
 use super::table::{SignatureArg, TableArg, fill_vector};
 use crate::data::Signature;
@@ -38,11 +39,12 @@ impl PyTree {
     }
 
     #[getter]
-    fn depth(&self) -> usize {
-        self.0.tree.depth()
+    fn depth(&self, py: Python<'_>) -> PyResult<usize> {
+        run_over(py, self.n_nodes(), || self.0.tree.depth())
     }
 
     fn node(&self, py: Python<'_>, index: usize) -> PyResult<NodeView> {
+        require_reserve()?;
         NodeView::new(py, self.0.tree.nodes.get(index).ok_or_else(|| PyIndexError::new_err(index))?)
     }
 
@@ -53,7 +55,8 @@ impl PyTree {
 
     /// A copy in which the given nodes are leaves.
     fn cut(&self, py: Python<'_>, nodes: HashSet<usize>) -> PyResult<Py<Self>> {
-        PyTree::new(py, self.0.tree.cut(|node| nodes.contains(&node)), self.0.signature.clone())
+        let tree = run_over(py, self.n_nodes(), || self.0.tree.cut(|node| nodes.contains(&node)))?;
+        PyTree::new(py, tree, self.0.signature.clone())
     }
 
     fn gains(&self) -> Vec<f64> {
@@ -74,6 +77,7 @@ impl PyTree {
 
     /// The nodes that a row passes, from the root.
     fn path(&self, reader: &RowReader, row: &Bound<'_, PyAny>) -> PyResult<Vec<usize>> {
+        require_reserve()?;
         let row = reader.read_for(&self.0.signature, row)?;
         let step = |&node: &usize| self.0.tree.step(node, |column| row[column]);
         Ok(std::iter::successors(Some(0), step).collect())

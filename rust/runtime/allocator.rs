@@ -51,9 +51,13 @@ pub fn strand(stranded: &AtomicUsize) -> ! {
 pub struct Reserve(AtomicPtr<Layout>);
 
 impl Reserve {
+    pub fn is_held(&self) -> bool {
+        !self.0.load(Acquire).is_null()
+    }
+
     /// Takes a block, unless one is held or none can be had.
     pub fn hold(&self, bytes: impl FnOnce() -> usize) {
-        if self.0.load(Acquire).is_null()
+        if !self.is_held()
             && let Ok(layout) = Layout::array::<Layout>(1 + bytes() / size_of::<Layout>())
         {
             // SAFETY: the layout is that of at least one `Layout`, which a block can therefore hold.

@@ -1,5 +1,6 @@
 //! A pool of threads that runs one job at a time, while the calling thread keeps watch.
 
+use std::ops::RangeInclusive;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Mutex;
 use std::sync::atomic::AtomicUsize;
@@ -15,7 +16,8 @@ use crate::support::job::Job;
 use crate::support::memory::{self, Headroom};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
-const CALLERS_RESERVE_BYTES: u64 = 8 << 20;
+/// The least is what `malloc` asks the kernel for when its heap cannot grow.
+const CALLERS_RESERVE_BYTES: RangeInclusive<u64> = 1 << 20..=8 << 20;
 /// A stack, and what a thread allocates as it starts, where a failure cannot be survived.
 const THREAD_BYTES: u64 = 3 << 20;
 const MAX_WAIT_FOR_STRANDING: Duration = Duration::from_secs(60);
@@ -69,7 +71,8 @@ impl Workers {
         mut headroom: Headroom,
         poll: impl Fn() -> std::result::Result<(), E>,
     ) -> std::result::Result<T, E> {
-        let _reserves = Reserves::hold();
+        require_reserve()?;
+        let _reserve = RunningJob::start();
         let (sender, receiver) = sync_channel(1);
         let task: Box<dyn FnOnce() + Send + '_> =
             Box::new(move || drop(sender.send(catch_panic(|| work(job)))));
@@ -126,28 +129,36 @@ impl Workers {
 
 /// Runs `work` on this thread, with no watch kept.
 pub fn run_here<T>(work: impl FnOnce(&Job) -> Result<T>) -> Result<T> {
+    require_reserve()?;
     let job = Job::default();
     explained(catch_panic(|| work(&job)), &job)
 }
 
-/// The allocator's reserves, for as long as any job runs.
-struct Reserves;
+/// Fails unless the reserve is held that lets this thread survive a small allocation that fails.
+#[inline]
+pub fn require_reserve() -> Result<()> {
+    let (least, most) = CALLERS_RESERVE_BYTES.into_inner();
+    CALLERS_RESERVE.hold(|| (memory::available() / 2).clamp(least, most) as usize);
+    if CALLERS_RESERVE.is_held() { Ok(()) } else { Err(out_of_memory("")) }
+}
+
+/// Keeps the workers' reserve for as long as any job runs.
+struct RunningJob;
 
 static RUNNING_JOBS: AtomicUsize = AtomicUsize::new(0);
 
-impl Reserves {
-    fn hold() -> Self {
+impl RunningJob {
+    fn start() -> Self {
         RUNNING_JOBS.fetch_add(1, Relaxed);
-        CALLERS_RESERVE.hold(|| (memory::available() / 2).min(CALLERS_RESERVE_BYTES) as usize);
         if memory::has_address_space_limit() {
             // What a job takes between two checks grows with the job, and so with the room it fills.
             WORKERS_RESERVE.hold(|| (memory::available() / 4) as usize);
         }
-        Reserves
+        RunningJob
     }
 }
 
-impl Drop for Reserves {
+impl Drop for RunningJob {
     fn drop(&mut self) {
         if RUNNING_JOBS.fetch_sub(1, Relaxed) == 1 {
             WORKERS_RESERVE.release();
@@ -162,7 +173,7 @@ fn explained<T>(outcome: Result<T>, job: &Job) -> Result<T> {
     }
 }
 
-fn out_of_memory(postscript: &str) -> Error {
+pub fn out_of_memory(postscript: &str) -> Error {
     Error::OutOfMemory(format!(
         "this call needs more memory than is left; give it fewer rows or columns, lower n_jobs, or \
          fit a smaller model (lower n_trees, max_depth or n_draws, or raise min_samples_leaf)\
@@ -171,7 +182,7 @@ fn out_of_memory(postscript: &str) -> Error {
 }
 
 /// Only ever tried, so a fork cannot leave it in a child's way.
-static PLACE_OF_PANIC: Mutex<String> = Mutex::new(String::new());
+static PANIC_LOCATION: Mutex<String> = Mutex::new(String::new());
 
 /// Keeps the panics of jobs off stderr, since they come back as errors.
 pub fn quieten_panics() {
@@ -179,8 +190,8 @@ pub fn quieten_panics() {
     std::panic::set_hook(Box::new(move |panic| {
         if rayon::current_thread_index().is_none() {
             report(panic);
-        } else if let (Ok(mut place), Some(at)) = (PLACE_OF_PANIC.try_lock(), panic.location()) {
-            *place = format!(" at {at}");
+        } else if let (Ok(mut location), Some(at)) = (PANIC_LOCATION.try_lock(), panic.location()) {
+            *location = format!(" at {at}");
         }
     }));
 }
@@ -189,7 +200,7 @@ fn catch_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str);
         let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("a panic");
-        let place = PLACE_OF_PANIC.try_lock().map(|mut place| std::mem::take(&mut *place));
-        Err(Error::Panicked(format!("{text}{}", place.unwrap_or_default())))
+        let location = PANIC_LOCATION.try_lock().map(|mut text| std::mem::take(&mut *text));
+        Err(Error::Panicked(format!("{text}{}", location.unwrap_or_default())))
     })
 }

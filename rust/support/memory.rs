@@ -71,7 +71,7 @@ pub mod system {
         let resources = [(libc::RLIMIT_AS, "VmSize:"), (libc::RLIMIT_DATA, "VmData:")];
         resources.into_iter().filter_map(|(resource, usage)| {
             let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
-            // SAFETY: `limit` is a valid place for the answer.
+            // SAFETY: `limit` is valid for writing.
             unsafe { libc::getrlimit(resource, &mut limit) };
             (limit.rlim_cur != libc::RLIM_INFINITY).then_some((limit.rlim_cur, usage))
         })
@@ -93,23 +93,39 @@ pub mod system {
 
     /// What the machine and the process's control groups leave. Past it, the kernel kills.
     pub fn resident_left() -> u64 {
-        let read = |path| read_to_string(path).unwrap_or_default();
-        let (machine, groups) = (read("/proc/meminfo"), read("/proc/self/cgroup"));
-        let swap = entry(&machine, "SwapFree:").unwrap_or(0) * 1024;
-        let on_machine = entry(&machine, "MemAvailable:").map(|free| free * 1024 + swap);
-        let in_groups = left_in_groups(&groups, Path::new("/sys/fs/cgroup"), swap);
-        on_machine.into_iter().chain(in_groups).min().unwrap_or(u64::MAX)
+        resident_left_under(Path::new("/"))
     }
 
+    /// As [`resident_left`], by the `proc` and `sys` in `root`.
+    ///
     /// sysinfo reads only the topmost group, which misses Slurm's and systemd's limits, and counts
     /// the page cache as taken, so that a container looks full once it has read a large file.
-    pub fn left_in_groups(groups: &str, mount: &Path, swap: u64) -> Option<u64> {
-        let path_after = |mark| groups.lines().find_map(|line| Some(line.split_once(mark)?.1));
+    pub fn resident_left_under(root: &Path) -> u64 {
+        let read = |path| read_to_string(root.join(path)).unwrap_or_default();
+        let (machine, listing) = (read("proc/meminfo"), read("proc/self/cgroup"));
+        let path_after = |mark| listing.lines().find_map(|line| Some(line.split_once(mark)?.1));
         let (path, top, left): (_, _, fn(&Group, u64) -> _) = match path_after(":memory:/") {
-            Some(path) => (path, mount.join("memory"), Group::left_in_version_1),
-            None => (path_after("0::/")?, mount.to_owned(), Group::left_in_version_2),
+            Some(path) => (Some(path), "sys/fs/cgroup/memory", Group::left_in_version_1),
+            None => (path_after("0::/"), "sys/fs/cgroup", Group::left_in_version_2),
         };
-        Path::new(path).ancestors().filter_map(|group| left(&Group(top.join(group)), swap)).min()
+        let ancestors = path.into_iter().flat_map(|path| Path::new(path).ancestors());
+        let groups: Vec<_> = ancestors.map(|group| Group(root.join(top).join(group))).collect();
+
+        let mut swap = entry(&machine, "SwapFree:").unwrap_or(0) * 1024;
+        let mut swaps_for_groups = false;
+        if swap > 0 {
+            // A limit on any group above the process holds for it, whichever limit it meets.
+            let allowed = |group: &Group| group.left("memory.swap.max", "memory.swap.current");
+            swap = groups.iter().filter_map(allowed).fold(swap, u64::min);
+            // At a swappiness of 0, only a shortage on the whole machine makes the kernel swap.
+            let own = groups.iter().find_map(|group| group.number("memory.swappiness"));
+            swaps_for_groups =
+                own.or_else(|| read("proc/sys/vm/swappiness").trim().parse().ok()) != Some(0);
+        }
+        let on_machine = entry(&machine, "MemAvailable:").map(|free| free * 1024 + swap);
+        let swap = if swaps_for_groups { swap } else { 0 };
+        let in_groups = groups.iter().filter_map(|group| left(group, swap));
+        in_groups.chain(on_machine).min().unwrap_or(u64::MAX)
     }
 
     /// A control group's folder.
@@ -123,17 +139,25 @@ pub mod system {
             Some((memory + swap).min(both.unwrap_or(u64::MAX)) + caches)
         }
 
+        /// Past `memory.high` nothing is killed, but a process that cannot swap all but stops.
         fn left_in_version_2(&self, swap: u64) -> Option<u64> {
-            let memory = self.left("memory.max", "memory.current")?;
-            let own_swap = self.left("memory.swap.max", "memory.swap.current");
-            let caches = self.total(&["active_file", "inactive_file", "slab_reclaimable"])?;
-            Some(memory + swap.min(own_swap.unwrap_or(u64::MAX)) + caches)
+            let limits = ["memory.max", "memory.high"].into_iter();
+            let memory = limits.filter_map(|limit| self.left(limit, "memory.current")).min()?;
+            Some(
+                memory
+                    + swap
+                    + self.total(&["active_file", "inactive_file", "slab_reclaimable"])?,
+            )
         }
 
         /// No limit is "max" in version 2, and nearly 2⁶³ in version 1.
         fn left(&self, limit: &str, usage: &str) -> Option<u64> {
-            let number = |name| read_to_string(self.0.join(name)).ok()?.trim().parse::<u64>().ok();
-            Some(number(limit).filter(|&limit| limit < 1 << 62)?.saturating_sub(number(usage)?))
+            let limit = self.number(limit).filter(|&limit| limit < 1 << 62)?;
+            Some(limit.saturating_sub(self.number(usage)?))
+        }
+
+        fn number(&self, file: &str) -> Option<u64> {
+            read_to_string(self.0.join(file)).ok()?.trim().parse().ok()
         }
 
         fn total(&self, keys: &[&str]) -> Option<u64> {

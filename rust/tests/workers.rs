@@ -41,30 +41,46 @@ fn a_job_is_stopped_while_some_memory_is_left() {
 #[cfg(target_os = "linux")]
 #[test]
 fn the_tightest_control_group_counts_and_its_caches_do_not() {
-    use crate::support::memory::system::left_in_groups;
+    use crate::support::memory::system::resident_left_under;
 
-    let mount = std::env::temp_dir().join(format!("treewright-groups-{}", std::process::id()));
-    for (file, text) in [
+    let root = std::env::temp_dir().join(format!("treewright-groups-{}", std::process::id()));
+    // Each call adds to the files of those before it.
+    let left_with = |files: &[(&str, &str)]| {
+        for (file, text) in files {
+            let path = root.join(if file.starts_with("proc") { "" } else { "sys/fs/cgroup" });
+            std::fs::create_dir_all(path.join(file).parent().unwrap()).unwrap();
+            std::fs::write(path.join(file), text).unwrap();
+        }
+        resident_left_under(&root)
+    };
+    assert_eq!(left_with(&[("proc/meminfo", "MemAvailable: 9 kB\nSwapFree: 0 kB\n")]), 9216);
+    let nested = [
+        ("proc/self/cgroup", "0::/job/step/task\n"),
         ("job/memory.max", "1000\n"),
         ("job/memory.current", "900\n"),
-        ("job/memory.swap.max", "7\n"),
-        ("job/memory.swap.current", "2\n"),
         ("job/memory.stat", "anon 500\ninactive_file 300\nactive_file 100\n"),
         ("job/step/memory.max", "max\n"),
         ("job/step/task/memory.max", "2000\n"),
         ("job/step/task/memory.current", "10\n"),
         ("job/step/task/memory.stat", "anon 10\n"),
+    ];
+    assert_eq!(left_with(&nested), 500);
+    assert_eq!(left_with(&[("proc/meminfo", "MemAvailable: 9 kB\nSwapFree: 1 kB\n")]), 1524);
+    assert_eq!(left_with(&[("proc/sys/vm/swappiness", "0\n")]), 500);
+    assert_eq!(left_with(&[("proc/sys/vm/swappiness", "60\n")]), 1524);
+    let little_swap =
+        [("job/step/memory.swap.max", "7\n"), ("job/step/memory.swap.current", "2\n")];
+    assert_eq!(left_with(&little_swap), 505);
+    assert_eq!(left_with(&[("job/step/memory.swap.max", "0\n")]), 500);
+    assert_eq!(left_with(&[("job/step/task/memory.high", "210\n")]), 200);
+    // In version 1, a container sees its own group at the top, under the host's name for it.
+    let version_1 = [
+        ("proc/self/cgroup", "4:memory:/docker/1f\n0::/\n"),
         ("memory/memory.limit_in_bytes", "800\n"),
         ("memory/memory.usage_in_bytes", "700\n"),
         ("memory/memory.stat", "inactive_file 1\ntotal_inactive_file 50\n"),
-    ] {
-        std::fs::create_dir_all(mount.join(file).parent().unwrap()).unwrap();
-        std::fs::write(mount.join(file), text).unwrap();
-    }
-    assert_eq!(left_in_groups("0::/job/step/task\n", &mount, 0), Some(500));
-    assert_eq!(left_in_groups("0::/job/step/task\n", &mount, 60), Some(505));
-    assert_eq!(left_in_groups("0::/\n", &mount, 0), None);
-    // In version 1, a container sees its own group at the top, under the host's name for it.
-    assert_eq!(left_in_groups("4:memory:/docker/1f\n0::/\n", &mount, 0), Some(150));
-    std::fs::remove_dir_all(mount).unwrap();
+    ];
+    assert_eq!(left_with(&version_1), 1174);
+    assert_eq!(left_with(&[("memory/memory.swappiness", "0\n")]), 150);
+    std::fs::remove_dir_all(root).unwrap();
 }

@@ -109,12 +109,33 @@ def check_uses(path):
     assert ending_with(10 * MB, lambda: model.explain(rows)) != "done"
 
 
-def test_loading_saving_and_explaining(tmp_path):
+def check_small_steps(path):
+    from scipy import sparse
+
+    tree, rng = tw.load(path), np.random.default_rng(0)
+    x = rng.random((200_000, 1))
+    forest = tw.forest(x, x[:, 0], n_trees=2, min_samples_leaf=1, n_jobs=1)
+    entries = sparse.csr_array(rng.random((3_000_000, 1)))
+    small = tw.cart(x[:50], x[:50, 0])
+    for call in (
+        lambda: forest.trees[0],
+        lambda: tree.prune(leaves=100_000),
+        lambda: tree.snip(255),
+        lambda: tree.predict_one([0.5]),
+        lambda: tree.predict([[0.5]]),
+        lambda: tree.listing(max_depth=None, max_nodes=None),
+        lambda: small.predict(entries),
+    ):
+        assert all(ending_with(room, call) for room in (3 * MB, 12 * MB))
+
+
+def test_every_use_of_a_large_model(tmp_path):
     rng = np.random.default_rng(0)
     full = {"cp": 0, "min_samples_split": 2, "min_samples_leaf": 1, "max_depth": None}
     x = rng.random((200_000, 1))
     tw.cart(x, x[:, 0], **full).save(tmp_path / "deep.tw")
     in_new_process(check_uses, tmp_path / "deep.tw")
+    in_new_process(check_small_steps, tmp_path / "deep.tw")
 
 
 def test_a_request_is_held_against_what_is_left(monkeypatch):

@@ -39,11 +39,15 @@ class Pruning:
             )
         self.cost = cost
         self.path = _core.PrunePath(tree, cost)
-        found = self.path.subtrees()
+        found = self.path.subtrees().tolist()
         root = self.root_cost = found[-1][1]
         self.subtrees = [
             Subtree(
-                leaves, total, alpha, alpha / root if root else 0.0, total / root if root else 1.0
+                int(leaves),
+                total,
+                alpha,
+                alpha / root if root else 0.0,
+                total / root if root else 1.0,
             )
             for leaves, total, alpha in found
         ]

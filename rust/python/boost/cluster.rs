@@ -11,19 +11,19 @@ use crate::data::bins::{Bins, ColumnSketch};
 use crate::learn::boost::{
     self, BinnedRows, Hooks, Local, Problem, Remote, Rows, Settings, Trainer,
 };
-use crate::python::run::{run, run_with_progress};
+use crate::python::run::{Bytes, run, run_with_progress};
 use crate::python::table::{SignatureArg, TrainingArg};
 use crate::support::error::{Error, Result};
 
 /// What binning must know of one part of a table.
 #[pyfunction]
-pub fn sketch_columns(py: Python<'_>, part: TrainingArg<'_>) -> PyResult<Vec<u8>> {
+pub fn sketch_columns(py: Python<'_>, part: TrainingArg<'_>) -> PyResult<Bytes> {
     let part = part.training()?;
     run(py, 1, |job| {
         let sketcher = ColumnSketch::maker(&part);
         let sketch = |column| job.check().map(|()| sketcher(column).thinned());
         let sketches: Vec<_> = part.table.columns.iter().map(sketch).collect::<Result<_>>()?;
-        Ok(postcard::to_stdvec(&sketches)?)
+        Ok(Bytes(postcard::to_stdvec(&sketches)?))
     })
 }
 
@@ -32,21 +32,24 @@ pub fn merge_sketches(
     py: Python<'_>,
     first: PyBackedBytes,
     others: Vec<PyBackedBytes>,
-) -> PyResult<Vec<u8>> {
-    Ok(py.detach(|| -> Result<_> {
+) -> PyResult<Bytes> {
+    run(py, 1, |_| {
         let mut merged: Vec<ColumnSketch> = postcard::from_bytes(&first)?;
         for other in &others {
             let other: Vec<ColumnSketch> = postcard::from_bytes(other)?;
             merged = merged.into_iter().zip(other).map(|(a, b)| a.merged(b)).collect();
         }
-        Ok(postcard::to_stdvec(&merged.into_iter().map(ColumnSketch::thinned).collect::<Vec<_>>())?)
-    })?)
+        let thinned: Vec<_> = merged.into_iter().map(ColumnSketch::thinned).collect();
+        Ok(Bytes(postcard::to_stdvec(&thinned)?))
+    })
 }
 
 #[pyfunction]
-pub fn choose_bins(sketch: &[u8], max_bins: usize) -> PyResult<PyBins> {
-    let sketches: Vec<ColumnSketch> = postcard::from_bytes(sketch).map_err(Error::from)?;
-    Ok(PyBins(sketches.iter().map(|sketch| sketch.bins(max_bins)).collect()))
+pub fn choose_bins(py: Python<'_>, sketch: &[u8], max_bins: usize) -> PyResult<PyBins> {
+    run(py, 1, |_| {
+        let sketches: Vec<ColumnSketch> = postcard::from_bytes(sketch)?;
+        Ok(PyBins(sketches.iter().map(|sketch| sketch.bins(max_bins)).collect()))
+    })
 }
 
 #[pyclass(frozen, name = "Bins", module = "treewright._core")]
@@ -64,12 +67,12 @@ impl PyBins {
 impl PyBins {
     /// Undoes pickling.
     #[new]
-    fn new(bytes: &[u8]) -> PyResult<Self> {
-        Ok(PyBins(postcard::from_bytes(bytes).map_err(Error::from)?))
+    fn new(py: Python<'_>, bytes: &[u8]) -> PyResult<Self> {
+        run(py, 1, |_| Ok(PyBins(postcard::from_bytes(bytes)?)))
     }
 
-    fn __getnewargs__(&self) -> PyResult<(Vec<u8>,)> {
-        Ok((postcard::to_stdvec(&self.0).map_err(Error::from)?,))
+    fn __getnewargs__(&self, py: Python<'_>) -> PyResult<(Bytes,)> {
+        run(py, 1, |_| Ok((Bytes(postcard::to_stdvec(&self.0)?),)))
     }
 }
 
@@ -80,10 +83,10 @@ pub fn bin_part(
     part: TrainingArg<'_>,
     first_row: u64,
     bins: &PyBins,
-) -> PyResult<Vec<u8>> {
+) -> PyResult<Bytes> {
     let part = part.training()?;
     let bins = bins.for_table(&part.table)?;
-    run(py, 1, |job| Ok(postcard::to_stdvec(&Local::pieces(&part, bins, first_row, job)?)?))
+    run(py, 1, |job| Ok(Bytes(postcard::to_stdvec(&Local::pieces(&part, bins, first_row, job)?)?)))
 }
 
 /// The binned rows that one worker holds.
@@ -113,8 +116,9 @@ impl PyRows {
         })
     }
 
-    fn serve(&mut self, py: Python<'_>, request: PyBackedBytes) -> PyResult<Vec<u8>> {
+    fn serve(&mut self, py: Python<'_>, request: PyBackedBytes) -> PyResult<Bytes> {
         run(py, self.threads, |job| boost::serve(&mut self.rows, &self.bins, &request, job))
+            .map(Bytes)
     }
 }
 
