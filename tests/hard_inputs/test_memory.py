@@ -126,7 +126,9 @@ def check_small_steps(path):
         lambda: tree.listing(max_depth=None, max_nodes=None),
         lambda: small.predict(entries),
     ):
-        assert all(ending_with(room, call) for room in (3 * MB, 12 * MB))
+        # `ending_with` fails if the process is ended.
+        for room in (3 * MB, 12 * MB):
+            ending_with(room, call)
 
 
 def test_every_use_of_a_large_model(tmp_path):
