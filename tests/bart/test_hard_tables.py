@@ -8,8 +8,8 @@ import pytest
 
 import treewright as tw
 from treewright._data.training import prepare
+from treewright._learners.missing_codes import rows_with_codes
 from treewright._learners.noise_prior import sigma_scale
-from treewright._learners.wild_responses import wild_rows
 
 QUICK = {"n_trees": 30, "n_draws": 100, "burn_in": 100, "thin": 1, "seed": 0}
 
@@ -25,15 +25,20 @@ def line(rows):
 
 
 def wild(x, y):
-    return np.flatnonzero(wild_rows(prepare(x, y, None, None).training)).tolist()
+    return np.flatnonzero(rows_with_codes(prepare(x, y, None, None).training, 1)).tolist()
 
 
-@pytest.mark.parametrize("values", [[1e5], [-999], [1e3, 1e9, -1e5], [9999] * 5])
+@pytest.mark.parametrize(
+    "values", [[1e5], [-999], [1e3, 1e9, -1e5], [9999] * 5, [99999] * 60, [9.96921e36]]
+)
 def test_wild_responses_cost_the_other_rows_little(values):
     x, y = line(500)
     clean = tw.bart(x, y, **QUICK)
     y[: len(values)] = values
-    model = pickle.loads(pickle.dumps(tw.bart(x, y, **QUICK)))
+    with pytest.warns(UserWarning, match=f"{len(values)} of 500 rows are left out"):
+        model = pickle.loads(pickle.dumps(tw.bart(x, y, **QUICK)))
+    assert (model.n_rows, model.n_dropped) == (500 - len(values), len(values))
+    assert "without a response" not in str(model)
     assert rmse(model.predict(x), 10 * x[:, 0]) < 1.3 * rmse(clean.predict(x), 10 * x[:, 0])
     assert f"Wild responses:  {len(values)} left out" in str(model)
     assert "Wild" not in str(clean)
@@ -48,14 +53,34 @@ def test_a_long_tail_is_not_wild(rows):
         assert wild(x, y) == []
 
 
+@pytest.mark.parametrize("routine", [0, 50])
+def test_rare_large_claims_are_kept(routine):
+    x = line(1000)[0]
+    for rng in map(np.random.default_rng, range(200)):
+        claims = (rng.random(1000) < 0.005) * rng.lognormal(9, rng.uniform(0.5, 2), 1000)
+        assert wild(x, (rng.gamma(2, routine, 1000) + claims).round(2)) == []
+    assert wild(x, np.r_[1e5, 300, 20, np.zeros(997)]) == []
+    assert wild(x, np.r_[99999, 300, 20, np.zeros(997)]) == [0]
+
+
 def test_large_responses_that_the_predictors_explain_are_not_wild():
     x, y = line(1000)
-    assert wild(x, y + 1e4 * (x[:, 1] > 0.994)) == []
-    corner = np.argsort(np.minimum(x[:, 1], x[:, 2]))[-7:]
-    assert wild(x, y + 1e4 * np.isin(np.arange(1000), corner)) == []
+    assert wild(x, np.where(x[:, 1] > 0.994, 9999, y)) == []
+    assert wild(x, np.where(np.abs(x[:, 1] - 0.5) > 0.496, 9999, y)) == []
+    corner = np.argsort(np.minimum(x[:, 1], x[:, 2]))[-12:]
+    assert wild(x, np.where(np.isin(np.arange(1000), corner), 9999, y)) == []
     is_palace = np.arange(1000) < 3
-    assert wild({"kind": np.where(is_palace, "palace", "house")}, y + 1e4 * is_palace) == []
-    assert wild({"kind": ["flat", "house"] * 500}, y + 1e4 * is_palace) == [0, 1, 2]
+    prices = np.where(is_palace, 1e4, y)
+    assert wild({"kind": np.where(is_palace, "palace", "house")}, prices) == []
+    assert wild({"kind": ["flat", "house"] * 500}, prices) == [0, 1, 2]
+
+
+def test_large_responses_at_both_ends_of_a_predictor_are_learnt():
+    x = np.random.default_rng(0).uniform(size=(1000, 3))
+    is_large = np.abs(x[:, 0] - 0.5) > 0.496
+    y = np.where(is_large, 3000, 100) + 20 * np.random.default_rng(1).normal(size=1000)
+    model = tw.bart(x, y, **QUICK | {"informed": True})
+    assert model.n_dropped == 0 and model.predict(x[is_large]).mean() > 2000
 
 
 @pytest.mark.slow

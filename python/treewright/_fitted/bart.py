@@ -15,7 +15,9 @@ class FittedBart(Fitted[_core.Posterior, BartSettings]):
     engine_type = _core.Posterior
     importance_measure = "share of splits"
 
-    # The rows left out for a wild response. Neither `n_rows` nor `n_dropped` has them.
+    # The rows of `n_dropped` whose response was a code for a missing value, such as 99999.
+    n_coded: int = 0
+    # Format 2 counted the rows left out for an outlying response here, and not in `n_dropped`.
     n_wild: int = 0
 
     @property

@@ -9,9 +9,9 @@ from treewright import _checks, _core
 from treewright._data.training import Prepared, prepare
 from treewright._fitted.bart import FittedBart
 from treewright._learners.bart_schedule import Lengthener
+from treewright._learners.missing_codes import rows_with_codes
 from treewright._learners.noise_prior import sigma_scale
 from treewright._learners.signature import learner
-from treewright._learners.wild_responses import wild_rows
 from treewright._models.bart import Bart
 from treewright._progress import progress_bar
 from treewright._settings.bart import BartSettings
@@ -46,8 +46,8 @@ def bart(formula: Any, data: Any, given: BartSettings) -> Bart:
         sigma_quantile: The prior probability that sigma is below `sigma_guess`.
         sigma_guess: By default, the residual standard deviation of a linear regression.
         max_bins: The most bins of a numeric predictor, between which a tree can cut.
-        drop_wild: Whether to leave out a few responses that are ten times as far from the median as
-            all others, unless the predictors explain them. The report counts them.
+        drop_wild: Whether to leave out, with a warning, a response such as 99999 that is far from
+            all others, is spelt like a code for a missing value, and cannot be predicted.
     """
     threads = given.threads
     prepared = prepare(formula, data, given.task, None, threads=threads)
@@ -57,13 +57,19 @@ def bart(formula: Any, data: Any, given: BartSettings) -> Bart:
     kept = n_chains * n_trees * (n_draws * BYTES_PER_DRAW + BYTES_PER_TREE)
     running = n_chains * n_trees * prepared.n_rows
     _checks.memory(kept + running, f"n_trees={n_trees}, n_draws={n_draws} and n_chains={n_chains}")
-    n_wild = 0
+    n_coded = 0
     if training.n_classes:
         _require_two_classes(prepared)
         scale = 1.0
     else:
-        if settings.drop_wild and (wild := wild_rows(training)).any():
-            training, n_wild = training.take(~wild), int(wild.sum())
+        if settings.drop_wild and (is_code := rows_with_codes(training, threads)).any():
+            n_coded = int(is_code.sum())
+            _checks.warn(
+                f"the response {schema.response.name!r} holds {training.response[is_code][0]:.15g},"
+                " which is far from its other values and looks like a code for a missing one, so"
+                f" {n_coded:,} of {len(is_code):,} rows are left out; drop_wild=False keeps them"
+            )
+            training = training.take(~is_code)
         scale = sigma_scale(
             training, settings.sigma_guess, settings.sigma_df, settings.sigma_quantile
         )
@@ -77,9 +83,8 @@ def bart(formula: Any, data: Any, given: BartSettings) -> Bart:
         if report is not None:
             report(iterations)
     used = replace(settings, burn_in=lengthen.current.burn_in, thin=lengthen.current.thin)
-    return Bart(
-        FittedBart(engine, schema, used, n_rows, prepared.n_dropped, given.n_jobs, n_wild=n_wild)
-    )
+    n_dropped = prepared.n_dropped + n_coded
+    return Bart(FittedBart(engine, schema, used, n_rows, n_dropped, given.n_jobs, n_coded=n_coded))
 
 
 def _require_two_classes(prepared: Prepared) -> None:

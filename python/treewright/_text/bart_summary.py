@@ -22,7 +22,7 @@ class BartSummary(Report):
     response: str
     n_rows: int
     n_dropped: int
-    # The rows left out for a response far from all others.
+    # The rows of `n_dropped` whose response was far from all others.
     n_wild: int
     n_trees: int
     n_chains: int
@@ -33,7 +33,7 @@ class BartSummary(Report):
     # The posterior mean and the central 95% interval; `None` for classes.
     sigma: float | None
     sigma_interval: tuple[float, float] | None
-    # The accepted share of each kind of proposal that was made.
+    # The accepted fraction of each kind of proposal that was made.
     acceptance: dict[str, float]
     # Both are of `Bart.trace`, and NaN if that is too short or never varies.
     r_hat: float
@@ -45,7 +45,8 @@ class BartSummary(Report):
 
     def _blocks(self) -> list[Block]:
         model = "regression" if self.task == "regression" else "probit classification"
-        dropped = f" ({self.n_dropped} without a response left out)" * bool(self.n_dropped)
+        n_missing = self.n_dropped - self.n_wild
+        dropped = f" ({n_missing} without a response left out)" * bool(n_missing)
         chains = f"{self.n_chains} chain{'s' * (self.n_chains > 1)}"
         blocks: list[Block] = [
             f"BART {model} of {self.response}",
@@ -88,8 +89,8 @@ def summarise(model: FittedBart) -> BartSummary:
         task=model.task,
         response=model.response,
         n_rows=model.n_rows,
-        n_dropped=model.n_dropped,
-        n_wild=model.n_wild,
+        n_dropped=model.n_dropped + model.n_wild,
+        n_wild=model.n_coded + model.n_wild,
         n_trees=model.engine.n_trees,
         n_chains=trace.shape[0],
         n_draws=trace.shape[1],
