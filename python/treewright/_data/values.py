@@ -4,6 +4,7 @@ import datetime as dt
 import decimal
 import numbers
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
@@ -284,16 +285,21 @@ def _sort_of(value: object) -> _Sort:
 
 
 def _numpy_times(values: Sequence[object], name: str) -> NDArray[Any]:
-    """numpy takes the finest unit, and wraps around a time that is too far off for that unit."""
+    """In the finest of their units, or in microseconds if one is too far off for that unit."""
     times = [_numpy_time(value) for value in values]
-    finest = np.array(times)
-    if np.datetime_data(finest.dtype)[0] not in ("ns", "ps", "fs", "as"):
-        return finest
-    unit = f"{finest.dtype.char}8[us]"
+    if {np.datetime_data(time.dtype)[0] for time in times}.isdisjoint(("ns", "ps", "fs", "as")):
+        return np.array(times)
+    unit = f"{times[0].dtype.char}8[us]"
     coarse = np.array([time.astype(unit) for time in times])
-    if np.array_equal(finest.astype(unit), coarse):
-        return finest
-    if len(np.unique(coarse)) < len(np.unique(finest)):
+    # Before version 2.6, numpy wraps around instead of raising.
+    with suppress(OverflowError):
+        if np.array_equal((finest := np.array(times)).astype(unit), coarse):
+            return finest
+    exact = {
+        (rounded, (time - rounded) / np.timedelta64(1, "us"))
+        for time, rounded in zip(times, coarse, strict=True)
+    }
+    if len(np.unique(coarse)) < len(exact):
         raise too_close(name)
     return coarse
 
