@@ -141,3 +141,16 @@ def test_the_normal_distribution_function():
     z = np.linspace(-12, 12, 20_001)
     (found,) = onnxruntime.InferenceSession(model.SerializeToString()).run(None, {"z": z})
     assert_allclose(found, [math.erfc(-each / math.sqrt(2)) / 2 for each in z], rtol=0, atol=5e-16)
+
+
+@pytest.mark.parametrize("learn", [tw.cart, tw.forest, tw.boost])
+def test_a_graph_past_the_limit_of_its_file_is_refused(learn, monkeypatch):
+    few = {} if learn is tw.cart else {"n_trees": 3, "seed": 1}
+    fit = learn("y ~ .", mixed(200, 1, classes=3), **few)
+    size = fit.to_onnx().ByteSize()
+    for limit in (size - 1, size // 100):
+        monkeypatch.setattr("treewright._export.onnx.graph.MAX_BYTES", limit)
+        with pytest.raises(ValueError, match="too large for ONNX"):
+            fit.to_onnx()
+    monkeypatch.setattr("treewright._export.onnx.graph.MAX_BYTES", 2 * size)
+    assert fit.to_onnx().ByteSize() == size

@@ -84,7 +84,10 @@ def test_integers_and_single_precision(system):
     fit = staircase(np.array([20240103, 20240104, 2**60, 2**60 + 512]))
     assert_same(system, fit, {"x": [20240103, 20240104, *range(2**60, 2**60 + 512, 7)]})
     fit = staircase(np.arange(10) / 5)
-    assert_same(system, fit, {"x": np.arange(20, dtype=np.float32) / 10})
+    reals = pl.DataFrame({"x": np.arange(20, dtype=np.float32) / 10})
+    # PostgreSQL's drivers give the decimals.
+    given = {"x": np.arange(20) / 10} if system is in_postgres else reals
+    assert system(fit, reals) == fit.predict(given).tolist()
 
 
 @pytest.mark.slow

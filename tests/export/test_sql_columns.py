@@ -3,6 +3,7 @@
 import datetime as dt
 import sqlite3
 from contextlib import closing
+from functools import partial
 
 import duckdb
 import numpy as np
@@ -74,6 +75,74 @@ def test_collations_in_postgres(kind):
             f"CREATE EXTENSION citext; CREATE TYPE letter AS ENUM {tuple(LEVELS)}"
         )
         assert_levels_stay_apart(database, "postgres", kind)
+
+
+def as_the_driver_reads(database, kind, literals):
+    values = database.execute(f"SELECT {', '.join(f'{x}::{kind}' for x in literals)}").fetchone()
+    return list(values)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("kind", "texts"),
+    [
+        ("char(3)", ["a", "bb", "ccc", ""]),
+        ("text", ["a", "a ", "b", ""]),
+        ("inet", ["10.0.0.1", "10.0.0.2", "10.0.0.0/8", "::1"]),
+        ("cidr", ["10.0.0.1", "10.0.0.0/8"]),
+        ("uuid", ["A" * 32, "0" * 32]),
+    ],
+)
+def test_levels_are_as_postgres_gives_them_to_a_driver(kind, texts):
+    database, literals = postgres.connection(), [*map(repr, texts), "NULL"]
+    values = as_the_driver_reads(database, kind, literals)
+    for fit in models(values[:-1]):
+        expected = fit.predict({"x": values}).tolist()
+        assert len(set(expected)) > 1
+        assert select(database, "postgres", kind, literals, fit) == expected
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["real", "float8", "numeric", "integer"])
+def test_decimals_are_as_postgres_gives_them_to_a_driver(kind):
+    database, literals = postgres.connection(), [f"({x / 20})" for x in range(-40, 41)]
+    values, tenths = as_the_driver_reads(database, kind, literals), np.arange(-20, 21) / 10
+    labels = np.repeat(np.arange(41) // 2 % 3, 3).astype(str)
+    on_values = tw.c45({"x": np.repeat(tenths, 3)}, labels, prune=False)
+    seen = tenths.tolist()
+    for fit in [on_values, *models(seen), *models(seen, "y ~ factor(x)")]:
+        found = select(database, "postgres", kind, literals, fit)
+        assert found == fit.predict({"x": values}).tolist()
+
+
+def test_a_model_of_single_precision_reads_reals_exactly():
+    literals, reals = [f"({x / 20})" for x in range(41)], np.float32(np.arange(41) / 20)
+    labels = np.repeat(np.arange(21) % 2, 3).astype(str)
+    for learn in (tw.c45, partial(tw.boost, n_trees=2, min_samples_leaf=1)):
+        fit = learn({"x": np.repeat(reals[::2], 3)}, labels)
+        found = select(postgres.connection(), "postgres", "real", literals, fit)
+        assert found == fit.predict({"x": reals}).tolist()
+
+
+@pytest.mark.parametrize("kind", ["DATE", "TIMESTAMP", "TIMESTAMP_NS", "TEXT"])
+def test_times_of_each_type_in_an_ensemble_in_duckdb(kind):
+    fit = models([dt.date(2024, 1, day) for day in (1, 2, 3, 4)])[1]
+    texts = ["2024-01-01", "2024-01-01T11:59:59.999999999", "2024-01-01 12:00:00.000001"]
+    texts += ["2024-01-03"] + ["1000-01-01", "9999-12-31"] * (kind != "TIMESTAMP_NS")
+    texts = [text[: {"DATE": 10, "TIMESTAMP": 26}.get(kind)] for text in texts]
+    expected = [fit.predict_one({"x": np.datetime64(text)}) for text in texts]
+    with duckdb.connect(config={"threads": 1}) as database:
+        found = select(database, "duckdb", kind, [*map(repr, texts), "NULL"], fit)
+    assert found == [*expected, fit.predict_one({"x": None})]
+
+
+def test_levels_that_hold_the_separator_of_a_list():
+    levels = ["a|b", "a", "b", "c", "", "|", "it's", "d"]
+    with duckdb.connect(config={"threads": 1}) as database:
+        for seen in (levels, levels[1:5]):
+            fit, literals = models(seen)[1], ["'" + x.replace("'", "''") + "'" for x in levels]
+            found = select(database, "duckdb", "TEXT", literals, fit)
+            assert found == fit.predict({"x": levels}).tolist()
 
 
 def test_a_column_of_gaps_and_a_collated_one_in_a_spread_row():

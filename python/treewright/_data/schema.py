@@ -33,6 +33,8 @@ from treewright._data.variable import PicklesFieldsOnly, Variable
 
 # In fewer rows than this, all the labels may well be new ones.
 _MANY_LABELS = 50
+# These fields of a schema or a variable are saved only where they are set.
+_OPTIONAL = ("exposure", "event", "absent_is_missing", "rounds_integer_arrays", "holds_codes")
 
 # Takes a predictor and one of the labels that it does not know.
 OnUnknown: TypeAlias = Callable[[Variable, Level], None]
@@ -74,12 +76,11 @@ class Schema(PicklesFieldsOnly):
     event: Event | None = None
     # XGBoost's reading of a sparse matrix, in place of zero.
     absent_is_missing: bool = False
+    # LightGBM's reading of a numpy array of integers: in single precision.
+    rounds_integer_arrays: bool = False
 
     def saved(self) -> dict[str, Any]:
-        absent = [
-            name for name in ("exposure", "event", "absent_is_missing") if not getattr(self, name)
-        ]
-        return {name: value for name, value in asdict(self).items() if name not in absent}
+        return asdict(self, dict_factory=_without_unset)
 
     @classmethod
     def restore(
@@ -106,6 +107,7 @@ class Schema(PicklesFieldsOnly):
             and (schema.n_classes > 0) + (exposure is not None) + (event is not None) <= 1
             and isinstance(schema.response_is_named, bool)
             and isinstance(schema.absent_is_missing, bool)
+            and isinstance(schema.rounds_integer_arrays, bool)
             and isinstance(schema.weights_column, str | None)
         )
         if not is_valid:
@@ -151,12 +153,14 @@ class Schema(PicklesFieldsOnly):
         return classes
 
     def source(self, data: Any) -> Source:
+        if self.rounds_integer_arrays and isinstance(data, np.ndarray) and data.dtype.kind in "iu":
+            data = data.astype(np.float32)
         source = data if isinstance(data, Source) else Source(data, self.columns)
         return source.with_absent_as_missing() if self.absent_is_missing else source
 
     def code(self, data: Any, on_unknown: OnUnknown | None = None) -> Coded:
         """`on_unknown` hears of each predictor with many labels in `data`, none of them known."""
-        if shape := self._shape_of_plain_row:
+        if (shape := self._shape_of_plain_row) and not self.rounds_integer_arrays:
             matrix = data if type(data) is np.ndarray else few_pandas_rows(data, self.columns)
             if matrix is not None and matrix.shape[1:] == shape and is_read_in_place(matrix):
                 return Coded(DenseColumns(matrix), self.levels, len(matrix))
@@ -272,6 +276,10 @@ class Schema(PicklesFieldsOnly):
         ]
         wanted = [variable.column for variable in self.predictors]
         return _core.RowReader(fields, RowAsList(self.columns, wanted))
+
+
+def _without_unset(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+    return {name: value for name, value in fields if value or name not in _OPTIONAL}
 
 
 def _report_if_unknown(

@@ -61,6 +61,9 @@ class Variable(PicklesFieldsOnly):
     transform: str | None
     kind: Kind
     levels: tuple[Level, ...] = ()
+    # A factor that another library was given as numbers. A fraction is dropped, and the last
+    # level stands for every number that is no level.
+    holds_codes: bool = False
 
     @classmethod
     def restore(cls, levels: list[Any], **rest: Any) -> "Variable":
@@ -72,6 +75,8 @@ class Variable(PicklesFieldsOnly):
             and (variable.has_levels or not levels)
             and all(isinstance(level, Level) and not is_missing(level) for level in levels)
             and len(variable.positions) == len(levels)
+            and isinstance(variable.holds_codes, bool)
+            and (not variable.holds_codes or _are_codes(variable))
         )
         if not is_valid:
             raise ValueError(f"column {variable.column!r} is not described properly")
@@ -136,6 +141,9 @@ class Variable(PicklesFieldsOnly):
 
     def level_codes(self, values: Values) -> NDArray[np.int32]:
         labels = values.as_labels()
+        if self.holds_codes and not any(isinstance(level, str) for level in labels.levels):
+            whole, last = np.trunc(np.array(labels.levels, float)).tolist(), len(self.levels) - 1
+            return recode(labels.codes, [self.positions.get(code, last) for code in whole])
         new_codes = [self.positions.get(level, -1) for level in labels.levels]
         if -1 in new_codes:
             self._check_unseen(labels, np.less(new_codes, 0))
@@ -176,6 +184,11 @@ class Variable(PicklesFieldsOnly):
             raise ValueError(f"{self.name} needs values of 0 or more, not {np.nanmin(floats):g}")
         with np.errstate(divide="ignore"):
             return np.log(floats) if self.transform == "log" else np.sqrt(floats)
+
+
+def _are_codes(variable: Variable) -> bool:
+    are_whole = all(type(level) is int and abs(level) <= 2**53 for level in variable.levels)
+    return variable.kind == "factor" and bool(variable.levels) and are_whole
 
 
 def describe(term: Term, values: Values | Entries) -> Variable:

@@ -11,7 +11,7 @@ from treewright._export.fractions import TIE_MARGIN, spreads
 from treewright._export.onnx import probit
 from treewright._export.onnx.ensemble import Summand, add_up
 from treewright._export.onnx.features import Features
-from treewright._export.onnx.graph import Graph
+from treewright._export.onnx.graph import Graph, require_room
 from treewright._export.onnx.walker import walk
 from treewright._fitted.bart import FittedBart
 from treewright._fitted.record import Fitted
@@ -63,6 +63,7 @@ def _of_tree(features: Features, tree: FittedTree) -> Answers:
     values = np.array([engine.node(index).value for index in range(engine.n_nodes)])
     if not n_classes:
         return Answers(graph("Gather", values, rests.nodes))
+    require_room(8 * engine.n_nodes * n_classes)
     table = np.zeros((engine.n_nodes, n_classes))
     for place in tree.walk():
         table[place.position] = probabilities(place, n_classes)

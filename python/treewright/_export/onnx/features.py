@@ -36,10 +36,19 @@ class Features:
             return source.name
         if not len(source.keys):
             return self.graph.full(self.graph("Shape", source.name), np.nan)
-        return self.graph(
-            "LabelEncoder",
-            source.name,
-            keys_tensor=source.keys,
-            values_tensor=np.arange(len(source.keys), dtype=np.float64),
-            default_tensor=np.array([np.nan]),
-        )
+        graph, n_levels = self.graph, len(source.keys)
+
+        def encoded(values: str, otherwise: float) -> str:
+            return graph(
+                "LabelEncoder",
+                values,
+                keys_tensor=source.keys,
+                values_tensor=np.arange(n_levels, dtype=np.float64),
+                default_tensor=np.array([otherwise]),
+            )
+
+        if not source.variable.holds_codes:
+            return encoded(source.name, np.nan)
+        is_negative = graph("Less", source.name, 0.0)
+        whole = graph("Where", is_negative, graph("Ceil", source.name), graph("Floor", source.name))
+        return graph("Where", graph("IsNaN", source.name), np.nan, encoded(whole, n_levels - 1.0))

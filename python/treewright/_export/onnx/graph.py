@@ -8,10 +8,20 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from onnx import AttributeProto, GraphProto, ValueInfoProto, helper, numpy_helper
+from onnx import (
+    AttributeProto,
+    GraphProto,
+    NodeProto,
+    TensorProto,
+    ValueInfoProto,
+    helper,
+    numpy_helper,
+)
 
 OPSETS = {"": 20, "ai.onnx.ml": 5}
 _ML_OPERATORS = ("TreeEnsemble", "LabelEncoder")
+# Protobuf's limit on a message.
+MAX_BYTES = 2**31 - 1
 
 Operand: TypeAlias = str | NDArray[Any] | float | list[int]
 
@@ -29,6 +39,7 @@ class Graph:
             outer.names if outer else (name for name in numbered if name not in taken)
         )
         self._proto = GraphProto() if into is None else into
+        self._n_bytes = 0
 
     def new_name(self) -> str:
         return next(self.names)
@@ -37,7 +48,10 @@ class Graph:
         if isinstance(value, str):
             return value
         name = self.new_name()
-        self._proto.initializer.add().CopyFrom(numpy_helper.from_array(np.asarray(value), name))
+        require_room(self._n_bytes + np.asarray(value).nbytes)
+        tensor = self._proto.initializer.add()
+        tensor.CopyFrom(numpy_helper.from_array(np.asarray(value), name))
+        self._count(tensor)
         return name
 
     def __call__(self, operator: str, *operands: Operand, **attributes: Any) -> str:
@@ -57,7 +71,13 @@ class Graph:
                 tensor.CopyFrom(numpy_helper.from_array(value))
             elif value is not None:
                 node.attribute.append(helper.make_attribute(name, value))
+        self._count(node)
         return outputs
+
+    def _count(self, part: NodeProto | TensorProto | ValueInfoProto) -> None:
+        """Each part follows a tag and its length, which take up to six bytes."""
+        self._n_bytes += part.ByteSize() + 6
+        require_room(self._n_bytes)
 
     def add_in_order(self, terms: Iterable[str]) -> str:
         """onnxruntime works out a node's newest operand first. With every term older than every
@@ -80,9 +100,20 @@ class Graph:
         self, name: str, inputs: list[ValueInfoProto], outputs: list[ValueInfoProto]
     ) -> GraphProto:
         self._proto.name = name
+        for each in (*inputs, *outputs):
+            self._count(each)
         self._proto.input.extend(inputs)
         self._proto.output.extend(outputs)
         return self._proto
+
+
+def require_room(n_bytes: int) -> None:
+    """For a graph of this size, and the model's few other fields."""
+    if n_bytes + 100 > MAX_BYTES:
+        raise ValueError(
+            "the model is too large for ONNX, whose files cannot pass 2 GB; fit fewer or smaller"
+            " trees, or use save"
+        )
 
 
 def declare(name: str, dtype: Any, shape: Sequence[int | str | None]) -> ValueInfoProto:

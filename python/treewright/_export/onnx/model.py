@@ -5,15 +5,18 @@ from onnx import ModelProto, helper
 
 from treewright._export.onnx.answers import answers
 from treewright._export.onnx.features import Features
-from treewright._export.onnx.graph import OPSETS, Graph, declare
+from treewright._export.onnx.graph import OPSETS, Graph, declare, require_room
 from treewright._export.onnx.inputs import OUTPUTS, inputs, texts
 from treewright._fitted.record import Fitted
 
 _IR_VERSION = 10
+# A leaf has a weight, and the branch above it a threshold.
+_LEAST_BYTES_PER_LEAF = 16
 
 
 def to_onnx(model: Fitted) -> ModelProto:
     schema, (prediction, probabilities) = model.schema, OUTPUTS
+    require_room(model.size * _LEAST_BYTES_PER_LEAF)
     sources = inputs(schema)
     declared = {each.name: declare(each.name, each.dtype, ["rows"]) for each in sources}
     exported = ModelProto(

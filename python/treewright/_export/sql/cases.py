@@ -15,13 +15,16 @@ class Cases:
     The nesting is then the tree's Strahler number, at most log₂ of its leaves, whatever its depth.
     """
 
-    def __init__(self, tree: _core.Tree, conditions: Conditions) -> None:
+    def __init__(self, tree: _core.Tree, conditions: Conditions, free_depth: int = 0) -> None:
+        """A tree no deeper than `free_depth` nests as it will, and has the shortest conditions."""
         self.nodes = [tree.node(index) for index in range(tree.n_nodes)]
         self._exits = [node.split and conditions.exits(node.split) for node in self.nodes]
         self._nesting = [0] * len(self.nodes)
+        is_deep = tree.depth > free_depth
         # Children are stored after their parent.
         for index, node in reversed(list(enumerate(self.nodes))):
-            if below := sorted(self._nesting[child] for child in node.children):
+            below = sorted(self._nesting[child] for child in node.children)
+            if below and is_deep:
                 self._nesting[index] = max(1, below[-1], *(each + 1 for each in below[:-1]))
 
     def lines(self, answer: Callable[[int], str], index: int = 0, start: str = "") -> Iterator[str]:

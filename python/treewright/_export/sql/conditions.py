@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +11,12 @@ from treewright import _core
 from treewright._data.schema import Schema
 from treewright._data.values import Level
 from treewright._export.edges import edge, untransformed
-from treewright._export.sql import times
+from treewright._export.sql import reals, times
 from treewright._export.sql.syntax import Syntax
 from treewright._text.conditions import condition
+
+# XGBoost puts the thresholds of a column of booleans between these.
+_BOOLEAN_EDGES = (-0.001, 2.001)
 
 
 class Exits(NamedTuple):
@@ -28,8 +31,8 @@ class _Question(NamedTuple):
     is_unknown: str
     # These are right only where the value is known.
     branches: list[str]
-    # The branches whose condition may also hold for a value that is not known.
-    leaky: tuple[int, ...] = ()
+    # These also fail where the value is not known.
+    sure_branches: Sequence[str] = ()
 
 
 class Conditions:
@@ -63,9 +66,7 @@ class Conditions:
         """Holds for the known values that take the branch, and for no others."""
         if self._predictors[test.column].has_levels:
             return self._is_among(test.column, self._levels(test, branch))
-        question = self._question(test)
-        takes = question.branches[branch]
-        return f"{takes} AND {question.is_known}" if branch in question.leaky else takes
+        return self._question(test).sure_branches[branch]
 
     def _question(self, test: _core.Test) -> _Question:
         variable = self._predictors[test.column]
@@ -91,49 +92,77 @@ class Conditions:
         if (test := times.test_of_levels(variable, syntax)) is not None:
             return test
         column, types = syntax.column(variable.column), set(map(type, variable.levels))
+        if variable.holds_codes:
+            return partial(_is_among_codes, column, variable.levels, syntax)
         if types == {bool}:
             return lambda levels: syntax.is_in(column, _truth_values(levels, syntax))
         if str in types:
-            column = syntax.dialect.exact_text.format(column)
-        elif not syntax.dialect.is_strict:
+            text = syntax.as_text(column)
+            if syntax.dialect.is_strict and "" in variable.levels:
+                text = f"CASE WHEN {column} IS NOT NULL THEN {text} END"
+            return partial(syntax.is_in, text)
+        if syntax.dialect.is_strict and reals.are_decimals_of_reals(variable.levels):
+            return partial(reals.is_in, column)
+        if not syntax.dialect.is_strict and not syntax.uses_lists:
             # SQLite would tell the text '2.0' from 2.
-            column = f"CASE WHEN {column} <= {syntax.bound(math.inf)} THEN {column} + 0 END"
+            column = f"CASE WHEN {syntax.is_number(column)} THEN {column} + 0 END"
         return lambda levels: syntax.is_in(column, levels)
 
     def _compare(self, predictor: int, test_edge: float, flipped: bool) -> _Question:
         variable, syntax = self._predictors[predictor], self._syntax
         column = syntax.column(variable.column)
         greatest_low = float(untransformed(variable, np.array([test_edge]))[0])
-        is_known, is_unknown = f"{column} IS NOT NULL", f"{column} IS NULL"
         if variable.kind == "number":
-            if syntax.uses_lists:
-                # An imported model reads booleans as numbers, which DuckDB does not do unasked.
-                column = syntax.as_double(column)
-            infinity = syntax.bound(math.inf)
-            is_known = f"{column} <= {infinity}"
-            is_unknown += f" OR {column} > {infinity}"
-        leaky: tuple[int, ...] = ()
-        if greatest_low == math.inf:
-            branches = [is_known, syntax.value(False)]
-        elif variable.kind == "number":
-            leaky = (1,)
-            if abs(greatest_low) >= 2**53 - 1:
-                # `predict` rounds such integers to doubles, where SQLite compares them exactly.
-                column, leaky = syntax.as_double(column), (0, 1)
-            branches = _compare_numbers(column, greatest_low, syntax)
+            question = _compare_numbers(column, greatest_low, syntax)
         else:
-            text, bound = times.comparison(variable, greatest_low, syntax)
-            branches = [f"{text} < {bound}", f"{text} >= {bound}"]
+            is_known = f"{column} IS NOT NULL"
+            branches = [is_known, syntax.value(False)]
+            if greatest_low < math.inf:
+                branches = times.branches(variable, greatest_low, syntax)
+            question = _Question(is_known, f"{column} IS NULL", branches, branches)
         if flipped:
-            branches, leaky = branches[::-1], tuple(1 - each for each in leaky)
-        return _Question(is_known, is_unknown, branches, leaky)
+            branches, sure_branches = question.branches[::-1], question.sure_branches[::-1]
+            return question._replace(branches=branches, sure_branches=sure_branches)
+        return question
 
 
-def _compare_numbers(column: str, greatest_low: float, syntax: Syntax) -> list[str]:
+def _compare_numbers(column: str, greatest_low: float, syntax: Syntax) -> _Question:
+    if syntax.uses_lists and (
+        _BOOLEAN_EDGES[0] < greatest_low < _BOOLEAN_EDGES[1] or greatest_low == math.inf
+    ):
+        # An imported model reads booleans as numbers, which DuckDB does not do unasked.
+        column = f"{column}::DOUBLE"
+    infinity, is_known = syntax.bound(math.inf), syntax.is_number(column)
+    is_unknown = f"{column} IS NULL OR {column} > {infinity}"
+    if greatest_low == math.inf:
+        branches = [is_known, syntax.value(False)]
+        return _Question(is_known, is_unknown, branches, branches)
+    # `predict` rounds such integers to doubles, where SQLite compares them exactly.
+    is_large = abs(greatest_low) >= 2**53 - 1
+    number = syntax.as_double(column) if is_large else column
     below, above = map(syntax.bound, (greatest_low, math.nextafter(greatest_low, math.inf)))
-    if len(below) < len(above):
-        return [f"{column} <= {below}", f"{column} > {below}"]
-    return [f"{column} < {above}", f"{column} >= {above}"]
+    operators, bound = (("<=", ">"), below) if len(below) < len(above) else (("<", ">="), above)
+    low, high = (syntax.compare(number, operator, bound) for operator in operators)
+    if syntax.dialect.is_strict:
+        low, high = reals.branches(column, greatest_low) or (low, high)
+    # The cast makes a zero of SQLite's text, and NaN is above every bound.
+    surely_low = f"{low} AND {is_known}" if is_large else low
+    surely_high = f"{high} AND {is_known}"
+    if syntax.uses_lists:
+        surely_high = min(surely_high, f"{number} BETWEEN {above} AND {infinity}", key=len)
+    return _Question(is_known, is_unknown, [low, high], [surely_low, surely_high])
+
+
+def _is_among_codes(
+    column: str, known: Sequence[Level], syntax: Syntax, levels: Sequence[Level]
+) -> str:
+    """A fraction is dropped, and the last known level stands for every other number."""
+    number = syntax.as_double(column)
+    code, is_known = syntax.dialect.truncated.format(number), syntax.is_number(column)
+    if known[-1] not in levels:
+        return f"({is_known} AND {syntax.is_in(code, levels)})"
+    rest = sorted(set(known) - set(levels))
+    return f"({is_known} AND NOT {syntax.is_in(code, rest)})" if rest else is_known
 
 
 def _truth_values(levels: Sequence[Level], syntax: Syntax) -> list[Level]:

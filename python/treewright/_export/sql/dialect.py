@@ -16,7 +16,10 @@ class Dialect:
     # Whether a plain literal is a decimal, a backslash may escape, and types are never mixed.
     is_strict: bool
     double_type: str
+    # A double without its fraction.
+    truncated: str
     # A column as text that compares byte by byte, whatever its type and collation.
+    # A strict dialect's is empty for NULL.
     exact_text: str
     # The same for a column of dates or times, in ISO 8601.
     time_text: str
@@ -40,6 +43,7 @@ DIALECTS = {
         nul_character="chr(0)",
         is_strict=False,
         double_type="DOUBLE",
+        truncated="trunc({0})",
         exact_text='CAST({0} AS TEXT) COLLATE "binary"',
         time_text='CAST({0} AS TEXT) COLLATE "binary"',
         type_name="typeof({0})",
@@ -57,6 +61,7 @@ DIALECTS = {
         nul_character="char(0)",
         is_strict=False,
         double_type="REAL",
+        truncated="CAST({0} AS INTEGER)",
         exact_text="{0} COLLATE BINARY",
         time_text="{0} COLLATE BINARY",
         type_name="typeof({0})",
@@ -73,7 +78,9 @@ DIALECTS = {
         nul_character=None,
         is_strict=True,
         double_type="float8",
-        exact_text='CAST({0} AS TEXT) COLLATE "C"',
+        truncated="trunc({0})",
+        # As a driver gets it. A cast would trim a `char(n)`, and add a mask to an `inet`.
+        exact_text='concat({0}) COLLATE "C"',
         # A cast would follow the session's DateStyle.
         time_text="(to_json({0}) #>> '{{}}') COLLATE \"C\"",
         # `COALESCE` gives a domain's base type.

@@ -12,6 +12,8 @@ from treewright._fitted.record import Fitted
 
 # A level in a split's list costs a database about this much of what a leaf does.
 _LEVELS_PER_LEAF = 20
+# DuckDB reads this many `CASE`s inside one another.
+_FREE_DEPTH = 40
 
 
 class Ensemble:
@@ -68,7 +70,7 @@ class Ensemble:
         terms: list[list[str]] = [[] for _ in (codes if self._votes else engine.base)]
         for index in range(engine.n_terms):
             tree, _, output = engine.term(index)
-            cases = Cases(tree, conditions)
+            cases = Cases(tree, conditions, _FREE_DEPTH * self._syntax.uses_lists)
             if output is not None:
                 terms[output].append(self._term(cases, [node.value for node in cases.nodes]))
                 continue
@@ -81,7 +83,8 @@ class Ensemble:
         return [f"({x} + {self._value(base)})" for x, base in zip(sums, engine.base, strict=True)]
 
     def _term(self, cases: Cases, values: list[float]) -> str:
-        return "\n".join(cases.lines(lambda index: self._value(values[index])))
+        """A tree on one line."""
+        return " ".join(map(str.lstrip, cases.lines(lambda index: self._value(values[index]))))
 
     def _require_room(self, copies: int) -> None:
         """Counts no further than the limit, and reads no node until the leaves are known to fit."""

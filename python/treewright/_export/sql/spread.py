@@ -23,8 +23,8 @@ class Spread:
             node, position = place.node, place.position
             if node.split and (fractions := branch_fractions(tree.engine, node)):
                 branches += [
-                    (position, side, node.children[side], value(fraction))
-                    for side, fraction in enumerate(fractions)
+                    (position, side, child, value(fractions[side]))
+                    for side, child in enumerate(node.children)
                 ]
                 stays, takes = conditions.exits(node.split)
                 sides = " ".join(f"WHEN {each} THEN {side}" for side, each in enumerate(takes))

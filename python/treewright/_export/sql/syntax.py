@@ -10,12 +10,12 @@ from treewright._export.sql.dialect import Dialect
 
 # SQLite 3.40 misreads decimals below about 1e-290.
 _SMALLEST_DECIMAL = 1e-280
-# DuckDB plans a join for each longer `IN`, and an ensemble has thousands.
-_MAX_IN_WITHOUT_JOIN = 5
 
 
 class Syntax:
     def __init__(self, dialect: Dialect, columns: list[str], *, uses_lists: bool) -> None:
+        """`uses_lists` is for an ensemble in DuckDB, which takes longer to plan such an expression
+        than to answer thousands of rows. So everything is then written in the fewest tokens."""
         self.dialect, self.uses_lists = dialect, uses_lists
         self._names = Counter(map(self._folded, columns))
         # A start for names of our own, which must not hide a column.
@@ -47,6 +47,8 @@ class Syntax:
                 return str(value)
             case float() if self.dialect.is_strict:
                 return f"'{float(value)!r}'::{self.dialect.double_type}"
+            case float() if self.uses_lists and math.isfinite(value):
+                return _shortest(value)
             case float():
                 return _double(value)
             case _:
@@ -57,18 +59,35 @@ class Syntax:
 
         NaN sorts above infinity, and in SQLite so does any text that is no number.
         """
-        return self.value(value) if self.dialect.is_strict else self.as_double(self.value(value))
+        is_typed = self.dialect.is_strict or self.uses_lists
+        return self.value(value) if is_typed else self.as_double(self.value(value))
+
+    def compare(self, left: str, operator: str, right: str) -> str:
+        # Run together, an operator and a minus sign would be read as one operator.
+        is_tight = self.uses_lists and not right.startswith("-")
+        return ("" if is_tight else " ").join((left, operator, right))
+
+    def is_number(self, operand: str) -> str:
+        return f"{operand} <= {self.bound(math.inf)}"
 
     def as_double(self, operand: str) -> str:
         return f"CAST({operand} AS {self.dialect.double_type})"
 
+    def as_text(self, operand: str) -> str:
+        if self.uses_lists:
+            return f"{operand}::TEXT COLLATE C"
+        return self.dialect.exact_text.format(operand)
+
     def is_in(self, operand: str, values: Sequence[Level]) -> str:
         texts = [self.value(each) for each in values]
         if len(texts) == 1:
-            return f"{operand} = {texts[0]}"
-        if self.uses_lists and len(texts) > _MAX_IN_WITHOUT_JOIN:
-            return f"list_contains([{', '.join(texts)}], {operand})"
-        return f"{operand} IN ({', '.join(texts)})"
+            return self.compare(operand, "=", texts[0])
+        if not self.uses_lists:
+            return f"{operand} IN ({', '.join(texts)})"
+        # Not `IN`, for which DuckDB plans a comparison for each value, or a join.
+        if all(isinstance(value, str) and "|" not in value for value in values):
+            return f"list_has(split({self._text('|'.join(map(str, values)))},'|'),{operand})"
+        return f"list_has([{','.join(texts)}],{operand})"
 
     def _text(self, text: str) -> str:
         quoted = "'" + text.replace("'", "''") + "'"
@@ -94,8 +113,18 @@ def indented(lines: Iterable[str]) -> Iterator[str]:
     return (f"  {line}" for line in lines)
 
 
-def _double(value: float) -> str:
+def _shortest(value: float) -> str:
     """With an exponent, without which DuckDB would read a decimal type."""
+    mantissa, _, exponent = repr(float(value)).removesuffix(".0").partition("e")
+    fraction = mantissa.partition(".")[2]
+    if not fraction:
+        return f"{mantissa}e{exponent or 0}"
+    whole = f"{int(mantissa.replace('.', ''))}e{int(exponent or 0) - len(fraction)}"
+    return min(f"{mantissa}e{exponent or 0}", whole, key=len)
+
+
+def _double(value: float) -> str:
+    """As both DuckDB and SQLite read it exactly."""
     if math.isinf(value):
         return "9e999" if value > 0 else "-9e999"
     if 0 < abs(value) < _SMALLEST_DECIMAL:

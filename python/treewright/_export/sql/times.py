@@ -10,6 +10,8 @@ from treewright._data.variable import Variable
 from treewright._export.sql.syntax import Syntax
 
 _EPOCH = dt.datetime(1970, 1, 1)
+# In microseconds, a little less than 64 bits of nanoseconds reach from 1970.
+_NS_RANGE = 9e15
 _ZONED = "TIMESTAMP WITH TIME ZONE"
 # A factor knows a time only by its text, which is one of these.
 _MOMENT = re.compile(r"(\d{4}-\d\d-\d\d)(?:T(\d\d:\d\d)(:\d\d)?(\.\d+)?)?")
@@ -17,7 +19,18 @@ _CLOCK = re.compile(r"((?:1?\d|2[0-3]):[0-5]\d:[0-5]\d)(\.\d{6})?")
 _SPAN = re.compile(rf"(-?\d+ days?, )?{_CLOCK.pattern}")
 
 
-def comparison(variable: Variable, edge: float, syntax: Syntax) -> tuple[str, str]:
+def branches(variable: Variable, edge: float, syntax: Syntax) -> list[str]:
+    """The conditions for the values up to `edge`, and for those above it."""
+    operand, bound = _comparison(variable, edge, syntax)
+    if syntax.uses_lists and variable.kind in ("date", "datetime") and abs(edge) < _NS_RANGE:
+        # Far quicker than comparing text. Only a time beyond nanoseconds' range needs the second.
+        column, moment = syntax.column(variable.column), _text(_first_nanosecond_above(edge))
+        near, far = f"TRY_CAST({column} AS TIMESTAMP_NS)", f"{column}::DATE"
+        return [f"COALESCE({near}{x}'{moment}',{far}{x}'1970-1-1')" for x in ("<", ">=")]
+    return [f"{operand} < {bound}", f"{operand} >= {bound}"]
+
+
+def _comparison(variable: Variable, edge: float, syntax: Syntax) -> tuple[str, str]:
     """The column and a bound, such that `column < bound` holds for the values up to `edge`."""
     column, dialect = syntax.column(variable.column), syntax.dialect
     if variable.kind == "duration" and not dialect.has_time_types:
