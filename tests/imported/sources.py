@@ -2,18 +2,18 @@
 
 import numpy as np
 import pandas as pd
-import pytest
+import xgboost
 from numpy.testing import assert_allclose, assert_array_equal
 
 import treewright as tw
 from export.systems import around, in_onnx, in_sqlite, thresholds, trying_rows
 from tables import mixed
-from treewright._settings.losses import LOSSES
+
+# Before 3.4, XGBoost garbles labels beyond ASCII, and fails on wide unsigned ones.
+XGBOOST_KEEPS_LABELS = tuple(map(int, xgboost.__version__.split(".")[:2])) >= (3, 4)
 
 
 def training(loss="squared", gaps=0.1):
-    if loss not in LOSSES:
-        pytest.skip(f"there is no {loss} loss")
     data = mixed(400, 1, {"logistic": 2, "multinomial": 3}.get(loss, 0), gaps)
     y = data.pop("y")
     if loss in ("poisson", "gamma", "tweedie"):

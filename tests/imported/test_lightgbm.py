@@ -1,6 +1,7 @@
 """Models from LightGBM answer as they do there."""
 
 import io
+import pickle
 
 import lightgbm
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import treewright as tw
+from export.systems import assert_same, each_system, in_sqlite_by_default
 from imported.sources import assert_agrees, assert_is_ordinary, hard_rows, training
 from treewright._import import trees
 from treewright._import.lightgbm import _LOSSES
@@ -94,6 +96,76 @@ def test_codes_in_an_array():
     estimator = trained(codes, y, {"categorical_feature": [2, 3]})
     codes[::5, 3], codes[1::5, 3], codes[2::5, 2] = 1, 500, np.nan
     assert_agrees(tw.from_lightgbm(estimator), estimator, codes, 1e-13)
+
+
+def of_codes(top, rounds, start=None):
+    x = np.arange(600.0).reshape(-1, 1) % top
+    rows = lightgbm.Dataset(x, x[:, 0] % 3 * 10, categorical_feature=[0], free_raw_data=False)
+    return lightgbm.train(SMALL | {"num_threads": 1}, rows, rounds, init_model=start)
+
+
+@pytest.mark.slow
+@each_system(without=[in_sqlite_by_default])
+def test_a_fraction_of_a_code_is_dropped(system):
+    codes = np.array([*np.arange(-2, 10, 0.5), np.nan, 1e30, -np.inf, np.inf])
+    booster = of_codes(8, 4)
+    fit = tw.from_lightgbm(booster)
+    expected = booster.predict(codes[:, None])
+    assert_allclose(fit.predict(codes[:, None]), expected, 1e-13)
+    assert_allclose([fit.predict_one([code]) for code in codes.tolist()], expected, 1e-13)
+    assert_same(system, fit, {"x0": codes})
+
+
+def test_codes_that_only_an_earlier_table_had():
+    booster, codes = of_codes(4, 3, start=of_codes(8, 5)), np.arange(9.0)[:, None]
+    assert_allclose(tw.from_lightgbm(booster).predict(codes), booster.predict(codes), 1e-13)
+
+
+def test_an_array_of_integers_is_rounded_to_single_precision():
+    x = 1_700_000_000 + np.random.default_rng(0).integers(0, 20_000, (500, 1))
+    booster = lightgbm.train(SMALL | {"num_threads": 1}, lightgbm.Dataset(x, np.sin(x[:, 0])), 9)
+    fit, new = pickle.loads(pickle.dumps(tw.from_lightgbm(booster))), x.min() + np.c_[:20_000]
+    assert (booster.predict(new) != booster.predict(new * 1.0)).any()
+    for rows in (new, new * 1.0, pd.DataFrame(new, columns=["x0"])):
+        assert_allclose(fit.predict(rows), booster.predict(rows), 0, 1e-13)
+
+
+def test_numeric_labels_are_not_guessed_onto_a_column():
+    count = np.arange(800)
+    x = pd.DataFrame({"day": count % 7, "month": pd.Categorical(1 + count % 12, ordered=True)})
+    estimator = trained(x, x.day % 2 * 10.0 + count % 12, {"categorical_feature": ["day"]})
+    with pytest.raises(ValueError, match="which of its columns were pandas categories"):
+        tw.from_lightgbm(estimator)
+    assert_agrees(tw.from_lightgbm(estimator, x), estimator, x, 1e-13)
+
+
+@pytest.mark.parametrize("labels", [[0, 1], [False, True]])
+def test_a_category_of_two_numbers_or_truths(labels):
+    x = pd.DataFrame({"flag": pd.Categorical(labels * 50)})
+    estimator = trained(x, np.arange(100.0) % 2)
+    assert_agrees(tw.from_lightgbm(estimator, x), estimator, x, 1e-13)
+
+
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+def test_only_an_array_of_codes_takes_its_labels_from_data():
+    codes = pd.DataFrame({"town": np.arange(90) % 3})
+    towns = pd.DataFrame({"town": pd.Categorical.from_codes(codes.town, ["c", "a", "b"])})
+    of_frame, of_array = (
+        trained(x, codes.town * 1.0, {"categorical_feature": [0]}) for x in (codes, codes.values)
+    )
+    assert_allclose(
+        tw.from_lightgbm(of_array, towns).predict(towns), of_array.predict(codes.values)
+    )
+    with pytest.raises(ValueError, match="1 categorical columns, but the model was trained on 0"):
+        tw.from_lightgbm(of_frame, towns)
+    with pytest.raises(ValueError, match="only by their order"):
+        tw.from_lightgbm(of_array, towns.astype(str))
+
+
+def test_a_tweedie_power_of_one_is_poisson():
+    x, y = training("tweedie")
+    fit = assert_imports(trained(x, y, objective="tweedie", tweedie_variance_power=1), x)
+    assert fit.settings["loss"] == "poisson"
 
 
 def test_ordered_categories_and_names_with_spaces():

@@ -11,8 +11,14 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import treewright as tw
-from export.systems import around
-from imported.sources import assert_agrees, assert_is_ordinary, hard_rows, training
+from export.systems import around, assert_same, each_system, in_sqlite_by_default
+from imported.sources import (
+    XGBOOST_KEEPS_LABELS,
+    assert_agrees,
+    assert_is_ordinary,
+    hard_rows,
+    training,
+)
 from treewright._import.xgboost import _LOSSES, _greatest_below
 
 SMALL = {"n_estimators": 8, "max_depth": 3, "n_jobs": 1, "enable_categorical": True}
@@ -101,23 +107,55 @@ def test_the_best_iteration_from_each_form(tmp_path, ending):
         assert_allclose(tw.from_xgboost(model).predict(x), booster.inplace_predict(x), 0, PRECISION)
 
 
-def test_categories_that_are_numbers():
+@pytest.mark.parametrize("dtype", ["int64", "uint8", *["uint16", "uint32"] * XGBOOST_KEEPS_LABELS])
+@pytest.mark.parametrize("form", ["json", "ubj"])
+def test_categories_that_are_numbers(dtype, form):
     x, y = training()
-    x = x.assign(few=x.few.cat.rename_categories([30, 10, 20]))
-    assert_imports(trained(x, y), x)
+    labels = np.array([np.iinfo(dtype).max, 10, 20], dtype)
+    x = x.assign(few=x.few.cat.rename_categories(labels))
+    estimator = trained(x, y)
+    fit = tw.from_xgboost(io.BytesIO(estimator.get_booster().save_raw(form)))
+    assert_agrees(fit, estimator, x, PRECISION)
 
 
-def test_categories_that_xgboost_does_not_keep():
-    x, y = training()
-    codes = x.assign(few=x.few.cat.codes, many=x.many.cat.codes).replace(
-        {"few": -1, "many": -1}, np.nan
-    )
-    accented = x.assign(few=x.few.cat.rename_categories(["éa", "b", "c"]))
-    for table, settings in [(codes.to_numpy(), {"feature_types": [*"qqcc"]}), (accented, {})]:
-        estimator = trained(table, y, **settings)
-        with pytest.raises(ValueError, match=r"does not keep the categories of '(x2|few)'"):
-            tw.from_xgboost(estimator)
-        assert_agrees(tw.from_xgboost(estimator, table), estimator, table, PRECISION)
+@pytest.mark.slow
+@each_system(without=[in_sqlite_by_default])
+@pytest.mark.parametrize("missing", [np.nan, -1.0, 99.0])
+def test_codes_in_an_array(system, missing):
+    x = np.arange(600.0).reshape(-1, 1) % 8
+    y = x[:, 0] % 3 * 10
+    estimator = trained(np.where(x == 5, missing, x), y, feature_types=["c"], missing=missing)
+    with pytest.raises(ValueError, match="does not keep the categories of 'x0'"):
+        tw.from_xgboost(estimator)
+    fit = tw.from_xgboost(estimator, x[:0])
+    codes = np.array([*np.arange(0, 10, 0.5), -1, -2, 50, 99, 1e9, np.nan])
+    assert_agrees(fit, estimator, codes[:, None], PRECISION)
+    assert_same(system, fit, {"x0": codes})
+
+
+def test_labels_beyond_ascii_are_read_or_checked():
+    towns = ["Zürich", "Bern", "Genève", "Aarau"]
+    x = pd.DataFrame({"town": pd.Categorical(towns * 50, towns)})
+    estimator = trained(x, np.arange(200.0) % 4)
+    assert_agrees(tw.from_xgboost(estimator, x), estimator, x, PRECISION)
+    for data, cause in [
+        (None, "does not keep the categories of 'town'"),
+        (x.astype(str), "only by their order"),
+        (x.astype(str).astype("category"), "in their order"),
+    ]:
+        if not XGBOOST_KEEPS_LABELS:
+            with pytest.raises(ValueError, match=cause):
+                tw.from_xgboost(estimator, data)
+        else:
+            assert_agrees(tw.from_xgboost(estimator, data), estimator, x, PRECISION)
+
+
+@pytest.mark.parametrize("base_score", [1e-9, 0.9999, 1 - 1e-7])
+def test_a_logistic_base_score_near_either_end(base_score):
+    x, y = training("logistic")
+    estimator = trained(x, y, base_score=base_score, learning_rate=0.001)
+    scores = estimator.predict(x, output_margin=True)
+    assert_allclose(tw.from_xgboost(estimator).predict_scores(x), scores, 0, 2e-5)
 
 
 def test_it_explains_saves_and_exports(tmp_path):

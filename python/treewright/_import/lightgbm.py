@@ -1,23 +1,17 @@
 """LightGBM's text format, and its rules for a row (`Tree::Decision` in its tree.h)."""
 
-import json
 import math
 import os
 import re
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from treewright._data.variable import Variable
-from treewright._import.assembly import (
-    Example,
-    assemble,
-    column_names,
-    loss_for,
-    reading,
-    schema_for,
-)
+from treewright._import.assembly import Example, assemble, loss_for, require_trees, schema_for
+from treewright._import.lightgbm_columns import Column, read_columns
+from treewright._import.refusal import Refusal, reading
 from treewright._import.trees import Branch, Leaf, Question, SourceTree, two_sides
 from treewright._models.boosting import Boosting
 from treewright._saving import files
@@ -40,12 +34,8 @@ _CATEGORICAL, _DEFAULT_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 1, 2, 4, 8
 # A number no larger than this is read as zero.
 _TINY = float(np.float32(1e-35))
 _ZEROS = (math.nextafter(-_TINY, -math.inf), _TINY)
-
-
-class _Column(NamedTuple):
-    variable: Variable
-    # LightGBM's code for each level.
-    codes: Sequence[int]
+# Single precision holds every integer up to this.
+_EXACT_INTEGERS = 2**24
 
 
 def from_lightgbm(model: Any, data: Any = None) -> Boosting:
@@ -56,26 +46,32 @@ def from_lightgbm(model: Any, data: Any = None) -> Boosting:
         data: Predictors like those it was trained on; no rows are needed. They restore what
             LightGBM forgets: spaces in names, and which columns were ordered categories.
     """
+    saved, example = _saved(model), None if data is None else Example(data)
     with reading("LightGBM"):
-        body, ending, rest = _text(model).replace("\r\n", "\n").partition("\nend of trees")
+        body, ending, rest = saved.decode().replace("\r\n", "\n").partition("\nend of trees")
         if not ending:
-            raise ValueError("this is not a whole LightGBM model in its text format")
+            raise Refusal("this is not a whole LightGBM model in its text format")
         header, *blocks = map(_fields, body.split("\nTree="))
         parameters = dict(re.findall(r"^\[(\w+): (.*)\]$", rest, re.MULTILINE))
         objective, *options = header.get("objective", "custom").split()
         loss = loss_for(objective, _LOSSES, "LightGBM")
         if "sqrt" in options:
-            raise ValueError("LightGBM's reg_sqrt has no counterpart here; train without it")
+            raise Refusal("LightGBM's reg_sqrt has no counterpart here; train without it")
         if any(block.get("is_linear") == "1" for block in blocks):
-            raise ValueError("LightGBM's linear_tree has no counterpart here; train without it")
+            raise Refusal("LightGBM's linear_tree has no counterpart here; train without it")
         if "\nparameters:" in rest and "\nend of parameters" not in rest:
-            raise ValueError("this is not a whole LightGBM model: it is cut short")
+            raise Refusal("this is not a whole LightGBM model: it is cut short")
 
         n_outputs = int(header["num_tree_per_iteration"])
-        columns = _columns(header, parameters, rest, data)
+        require_trees("LightGBM", len(blocks), n_outputs)
+        columns = read_columns(header, parameters, rest, _codes_by_column(blocks), example)
         schema = schema_for([each.variable for each in columns], loss, n_outputs, model)
+        thresholds = (x for block in blocks for x in _listed(block, "threshold", float))
+        # LightGBM writes an infinite threshold as 1e300.
+        if any(_EXACT_INTEGERS <= abs(threshold) < 2**65 for threshold in thresholds):
+            schema = replace(schema, rounds_integer_arrays=True)
         scale = math.prod(float(x.partition(":")[2]) for x in options if x.startswith("sigmoid:"))
-        if "average_output" in header and blocks:
+        if "average_output" in header:
             scale *= n_outputs / len(blocks)
         ours, theirs = _PARAMETERS.get(loss, ("", ""))
         return assemble(
@@ -90,108 +86,59 @@ def from_lightgbm(model: Any, data: Any = None) -> Boosting:
         )
 
 
-def _text(model: Any) -> str:
+def _saved(model: Any) -> bytes:
     if isinstance(model, str | os.PathLike) or hasattr(model, "read"):
-        return files.read(model).decode()
+        return files.read(model)
     booster = model.booster_ if hasattr(type(model), "booster_") else model
     if not hasattr(booster, "model_to_string") or hasattr(booster, "boosters"):
         raise TypeError(
             f"from_lightgbm takes LightGBM's Booster, estimator or file, not {type(model).__name__}"
         )
     # Like `predict`, it stops at the best iteration.
-    return str(booster.model_to_string())
+    return str(booster.model_to_string()).encode()
 
 
 def _fields(block: str) -> dict[str, str]:
     return dict(line.partition("=")[::2] for line in block.split("\n"))
 
 
-def _columns(
-    header: dict[str, str], parameters: dict[str, str], rest: str, data: Any
-) -> list[_Column]:
-    stored, infos = header["feature_names"].split(" "), header["feature_infos"].split(" ")
-    example = None if data is None else Example(data, len(stored))
-    is_named = stored != [f"Column_{index}" for index in range(len(stored))]
-    names = column_names(stored if is_named else None, len(stored), example)
-    # A number is described by its range, a factor by its codes, and a constant as "none".
-    factors = {column for column, info in enumerate(infos) if info[0] != "[" and info != "none"}
-    found = re.search(r"^pandas_categorical:(.*)$", rest, re.MULTILINE)
-    lists = (json.loads(found[1]) if found else None) or []
-    if example is None:
-        declared = parameters.get("categorical_feature", "").split(",")
-        columns = _labelled_columns(
-            lists, infos, factors | {int(x) for x in declared if x.isdigit()}
-        )
-    else:
-        columns = [x for x in range(len(names)) if example.categories(x) is not None]
-        # A model trained on codes learns its labels from the table.
-        lists = lists or [example.categories(x) for x in columns]
-        if len(columns) != len(lists):
-            raise ValueError(
-                f"data has {len(columns)} categorical columns, but the model was trained on"
-                f" {len(lists)}"
-            )
-    labels = dict(zip(columns, lists, strict=True))
-
-    def described(column: int) -> _Column:
-        name, is_factor = names[column], column in factors
-        if column in labels:
-            levels = tuple(labels[column])
-            variable = Variable(name, None, "factor" if is_factor else "ordered", levels)
-            return _Column(variable, range(len(levels)))
-        if is_factor:
-            codes = sorted(code for code in map(int, infos[column].split(":")) if code >= 0)
-            return _Column(Variable(name, None, "factor", tuple(codes)), codes)
-        return _Column(Variable(name, None, "number"), ())
-
-    return list(map(described, range(len(names))))
+def _listed(block: dict[str, str], name: str, kind: type) -> list[Any]:
+    return list(map(kind, block.get(name, "").split()))
 
 
-def _labelled_columns(lists: list[list[Any]], infos: list[str], factors: set[int]) -> list[int]:
-    """LightGBM keeps the labels of pandas' categories in order, but not which columns had them.
-
-    They are the factors, unless some were ordered, which it reads as numbers. A column's values
-    must be codes of its labels, and that often leaves one answer.
-    """
-    tops = list(map(_top_code, infos))
-    for required in (factors, set[int]()):
-        # For each count of lists placed, up to two ways to place them in the columns so far.
-        ways: dict[int, list[tuple[int, ...]]] = {0: [()]}
-        for column, top in enumerate(tops):
-            later = {} if column in required else dict(ways)
-            for count, placings in ways.items():
-                if count < len(lists) and top < len(lists[count]):
-                    longer = [(*each, column) for each in placings]
-                    later[count + 1] = (later.get(count + 1, []) + longer)[:2]
-            ways = later
-        if found := ways.get(len(lists)):
-            break
-    if not found or len(found) > 1:
-        raise ValueError(
-            "the LightGBM model does not say which of its columns were pandas categories; pass"
-            " data=, a table with the columns that it was trained on"
-        )
-    return list(found[0])
+def _category_sets(block: dict[str, str]) -> dict[int, set[int]]:
+    """By node, the codes that go left."""
+    bounds = _listed(block, "cat_boundaries", int)
+    words = np.array(_listed(block, "cat_threshold", int), "<u4")
+    decisions, thresholds = _listed(block, "decision_type", int), _listed(block, "threshold", float)
+    sets = {}
+    for node, (decision, threshold) in enumerate(zip(decisions, thresholds, strict=True)):
+        if decision & _CATEGORICAL:
+            bitset = words[bounds[int(threshold)] : bounds[int(threshold) + 1]]
+            bits = np.unpackbits(bitset.view(np.uint8), bitorder="little")
+            sets[node] = set(np.flatnonzero(bits).tolist())
+    return sets
 
 
-def _top_code(info: str) -> float:
-    """The largest value of a column, or infinity if its values cannot be codes."""
-    if info == "none":
-        return -1
-    values = [float(each) for each in info.strip("[]").split(":")]
-    are_codes = info[0] != "[" or all(each >= 0 and each.is_integer() for each in values)
-    return max(values) if are_codes else math.inf
+def _codes_by_column(blocks: list[dict[str, str]]) -> dict[int, set[int] | None]:
+    """For each column that is split, the codes that its splits name; `None` for a number."""
+    found: dict[int, set[int] | None] = {}
+    for block in blocks:
+        sets = _category_sets(block)
+        for node, column in enumerate(_listed(block, "split_feature", int)):
+            known = found.setdefault(column, set() if node in sets else None)
+            if known is not None:
+                known |= sets.get(node, set())
+    return found
 
 
-def _tree(block: dict[str, str], columns: list[_Column], scale: float) -> SourceTree:
-    def listed(name: str, kind: type) -> list[Any]:
-        return list(map(kind, block.get(name, "").split()))
-
+def _tree(block: dict[str, str], columns: list[Column], scale: float) -> SourceTree:
+    listed = partial(_listed, block)
     values = listed("leaf_value", float)
     counts = listed("leaf_count", float) or [1.0] * len(values)
     leaves = [Leaf(scale * value, count) for value, count in zip(values, counts, strict=True)]
     n_branches = len(leaves) - 1
-    bounds, words = listed("cat_boundaries", int), np.array(listed("cat_threshold", int), "<u4")
+    sets = _category_sets(block)
     names = ("split_feature", "decision_type", "left_child", "right_child")
     features, decisions, lefts, rights = (listed(name, int) for name in names)
     thresholds, gains = listed("threshold", float), listed("split_gain", float)
@@ -199,10 +146,8 @@ def _tree(block: dict[str, str], columns: list[_Column], scale: float) -> Source
     for index in range(n_branches):
         column, decision, threshold = features[index], decisions[index], thresholds[index]
         gap = None
-        if decision & _CATEGORICAL:
-            bitset = words[bounds[int(threshold)] : bounds[int(threshold) + 1]]
-            codes = np.flatnonzero(np.unpackbits(bitset.view(np.uint8), bitorder="little"))
-            sides = two_sides(columns[column].codes, set(codes.tolist()))
+        if index in sets:
+            sides = two_sides(columns[column].codes, sets[index])
             # Missing values and unseen categories always go right.
             question = Question(column, math.nan, sides, False, gains[index])
         else:

@@ -5,6 +5,8 @@ from collections import Counter, deque
 from collections.abc import Container, Iterable, Iterator
 from typing import Literal, NamedTuple
 
+from treewright._import.refusal import Refusal
+
 # Zeros that count as missing can double a tree at every level.
 MAX_ADDED_NODES = 1_000_000
 # SHAP divides by a node's weight.
@@ -65,7 +67,7 @@ def engine_trees(trees: Iterable[SourceTree], gap_setting: str) -> Iterator[list
         for each in _unfolded(tree):
             placed.append(each)
             if (room := room - 1) < 0:
-                raise ValueError(
+                raise Refusal(
                     f"with {gap_setting}, these trees need over {MAX_ADDED_NODES:,} further nodes"
                     " to be exact; train with NaN for the missing values"
                 )
@@ -80,8 +82,9 @@ def _share_of(source: Leaf | Branch, fork: tuple[Question, int] | None, copies: 
         return Node(min(round(weight), 2**32 - 1), max(weight, _LEAST_WEIGHT), source.value, None)
     assert fork
     question, first_child = fork
-    if copies > 1:
-        question = question._replace(gain=question.gain / copies)
+    # XGBoost's `refresh` keeps splits whose gain on the new rows is negative.
+    if copies > 1 or question.gain < 0:
+        question = question._replace(gain=max(question.gain, 0) / copies)
     return Node(0, 0.0, 0.0, (question, first_child))
 
 
@@ -93,7 +96,7 @@ def _unfolded(tree: SourceTree) -> Iterator[tuple[int, tuple[Question, int] | No
     """
     children = [x for node in tree if isinstance(node, Branch) for x in (node.left, node.right)]
     if len(set(children)) < len(children) or not all(0 < x < len(tree) for x in children):
-        raise IndexError("a tree's nodes are not linked as a tree")
+        raise ValueError("a tree's nodes are not linked as a tree")
     pending, n_placed = deque[tuple[int, _Regions]]([(0, {})]), 1
     while pending:
         index, known = pending.popleft()

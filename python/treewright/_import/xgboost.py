@@ -4,24 +4,18 @@ import json
 import math
 import os
 from dataclasses import replace
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from treewright._data.values import Floats, Level, Numbers
+from treewright._data.values import Floats
 from treewright._data.variable import Variable
 from treewright._import import ubjson
-from treewright._import.assembly import (
-    Example,
-    assemble,
-    column_names,
-    loss_for,
-    reading,
-    schema_for,
-)
+from treewright._import.assembly import Example, assemble, loss_for, require_trees, schema_for
+from treewright._import.refusal import Refusal, reading
 from treewright._import.trees import Branch, Leaf, Question, SourceTree, two_sides
+from treewright._import.xgboost_columns import category_sets, read_columns
 from treewright._models.boosting import Boosting
 from treewright._saving import files
 from treewright._settings.losses import LOSSES
@@ -43,6 +37,8 @@ _PARAMETERS = {
     "quantile": ("quantile", "quantile_loss_param", "quantile_alpha"),
     "tweedie": ("power", "tweedie_regression_param", "tweedie_variance_power"),
 }
+# From this version, a logistic base score is kept this far from 0 and 1.
+_CLAMPS_FROM, _LEAST_CHANCE = [3, 2], np.float32(1e-6)
 
 
 def from_xgboost(model: Any, data: Any = None) -> Boosting:
@@ -53,33 +49,37 @@ def from_xgboost(model: Any, data: Any = None) -> Boosting:
     Args:
         model: A `Booster`, a fitted estimator, or a path or binary file that `save_model` wrote.
         data: Predictors like those it was trained on. They are needed if XGBoost did not keep the
-            categories: before version 3.1, for codes in an array, or for labels beyond ASCII.
+            categories: before version 3.1, for codes in an array, or before 3.4 for labels beyond
+            ASCII.
     """
+    saved, example = _saved(model), None if data is None else Example(data)
     with reading("XGBoost"):
-        learner = _document(model)["learner"]
+        document = _document(saved)
+        learner, version = document["learner"], document["version"]
         shape, objective = learner["learner_model_param"], learner["objective"]
         booster = learner["gradient_booster"]
         if booster["name"] == "gblinear":
-            raise ValueError("XGBoost's booster 'gblinear' has no trees to import")
+            raise Refusal("XGBoost's booster 'gblinear' has no trees to import")
         loss = loss_for(objective["name"], _LOSSES, "XGBoost")
         if (n_targets := int(shape.get("num_target", 1))) > 1:
-            raise ValueError(
+            raise Refusal(
                 f"the XGBoost model has {n_targets} targets or quantiles, and a model here has one;"
                 " train one for each"
             )
         forest = booster.get("gbtree", booster)["model"]
         if any(int(tree["tree_param"]["size_leaf_vector"]) > 1 for tree in forest["trees"]):
-            raise ValueError(
-                "XGBoost's multi_output_tree has no counterpart here; train without it"
-            )
+            raise Refusal("XGBoost's multi_output_tree has no counterpart here; train without it")
 
         n_outputs = max(1, int(shape["num_class"]))
-        schema = schema_for(_predictors(learner, forest, data), loss, n_outputs, model)
-        schema = replace(schema, absent_is_missing=True)
-        is_estimator = hasattr(model, "get_booster")
+        require_trees("XGBoost", len(forest["trees"]), n_outputs)
         missing = math.nan if getattr(model, "missing", None) is None else float(model.missing)
-        # DART keeps a weight for each tree.
-        scales = booster.get("weight_drop") or [1.0] * len(forest["trees"])
+        predictors = read_columns(learner, forest, version, missing, example)
+        schema = replace(schema_for(predictors, loss, n_outputs, model), absent_is_missing=True)
+        is_estimator = hasattr(model, "get_booster")
+        # Dropout keeps a weight for each tree, which from version 3.4 lies beside the trees.
+        # Trees that were added without dropout have none.
+        scales = booster.get("weight_drop") or forest.get("weight_drop", [])
+        scales += [1.0] * (len(forest["trees"]) - len(scales))
         attributes = learner["attributes"]
         stops = is_estimator or (_is_file(model) and "scikit_learn" in attributes)
         order = _round_by_round(
@@ -92,8 +92,8 @@ def from_xgboost(model: Any, data: Any = None) -> Boosting:
         return assemble(
             "XGBoost",
             schema,
-            [_tree(forest["trees"][x], schema.levels, scales[x], missing) for x in order],
-            _base_scores(shape["base_score"], LOSSES[loss].link, n_outputs),
+            [_tree(forest["trees"][x], predictors, scales[x], missing) for x in order],
+            _base_scores(shape["base_score"], LOSSES[loss].link, n_outputs, version),
             loss=loss,
             loss_settings=loss_settings,
             gap_setting=f"missing={missing:g}",
@@ -104,28 +104,25 @@ def _is_file(model: Any) -> bool:
     return isinstance(model, str | os.PathLike) or hasattr(model, "read")
 
 
-def _document(model: Any) -> Any:
+def _saved(model: Any) -> bytes:
     if _is_file(model):
-        saved = files.read(model)
-    elif hasattr(model, "get_booster") or hasattr(model, "save_raw"):
-        booster = model.get_booster() if hasattr(model, "get_booster") else model
-        saved = bytes(booster.save_raw("ubj"))
-    else:
+        return files.read(model)
+    if not hasattr(model, "get_booster") and not hasattr(model, "save_raw"):
         raise TypeError(
             f"from_xgboost takes XGBoost's Booster, estimator or file, not {type(model).__name__}"
         )
+    booster = model.get_booster() if hasattr(model, "get_booster") else model
+    return bytes(booster.save_raw("ubj"))
+
+
+def _document(saved: bytes) -> Any:
     if not saved.startswith(b"{"):
-        raise ValueError(
+        raise Refusal(
             "this is not an XGBoost model in JSON or UBJSON; open it in XGBoost and call"
             " save_model('model.json')"
         )
     # A binary key starts with the type of its length.
-    if saved[1:2].isalpha():
-        return ubjson.loads(saved)
-    try:
-        return json.loads(saved)
-    except json.JSONDecodeError as error:
-        raise ValueError(f"this is not a whole XGBoost model ({error})") from None
+    return ubjson.loads(saved) if saved[1:2].isalpha() else json.loads(saved)
 
 
 def _round_by_round(forest: Any, n_outputs: int, best_iteration: str | None) -> list[int]:
@@ -133,79 +130,35 @@ def _round_by_round(forest: Any, n_outputs: int, best_iteration: str | None) -> 
     outputs = forest["tree_info"]
     if best_iteration is not None:
         parallel = int(forest["gbtree_model_param"].get("num_parallel_tree", 1))
-        outputs = outputs[: (int(best_iteration) + 1) * parallel * n_outputs]
+        # Older files do not say where each iteration starts.
+        starts = forest.get("iteration_indptr") or range(0, len(outputs) + 1, parallel * n_outputs)
+        outputs = outputs[: starts[int(best_iteration) + 1]]
     by_output: list[list[int]] = [[] for _ in range(n_outputs)]
     for index, output in enumerate(outputs):
         by_output[output].append(index)
     return [index for trees in zip(*by_output, strict=True) for index in trees]
 
 
-def _base_scores(saved: str, link: str, n_outputs: int) -> list[float]:
+def _base_scores(saved: str, link: str, n_outputs: int, version: list[int]) -> list[float]:
     """They are kept as answers, except for several classes."""
-    base = np.broadcast_to(_singles(list(map(float, saved.strip("[]").split(",")))), n_outputs)
-    if link in ("log", "logit"):
-        base = np.log(base if link == "log" else base / (1 - base))
-    return list(base.tolist())
+    base = _singles(list(map(float, saved.strip("[]").split(","))))
+    with np.errstate(all="ignore"):
+        if link == "logit":
+            chance = base.astype(np.float32)
+            if version >= _CLAMPS_FROM:
+                chance = chance.clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE)
+            # In single precision, whose rounding shows when the chance is near 1.
+            base = -np.log(_singles(1 / chance - 1))
+        elif link == "log":
+            base = np.log(base)
+    if not np.isfinite(base).all():
+        raise Refusal(f"the XGBoost model has the base_score {saved:.40}, which gives no score")
+    return list(np.broadcast_to(base, n_outputs).tolist())
 
 
-def _predictors(learner: Any, forest: Any, data: Any) -> list[Variable]:
-    n_columns = int(learner["learner_model_param"]["num_feature"])
-    example = None if data is None else Example(data, n_columns)
-    names = column_names(learner.get("feature_names"), n_columns, example)
-    # For each factor, a code that no split's set passes.
-    tops = {x: 0 for x, kind in enumerate(learner.get("feature_types", [])) if kind == "c"}
-    for tree in forest["trees"]:
-        for node, codes in _category_sets(tree).items():
-            column = tree["split_indices"][node]
-            tops[column] = max(tops.get(column, 0), *codes, 0)
-    stored = forest.get("cats", {}).get("enc") or [{"values": []}] * n_columns
-
-    def variable(column: int) -> Variable:
-        name = names[column]
-        if column not in tops:
-            return Variable(name, None, "number")
-        if levels := _stored_labels(stored[column]):
-            return Variable(name, None, "factor", tuple(levels))
-        if example is None:
-            raise ValueError(
-                f"the XGBoost model does not keep the categories of {name!r} whole; pass data=, the"
-                " table that it was trained on"
-            )
-        if isinstance(values := example.values(column), Numbers):
-            top = np.nanmax(values.floats(), initial=tops[column])
-            return Variable(name, None, "factor", tuple(range(int(top) + 1)))
-        n_stored = len(stored[column].get("offsets", ())) - 1
-        if len(values.levels) <= tops[column] or n_stored not in (-1, len(values.levels)):
-            raise ValueError(
-                f"in data, {name!r} does not have the categories that it was trained on"
-            )
-        return Variable(name, None, "factor", tuple(values.levels))
-
-    return list(map(variable, range(n_columns)))
-
-
-def _stored_labels(stored: Any) -> list[Level]:
-    """Beyond ASCII, XGBoost counts characters where it cuts bytes, and so garbles the labels."""
-    values = stored["values"]
-    if "offsets" not in stored:
-        return list(values)
-    if not all(0 <= byte < 128 for byte in values):
-        return []
-    return [bytes(values[start:end]).decode() for start, end in pairwise(stored["offsets"])]
-
-
-def _category_sets(tree: Any) -> dict[int, list[int]]:
-    """By node, the codes that go right."""
-    parts = (tree.get(f"categories_{name}", []) for name in ("nodes", "segments", "sizes"))
-    return {
-        node: tree["categories"][start : start + size]
-        for node, start, size in zip(*parts, strict=True)
-    }
-
-
-def _tree(tree: Any, n_levels: list[int | None], scale: float, missing: float) -> SourceTree:
+def _tree(tree: Any, predictors: list[Variable], scale: float, missing: float) -> SourceTree:
     # A leaf's value is kept in place of a threshold.
-    conditions, sets = _singles(tree["split_conditions"]), _category_sets(tree)
+    conditions, sets = _singles(tree["split_conditions"]), category_sets(tree)
     edges, values = _greatest_below(conditions).tolist(), (scale * conditions).tolist()
     gap = None
     if not math.isnan(missing):
@@ -225,7 +178,9 @@ def _tree(tree: Any, n_levels: list[int | None], scale: float, missing: float) -
             chosen = set(sets[node])
             if missing.is_integer():
                 (chosen.discard if is_left else chosen.add)(int(missing))
-            sides = two_sides(range(n_levels[column] or 0), chosen)[::-1]
+            variable = predictors[column]
+            codes: Any = variable.levels if variable.holds_codes else range(len(variable.levels))
+            sides = two_sides(codes, chosen)[::-1]
         question = Question(column, edges[node], sides, is_left, tree["loss_changes"][node])
         nodes.append(Branch(question, left, right, None if sides else gap))
     return nodes
@@ -233,7 +188,8 @@ def _tree(tree: Any, n_levels: list[int | None], scale: float, missing: float) -
 
 def _singles(values: ArrayLike) -> Floats:
     """JSON has the shortest decimals that give these back in single precision."""
-    return np.asarray(values, np.float32).astype(np.float64)
+    with np.errstate(over="ignore", invalid="ignore"):
+        return np.asarray(values, np.float32).astype(np.float64)
 
 
 def _greatest_below(thresholds: ArrayLike) -> Floats:
