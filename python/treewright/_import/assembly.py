@@ -95,7 +95,7 @@ def assemble(
     base: list[float],
     *,
     loss: str,
-    loss_settings: Mapping[str, float],
+    loss_settings: Mapping[str, Any],
     gap_setting: str,
 ) -> Boosting:
     """`trees` go round by round, and `loss_settings` are keywords of `boost`."""
