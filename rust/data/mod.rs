@@ -7,6 +7,7 @@ mod moves;
 mod node_ranks;
 mod numbers;
 mod ranks;
+mod row_keys;
 mod sorted;
 mod sorter;
 mod sparse;

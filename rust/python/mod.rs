@@ -38,7 +38,7 @@ mod _core {
         row::RowReader,
         run::{all_cores, available_memory, instruction_set, seconds_spun, usable_cores},
         shap::explain,
-        table::{count_missing, r_permutation},
+        table::{count_missing, r_permutation, row_keys},
         tree::PyTree,
     };
 }

@@ -147,6 +147,19 @@ pub fn count_missing<'py>(
 }
 
 #[pyfunction]
+pub fn row_keys<'py>(
+    py: Python<'py>,
+    table: TableArg<'py>,
+    threads: usize,
+) -> PyResult<Vector<'py, u64>> {
+    let table = table.table()?;
+    fill_vector(py, table.rows, threads, |keys, job| {
+        table.add_row_keys(keys);
+        job.check()
+    })
+}
+
+#[pyfunction]
 pub fn r_permutation(py: Python<'_>, rows: u32, seed: u32) -> PyResult<Vector<'_, u32>> {
     Ok(PyArray1::from_vec(
         py,

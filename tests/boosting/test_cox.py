@@ -13,7 +13,7 @@ import treewright as tw
 from boosting.test_naive_loop import grow
 from outcomes import SURV, as_x_and_y, lifetimes
 from treewright._data.training import prepare
-from treewright._learners.boosting.held_out import stratified_folds
+from treewright._learners.boosting.judging import Judging
 
 FEW = {"n_trees": 5, "max_leaves": 4, "min_samples_leaf": 5, "seed": 1}
 DATA, NEW = lifetimes(), lifetimes(seed=1)
@@ -93,7 +93,7 @@ def test_it_tunes_itself(settings):
 
 def test_rare_events_reach_every_fold():
     data = DATA.assign(event=np.arange(300) < 8)
-    folds = stratified_folds(prepare(SURV, data, None, None).training, 4, 0)
+    folds = Judging.on_folds(prepare(SURV, data, None, None).training, 0).folds
     assert [data.event[held].sum() for _, held in folds] == [2] * 4
 
 

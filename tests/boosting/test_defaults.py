@@ -11,7 +11,7 @@ import treewright as tw
 from learners import outputs
 from payloads import payload_of
 from tables import friedman, mixed
-from treewright._learners.boosting import sample
+from treewright._holdout import sampling
 
 
 def noise(*shape, seed=0):
@@ -50,7 +50,7 @@ def test_the_report_says_what_was_chosen():
         "max_leaves",
     } <= summary.chosen.keys() and "l2" not in summary.chosen
     assert summary.validation_loss == pytest.approx(tw.try_tree(fit, mixed(3000, 2)).mse, rel=0.3)
-    assert "Held-out mean squared error" in str(fit) and "(4 folds)" in str(fit)
+    assert "Held-out mean squared error" in str(fit) and "(4 random folds)" in str(fit)
 
 
 @pytest.mark.slow
@@ -82,8 +82,8 @@ def test_validation_rows_replace_the_folds():
 
 @pytest.mark.slow
 def test_a_large_table_tunes_on_a_sample_that_keeps_enough_of_a_rare_class(monkeypatch):
-    monkeypatch.setattr(sample, "MAX_ROWS", 1000)
-    monkeypatch.setattr(sample, "MIN_RARE_ROWS", 100)
+    monkeypatch.setattr(sampling, "MAX_ROWS", 1000)
+    monkeypatch.setattr(sampling, "MIN_RARE_ROWS", 100)
     x = noise(10_000, 3)
     for threshold, expected in [(0, 1000), (2.05, 5000)]:
         fit = tw.boost(x, x[:, 0] > threshold, max_leaves=2)

@@ -10,7 +10,8 @@ from payloads import payload_of
 from tables import friedman, mixed
 from treewright import _core
 from treewright._data.training import prepare
-from treewright._learners.boosting import sample
+from treewright._holdout import sampling
+from treewright._learners.boosting import tuning
 from treewright._learners.boosting.hooks import Hooks
 
 pytestmark = pytest.mark.slow
@@ -133,13 +134,50 @@ def test_early_stopping_on_a_table(client, cut, is_spread):
 @pytest.mark.parametrize(("loss", "max_rows"), [("logistic", 1000), ("quantile", 100)])
 def test_it_tunes_itself_as_the_local_fit_does(client, cut, monkeypatch, loss, max_rows):
     """On every row, and on a sample."""
-    monkeypatch.setattr(sample, "MAX_ROWS", max_rows)
-    monkeypatch.setattr(sample, "MIN_RARE_ROWS", 10)
+    monkeypatch.setattr(sampling, "MAX_ROWS", max_rows)
+    monkeypatch.setattr(sampling, "MIN_RARE_ROWS", 10)
+    monkeypatch.setattr(tuning, "_CLEAR_SIGNAL", 0)
     data = table_for(loss, 300).sort_values("y").assign(w=np.arange(300) % 4 * 0.7)
     settings = {"loss": loss, "weights": "w", "learning_rate": 0.7, "max_leaves": 3}
     spread = twd.boost("y ~ .", cut(data, 0, 90, 200), client=client, **settings)
     assert_same(spread, tw.boost("y ~ .", data, **settings))
     assert ("sample" in spread.summary().held_out) == (max_rows < 300)
+
+
+def drawn_fit(seed):
+    """A table and keywords, with weights, counts, copies, groups or times as the seed draws."""
+    rng = np.random.default_rng(seed)
+    data = table_for(
+        rng.choice(["squared", "logistic", "multinomial"]), rng.integers(100, 500), seed
+    )
+    settings = [{}, {"validation": 0.3}, {"n_trees": 3, "validation": 0.3}][seed // 6 % 3]
+    settings |= {"learning_rate": 0.8, "max_leaves": 3, "seed": seed}
+    match seed % 6:
+        case 0:
+            return data.assign(w=rng.lognormal(size=len(data))), settings | {"weights": "w"}
+        case 1:
+            return data.assign(w=rng.integers(0, 9, len(data))), settings | {"weights": "w"}
+        case 2:
+            cells = data.assign(y=rng.random(len(data)) < 0.4, tied=data.smooth > 0)
+            counts = cells.value_counts(["few", "tied", "y"]).reset_index()
+            return counts[counts["count"] > 0], settings | {"weights": "count"}
+        case 3:
+            return data.sample(2 * len(data), replace=True, random_state=seed), settings
+    key = rng.integers(25, size=len(data))
+    if seed % 6 == 4:
+        return data.assign(key=key.astype(str)), settings | {"groups": "key"}
+    return data.assign(key=key), settings | {"time": "key"}
+
+
+@pytest.mark.parametrize("seed", range(18))
+def test_drawn_tables_give_the_local_fit(client, cut, seed):
+    data, settings = drawn_fit(seed)
+    data, ends = (
+        data.reset_index(drop=True),
+        np.random.default_rng(seed).integers(len(data), size=3),
+    )
+    spread = twd.boost("y ~ .", cut(data, *sorted(ends)), client=client, **settings)
+    assert_same(spread, tw.boost("y ~ .", data, **settings))
 
 
 def test_a_validation_share_is_taken_from_every_partition(client, cut):

@@ -35,6 +35,7 @@ class Booster(Engine):
     @property
     def validation_curve(self) -> NDArray[np.float64] | None: ...
     def following(self, first: Booster) -> Booster: ...
+    def shifted(self, shift: float) -> Booster: ...
     def gains(self) -> list[float]: ...
     def predict_first(
         self, table: Coded, threads: int, rounds: int, output: Literal["answer", "proba", "scores"]
@@ -76,13 +77,14 @@ def race_boost(
     hooks: Sequence[Sequence[Hooks]],
     bins: Bins,
     candidates: list[dict[str, Any]],
-    schedule: Callable[[list[list[list[float]]]], list[int]],
+    schedule: Callable[[list[list[list[_Floats]]]], list[int]],
     threads: int,
 ) -> None:
     """Fits each candidate on each fold, for as many more rounds as `schedule` grants it.
 
-    That is given the new held-out losses, by candidate, fold and round. A fold names the rows to
-    learn from, and those to judge on, which are of the second table if there is one.
+    That is given, by candidate and fold, the held-out loss of each new round and the held-out
+    rows' scores. A fold names the rows to learn from, and those to judge on, which are of the
+    second table if there is one.
     """
 
 def sketch_columns(part: Training) -> bytes: ...

@@ -34,7 +34,15 @@ from treewright._data.variable import PicklesFieldsOnly, Variable
 # In fewer rows than this, all the labels may well be new ones.
 _MANY_LABELS = 50
 # These fields of a schema or a variable are saved only where they are set.
-_OPTIONAL = ("exposure", "event", "absent_is_missing", "rounds_integer_arrays", "holds_codes")
+_OPTIONAL = (
+    "exposure",
+    "event",
+    "absent_is_missing",
+    "rounds_integer_arrays",
+    "holds_codes",
+    "groups_column",
+    "time_column",
+)
 
 # Takes a predictor and one of the labels that it does not know.
 OnUnknown: TypeAlias = Callable[[Variable, Level], None]
@@ -78,6 +86,9 @@ class Schema(PicklesFieldsOnly):
     absent_is_missing: bool = False
     # LightGBM's reading of a numpy array of integers: in single precision.
     rounds_integer_arrays: bool = False
+    # The columns that said how to hold rows out.
+    groups_column: str | None = None
+    time_column: str | None = None
 
     def saved(self) -> dict[str, Any]:
         return asdict(self, dict_factory=_without_unset)
@@ -101,6 +112,7 @@ class Schema(PicklesFieldsOnly):
             **rest,
         )
         kinds = ["number"] if event is None else ["number", "duration"]
+        named = schema.weights_column, schema.groups_column, schema.time_column
         is_valid = (
             0 < len(variables) == len(set(schema.names))
             and schema.response.kind in (["factor"] if schema.n_classes else kinds)
@@ -108,7 +120,7 @@ class Schema(PicklesFieldsOnly):
             and isinstance(schema.response_is_named, bool)
             and isinstance(schema.absent_is_missing, bool)
             and isinstance(schema.rounds_integer_arrays, bool)
-            and isinstance(schema.weights_column, str | None)
+            and all(isinstance(name, str | None) for name in named)
         )
         if not is_valid:
             raise ValueError("the columns are not described properly")

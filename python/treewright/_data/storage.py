@@ -56,10 +56,11 @@ class Entries:
         return column
 
     def at(self, positions: NDArray[np.intp]) -> "Entries":
-        """The rows at some rising positions."""
-        places = np.searchsorted(positions, self.rows)
-        found = np.searchsorted(positions, self.rows, "right") > places
-        return Entries(places[found].astype(np.int32), self.values[found], len(positions))
+        """The rows at some positions, which may repeat but not fall."""
+        starts = np.searchsorted(positions, self.rows)
+        counts = np.searchsorted(positions, self.rows, "right") - starts
+        rows = np.arange(counts.sum()) + np.repeat(starts - np.cumsum(counts) + counts, counts)
+        return Entries(rows.astype(np.int32), self.values.repeat(counts), len(positions))
 
 
 Stored: TypeAlias = NDArray[Any] | Entries

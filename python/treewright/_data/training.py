@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from treewright import _checks, _core
 from treewright._data.arguments import Arranged, arrange
+from treewright._data.design import group_keys, read_groups, read_times
 from treewright._data.formula import Term
 from treewright._data.outcome import Exposure, Outcome, is_duration, read_exposure
 from treewright._data.predictors import read_predictors, warn_of_odd_text
@@ -42,9 +43,13 @@ class Training(NamedTuple):
     exposure: Floats | None = None
     # Whether the response, a time, ended in an event.
     events: Mask | None = None
+    # Rows with one key are held out together.
+    groups: NDArray[np.uint64] | None = None
+    # The held-out rows are later than those that are learned from.
+    times: Floats | None = None
 
     def take(self, rows: Mask | NDArray[np.intp]) -> "Training":
-        """Positions must rise."""
+        """Positions may repeat, but not fall."""
         optional: list[Any] = [None if each is None else each[rows] for each in self[3:]]
         return Training(self.table.take(rows), self.response[rows], self.n_classes, *optional)
 
@@ -53,6 +58,8 @@ class Training(NamedTuple):
 
 
 def concatenate(pieces: list[Training]) -> Training:
+    if len(pieces) == 1:
+        return pieces[0]
     tables, responses, _, *optional = zip(*pieces, strict=True)
     columns = [np.concatenate(each) for each in zip(*(t.columns for t in tables), strict=True)]
     joined: list[Any] = [None if each[0] is None else np.concatenate(each) for each in optional]
@@ -109,12 +116,15 @@ def prepare(
     unusable: Unusable = None,
     *,
     exposure: Any = None,
+    groups: Any = None,
+    time: Any = None,
     threads: int = 1,
 ) -> Prepared:
     check_task(task)
-    weights_column = weights if isinstance(weights, str) else None
-    exposure_column = exposure if isinstance(exposure, str) else None
-    given = arrange(formula_or_x, data_or_y, weights_column, exposure_column)
+    weights_column, exposure_column, groups_column, time_column = (
+        each if isinstance(each, str) else None for each in (weights, exposure, groups, time)
+    )
+    given = arrange(formula_or_x, data_or_y, weights_column, exposure_column, groups_column)
     source, outcome, name = given.source, given.outcome, given.response.column
     require_predictors(given.terms)
     if source.n_rows > MAX_ROWS:
@@ -135,10 +145,18 @@ def prepare(
     warn_of_odd_text(name, outcome.values)
     variable = _describe_outcome(given, outcome, task)
     schema = Schema(
-        tuple(predictors), variable, given.response_is_named, weights_column, exposed, event
+        tuple(predictors),
+        variable,
+        given.response_is_named,
+        weights_column,
+        exposed,
+        event,
+        groups_column=groups_column,
+        time_column=time_column,
     )
     table = Coded(columns, schema.levels, len(outcome))
     training = _with_outcome(schema, table, outcome, row_weights, kept)
+    training = with_design(training, source, kept, groups, time)
     prepared = _finish(schema, training, row_weights, kept, n_dropped, unusable, threads)
     if event is not None and not np.any(prepared.training.events):
         raise ValueError(
@@ -162,6 +180,16 @@ def prepare_again(
     kept, n_dropped = _rows_to_learn_from(outcome, row_weights, schema.response.column)
     training = code_rows(schema, source, outcome, row_weights, kept)
     return _finish(schema, training, row_weights, kept, n_dropped, unusable)
+
+
+def with_design(training: Training, source: Source, kept: Mask, groups: Any, time: Any) -> Training:
+    """With the rows' `groups` or `time`, each a column's name or an array."""
+    if groups is not None and time is not None:
+        raise ValueError("time cannot go with groups; name the one in which new rows will differ")
+    return training._replace(
+        groups=None if groups is None else group_keys(read_groups(source, groups, kept)),
+        times=None if time is None else read_times(source, time, kept),
+    )
 
 
 def check_task(task: Task | None) -> None:

@@ -7,15 +7,17 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Generic
 
 import numpy as np
-from numpy.typing import NDArray
 
 from treewright import _checks
 from treewright._data.reading import Source
-from treewright._data.training import Prepared
+from treewright._data.training import Prepared, with_design
 from treewright._evaluation.folds import given_folds
 from treewright._fitted.record import Facade, record_of
 from treewright._fitted.training_rows import Beside, training_rows
 from treewright._fitted.tree import FittedTree
+from treewright._holdout.folds import Design, Positions
+from treewright._holdout.repeats import Repeats
+from treewright._holdout.rows import LocalRows
 from treewright._results.candidates import Candidate
 from treewright._settings.single import BinaryTreeSettings
 from treewright._text import numbers
@@ -104,6 +106,7 @@ def cross_validate(
     seed: int | None,
     cost: str | None,
     beside: Beside,
+    groups: Any,
     threads: int,
 ) -> CrossValidation[TreeT]:
     tree = record_of(model)
@@ -121,7 +124,7 @@ def cross_validate(
     source = tree.schema.source(data)
     prepared = training_rows(tree, source, beside, "cross_validate")
     seed = _checks.seed(seed) if isinstance(folds, abstract_numbers.Number) else None
-    fold_of_row = _assign(folds, seed, source, prepared)
+    fold_of_row = _assign(folds, groups, seed, source, prepared).astype(np.uint32)
 
     # A subtree is the best from its own cp to the next; the geometric mean stands for that range.
     cps = [max(subtree.cp, tree.min_cp(pruning.cost)) for subtree in pruning.subtrees]
@@ -140,14 +143,24 @@ def cross_validate(
         measure = "mean Poisson deviance" if tree.engine.node(0).counts else measure
     if tree.adjusted_by:
         measure += f", adjusted by {tree.adjusted_by}"
+    if groups is not None:
+        measure += " on new groups"
     return CrossValidation(table[::-1], measure, int(fold_of_row.max()) + 1, seed, model, cost)
 
 
-def _assign(folds: Any, seed: int | None, source: Source, prepared: Prepared) -> NDArray[np.uint32]:
-    n_rows = prepared.training.table.n_rows
-    if n_rows < 2:
+def _assign(
+    folds: Any, groups: Any, seed: int | None, source: Source, prepared: Prepared
+) -> Positions:
+    rows = prepared.training
+    if prepared.n_rows < 2:
         raise ValueError("cross-validation needs at least two rows")
-    if seed is not None:
-        count = _checks.whole("folds", folds, 2, n_rows)
-        return (np.random.default_rng(seed).permutation(n_rows) % count).astype(np.uint32)
-    return given_folds(source, folds, prepared.kept).astype(np.uint32)
+    if seed is None:
+        if groups is not None:
+            raise ValueError("groups needs folds to be a number; these folds are fixed")
+        return given_folds(source, folds, prepared.kept)
+    count = _checks.whole("folds", folds, 2, prepared.n_rows)
+    if groups is not None:
+        rows = with_design(rows, source, prepared.kept, groups, None)
+    elif (repeats := Repeats.of(LocalRows(rows._replace(weights=None)), 1)).are_copies:
+        rows = together if Design.of(together := repeats.applied(rows)).max_folds >= count else rows
+    return Design.of(rows)._replace(is_stratified=False).folds(count, seed).of_row

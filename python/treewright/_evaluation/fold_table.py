@@ -3,13 +3,18 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from treewright._data import formula as formulas
 from treewright._data.arguments import arrange, terms_in
 from treewright._data.outcome import Event, Outcome
 from treewright._data.reading import Source
-from treewright._data.storage import is_sparse
-from treewright._data.values import Values
+from treewright._data.schema import Coded
+from treewright._data.storage import SparseColumns, aligned_columns, is_sparse
+from treewright._data.training import Training
+from treewright._data.values import Labels, Values
+from treewright._holdout.repeats import Repeats
+from treewright._holdout.rows import LocalRows
 
 
 class FoldTable:
@@ -44,7 +49,23 @@ class FoldTable:
         self._values |= {name: source.read(name) for name in dict.fromkeys([*used, *also])}
         self.response, self.event = parsed.response, Event.of(parsed)
         self.outcome = Outcome(*(self._values[name] for name in parsed.response_columns))
-        self._y = data_or_y
+        self._x, self._y = formula_or_x, data_or_y
+        self._predictors = [name for name in used if name not in parsed.response_columns]
+
+    def copies(self) -> NDArray[np.uint64] | None:
+        """A key for each row, if rows repeat beyond chance and so must be held out together."""
+        n_rows, values = self.source.n_rows, [self._values[name] for name in self._predictors]
+        if self._is_sparse:
+            table = Coded(SparseColumns.of(self._x), [None] * self._x.shape[1], n_rows)
+        else:
+            levels = [len(x.levels) if isinstance(x, Labels) else None for x in values]
+            columns = [x.codes if isinstance(x, Labels) else x.floats() for x in values]
+            table = Coded(aligned_columns(columns, levels), levels, n_rows)
+        truth = self.outcome.values
+        rows = Training(
+            table, truth.codes if isinstance(truth, Labels) else truth.floats(), 0, None
+        )
+        return Repeats.of(LocalRows(rows), 1).applied(rows).groups if table.levels else None
 
     @property
     def n_cells(self) -> int:

@@ -14,13 +14,13 @@ from treewright._data.schema import Schema
 from treewright._data.training import describe_response
 from treewright._data.values import Floats
 from treewright._data.weights import weights_to_judge_by
-from treewright._evaluation.folds import Fold, Positions
 from treewright._evaluation.measure import Measure, MetricLike, mean_and_se, measure_for
 from treewright._evaluation.metrics import METRICS, MIN_PROBABILITY, Context
 from treewright._evaluation.resampling import FittedFold, Resampler, shared_settings
 from treewright._evaluation.rows import Answers, Observed, answers_of, observe, rows_to_score
 from treewright._evaluation.trial import Trial, judge, measures_in, with_deviance
 from treewright._fitted.record import Facade
+from treewright._holdout.folds import Fold, Positions
 from treewright._progress import progress_bar
 from treewright._text import numbers
 from treewright._text.report import Block, Grid, Report
@@ -188,10 +188,10 @@ def _base_log_odds(schema: Schema, resampler: Resampler, weights: Floats | None)
     usable = resampler.usable
     codes = np.zeros(len(usable), np.intp)
     codes[usable] = schema.response.level_codes(resampler.outcome.values.take(usable))
-    weights = usable * (1.0 if weights is None else weights)
+    amounts = usable * (1.0 if weights is None else weights)
     rates = np.full(len(usable), 0.5)
     for train, test in resampler.folds:
-        rates[test] = np.average(codes[train], weights=weights[train])
+        rates[test] = np.average(codes[train], weights=amounts[train])
     return _log_odds(rates)
 
 
@@ -206,7 +206,7 @@ def _evened_auc(observed: Observed, chances: Floats, base_log_odds: Floats) -> f
 
 def _log_odds(chances: Floats) -> Floats:
     bounded = chances.clip(MIN_PROBABILITY, 1 - MIN_PROBABILITY)
-    return np.log(bounded / (1 - bounded))
+    return np.asarray(np.log(bounded / (1 - bounded)))
 
 
 def _gathered(results: list[_Result], schema: Schema, n_rows: int) -> tuple[Floats, Floats | None]:

@@ -42,6 +42,11 @@ class Measure(NamedTuple):
         weights = np.ones(len(truth)) if weights is None else weights
         return self.as_loss(self.metric.formula(truth, answers, weights, self.context))
 
+    def row_losses(self, truth: Truth, answers: Floats) -> Floats:
+        """For a metric that `is_mean`."""
+        formula: Any = self.metric.formula
+        return np.asarray(formula.row_losses(truth, answers, self.context), float)
+
     def as_loss(self, value: float) -> float:
         return 1 - value if self.metric.is_score else value
 

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treewright import _checks, _core
+from treewright._data.design import read_groups
 from treewright._data.predictors import read_keys
 from treewright._data.reading import Source
-from treewright._data.values import Labels, Values
+from treewright._holdout.folds import grouped_parts
 
 Data = TypeVar("Data")
 
@@ -90,8 +91,7 @@ def divide_train_test(
     seed %= 2**32
     strata = None if stratify is None else read_keys(source, stratify, "stratify").codes + 1
     if groups is not None:
-        labels = read_keys(source, groups, "groups")
-        part_of_row = grouped_parts(labels, strata, shares, seed)
+        part_of_row = grouped_parts(read_groups(source, groups).codes, strata, shares, seed)
     elif strata is not None:
         part_of_row = _stratified(strata, _core.r_permutation(n_rows, seed), sizes)
     else:
@@ -99,11 +99,6 @@ def divide_train_test(
         part_of_row = np.searchsorted(np.cumsum(sizes), tickets, side="right")
     parts = [source.take(np.flatnonzero(part_of_row == part)) for part in range(len(sizes) + 1)]
     return TrainTest(*parts) if prop_quiz is None else TrainQuizTest(*parts)
-
-
-def read_given(source: Source, given: Any, argument: str) -> Values:
-    """An argument that is a column's name or an array."""
-    return source.read(given) if isinstance(given, str) else source.read_beside(given, argument)
 
 
 def _stratified(strata: NDArray[Any], tickets: NDArray[Any], sizes: list[int]) -> NDArray[Any]:
@@ -119,42 +114,3 @@ def _stratified(strata: NDArray[Any], tickets: NDArray[Any], sizes: list[int]) -
         end, counts = end + quotas, counts - quotas
         part_of_row += rank >= end[strata]
     return part_of_row
-
-
-def grouped_parts(
-    groups: Labels, strata: NDArray[Any] | None, shares: list[float], seed: int
-) -> NDArray[Any]:
-    if n_missing := np.count_nonzero(groups.missing()):
-        raise ValueError(
-            f"groups is missing in {n_missing:,} of {len(groups):,} rows, which could belong to"
-            " any group; give them a group, or remove them"
-        )
-    _, group_of_row, sizes = np.unique(groups.codes, return_inverse=True, return_counts=True)
-    n_parts = len(shares) + 1
-    if len(sizes) < n_parts:
-        raise ValueError(f"groups needs {n_parts} values to fill the parts, and has {len(sizes)}")
-    stratum_of_group = np.zeros(len(sizes), np.intp)
-    if strata is not None:
-        # Each group goes by its rarest value, which is the one that a part is most likely to lack.
-        rarity = np.argsort(np.argsort(-np.bincount(strata), kind="stable"))
-        np.maximum.at(stratum_of_group, group_of_row, rarity[strata])
-    tickets = _core.r_permutation(len(sizes), seed)
-    _, first, stratum_of_group = np.unique(stratum_of_group, return_index=True, return_inverse=True)
-    # The strata are shuffled too, or the seed would have no say over those of one group.
-    order = np.lexsort((tickets, tickets[first][stratum_of_group]))
-    part_of_group = np.empty(len(sizes), np.intp)
-    bounds, owed = np.cumsum(shares), np.zeros(len(shares))
-    for members in np.split(order, np.flatnonzero(np.diff(stratum_of_group[order])) + 1):
-        # Laid end to end, each group goes to the part that holds its middle. What that leaves a
-        # part short of is made up in the next stratum.
-        rows = sizes[members]
-        owed += bounds * rows.sum()
-        is_past = np.cumsum(rows) - rows / 2 > np.maximum.accumulate(owed)[:, None]
-        part_of_group[members] = is_past.sum(axis=0)
-        owed -= ~is_past @ rows
-    for part in range(n_parts):
-        counts = np.bincount(part_of_group, minlength=n_parts)
-        if not counts[part]:
-            spare = order[part_of_group[order] == counts.argmax()]
-            part_of_group[spare[sizes[spare].argmin()]] = part
-    return part_of_group[group_of_row]

@@ -13,8 +13,9 @@ from treewright._data.outcome import read_exposure
 from treewright._data.training import describe_response, read_weights, usable_rows
 from treewright._data.values import Floats, Mask, Values
 from treewright._evaluation.fold_table import FoldTable
-from treewright._evaluation.folds import Positions, make_folds
+from treewright._evaluation.folds import make_folds
 from treewright._fitted.record import Facade, Fitted, record_of
+from treewright._holdout.folds import Positions
 
 T = TypeVar("T")
 ModelT = TypeVar("ModelT", bound=Facade)
@@ -110,8 +111,23 @@ class Resampler:
         elif describe_response(table.response, outcome.values, settings.get("task")).levels:
             strata = outcome.values.as_labels().codes
         self.folds = make_folds(
-            table.source, self.usable, strata, folds=folds, groups=groups, time=time, seed=seed
+            table.source,
+            self.usable,
+            strata,
+            folds=folds,
+            groups=groups,
+            time=time,
+            seed=seed,
+            copies=table.copies,
         )
+        # A learner that holds rows out for itself must do so as these folds do.
+        accepted = inspect.signature(learner).parameters
+        given = {"groups": groups, "time": time}
+        self._design: dict[str, Any] = {
+            name: each if isinstance(each, str) else table.source.read_beside(each, name)
+            for name, each in given.items()
+            if each is not None and name in accepted and accepted[name].default is None
+        }
 
     def run(
         self,
@@ -136,6 +152,9 @@ class Resampler:
             if self._events is not None and not self._events[train].any():
                 raise FitRefusedError("a fold has no event to learn from; use other folds")
             own: dict[str, Any] = {name: by_row[name].take(train) for name in arrays}
+            own |= {
+                key: x if isinstance(x, str) else x.take(train) for key, x in self._design.items()
+            }
             own |= {"n_jobs": threads} if takes_threads else {}
             first, second = self.table.arguments(train)
             model = record_of(fit(self._learner, first, second, {**settings, **own}))

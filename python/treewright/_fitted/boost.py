@@ -30,6 +30,9 @@ class Tuning(NamedTuple):
     # The rows that it judged them on, in words, and the winner's mean loss there.
     held_out: str
     loss: float
+    # The winner's loss after each round of its race, and the round at which `loss` was taken.
+    curve: list[float] | None = None
+    rounds: int | None = None
 
 
 class Baseline(NamedTuple):
@@ -48,6 +51,8 @@ class FittedBoosting(Fitted[_core.Booster, BoostSettings]):
     tuning: Tuning | None = None
     # The name of a metric that judged the held-out rows in place of the loss.
     measure: str | None = None
+    # The rows that a plain fit held out as its validation share, in words.
+    held_out: str | None = None
     baseline: Baseline | None = None
     # The library that fitted it, if another did.
     imported_from: str | None = None

@@ -90,10 +90,9 @@ class Fitted(ABC, Generic[EngineT, SettingsT]):
         are_numbers = {type(level) for level in response.levels} <= {int, float}
         if response.levels and are_numbers and response.transform is None:
             keywords["task"] = self.task
-        if self.schema.weights_column is not None:
-            keywords["weights"] = self.schema.weights_column
-        if self.schema.exposure_column is not None:
-            keywords["exposure"] = self.schema.exposure_column
+        for name in ("weights", "exposure", "groups", "time"):
+            if (column := getattr(self.schema, f"{name}_column")) is not None:
+                keywords[name] = column
         return keywords
 
     def threads(self, n_jobs: int | None = None) -> int:

@@ -8,9 +8,10 @@ import numpy as np
 
 from treewright import _checks, _core
 from treewright._data.schema import Schema
-from treewright._data.tallies import disaggregated
-from treewright._data.training import Prepared, Training, prepare
+from treewright._data.training import Prepared, Training, concatenate, prepare
 from treewright._fitted.forest import FittedForest
+from treewright._holdout.repeats import Repeats
+from treewright._holdout.rows import LocalRows
 from treewright._learners.signature import learner
 from treewright._learners.wild_responses import without_wild
 from treewright._models.forest import Forest
@@ -55,7 +56,11 @@ def prepare_for(given: BaggingSettings, formula: Any, data: Any) -> Prepared:
 
 
 def _grow(given: BaggingSettings, prepared: Prepared) -> Forest:
-    schema, training, threads = prepared.schema, disaggregated(prepared.training), given.threads
+    schema, training, threads = (
+        prepared.schema,
+        _divided(prepared.training, given.threads),
+        given.threads,
+    )
     with progress_bar(given.progress, given.n_trees, "tree") as report:
         settings = settle(
             given,
@@ -65,6 +70,15 @@ def _grow(given: BaggingSettings, prepared: Prepared) -> Forest:
         )
         engine = _core.Forest.grow(training, settings.for_engine(schema), threads, report)
     return as_model(engine, settings, prepared, given.n_jobs)
+
+
+def _divided(rows: Training, threads: int) -> Training:
+    """The rows, followed by the further pieces of those whose weights are counts."""
+    pieces = Repeats.of(LocalRows(rows), threads, holds_out=False).pieces(rows)
+    if pieces is None or rows.weights is None:
+        return rows
+    shared = rows._replace(weights=rows.weights / pieces)
+    return concatenate([shared, shared.take(np.arange(len(pieces)).repeat(pieces - 1))])
 
 
 def settle(

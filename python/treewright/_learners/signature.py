@@ -13,7 +13,7 @@ SettingsT = TypeVar("SettingsT", bound=Settings)
 ModelT = TypeVar("ModelT", covariant=True)
 
 # Every learner lists these last, whichever base class declares them.
-_SHARED = ("task", "exposure", "weights", "seed", "n_jobs", "progress")
+_SHARED = ("task", "exposure", "weights", "groups", "time", "seed", "n_jobs", "progress")
 # What scikit-learn, LightGBM and R call our keywords, where the spelling gives no hint.
 _ELSEWHERE = {
     "n_estimators": "n_trees",

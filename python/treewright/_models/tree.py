@@ -109,11 +109,13 @@ class Tree(Model[FittedTree], record=FittedTree):
         truth: Any = None,
         weights: Any = None,
         exposure: Any = None,
+        groups: Any = None,
         n_jobs: int | None = None,
     ) -> CrossValidation["Tree"]:
         """The held-out error of each subtree on the pruning path, from the tree's training data.
 
         `folds` is a number, or each row's fold. For a tree fitted on `(X, y)`, pass `truth=y`.
+        Rows that share a value of `groups`, a column's name or an array, stay in one fold.
         """
         return cross_validate(
             self,
@@ -122,6 +124,7 @@ class Tree(Model[FittedTree], record=FittedTree):
             seed,
             cost,
             Beside(truth, weights, exposure),
+            groups,
             self._fitted.threads(n_jobs),
         )
 

@@ -116,6 +116,13 @@ class ForAnyResponse(Weighted):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Grouped(Settings):
+    """For the learners that hold rows out, in folds or from bags."""
+
+    groups: Any = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Seeded(Settings):
     """For the learners that draw at random, which are also those that may take long."""
 

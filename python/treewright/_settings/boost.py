@@ -8,7 +8,7 @@ from typing import Any, Literal, Self, TypeAlias
 from treewright._checks import choice, nearest, optional_limit, real, whole
 from treewright._data.response import ResponseKind, Task
 from treewright._data.schema import Schema
-from treewright._settings.base import ForAnyResponse, Seeded, optional, setting
+from treewright._settings.base import ForAnyResponse, Grouped, Seeded, optional, setting
 from treewright._settings.features import MaxFeatures, check_max_features, count_features
 from treewright._settings.losses import CUSTOM, LOSSES
 
@@ -44,7 +44,7 @@ def _fraction_or_table(name: str, value: object) -> object:
 
 
 @dataclass(frozen=True, kw_only=True)
-class BoostSettings(Seeded, ForAnyResponse):
+class BoostSettings(Seeded, Grouped, ForAnyResponse):
     learner = "boost"
 
     n_trees: int | None = setting(None, optional(whole), least=1)
@@ -76,6 +76,7 @@ class BoostSettings(Seeded, ForAnyResponse):
     # A model keeps only a name, not a function.
     metric: str | Callable[..., float] | None = setting(None, in_older_files=None)
     init: Any = None
+    time: Any = None
 
     def __post_init__(self) -> None:
         # What users get with nothing set is the same every time.
@@ -118,7 +119,7 @@ class BoostSettings(Seeded, ForAnyResponse):
     def for_engine(self, schema: Schema) -> dict[str, Any]:
         parameter = LOSSES[str(self.loss)].parameter
         return self.saved() | {
-            "loss": {"name": self.loss, "parameter": getattr(self, parameter) if parameter else 0},
+            "loss": {"name": self.loss, "parameter": (parameter and getattr(self, parameter)) or 0},
             "max_features": count_features(self.max_features or 1.0, len(schema.names)),
             "monotone": _directions(schema, self.monotone),
         }
@@ -126,11 +127,11 @@ class BoostSettings(Seeded, ForAnyResponse):
     def _for_data(self, schema: Schema) -> dict[str, Any]:
         loss = _loss(schema, self.loss_name)
         directions = zip(schema.names, _directions(schema, self.monotone), strict=True)
-        for owner, each in LOSSES.items():
+        for owner, each in reversed(LOSSES.items()):
             is_set = each.parameter and getattr(self, each.parameter) != getattr(
                 BoostSettings, each.parameter
             )
-            if each.parameter and is_set and loss != owner:
+            if each.parameter and is_set and LOSSES[loss].parameter != each.parameter:
                 raise ValueError(
                     f"{each.parameter}={getattr(self, each.parameter):g} needs loss={owner!r}"
                 )

@@ -19,7 +19,7 @@ class Loss(NamedTuple):
 
 
 LOSSES: dict[str, Loss] = {
-    "squared": Loss(ResponseKind.NUMBER, "identity", "mean squared error"),
+    "squared": Loss(ResponseKind.NUMBER, "identity", "mean squared error", "delta"),
     "absolute": Loss(ResponseKind.NUMBER, "identity", "mean absolute error"),
     "huber": Loss(ResponseKind.NUMBER, "identity", "mean Huber loss", "delta"),
     "quantile": Loss(ResponseKind.NUMBER, "identity", "mean pinball loss", "quantile"),

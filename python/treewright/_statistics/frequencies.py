@@ -8,21 +8,34 @@ from treewright._data.values import Floats
 _MAX_LEAST_COUNT = 100
 # Past this, a quotient is whole by rounding alone.
 _MAX_COUNT = 1e9
-_SAMPLE = 64
+# So many of the lightest weights settle whether they are counts.
+_N_TRIED = 256
+
+
+def count_unit(weights: Floats) -> float | None:
+    """The weight of one observation, if the weights are in proportion to whole numbers.
+
+    This is the one definition of when weights are counts.
+    """
+    tried = lightest_weights(weights)
+    ratios = tried / tried[0]
+    if ratios[-1] > _MAX_COUNT:
+        return None
+    least_counts = (n for n in range(1, _MAX_LEAST_COUNT + 1) if _are_whole(n * ratios))
+    return next((float(tried[0]) / count for count in least_counts), None)
+
+
+def lightest_weights(weights: Floats) -> Floats:
+    """All that `count_unit` reads: the least distinct ones, and the heaviest."""
+    distinct = np.unique(weights)
+    return np.append(distinct[:-1][:_N_TRIED], distinct[-1])
 
 
 def observation_weight(weights: Floats | None) -> float:
-    """The lightest weight if they look like counts, as they have a common divisor; or the mean."""
+    """The lightest weight if they are counts, and otherwise the mean."""
     if weights is None:
         return 1.0
-    lightest = float(weights.min())
-    if weights.max() > _MAX_COUNT * lightest:
-        return float(weights.mean())
-    ratios = np.unique(weights) / lightest
-    for least_count in range(1, _MAX_LEAST_COUNT + 1):
-        if _are_whole(least_count * ratios[:_SAMPLE]) and _are_whole(least_count * ratios):
-            return lightest
-    return float(weights.mean())
+    return float(weights.mean() if count_unit(weights) is None else weights.min())
 
 
 def _are_whole(counts: Floats) -> bool:

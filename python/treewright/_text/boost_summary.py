@@ -34,8 +34,9 @@ class BoostingSummary(Report):
     # The rounds that were grown, of which early stopping kept `n_trees`.
     n_grown: int
     importance: dict[str, float]
-    # What a self-tuned fit chose, and the rows that it chose on. Both are empty for a plain fit.
+    # What a self-tuned fit chose; empty for a plain fit.
     chosen: dict[str, Any]
+    # The rows that `validation_loss` is of, in words; empty for a plain fit's validation table.
     held_out: str
     imported_from: str | None
 
@@ -67,7 +68,9 @@ class BoostingSummary(Report):
                 Fact("Chosen", settings),
             ]
         elif self.validation_loss is not None:
-            best = f" (lowest at {self.best_n_trees} trees)" * (self.best_n_trees < self.n_trees)
+            notes = [f"lowest at {self.best_n_trees} trees"] * (self.best_n_trees < self.n_trees)
+            remark = "; ".join(filter(None, [self.held_out, *notes]))
+            best = remark and f" ({remark})"
             blocks.append(
                 Fact(f"Validation {self.validation_measure}", number(self.validation_loss) + best)
             )
@@ -100,6 +103,6 @@ def summarise(model: FittedBoosting) -> BoostingSummary:
         n_grown=len(train),
         importance=model.importance(),
         chosen={name: getattr(settings, name) for name in tuning.chosen} if tuning else {},
-        held_out=tuning.held_out if tuning else "",
+        held_out=tuning.held_out if tuning else model.held_out or "",
         imported_from=model.imported_from,
     )

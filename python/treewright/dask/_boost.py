@@ -2,30 +2,24 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from operator import getitem
 from typing import Any
 
-import numpy as np
 from distributed import Client, Future
 
 from treewright import _core
 from treewright._data.schema import Schema
-from treewright._data.training import Training, concatenate
-from treewright._fitted.boost import FittedBoosting
-from treewright._learners.boosting import held_out, sample, tuning
+from treewright._data.training import Training
+from treewright._holdout.rows import LocalRows, Rows, whole
+from treewright._learners.boosting import driver
 from treewright._learners.boosting.exposure import as_rates
-from treewright._learners.boosting.fit import settings_for, with_delta
-from treewright._learners.boosting.hooks import Extras
+from treewright._learners.boosting.hooks import Objective
+from treewright._learners.boosting.validation import in_validation, read_validation, require_weights
 from treewright._learners.signature import learner
 from treewright._models.boosting import Boosting
-from treewright._progress import progress_bar
 from treewright._settings.boost import BoostSettings
 from treewright.dask._cluster import Cluster, connect
 from treewright.dask._partitions import Partitions, is_frame, prepare_frame, prepare_frame_again
 from treewright.dask._shard_actors import ShardActors
-
-Exchange = Callable[[bytes], list[bytes]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,124 +31,76 @@ class DaskBoostSettings(BoostSettings):
 def boost(formula: Any, data: Any, given: DaskBoostSettings) -> Boosting:
     """Fits gradient-boosted trees to a Dask frame, whose rows stay on the workers.
 
-    The keywords are those of `treewright.boost`. `weights` and `exposure` name columns, and
-    `validation` is a share of the rows, a Dask frame or a local table. `client` is by default the
-    current one. The Cox loss, a loss function and `init` need `treewright.boost`.
+    The keywords are those of `treewright.boost`. `weights`, `exposure`, `groups` and `time` name
+    columns, and `validation` is a share of the rows, a Dask frame or a local table. `client` is by
+    default the current one. The Cox loss, a loss function and `init` need `treewright.boost`.
     """
-    validation, threads, task = given.validation, given.threads, given.implied_task
     if callable(given.loss) or given.loss == "cox" or given.init is not None:
         raise ValueError(
             "the Cox loss, a loss function and init need the rows in one process;"
             " use treewright.boost"
         )
     with connect(given.client) as cluster:
-        schema, rows, n_dropped = prepare_frame(
-            cluster, formula, data, task, given.weights, given.exposure
-        )
-        rows = _as_rates(cluster, schema, rows)
-        settings = settings_for(given, schema, rows.n_rows)
-        if settings.validation is None:
-            validation = _read_validation(cluster, schema, validation)
-        elif settings.n_trees is None:
-            validation = None
-        else:
-            rows, validation = _hold_out(cluster, rows, settings.validation, settings.drawn_seed)
-        draw = partial(_draw, cluster, schema=schema, seed=settings.drawn_seed)
-        settings = with_delta(settings, partial(draw, rows))
-        extras = Extras.of(given, settings, schema).for_exposure(
-            settings, partial(draw, rows, seed=0)
-        )
-        if extras.metric is not None and validation is not None:
+        return Boosting(driver.fit(_OnCluster(cluster, formula, data, given), given, None))
+
+
+@dataclass(frozen=True)
+class _OnCluster:
+    """The `driver.Backend` of a Dask frame."""
+
+    cluster: Cluster
+    formula: Any
+    frame: Any
+    given: BoostSettings
+
+    def prepare(self) -> tuple[Schema, Rows, int]:
+        given = self.given
+        beside = given.weights, given.exposure, given.groups, given.time
+        return prepare_frame(self.cluster, self.formula, self.frame, given.implied_task, *beside)
+
+    def validation_rows(self, schema: Schema) -> Rows:
+        validation, column = self.given.validation, schema.weights_column
+        if not is_frame(validation):
+            return LocalRows(read_validation(schema, validation, column is not None))
+        with in_validation():
+            require_weights(column is not None, column in list(map(str, validation.columns)))
+            rows = prepare_frame_again(self.cluster, schema, validation)
+            return rows if schema.exposure is None else rows.map(as_rates)
+
+    def bins(self, rows: Rows, max_bins: int) -> _core.Bins:
+        assert isinstance(rows, Partitions)
+        cluster = self.cluster
+        sketch = cluster.reduce(_merge, [cluster.submit(_sketch, part) for part in rows.futures])
+        bins: _core.Bins = cluster.gather([cluster.submit(_bins_of, sketch, max_bins)])[0]
+        return bins
+
+    def grower(
+        self, objective: Objective, rows: Rows, validation: Rows | None, bins: _core.Bins
+    ) -> driver.Grow:
+        if objective.metric is not None and validation is not None:
             raise ValueError(
                 "on a cluster, validation rows are judged by the loss; leave out metric"
             )
-        n_rows, shared_bins = rows.n_rows, choose_bins(cluster, rows, settings.max_bins)
-        [bins] = cluster.gather([shared_bins])
-        choice = None
-        if settings.n_trees is None:
-            drawn = sample.Sample(draw(rows), validation and draw(validation), n_rows)
-            choice = tuning.choose(settings, extras, drawn, bins, threads, given.progress)
-            settings = choice.settings
-        judged = validation and _exchange(cluster, validation, shared_bins, threads)
-        training = ShardActors(cluster, rows, shared_bins)
-        # The workers now drop all but the bins.
-        del rows, validation, shared_bins
-        with progress_bar(given.progress, settings.n_trees or 0, "tree") as report:
-            plan = extras.plan(settings)
-            engine = _core.fit_remote(training, judged, bins, schema, plan, report)
-    settings, facts = (settings, {}) if choice is None else choice.record(engine)
-    if extras.metric is not None:
-        facts["measure"] = extras.metric.name
-    return Boosting(
-        FittedBoosting(engine, schema, settings, n_rows, n_dropped, given.n_jobs, **facts)
-    )
+        shared = self.cluster.share(bins)
+        judged = None if validation is None else self._exchange(validation, bins, shared)
+        training = self._exchange(rows, bins, shared)
 
+        def grow(settings: BoostSettings, report: Callable[[int], None] | None) -> _core.Booster:
+            plan = objective.plan(settings)
+            return _core.fit_remote(training, judged, bins, objective.schema, plan, report)
 
-def choose_bins(cluster: Cluster, rows: Partitions, max_bins: int) -> Future:
-    sketches = [cluster.submit(_sketch, part) for part in rows.futures]
-    return cluster.submit(_bins_of, cluster.reduce(_merge, sketches), max_bins)
+        return grow
 
-
-def _as_rates(cluster: Cluster, schema: Schema, rows: Partitions) -> Partitions:
-    if schema.exposure is None:
-        return rows
-    return Partitions([cluster.submit(as_rates, part) for part in rows.futures], rows.sizes)
-
-
-def _hold_out(
-    cluster: Cluster, rows: Partitions, fraction: float, seed: int
-) -> tuple[Partitions, Partitions]:
-    pairs = [
-        cluster.submit(held_out.hold_out, part, fraction, [seed, first_row])
-        for part, first_row in rows.numbered()
-    ]
-
-    def side(index: int) -> Partitions:
-        parts = [cluster.submit(getitem, pair, index) for pair in pairs]
-        return Partitions.of(parts, cluster.gather([cluster.submit(_size, part) for part in parts]))
-
-    training, held = side(0), side(1)
-    held_out.require_held_out(held.n_rows, rows.n_rows, fraction)
-    return training, held
-
-
-def _read_validation(
-    cluster: Cluster, schema: Schema, validation: Any
-) -> Partitions | Training | None:
-    column = schema.weights_column
-    if not is_frame(validation):
-        return (
-            None
-            if validation is None
-            else held_out.read_validation(schema, validation, column is not None)
+    def _exchange(
+        self, rows: Rows, bins: _core.Bins, shared: Future
+    ) -> Callable[[bytes], list[bytes]]:
+        """From a request to the reply of each holder of rows."""
+        if isinstance(rows, Partitions):
+            return ShardActors(self.cluster, rows, shared)
+        here = _core.Rows(
+            [_core.bin_part(rows.gather(whole)[0], 0, bins)], bins, self.given.threads
         )
-    with held_out.in_validation():
-        held_out.require_weights(column is not None, column in list(map(str, validation.columns)))
-        return _as_rates(cluster, schema, prepare_frame_again(cluster, schema, validation))
-
-
-def _draw(cluster: Cluster, rows: Partitions | Training, schema: Schema, seed: int) -> Training:
-    """The sample that a local fit would tune itself on. It alone comes to the client."""
-    if not isinstance(rows, Partitions):
-        return sample.Sample.of(rows, None, seed).training
-    counts = cluster.gather([cluster.submit(sample.response_counts, part) for part in rows.futures])
-    fraction = sample.fraction_of(np.sum(counts, axis=0), schema.n_classes)
-    parts = [cluster.submit(sample.draw, *part, fraction, seed) for part in rows.numbered()]
-    return concatenate(cluster.gather(parts))
-
-
-def _exchange(
-    cluster: Cluster, rows: Partitions | Training, shared_bins: Future, threads: int
-) -> Exchange:
-    if isinstance(rows, Partitions):
-        return ShardActors(cluster, rows, shared_bins)
-    bins = shared_bins.result()
-    here = _core.Rows([_core.bin_part(rows, 0, bins)], bins, threads)
-    return lambda request: [here.serve(request)]
-
-
-def _size(part: Training) -> int:
-    return part.table.n_rows
+        return lambda request: [here.serve(request)]
 
 
 def _sketch(part: Training) -> bytes:

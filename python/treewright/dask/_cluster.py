@@ -61,6 +61,10 @@ class Cluster:
         self._submitted.add(future)
         return future
 
+    def share(self, value: Any) -> Future:
+        """One task holds it, so that it is not sent with every other that needs it."""
+        return self.submit(_identity, value)
+
     def cancel(self) -> None:
         """Frees the workers at once, though a traceback may still refer to the tasks."""
         self.client.cancel(list(self._submitted))
@@ -89,6 +93,10 @@ class Cluster:
     def gather(self, futures: Sequence[Future]) -> list[Any]:
         self.wait(futures)
         return list(self.client.gather(list(futures)))
+
+
+def _identity(value: Any) -> Any:
+    return value
 
 
 @contextmanager

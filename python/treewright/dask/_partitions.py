@@ -1,9 +1,9 @@
 """A Dask frame's partitions as coded training rows, which stay on the workers."""
 
 import itertools
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 import dask.dataframe as dd
 from dask.dataframe.utils import make_meta
@@ -21,17 +21,20 @@ from treewright._data.training import Training
 from treewright.dask._cluster import Cluster
 from treewright.dask._survey import merge_surveys, survey
 
+T = TypeVar("T")
+
 
 @dataclass(frozen=True)
 class Partitions:
-    """The partitions that have rows, in order. Each future is a `Training`."""
+    """The `Rows` of a cluster: its partitions that have any, each a future `Training`."""
 
+    cluster: Cluster
     futures: list[Future]
     sizes: list[int]
 
     @classmethod
-    def of(cls, futures: Iterable[Future], sizes: list[int]) -> "Partitions":
-        return cls(list(itertools.compress(futures, sizes)), [size for size in sizes if size])
+    def of(cls, cluster: Cluster, futures: Iterable[Future], sizes: list[int]) -> "Partitions":
+        return cls(cluster, list(itertools.compress(futures, sizes)), list(filter(None, sizes)))
 
     @property
     def n_rows(self) -> int:
@@ -40,6 +43,18 @@ class Partitions:
     def numbered(self) -> Iterable[tuple[Future, int]]:
         """Each partition, with the number of its first row."""
         return zip(self.futures, itertools.accumulate([0, *self.sizes]), strict=False)
+
+    def gather(self, function: Callable[[Training, int], T]) -> list[T]:
+        return self.cluster.gather([self.cluster.submit(function, *x) for x in self.numbered()])
+
+    def map(self, function: Callable[[Training, int], Training]) -> "Partitions":
+        parts = [self.cluster.submit(function, *each) for each in self.numbered()]
+        sizes = self.cluster.gather([self.cluster.submit(_size, part) for part in parts])
+        return Partitions.of(self.cluster, parts, sizes)
+
+
+def _size(part: Training) -> int:
+    return part.table.n_rows
 
 
 def is_frame(data: object) -> bool:
@@ -60,11 +75,14 @@ def prepare_frame(
     task: Task | None,
     weights: Any,
     exposure: Any = None,
+    groups: Any = None,
+    time: Any = None,
 ) -> tuple[Schema, Partitions, int]:
     """As `prepare`: the schema, the rows to learn from, and how many were dropped."""
     if not isinstance(formula, str) or not is_frame(frame):
         raise TypeError("give a formula and then a Dask data frame, as in ('y ~ .', frame)")
-    for name, column in (("weights", weights), ("exposure", exposure)):
+    beside = {"weights": weights, "exposure": exposure, "groups": groups, "time": time}
+    for name, column in beside.items():
         if not isinstance(column, str | None):
             raise TypeError(f"the {name} of a Dask frame must be the name of one of its columns")
     rules.check_task(task)
@@ -72,14 +90,14 @@ def prepare_frame(
     if parsed.event is not None:
         raise ValueError("survival times cannot be fitted on a Dask frame; pass frame.compute()")
     meta, exposed = Source(make_meta(frame)), None
-    terms = terms_in(meta, parsed, weights, exposure)
+    terms = terms_in(meta, parsed, weights, exposure, groups)
     if exposure is not None:
         if task not in (None, "regression") or parsed.response.transform == "factor":
             raise ValueError("with exposure=, the response must be a count or a total, not classes")
         task, exposed = "regression", Exposure(exposure, is_duration(meta.read(exposure)))
     rules.require_predictors(terms)
     raw = _compute(
-        cluster, frame, [term.column for term in (parsed.response, *terms)], weights, exposure
+        cluster, frame, [term.column for term in (parsed.response, *terms)], *beside.values()
     )
     surveys = [
         cluster.submit(survey, part, parsed.response, terms, weights, exposure, task)
@@ -92,7 +110,9 @@ def prepare_frame(
     for warning in filter(None, (profile.warning() for profile in whole.profiles)):
         _checks.warn(warning)
     response, *predictors = (profile.settled() for profile in whole.profiles)
-    schema = Schema(tuple(predictors), response, True, weights, exposed)
+    schema = Schema(
+        tuple(predictors), response, True, weights, exposed, groups_column=groups, time_column=time
+    )
     return schema, _code_all(cluster, raw, schema, weights), whole.n_dropped
 
 
@@ -103,7 +123,7 @@ def prepare_frame_again(cluster: Cluster, schema: Schema, frame: Any) -> Partiti
     raw = _compute(
         cluster, frame, [schema.response.column, *schema.columns], weights, schema.exposure_column
     )
-    return _code_all(cluster, raw, schema, weights)
+    return _code_all(cluster, raw, replace(schema, groups_column=None, time_column=None), weights)
 
 
 def _compute(cluster: Cluster, frame: Any, columns: list[str], *also: str | None) -> list[Future]:
@@ -115,19 +135,14 @@ def _compute(cluster: Cluster, frame: Any, columns: list[str], *also: str | None
 def _code_all(
     cluster: Cluster, raw: list[Future], schema: Schema, weights: str | None
 ) -> Partitions:
-    # One task holds the schema, so that its level lists are not sent with every other.
-    shared = cluster.submit(_identity, schema)
+    shared = cluster.share(schema)
     coded = [cluster.submit(_code, part, shared, weights) for part in raw]
     extents = cluster.gather([cluster.submit(_extent, part, shared) for part in coded])
     sizes, responses, heaviest = zip(*extents, strict=True)
     rules.require_rows(sum(sizes), 0, schema.response.column)
     rules.check_response_size(schema, max(responses))
     rules.check_heaviest(max(heaviest), weights)
-    return Partitions.of(coded, list(sizes))
-
-
-def _identity(schema: Schema) -> Schema:
-    return schema
+    return Partitions.of(cluster, coded, list(sizes))
 
 
 def _code(partition: object, schema: Schema, weights: str | None) -> Training | None:
@@ -135,7 +150,10 @@ def _code(partition: object, schema: Schema, weights: str | None) -> Training | 
     response = schema.read_outcome(source, None)
     row_weights = rules.weights_of_part(source, weights)
     kept, _ = rules.usable_rows(response, row_weights)
-    return rules.code_rows(schema, source, response, row_weights, kept) if kept.any() else None
+    if not kept.any():
+        return None
+    rows = rules.code_rows(schema, source, response, row_weights, kept)
+    return rules.with_design(rows, source, kept, schema.groups_column, schema.time_column)
 
 
 def _extent(part: Training | None, schema: Schema) -> tuple[int, float, float]:

@@ -4,7 +4,7 @@ import io
 import numbers
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -64,8 +64,9 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         weights: Any = None,
         exposure: Any = None,
         held_out: tuple[Any, Any, Any, Any] | None = None,
+        **design: Any,
     ) -> Self:
-        keywords = self._keywords()
+        keywords = self._keywords() | design
         class_weight = keywords.pop("class_weight", None)
         with _undone_on_failure(self):
             X = training_table(self, X)
@@ -134,8 +135,9 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         return later_table(self, X, self._columns())
 
     def _columns(self) -> list[str]:
-        """The model's names for the columns of X, of which one may be the exposure."""
-        if record_of(self.model_).schema.exposure_column is None:
+        """The model's names for the columns of X, among which may be the exposure or the groups."""
+        schema = record_of(self.model_).schema
+        if schema.exposure_column is None and schema.groups_column is None:
             return list(self.model_.predictors)
         return list(self.feature_names_in_)
 
@@ -145,7 +147,13 @@ class Weighted(Estimator):
         return self._fit(X, y, sample_weight)
 
 
-class Validated(Estimator):
+class Grouped(Estimator):
+    """Its `fit` takes `groups`, and under metadata routing gets those of a search unasked."""
+
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
+
+
+class Validated(Grouped):
     validation: Any
 
     def fit(
@@ -154,17 +162,31 @@ class Validated(Estimator):
         y: Any,
         sample_weight: Any = None,
         *,
+        groups: Any = None,
+        time: Any = None,
         X_val: Any = None,
         y_val: Any = None,
         sample_weight_val: Any = None,
     ) -> Self:
         """`X_val` and `y_val` are validation rows, used in place of the share `validation`."""
         return self._fit_validated(
-            X, y, sample_weight, None, (X_val, y_val, sample_weight_val, None)
+            X,
+            y,
+            sample_weight,
+            None,
+            (X_val, y_val, sample_weight_val, None),
+            groups=groups,
+            time=time,
         )
 
     def _fit_validated(
-        self, X: Any, y: Any, weights: Any, exposure: Any, held_out: tuple[Any, Any, Any, Any]
+        self,
+        X: Any,
+        y: Any,
+        weights: Any,
+        exposure: Any,
+        held_out: tuple[Any, Any, Any, Any],
+        **design: Any,
     ) -> Self:
         X_val, y_val, weights_val, exposure_val = held_out
         if not isinstance(self.validation, numbers.Real | None):
@@ -174,7 +196,7 @@ class Validated(Estimator):
                 " fit(X, y, X_val=..., y_val=...)"
             )
         if all(part is None for part in held_out):
-            return self._fit(X, y, weights, exposure)
+            return self._fit(X, y, weights, exposure, **design)
         if X_val is None or y_val is None:
             raise ValueError("validation rows need both X_val and y_val")
         if weights is not None and weights_val is None:
@@ -184,7 +206,7 @@ class Validated(Estimator):
             )
         if not isinstance(exposure, str | None) and exposure_val is None:
             raise ValueError("the validation rows need their exposure too; pass exposure_val")
-        return self._fit(X, y, weights, exposure, held_out)
+        return self._fit(X, y, weights, exposure, held_out, **design)
 
 
 class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
@@ -225,6 +247,8 @@ class ValidatedRateRegressor(RateRegressor, Validated):
         sample_weight: Any = None,
         *,
         exposure: Any = None,
+        groups: Any = None,
+        time: Any = None,
         X_val: Any = None,
         y_val: Any = None,
         sample_weight_val: Any = None,
@@ -235,7 +259,9 @@ class ValidatedRateRegressor(RateRegressor, Validated):
         `X_val` and `y_val` are validation rows, used in place of the share `validation`.
         """
         held_out = X_val, y_val, sample_weight_val, exposure_val
-        return self._fit_validated(X, y, sample_weight, exposure, held_out)
+        return self._fit_validated(
+            X, y, sample_weight, exposure, held_out, groups=groups, time=time
+        )
 
 
 class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]

@@ -30,6 +30,8 @@ if TYPE_CHECKING:
     class _Random(_Plain):
         seed: Any = field(init=False)
         progress: Any = field(init=False)
+        groups: Any = field(init=False)
+        time: Any = field(init=False)
         random_state: Any = None
 
     class Cart(_Plain, CartSettings): ...

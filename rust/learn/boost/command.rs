@@ -15,12 +15,10 @@ use crate::support::job::Job;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Command {
-    /// Reports the number of rows, the extent of the response, and as `peaks` the largest weight
-    /// and the inverse of the smallest.
+    /// Reports the number of rows, the extent of the response, and as `peaks` the largest weight.
     Survey,
     /// Reports the weight of each class; for a numeric response, the weight and weight × response.
-    /// Last come the rows whose weight is not a whole number once multiplied by `per_lightest`.
-    Totals { response: ResponseKind, weight_unit: f64, target_unit: f64, per_lightest: f64 },
+    Totals { response: ResponseKind, weight_unit: f64, target_unit: f64 },
     /// Sets every row's scores, and reports their extent.
     InitScores { loss: LossSpec, base: Vec<f64> },
     /// Adds to each row's scores, and reports their extent.

@@ -18,9 +18,6 @@ pub struct Dataset<'a> {
     pub loss: Box<dyn Loss>,
     pub count: u64,
     weight: f64,
-    /// The weight of one observation: the lightest if all are whole multiples of it, as frequencies
-    /// are, and else the mean. Either follows the scale of the weights.
-    pub unit_weight: f64,
     pub objective: Option<Objective<'a>>,
     /// The mean loss that the objective last gave.
     given_loss: Option<f64>,
@@ -40,7 +37,7 @@ impl<'a> Dataset<'a> {
     ) -> Result<Self> {
         let (survey, loss) = (rows.take(&[Command::Survey], job)?, spec.build()?);
         let count = survey.amounts.first().map_or(0, |&count| count as u64);
-        let (extent, [heaviest, per_lightest]) = (survey.extent, survey.peaks);
+        let (extent, [heaviest, _]) = (survey.extent, survey.peaks);
         if !(1..=u64::from(u32::MAX)).contains(&count) {
             return Err(Error::Invalid(format!(
                 "boosting takes 1 to {} rows, not {count}",
@@ -50,9 +47,8 @@ impl<'a> Dataset<'a> {
         loss.check(extent)?;
         let weight_unit = scale(heaviest, TOTAL_BITS);
         let target_unit = scale(heaviest * extent.1.max(-extent.0), TOTAL_BITS);
-        let totals = rows
-            .take(&[Command::Totals { response, weight_unit, target_unit, per_lightest }], job)?
-            .amounts;
+        let totals =
+            rows.take(&[Command::Totals { response, weight_unit, target_unit }], job)?.amounts;
         let weight = totals[..response.width()].iter().sum::<i128>() as f64 / weight_unit;
         let means = match response.has_classes() {
             true => totals[..response.width()]
@@ -61,8 +57,6 @@ impl<'a> Dataset<'a> {
                 .collect(),
             false => vec![(totals[1] as f64 / target_unit / weight).clamp(extent.0, extent.1)],
         };
-        let unit_weight =
-            if totals.last() == Some(&0) { 1.0 / per_lightest } else { weight / count as f64 };
         let (spec, response) = (spec.clone(), ResponseSummary { extent, means });
         Ok(Dataset {
             rows,
@@ -70,7 +64,6 @@ impl<'a> Dataset<'a> {
             loss,
             count,
             weight,
-            unit_weight,
             objective: None,
             given_loss: None,
             spec,
@@ -127,9 +120,13 @@ impl<'a> Dataset<'a> {
         quantile::of_leaves(&mut *self.rows, pending, leaves, level, unit, self.job)
     }
 
+    pub fn mean_weight(&self) -> f64 {
+        self.weight / self.count as f64
+    }
+
     /// Whether the rows' weights differ.
     pub fn is_weighted(&self) -> bool {
-        self.heaviest > self.unit_weight * (1.0 + 1e-9)
+        self.heaviest > self.mean_weight() * (1.0 + 1e-9)
     }
 
     /// Those in which the present scores' gradients fit.

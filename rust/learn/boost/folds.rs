@@ -19,8 +19,16 @@ use crate::support::job::Job;
 /// The rising rows that a fold learns from, and those that it is judged on.
 pub type Fold = [Vec<u32>; 2];
 
-/// From each candidate's held-out loss so far, by fold and round, to how many more rounds it gets.
-pub type Schedule<'a> = &'a (dyn Fn(Vec<Vec<Vec<f64>>>) -> Result<Vec<usize>> + Sync);
+/// How one candidate stands on one fold.
+pub struct Standing {
+    /// The held-out loss after each round since the last report.
+    pub losses: Vec<f64>,
+    /// The held-out rows' scores, each row's side by side.
+    pub scores: Vec<f64>,
+}
+
+/// From the standings, by candidate and fold, to how many more rounds each candidate gets.
+pub type Schedule<'a> = &'a (dyn Fn(Vec<Vec<Standing>>) -> Result<Vec<usize>> + Sync);
 
 pub struct Race<'a> {
     pub table: &'a Training<'a>,
@@ -32,7 +40,7 @@ pub struct Race<'a> {
 }
 
 impl Race<'_> {
-    /// `schedule` is given the losses that are new since its last call, until it grants no more.
+    /// `schedule` is called before the first round, and then until it grants no more.
     /// A candidate that is once granted nothing is over. `hooks` are by candidate and fold.
     pub fn run(&self, hooks: Vec<Vec<Hooks>>, schedule: Schedule, job: &Job) -> Result<()> {
         let bin = |table: &Training| {
@@ -65,9 +73,11 @@ impl Race<'_> {
                 folds.iter().zip(hooks).map(|(fold, hooks)| start(settings, fold, hooks)).collect()
             })
             .collect::<Result<_>>()?;
-        let mut losses = vec![vec![Vec::new(); folds.len()]; fits.len()];
+        let at_start =
+            |fits: &mut Vec<Trainer>| fits.iter_mut().map(|fit| standing_after(fit, 0)).collect();
+        let mut standings = fits.iter_mut().map(at_start).collect::<Result<_>>()?;
         loop {
-            let granted = schedule(losses)?;
+            let granted = schedule(standings)?;
             if granted.iter().all(|&rounds| rounds == 0) {
                 return Ok(());
             }
@@ -76,14 +86,14 @@ impl Race<'_> {
                 .filter(|pair| *pair.1 == 0)
                 .for_each(|pair| pair.0.clear());
             let advance = |(fits, &rounds): (&mut Vec<Trainer>, &usize)| match &mut fits[..] {
-                [only] => Ok(vec![spin_pool::awake(threads, || losses_over(only, rounds))?]),
+                [only] => Ok(vec![spin_pool::awake(threads, || standing_after(only, rounds))?]),
                 fits => fits
                     .par_iter_mut()
                     .with_max_len(1)
-                    .map(|fit| losses_over(fit, rounds))
+                    .map(|fit| standing_after(fit, rounds))
                     .collect(),
             };
-            losses = match threads {
+            standings = match threads {
                 1 => fits
                     .par_iter_mut()
                     .zip(&granted)
@@ -96,8 +106,8 @@ impl Race<'_> {
     }
 }
 
-/// The held-out loss after each of so many more rounds.
-fn losses_over(fit: &mut Trainer, rounds: usize) -> Result<Vec<f64>> {
+fn standing_after(fit: &mut Trainer, rounds: usize) -> Result<Standing> {
     (0..rounds).try_for_each(|_| fit.round().map(drop))?;
-    Ok(fit.curves.validation[fit.curves.validation.len() - rounds..].to_vec())
+    let losses = fit.curves.validation[fit.curves.validation.len() - rounds..].to_vec();
+    Ok(Standing { losses, scores: fit.validation_scores()? })
 }

@@ -26,7 +26,7 @@ mod trainer;
 
 pub use binned::BinnedRows;
 pub use command::Rows;
-pub use folds::{Fold, Race};
+pub use folds::{Fold, Race, Standing};
 pub use hooks::{Hooks, Terms};
 pub use local::Local;
 pub use remote::{Remote, serve};
@@ -48,9 +48,9 @@ pub struct Settings {
     pub max_leaves: Option<usize>,
     pub max_depth: Option<usize>,
     pub min_samples_leaf: u32,
-    /// In observations; see [`dataset::Dataset::unit_weight`].
+    /// In observations.
     pub l2: f64,
-    /// The weight of an observation, where the rows' weights do not tell it.
+    /// The weight of an observation, unless it is the mean weight.
     pub l2_unit: Option<f64>,
     pub subsample: f64,
     pub max_features: usize,

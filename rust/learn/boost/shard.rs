@@ -88,19 +88,11 @@ impl Shard {
                 Command::Survey => {
                     aggregate.amounts = vec![scores.rows() as i128];
                     aggregate.extent = extent(&scores.targets);
-                    let (lightest, heaviest) = scores.weights.as_deref().map_or((1.0, 1.0), extent);
-                    aggregate.peaks = [heaviest, 1.0 / lightest];
+                    let (_, heaviest) = scores.weights.as_deref().map_or((1.0, 1.0), extent);
+                    aggregate.peaks = [heaviest, 0.0];
                 }
-                Command::Totals { response, weight_unit, target_unit, per_lightest } => {
-                    let multiples = scores
-                        .weights
-                        .iter()
-                        .flat_map(|all| all.iter().map(|weight| weight * per_lightest));
-                    let is_whole =
-                        |count: &f64| *count < 1e6 && (count - count.round()).abs() < 1e-7;
-                    let others = multiples.filter(|count| !is_whole(count)).count();
+                Command::Totals { response, weight_unit, target_unit } => {
                     aggregate.amounts = self.totals(response, weight_unit, target_unit);
-                    aggregate.amounts.push(others as i128);
                 }
                 Command::InitScores { ref loss, ref base } => {
                     work.kept_by_loss.clear();

@@ -127,7 +127,7 @@ impl<'a> Trainer<'a> {
             let mean_square = squares / units.square / count;
             let fourth_powers = root.amounts[2] as f64 / FOURTH_POWER_UNIT;
             let skewness = Chance::skewness_of(squares, fourth_powers, count);
-            let row_weight = self.settings.l2_unit.unwrap_or(self.training.unit_weight);
+            let row_weight = self.settings.l2_unit.unwrap_or(self.training.mean_weight());
             let row_hessian = row_weight * units.hessian;
             let rules = Regularisation {
                 noise: mean_square * root.stats.rows as f64 / root.stats.hessian.max(1) as f64,
@@ -158,6 +158,11 @@ impl<'a> Trainer<'a> {
         self.rounds += 1;
         self.validate()?;
         Ok(trees)
+    }
+
+    /// Each held-out row's scores side by side.
+    pub fn validation_scores(&self) -> Result<Vec<f64>> {
+        self.validation.as_ref().map_or(Ok(Vec::new()), Dataset::scores)
     }
 
     /// A far quantile's gradient is the same for nearly all rows, however wrong their answers are.

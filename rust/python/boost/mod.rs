@@ -4,14 +4,14 @@ mod callback;
 mod cluster;
 mod model;
 
-use numpy::PyReadonlyArray1;
+use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pythonize::depythonize;
 
 use super::run::{run, run_with_progress};
 use super::table::TrainingArg;
 use crate::data::bins::Bins;
-use crate::learn::boost::{self, Fold, Race, Settings};
+use crate::learn::boost::{self, Fold, Race, Settings, Standing};
 use callback::{Callbacks, HooksArg};
 pub use cluster::{
     PyBins, PyRows, bin_part, choose_bins, fit_remote, merge_sketches, sketch_columns,
@@ -71,7 +71,17 @@ pub fn race_boost(
         |hooks: Vec<HooksArg>| hooks.into_iter().map(|each| callbacks.hooks(each)).collect();
     let hooks = hooks.into_iter().map(of_candidate).collect();
     let outcome = run(py, threads, |job| {
-        let schedule = |losses| callbacks.call(|py| schedule.call1(py, (losses,))?.extract(py));
+        let schedule = |standings: Vec<Vec<Standing>>| {
+            callbacks.call(|py| {
+                let arrays = |Standing { losses, scores }| {
+                    [losses, scores].map(|values| PyArray1::from_vec(py, values))
+                };
+                let by_fold =
+                    |folds: Vec<Standing>| folds.into_iter().map(arrays).collect::<Vec<_>>();
+                let standings: Vec<_> = standings.into_iter().map(by_fold).collect();
+                schedule.call1(py, (standings,))?.extract(py)
+            })
+        };
         Race {
             table,
             validation: validation.as_ref(),

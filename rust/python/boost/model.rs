@@ -79,6 +79,14 @@ impl PyBooster {
         PyEngine::derive(py, Booster::new(ensemble, curves, later.signature.clone()), PyBooster)
     }
 
+    /// With `shift` added to every score.
+    fn shifted(&self, py: Python<'_>, shift: f64) -> PyResult<Py<Self>> {
+        let Booster { ensemble, curves, signature, .. } = &*self.0;
+        let base = ensemble.base.iter().map(|base| base + shift).collect();
+        let ensemble = Ensemble { base, ..ensemble.clone() };
+        PyEngine::derive(py, Booster::new(ensemble, curves.clone(), signature.clone()), PyBooster)
+    }
+
     fn gains(&self) -> Vec<f64> {
         let mut gains = vec![0.0; self.0.signature.kinds.len()];
         self.0.ensemble.trees.iter().for_each(|tree| tree.add_gains(&mut gains));

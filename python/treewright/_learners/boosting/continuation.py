@@ -1,31 +1,42 @@
-"""Adding trees to a fitted model, whose columns, levels and loss the new ones must share."""
+"""Adding trees to a fitted model, whose columns, loss and constraints the new ones must share."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
+from treewright import _core
 from treewright._data import formula as formulas
 from treewright._data.arguments import terms_in
 from treewright._data.outcome import Event, Outcome
 from treewright._data.reading import Source
 from treewright._data.schema import Schema
-from treewright._data.training import Prepared, prepare_again
-from treewright._fitted.boost import FittedBoosting
+from treewright._data.training import Prepared, prepare_again, with_design
+from treewright._data.variable import Variable
+from treewright._fitted.boost import Baseline, FittedBoosting
 from treewright._fitted.record import record_of
 from treewright._models.boosting import Boosting
+from treewright._saving.engines import from_payload, to_payload
 from treewright._settings.boost import BoostSettings
 from treewright._settings.losses import LOSSES
 
 
 def continuing(given: BoostSettings) -> tuple[BoostSettings, FittedBoosting | None]:
-    """The settings, with the loss of `init` unless they name one, and that model's record."""
+    """The settings, with the constraints and any loss of `init`, and that model's record."""
     if given.init is None:
         return given, None
     if not isinstance(given.init, Boosting):
         raise TypeError(f"init must be a fitted Boosting, not {type(given.init).__name__}")
     init = record_of(given.init)
+    if isinstance(given.monotone, Mapping | None):
+        asked = {str(name): direction for name, direction in (given.monotone or {}).items()}
+        _require_monotone(init, asked)
+        given = replace(given, monotone={**(init.settings.monotone or {}), **asked})
     if given.loss_name is None:
         names = filter(None, ("loss", init.loss.parameter))
-        return replace(given, **{name: getattr(init.settings, name) for name in names}), init
+        own = {name for name in ("delta",) if getattr(given, name) is not None}
+        return replace(given, **{x: getattr(init.settings, x) for x in names if x not in own}), init
     if (link := LOSSES[given.loss_name].link) != init.link:
         raise ValueError(
             f"init has the {init.link} link, but loss={given.loss_name!r} has the {link} link"
@@ -33,21 +44,75 @@ def continuing(given: BoostSettings) -> tuple[BoostSettings, FittedBoosting | No
     return given, init
 
 
-def prepare_as(schema: Schema, formula: Any, data: Any, weights: Any, exposure: Any) -> Prepared:
+def _require_monotone(init: FittedBoosting, asked: Mapping[str, Any]) -> None:
+    """New trees cannot mend an old one, so each of those must keep the constraints by itself."""
+    kept, names = init.settings.monotone or {}, init.schema.names
+    new = {
+        column: asked[name]
+        for column, name in enumerate(names)
+        if asked.get(name) in (1, -1) and kept.get(name) != asked[name]
+    }
+    for index in range(init.engine.n_terms if new else 0):
+        tree, _, output = init.engine.term(index)
+        sign = 1 if (output or 0) + 1 == init.engine.n_outputs else -1
+        if (column := _first_broken(tree, new, sign)) is not None:
+            raise ValueError(
+                f"monotone: the trees of init are not monotone in {names[column]!r}, and added"
+                " trees cannot mend that; fit init with the constraint too"
+            )
+
+
+def _first_broken(tree: _core.Tree, directions: Mapping[int, int], sign: int) -> int | None:
+    """A column with a split whose two sides' leaves overlap against its direction."""
+    ranges: dict[int, tuple[float, float]] = {}
+    for position in reversed(range(tree.n_nodes)):
+        node = tree.node(position)
+        if node.split is None:
+            ranges[position] = node.value, node.value
+            continue
+        test, (left, right) = node.split.test, (ranges[child] for child in node.children)
+        ranges[position] = min(left[0], right[0]), max(left[1], right[1])
+        if test.column in directions and test.kind != "present":
+            is_rising = (sign * directions[test.column] > 0) != test.flipped
+            if (left[1] > right[0]) if is_rising else (right[1] > left[0]):
+                return test.column
+    return None
+
+
+def prepare_as(schema: Schema, formula: Any, data: Any, given: BoostSettings) -> Prepared:
+    """The rows as `init` codes them, but with any new levels after those that it knows."""
+    weights, exposure = given.weights, given.exposure
     if (exposure is None) != (schema.exposure is None):
         has = "no" if schema.exposure is None else "an"
         raise ValueError(f"init was fitted with {has} exposure, and so must its new trees be")
     if schema.exposure is not None:
         column = exposure if isinstance(exposure, str) else None
         schema = replace(schema, exposure=replace(schema.exposure, column=column))
-    schema = replace(schema, weights_column=weights if isinstance(weights, str) else None)
-    if not isinstance(formula, str):
-        return prepare_again(schema, formula, data, weights, None, exposure=exposure)
-    parsed, source = formulas.parse(formula), Source(data)
-    terms = [
-        parsed.response,
-        *terms_in(source, parsed, schema.weights_column, schema.exposure_column),
-    ]
+    named = {"weights_column": weights, "groups_column": given.groups, "time_column": given.time}
+    columns: dict[str, Any] = {key: x if isinstance(x, str) else None for key, x in named.items()}
+    schema = replace(schema, **columns)
+    if isinstance(formula, str):
+        source = Source(data)
+        schema, truth = _by_formula(schema, formulas.parse(formula), source)
+    else:
+        source, truth = schema.source(formula), data
+    source.require(schema.columns)
+    schema = replace(
+        schema, predictors=tuple(_with_new_levels(x, source) for x in schema.predictors)
+    )
+    prepared = prepare_again(schema, source, truth, weights, None, exposure=exposure)
+    if prepared.training.events is not None and not prepared.training.events.any():
+        raise ValueError("no row has an event, so there is nothing to add to init")
+    training = with_design(prepared.training, source, prepared.kept, given.groups, given.time)
+    return prepared._replace(training=training)
+
+
+def _by_formula(schema: Schema, parsed: formulas.Formula, source: Source) -> tuple[Schema, Any]:
+    """The schema with the formula's names for the response, and that response."""
+    # The groups of an earlier fit's predictor are still that predictor.
+    groups = None if schema.groups_column in schema.columns else schema.groups_column
+    set_aside = schema.weights_column, schema.exposure_column, groups
+    terms = [parsed.response, *terms_in(source, parsed, *set_aside)]
     known = [
         formulas.Term(each.column, each.transform) for each in (schema.response, *schema.predictors)
     ]
@@ -72,4 +137,41 @@ def prepare_as(schema: Schema, formula: Any, data: Any, weights: Any, exposure: 
         # A batch of ones alone is coded as the first rows were.
         is_alike = (event.column, event.is_compared, own.is_compared) == (own.column, False, False)
         schema = replace(schema, event=own if is_alike else event.settled(events))
-    return prepare_again(schema, source, truth, weights, None, exposure=exposure)
+    return schema, truth
+
+
+def _with_new_levels(variable: Variable, source: Source) -> Variable:
+    if not variable.has_levels:
+        return variable
+    labels = source.read(variable.column).as_labels()
+    # This refuses labels of another type, and warns of those that are spelt otherwise.
+    variable.level_codes(labels)
+    used = zip(labels.levels, labels.is_used(), strict=True)
+    new = [level for level, is_used in used if is_used and level not in variable.positions]
+    if new and variable.kind == "ordered":
+        raise ValueError(
+            f"the ordered column {variable.column!r} has the level {new[0]!r}, which has no place"
+            " in the order of init; declare every level when you fit init"
+        )
+    return replace(variable, levels=(*variable.levels, *new))
+
+
+def widened(init: FittedBoosting, schema: Schema) -> FittedBoosting:
+    """For a schema with more levels, which its trees take as they took any unseen level."""
+    if schema.levels == init.schema.levels:
+        return init
+    engine = from_payload(_core.Booster, to_payload(init.engine), schema)
+    return replace(init, engine=engine, schema=schema)
+
+
+def extended(baseline: Baseline, last_time: float, earlier: Baseline, scale: float) -> Baseline:
+    """Past the new rows' follow-up, the hazard goes on rising as the earlier model's did.
+
+    `scale` is the mean of that model's risks over the mean of the new model's.
+    """
+    is_later = earlier.times > last_time
+    rises = np.diff(earlier.hazards, prepend=0)[is_later] * scale
+    return Baseline(
+        np.r_[baseline.times, earlier.times[is_later]],
+        np.r_[baseline.hazards, baseline.hazards[-1] + np.cumsum(rises)],
+    )

@@ -4,9 +4,10 @@ import numpy as np
 
 from treewright._data.training import Training
 from treewright._settings.boost import BoostSettings
+from treewright._statistics.frequencies import observation_weight
 
 
-def as_rates(rows: Training) -> Training:
+def as_rates(rows: Training, first_row: int = 0) -> Training:
     if (exposure := rows.exposure) is None:
         return rows
     weights = exposure if rows.weights is None else rows.weights * exposure
@@ -20,10 +21,6 @@ def l2_unit(settings: BoostSettings, rates: Training) -> float:
     """
     assert rates.weights is not None and rates.exposure is not None
     weights = rates.weights / rates.exposure
-    multiples = weights / weights.min()
-    # As in the engine, frequencies count in units of the lightest.
-    are_frequencies = multiples.max() < 1e6 and np.allclose(multiples, multiples.round(), 0, 1e-7)
-    one_row = weights.min() if are_frequencies else weights.mean()
     # The hessians grow as this power of the exposures.
     power = {"poisson": 0, "tweedie": settings.power - 1}.get(str(settings.loss), 1)
-    return float(one_row * np.average(rates.exposure, weights=weights) ** power)
+    return float(observation_weight(weights) * np.average(rates.exposure, weights=weights) ** power)

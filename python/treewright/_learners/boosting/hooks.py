@@ -1,22 +1,28 @@
 """What Python adds to the engine's fit: a loss of its own, a metric, or a model to start from."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from treewright import _core
 from treewright._data.schema import Schema
 from treewright._data.training import Training
 from treewright._data.values import Floats
 from treewright._evaluation.measure import Measure, resolve_metric
 from treewright._evaluation.survival import as_times
 from treewright._fitted.boost import FittedBoosting
+from treewright._holdout import sampling
+from treewright._holdout.repeats import lightest_weights_of
+from treewright._holdout.rows import Rows, whole
 from treewright._learners.boosting import exposure
 from treewright._learners.boosting.cox import CoxLoss
 from treewright._learners.boosting.custom_loss import CustomLoss
 from treewright._settings.boost import BoostSettings, LossFunction
-from treewright._settings.losses import CUSTOM
+from treewright._settings.link import inverse
+from treewright._settings.losses import CUSTOM, LOSSES
+from treewright._statistics.frequencies import count_unit
 
 
 class Hooks(NamedTuple):
@@ -40,14 +46,16 @@ class Part(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Extras:
+class Objective:
+    """What a fit minimises, where it starts, and what judges it."""
+
     schema: Schema
     function: LossFunction | None
     metric: Measure | None
     init: FittedBoosting | None
     # The constant that the scores of a loss function start from.
     start: float = 0.0
-    # With an exposure, the weight of one row in `l2`.
+    # The weight of one row in `l2`, unless it is the mean weight.
     l2_unit: float | None = None
 
     @classmethod
@@ -56,8 +64,9 @@ class Extras:
         given: BoostSettings,
         settings: BoostSettings,
         schema: Schema,
-        init: FittedBoosting | None = None,
-    ) -> "Extras":
+        rows: Rows,
+        init: FittedBoosting | None,
+    ) -> "Objective":
         if given.loss == CUSTOM:
             raise ValueError("a model does not keep its loss function; pass that as loss")
         has_metric = given.metric is not None and given.metric != "loss"
@@ -67,7 +76,17 @@ class Extras:
                 f"metric={given.metric!r} needs survival curves, which come only after the last"
                 " round; use 'concordance', or compare fits with tune"
             )
-        return cls(schema, given.loss if callable(given.loss) else None, metric, init)
+        function, start = given.loss if callable(given.loss) else None, 0.0
+        if function is not None and init is None:
+            [training] = rows.gather(whole)
+            truth = np.asarray(training.response, float)
+            start = CustomLoss(function, truth, training.weights).best_constant()
+        if schema.exposure is not None:
+            l2_unit: float | None = exposure.l2_unit(settings, sampling.sample(rows, 0))
+        else:
+            weights = np.concatenate(rows.gather(lightest_weights_of))
+            l2_unit = float(weights.min()) if len(weights) and count_unit(weights) else None
+        return cls(schema, function, metric, init, start, l2_unit)
 
     def part(self, rows: Training, threads: int) -> Part:
         truth = rows.response if rows.events is None else as_times(rows.response, rows.events)
@@ -77,16 +96,32 @@ class Extras:
         offsets = engine.predict_first(rows.table, threads, engine.n_rounds, "scores")
         return Part(truth, rows.weights, offsets)
 
-    def starting_on(self, training: Training) -> "Extras":
-        if self.function is None or self.init is not None:
-            return self
-        loss = CustomLoss(self.function, np.asarray(training.response, float), training.weights)
-        return replace(self, start=loss.best_constant())
+    def fit(
+        self,
+        settings: BoostSettings,
+        rows: Training,
+        validation: Training | None,
+        bins: _core.Bins,
+        threads: int,
+        report: Callable[[int], None] | None = None,
+    ) -> _core.Booster:
+        """One plain fit in this process, without the trees of `init`."""
+        hooks = self.hooks(self.part(rows, threads), validation and self.part(validation, threads))
+        return _core.fit_boost(rows, validation, hooks, bins, self.plan(settings), threads, report)
 
-    def for_exposure(self, settings: BoostSettings, sample: Callable[[], Training]) -> "Extras":
-        if self.schema.exposure is None:
-            return self
-        return replace(self, l2_unit=exposure.l2_unit(settings, sample()))
+    def has_row_losses(self, settings: BoostSettings) -> bool:
+        """Whether held-out rows are judged by a mean of their own losses."""
+        return self._judged_by(settings).metric.is_mean and self.function is None
+
+    def row_losses(self, settings: BoostSettings, truth: Any) -> Callable[[Floats], Floats] | None:
+        """From some rows' scores, as rows × outputs, to the loss of each."""
+        if not self.has_row_losses(settings):
+            return None
+        measure, link = self._judged_by(settings), LOSSES[str(settings.loss)].link
+        return lambda scores: measure.row_losses(truth, inverse(link, scores))
+
+    def _judged_by(self, settings: BoostSettings) -> Measure:
+        return self.metric or resolve_metric(None, self.schema, settings.saved())
 
     def plan(self, settings: BoostSettings) -> dict[str, Any]:
         """The settings as the engine takes them."""

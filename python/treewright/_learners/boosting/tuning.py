@@ -1,7 +1,7 @@
 """How `boost` chooses what the user left out. docs/boosting.md gives the method."""
 
-from dataclasses import replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,18 +9,15 @@ from treewright import _core
 from treewright._data.schema import Schema
 from treewright._data.training import Training
 from treewright._fitted.boost import Tuning
-from treewright._learners.boosting import held_out
+from treewright._holdout import sampling
+from treewright._holdout.rows import Rows
 from treewright._learners.boosting.candidates import LARGE_ROWS, candidates_for
-from treewright._learners.boosting.held_out import Fold
-from treewright._learners.boosting.hooks import Extras
-from treewright._learners.boosting.race import Race, trusted_rounds
-from treewright._learners.boosting.sample import Sample
-from treewright._progress import progress_bar
+from treewright._learners.boosting.hooks import Objective
+from treewright._learners.boosting.judging import Judging
+from treewright._learners.boosting.outliers import capped_weights, outlier_delta
+from treewright._learners.boosting.race import RACE_RATE, Result, race
 from treewright._settings.boost import BoostSettings
 
-# Candidates race at a high learning rate, and the winner is refitted at a lower one.
-RACE_RATE = 0.12
-MAX_RACE_ROUNDS = 1000
 MIN_RATE, MAX_RATE = 0.02, 0.3
 # The final model's size, which decides how long it takes to fit and to predict with.
 TREES, MAX_TREES = 600, 1000
@@ -28,100 +25,136 @@ MAX_ROW_TREES = 4e8
 # The best number of rounds grows about as this power of the rows.
 ROUNDS_BY_ROWS = 0.35
 LEAVES_BY_ROWS = 0.25
+# A sample grows by this factor while its signal is within so many standard errors of nothing.
+_SAMPLE_GROWTH, _CLEAR_SIGNAL = 4, 8
+_MAX_SAMPLE_CELLS = 20_000_000
 
 
 class Choice(NamedTuple):
-    """The settings of the final fit, which with validation rows has yet to stop early."""
-
+    # Those of the final fit, which with validation rows has yet to stop early.
     settings: BoostSettings
     tuning: Tuning
-
-    def record(self, engine: _core.Booster) -> tuple[BoostSettings, dict[str, Any]]:
-        """The settings that repeat the final fit, and its facts."""
-        tuning, curve = self.tuning, engine.validation_curve
-        if curve is not None:
-            tuning = tuning._replace(loss=float(curve[engine.n_rounds - 1]))
-        settings = replace(self.settings, n_trees=engine.n_rounds, patience=None, metric=None)
-        return settings, {"tuning": tuning}
+    # The race that chose them.
+    judging: Judging
+    result: Result
 
 
-def choose(
-    settings: BoostSettings,
-    extras: Extras,
-    sample: Sample,
-    bins: _core.Bins,
-    threads: int,
-    progress: bool | None,
-) -> Choice:
-    sample, weight_kept = sample.truncated()
-    folds, words = _folds(settings, sample)
-    judged = sample.validation or sample.training
-    n_learned = float(np.mean([len(rows) for rows, _ in folds]))
-    rate = settings.learning_rate or RACE_RATE
-    # A sample that had to keep most rows, for the sake of a rare class, has little to learn from.
-    is_large = sample.n_rows >= LARGE_ROWS and sample.training.table.n_rows < 0.7 * sample.n_rows
-    candidates = candidates_for(settings, n_learned, rate, is_large=is_large)
-    parts = extras.part(sample.training, threads), extras.part(judged, threads)
-    fold_parts = [(parts[0].take(learned), parts[1].take(held)) for learned, held in folds]
-    weights = np.ones(judged.table.n_rows) if judged.weights is None else judged.weights
-    fold_weights = np.array([weights[rows].sum() for _, rows in folds])
-    # A user's low rate takes more rounds to get as far.
-    slowness = min(max(RACE_RATE / rate, 1), 10)
-    max_rounds = int(MAX_RACE_ROUNDS * slowness)
-    with progress_bar(progress, max_rounds, "round") as report:
-        race = Race(len(candidates), fold_weights, max_rounds, settings.patience, slowness, report)
-        _core.race_boost(
-            (sample.training, sample.validation),
-            folds,
-            [[extras.hooks(*fold) for fold in fold_parts] for _ in candidates],
-            bins,
-            [extras.plan(each) for each in candidates],
-            race,
-            threads,
+@dataclass(frozen=True)
+class Tuner:
+    settings: BoostSettings
+    objective: Objective
+    rows: Rows
+    validation: Rows | None
+    bins: _core.Bins
+    threads: int
+    progress: bool | None
+    # Whether any groups are only copies of one row.
+    are_copies: bool
+
+    def choose(self) -> Choice:
+        settings, n_rows = self.settings, self.rows.n_rows
+        judging, weight_kept = self._judging(sampling.MAX_ROWS)
+        # A sample that kept most rows, for the sake of a rare class, has little to learn from.
+        is_large = n_rows >= LARGE_ROWS and judging.training.table.n_rows < 0.7 * n_rows
+        rate = settings.learning_rate or RACE_RATE
+        candidates = candidates_for(settings, judging.n_learned, rate, is_large=is_large)
+        n_candidates, result = len(candidates), self.race(candidates, judging)
+        may_resist = (
+            settings.loss == "squared" and settings.delta is None and not self.objective.metric
         )
-    winner, curve = candidates[race.winner], race.curves[race.winner]
-    rounds = trusted_rounds(curve, sum(len(held) for _, held in folds))
-    is_quantile = settings.loss == "quantile"
-    if is_quantile and settings.shift is None:
-        fitted = replace(winner, n_trees=rounds, patience=None)
-        winner = replace(winner, shift=_calibration(fitted, extras, sample, folds, bins, threads))
-    growth = sample.n_rows / n_learned
-    rounds_for_all = rounds * growth**ROUNDS_BY_ROWS
-    if is_large and "max_leaves" in settings.left_out and winner.max_leaves:
-        # Larger trees take in the further rows more cheaply than further rounds do.
-        winner = replace(winner, max_leaves=round(winner.max_leaves * growth**LEAVES_BY_ROWS))
-        rounds_for_all /= growth ** (LEAVES_BY_ROWS / 2)
-    # A quantile's shift holds only for the rate that it was found at.
-    if settings.learning_rate is None and not is_quantile:
-        rate, rounds_for_all = _final_rate(rate, rounds_for_all, extras.schema, sample.n_rows)
-    winner = replace(winner, learning_rate=rate, n_trees=round(rounds_for_all), patience=None)
-    if settings.l2 is None and winner.l2 and weight_kept < 1:
-        # It is in rows of the mean weight, which the heaviest will raise again.
-        winner = replace(winner, l2=float(f"{winner.l2 * weight_kept:.2g}"))
-    if sample.validation is not None:
-        patience = settings.patience or max(20, round(rounds_for_all / 4))
-        winner = replace(winner, n_trees=round(1.5 * rounds_for_all), patience=patience)
-    chosen = ["n_trees", *(name for name in settings.left_out if is_quantile or name != "shift")]
-    return Choice(winner, Tuning(chosen, len(candidates), words, float(curve.min())))
+        if may_resist and (delta := outlier_delta(self.rows, judging, result.scores[:, 0])):
+            candidates = [replace(each, delta=delta) for each in candidates]
+            result = self.race(candidates, judging)
+        while result.significance < _CLEAR_SIGNAL and (size := self._larger_size(judging)):
+            # A faint signal needs more rows to show, and seldom needs larger trees.
+            judging, weight_kept = self._judging(size)
+            rivals = [each for each in candidates if each in (candidates[0], result.winner)]
+            result = self.race(rivals, judging)
 
+        final = self._for_every_row(result, judging, is_large=is_large)
+        if settings.l2 is None and final.l2 and weight_kept < 1:
+            # It is in rows of the mean weight, which the heaviest will raise again.
+            final = replace(final, l2=float(f"{final.l2 * weight_kept:.2g}"))
+        chosen = ["n_trees", *(name for name in settings.left_out if name != "shift")]
+        chosen += ["delta"] * (final.delta != settings.delta)
+        if settings.loss == "quantile" and settings.shift is None:
+            final, chosen = (
+                replace(final, shift=self._coverage_shift(judging, result)),
+                [*chosen, "shift"],
+            )
+        n_sampled = judging.training.table.n_rows
+        is_sample = n_sampled < n_rows and self.validation is None
+        words = (
+            judging.words(are_copies=self.are_copies)
+            + f", in a sample of {n_sampled:,} rows" * is_sample
+        )
+        curve = (
+            [float(f"{loss:.6g}") for loss in result.curve]
+            if np.isfinite(result.curve).all()
+            else None
+        )
+        tuning = Tuning(chosen, n_candidates, words, result.loss, curve, result.rounds)
+        return Choice(final, tuning, judging, result)
 
-def _folds(settings: BoostSettings, sample: Sample) -> tuple[list[Fold], str]:
-    """The folds, and their description."""
-    training, seed = sample.training, settings.drawn_seed
-    n_rows = training.table.n_rows
-    of_sample = f" of a sample of {n_rows:,} rows" * (n_rows < sample.n_rows)
-    if sample.validation is not None:
-        sizes = (n_rows, sample.validation.table.n_rows)
-        everything = (np.arange(sizes[0], dtype=np.uint32), np.arange(sizes[1], dtype=np.uint32))
-        return [everything], "the validation rows"
-    if settings.validation is not None:
-        is_held = held_out.draw_held_out(training, settings.validation, [seed, 0])
-        held_out.require_held_out(int(is_held.sum()), n_rows, settings.validation)
-        return [held_out.as_fold(is_held)], f"a fraction of {settings.validation:g}{of_sample}"
-    # Few rows need many folds, to leave enough to learn from. Many rows need only some of theirs.
-    count, used = (10, 10) if n_rows < 200 else (4, 4) if n_rows < 15_000 else (5, 2)
-    folds = held_out.stratified_folds(training, count, seed)[:used]
-    return folds, f"{len(folds)}{f' of {count}' * (used < count)} folds{of_sample}"
+    def race(self, candidates: list[BoostSettings], judging: Judging) -> Result:
+        if candidates[0].loss != "squared" or candidates[0].delta is None or self.objective.metric:
+            return race(candidates, self.objective, judging, self.bins, self.threads, self.progress)
+        # The trees are those of Huber's loss, which also judges them without the outliers' noise.
+        result = self.race([replace(each, loss="huber") for each in candidates], judging)
+        errors = judging.judged.response[judging.held_out] - result.scores[:, 0]
+        errors -= np.average(errors, weights=judging.weights)
+        squared = np.average(errors**2, weights=judging.weights)
+        curve = 2 * (result.curve - result.loss) + squared
+        return result._replace(winner=replace(result.winner, loss="squared"), curve=curve)
+
+    def error_on_new_groups(self, choice: Choice, grouped: Training) -> float:
+        """The winner's least loss with these groups held out, over the one that it reports."""
+        judging = Judging.on_folds(grouped, self.settings.drawn_seed)
+        result = replace(self, progress=False).race([choice.result.winner], judging)
+        return result.loss / choice.result.loss if choice.result.loss > 0 else np.inf
+
+    def _judging(self, max_rows: int) -> tuple[Judging, float]:
+        """With the fraction of the sample's weight that is left once the heaviest are capped."""
+        seed, fraction = self.settings.drawn_seed, self.settings.validation
+        training = sampling.sample(self.rows, seed, max_rows)
+        if self.validation is not None:
+            validation = sampling.sample(self.validation, seed, max_rows)
+            return Judging.on_validation(training, validation), 1.0
+        training, weight_kept = capped_weights(training)
+        if fraction is None:
+            return Judging.on_folds(training, seed), weight_kept
+        return Judging.on_share(training, fraction, seed), weight_kept
+
+    def _larger_size(self, judging: Judging) -> int | None:
+        table = judging.training.table
+        most = min(self.rows.n_rows, _MAX_SAMPLE_CELLS // len(table.columns))
+        return min(_SAMPLE_GROWTH * table.n_rows, most) if most > 1.5 * table.n_rows else None
+
+    def _for_every_row(self, result: Result, judging: Judging, *, is_large: bool) -> BoostSettings:
+        """The winner, scaled up for the rows that the folds and the sample left out."""
+        settings, winner, n_rows = self.settings, result.winner, self.rows.n_rows
+        rate, growth = settings.learning_rate or RACE_RATE, n_rows / judging.n_learned
+        rounds = result.rounds * growth**ROUNDS_BY_ROWS
+        if is_large and "max_leaves" in settings.left_out and winner.max_leaves:
+            # Larger trees take in the further rows more cheaply than further rounds do.
+            winner = replace(winner, max_leaves=round(winner.max_leaves * growth**LEAVES_BY_ROWS))
+            rounds /= growth ** (LEAVES_BY_ROWS / 2)
+        # A quantile's shift holds only for the rate that it was found at.
+        if settings.learning_rate is None and settings.loss != "quantile":
+            rate, rounds = _final_rate(rate, rounds, self.objective.schema, n_rows)
+        if self.validation is None:
+            return replace(winner, learning_rate=rate, n_trees=round(rounds), patience=None)
+        patience = settings.patience or max(20, round(rounds / 4))
+        return replace(winner, learning_rate=rate, n_trees=round(1.5 * rounds), patience=patience)
+
+    def _coverage_shift(self, judging: Judging, result: Result) -> float:
+        """The quantile of the held-out residuals, as in conformalised quantile regression.
+
+        A quantile fits its training rows too well, and so covers fewer new ones than it should.
+        """
+        residuals = judging.judged.response[judging.held_out] - result.scores[:, 0]
+        level = self.settings.quantile
+        return float(np.quantile(residuals, level, method="inverted_cdf", weights=judging.weights))
 
 
 def _final_rate(rate: float, rounds: float, schema: Schema, n_rows: int) -> tuple[float, float]:
@@ -133,37 +166,3 @@ def _final_rate(rate: float, rounds: float, schema: Schema, n_rows: int) -> tupl
     rate = min(max(min(slower, rate), distance / min(MAX_TREES, affordable)), MAX_RATE)
     rate = float(f"{rate:.2g}")
     return rate, max(1, min(distance / rate, 1.1 * min(MAX_TREES, affordable)))
-
-
-def _calibration(
-    settings: BoostSettings,
-    extras: Extras,
-    sample: Sample,
-    folds: list[Fold],
-    bins: _core.Bins,
-    threads: int,
-) -> float:
-    """The quantile of the held-out residuals, as in conformalised quantile regression.
-
-    A quantile fits its training rows too well, and so covers fewer new ones than it should.
-    """
-    training, judged = sample.training, sample.validation or sample.training
-    residuals, weights = [], []
-    for learned, held in folds:
-        own, rows = training.take(_mask(learned, training)), judged.take(_mask(held, judged))
-        hooks, offsets = (
-            extras.hooks(extras.part(own, threads), None),
-            extras.part(rows, threads).offsets,
-        )
-        engine = _core.fit_boost(own, None, hooks, bins, extras.plan(settings), threads, None)
-        answers = engine.predict(rows.table, threads) + (0 if offsets is None else offsets[:, 0])
-        residuals.append(rows.response - answers)
-        weights.append(np.ones(len(held)) if rows.weights is None else rows.weights)
-    level, amounts = settings.quantile, np.concatenate(weights)
-    return float(
-        np.quantile(np.concatenate(residuals), level, method="inverted_cdf", weights=amounts)
-    )
-
-
-def _mask(rows: Any, table: Training) -> Any:
-    return np.bincount(rows, minlength=table.table.n_rows) > 0

@@ -9,6 +9,8 @@ use crate::support::error::Result;
 
 pub struct Huber {
     pub delta: f64,
+    /// Whether it reports the squared error: the fit is of that loss, and only resists outliers.
+    pub reports_squares: bool,
 }
 
 impl Loss for Huber {
@@ -30,18 +32,24 @@ impl Loss for Huber {
 
     fn peaks(&self, errors: Extent, _: Extent) -> Peaks {
         let gradient = reach(errors).min(self.delta);
-        Peaks { gradient, hessian: 1.0, loss: gradient * reach(errors) }
+        Peaks {
+            gradient,
+            hessian: 1.0,
+            loss: reach(errors) * if self.reports_squares { reach(errors) } else { gradient },
+        }
     }
 
     /// The true hessian is zero in the tails. The weight of iteratively reweighted least squares stands
     /// in for it, under which no step raises the loss.
     fn gradients(&self, pass: GradientPass) -> GradientTotals {
-        let delta = self.delta;
+        let Huber { delta, reports_squares } = *self;
         pass.pointwise(
             #[inline(always)]
             |error, _| {
                 let slope = smaller(larger(error, -delta), delta);
-                [slope, delta / larger(error.abs(), delta), slope * (error - 0.5 * slope)]
+                let loss =
+                    if reports_squares { error * error } else { slope * (error - 0.5 * slope) };
+                [slope, delta / larger(error.abs(), delta), loss]
             },
         )
     }

@@ -85,13 +85,15 @@ pub struct LossSpec {
 impl LossSpec {
     pub fn build(&self) -> Result<Box<dyn Loss>> {
         Ok(match self.name.as_str() {
-            "squared" => Box::new(squared::Squared),
+            "squared" if self.parameter == 0.0 => Box::new(squared::Squared),
             "absolute" => Box::new(pinball::Pinball::ABSOLUTE),
             "quantile" => Box::new(pinball::Pinball::at(self.parameter)),
             "poisson" => Box::new(poisson::Poisson),
             "gamma" => Box::new(gamma::Gamma),
             "tweedie" => Box::new(tweedie::Tweedie { power: self.parameter }),
-            "huber" => Box::new(huber::Huber { delta: self.parameter }),
+            name @ ("huber" | "squared") => {
+                Box::new(huber::Huber { delta: self.parameter, reports_squares: name == "squared" })
+            }
             "cox" => Box::new(given::Given { link: Link::Log, start: 0.0 }),
             "custom" => Box::new(given::Given { link: Link::Identity, start: self.parameter }),
             "logistic" => Box::new(logistic::Logistic),

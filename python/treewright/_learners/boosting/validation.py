@@ -1,20 +1,15 @@
-"""The rows that a boosted fit is judged on: a validation table, a fraction, or folds."""
+"""The validation table of a boosted fit."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from treewright._data.schema import Schema
 from treewright._data.training import Training, prepare_again
 from treewright._learners.boosting.exposure import as_rates
-from treewright._learners.boosting.sample import strata_of
 from treewright._statistics.concordance import concordance
-
-# The positions of the rows to learn from, and of those to judge on.
-Fold: TypeAlias = tuple[NDArray[np.uint32], NDArray[np.uint32]]
 
 
 def read_validation(schema: Schema, validation: Any, is_weighted: bool) -> Training:
@@ -75,58 +70,3 @@ def in_validation() -> Iterator[None]:
         yield
     except (TypeError, ValueError) as error:
         raise type(error)(f"in validation: {error}") from None
-
-
-def hold_out(training: Training, fraction: float, seed: list[int]) -> tuple[Training, Training]:
-    is_held = draw_held_out(training, fraction, seed)
-    return training.take(~is_held), training.take(is_held)
-
-
-def draw_held_out(training: Training, fraction: float, seed: list[int]) -> NDArray[np.bool_]:
-    """Takes evenly from each class, or from the events and the rest, but never all of one."""
-    n_rows = training.table.n_rows
-    order = np.random.default_rng(seed).permutation(n_rows)
-    is_number = not training.n_classes and training.events is None
-    classes = np.zeros(n_rows) if is_number else strata_of(training)[order]
-    by_class = np.argsort(classes, kind="stable")
-    is_due = np.diff(np.floor(np.arange(n_rows + 1) * fraction)) > 0
-    is_first = np.diff(classes[by_class], prepend=-1) > 0
-    is_held = np.zeros(n_rows, bool)
-    is_held[order[by_class]] = is_due & ~is_first
-    require_comparable(training, is_held)
-    return is_held
-
-
-def require_held_out(n_held: int, n_rows: int, fraction: float) -> None:
-    if not n_held:
-        raise ValueError(f"validation={fraction:g} holds out none of the {n_rows} rows; raise it")
-
-
-def stratified_folds(training: Training, count: int, seed: int) -> list[Fold]:
-    """Each run of `count` rows, in order of event and response, is dealt at random to the folds.
-
-    A row that alone has its class, or alone is not zero, is never held out: without it there would
-    be nothing to learn it from.
-    """
-    response, rng = training.response, np.random.default_rng([seed, 1])
-    shuffled = rng.permutation(len(response))
-    groups = strata_of(training)
-    keys = [response] if training.events is None else [response, groups]
-    order = shuffled[np.lexsort([key[shuffled] for key in keys])]
-    runs = np.tile(np.arange(count), (-(-len(response) // count), 1))
-    fold_of_row = np.empty(len(response), np.intp)
-    # A class of two or more must reach two folds, which a random deal of each run would not ensure.
-    fold_of_row[order] = (runs if training.n_classes else rng.permuted(runs, axis=1)).ravel()[
-        : len(order)
-    ]
-    fold_of_row[np.bincount(groups)[groups] == 1] = -1
-    return [
-        as_fold(fold_of_row == fold)
-        for fold in range(count)
-        if 0 < (fold_of_row == fold).sum() < len(order)
-        and is_comparable(training, fold_of_row == fold)
-    ]
-
-
-def as_fold(is_held: NDArray[np.bool_]) -> Fold:
-    return np.flatnonzero(~is_held).astype(np.uint32), np.flatnonzero(is_held).astype(np.uint32)
