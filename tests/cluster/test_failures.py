@@ -3,7 +3,7 @@
 import os
 import pickle
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import numpy as np
 import psutil
@@ -14,6 +14,7 @@ import treewright.dask as twd
 from tables import mixed
 from treewright._data.training import prepare
 from treewright.dask import _boost, _cluster, _forest
+from treewright.dask._cluster import connect
 from treewright.dask._shard_actors import ShardActors
 
 pytestmark = pytest.mark.slow
@@ -111,3 +112,18 @@ def test_rows_that_move_between_workers_may_arrive_at_any_offset():
     arrived = pickle.loads(message, buffers=shifted)
     settings = dict(tw.forest("y ~ .", DATA, n_trees=2, seed=1).settings)
     assert _forest._grow(arrived, settings, 0, 2) == _forest._grow(sent, settings, 0, 2)
+
+
+def test_a_failed_fit_frees_its_tasks_and_leaves_the_client_whole(client):
+    """The last task keeps the middle one known to the scheduler, though no future asks for it."""
+    bystander = client.submit(abs, -1, pure=False)
+    with suppress(KeyError), connect(client) as cluster:
+        first = cluster.submit(abs, -2)
+        last = cluster.submit(abs, cluster.submit(abs, first))
+        assert cluster.gather([last]) == [2]
+        raise KeyError
+    deadline = time.monotonic() + 30
+    while {first.key, last.key} & client.who_has().keys():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+    assert client.submit(abs, bystander).result() == 1

@@ -27,7 +27,7 @@ from treewright._text.report import Block, Grid, Report
 
 # Of rows × classes.
 MAX_PROBABILITIES = 1 << 27
-_MAX_AUC_SHIFT = 0.02
+_MAX_AUC_SHIFT = 0.05
 
 
 @dataclass(frozen=True, repr=False, eq=False)

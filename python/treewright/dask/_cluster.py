@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from dask.delayed import Delayed
 from distributed import Client, Future, SchedulerPlugin
 
 POLL_SECONDS = 0.2
@@ -56,18 +57,28 @@ class Cluster:
         self, task: Callable[..., Any], *arguments: Any, on: str | None = None, actor: bool = False
     ) -> Future:
         """A task runs `on` a worker while that lives, and else on any."""
-        place = {} if on is None else {"workers": [on], "allow_other_workers": True}
-        future: Future = self.client.submit(task, *arguments, pure=False, actor=actor, **place)
+        where = {} if on is None else {"workers": [on], "allow_other_workers": True}
+        future: Future = self.client.submit(task, *arguments, pure=False, actor=actor, **where)
         self._submitted.add(future)
         return future
+
+    def compute(self, parts: Sequence[Delayed]) -> list[Future]:
+        futures = self.client.compute(list(parts))
+        self._submitted.update(futures)
+        return list(futures)
 
     def share(self, value: Any) -> Future:
         """One task holds it, so that it is not sent with every other that needs it."""
         return self.submit(_identity, value)
 
-    def cancel(self) -> None:
-        """Frees the workers at once, though a traceback may still refer to the tasks."""
-        self.client.cancel(list(self._submitted))
+    def release(self) -> None:
+        """Frees the workers at once, though a traceback may still refer to the tasks.
+
+        Not by `Client.cancel`: where a dependent task has no future, that fails an assertion in
+        the scheduler, which drops the client and all its other work.
+        """
+        for future in list(self._submitted):
+            future.release()
 
     def reduce(self, merge: Callable[[list[Any]], Any], parts: Sequence[Future]) -> Future:
         """Merges on the workers, in an order that depends only on the number of parts."""
@@ -116,5 +127,5 @@ def connect(client: Client | None) -> Iterator[Cluster]:
             yield cluster
         finally:
             if client.status == "running":
-                cluster.cancel()
+                cluster.release()
                 client.unregister_scheduler_plugin(keeper.name)

@@ -129,7 +129,7 @@ def prepare_frame_again(cluster: Cluster, schema: Schema, frame: Any) -> Partiti
 def _compute(cluster: Cluster, frame: Any, columns: list[str], *also: str | None) -> list[Future]:
     """Once, so that every pass sees the same rows even if the frame draws them at random."""
     needed = select(frame, [*columns, *(name for name in also if name is not None)])
-    return list(cluster.client.compute(needed.to_delayed()))
+    return cluster.compute(needed.to_delayed())
 
 
 def _code_all(
