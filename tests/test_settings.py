@@ -39,7 +39,7 @@ def test_the_settings_are_a_deep_copy():
 
 def test_a_learner_shows_its_keywords_and_refuses_others():
     signature = inspect.signature(tw.id3)
-    assert " ".join(signature.parameters) == "formula data max_depth task weights n_jobs"
+    assert " ".join(signature.parameters) == "formula data max_depth task positive weights n_jobs"
     assert signature.return_annotation is tw.Tree
     with pytest.raises(TypeError, match=r"id3\(\) got an unexpected keyword argument 'depth'"):
         tw.id3("Species ~ .", IRIS, depth=2)

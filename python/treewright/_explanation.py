@@ -7,7 +7,7 @@ import numpy as np
 
 from treewright import _core
 from treewright._data.schema import Coded, Schema
-from treewright._data.values import Floats
+from treewright._data.values import Floats, Level
 from treewright._fitted.record import Fitted
 from treewright._settings.link import Link
 from treewright._text import numbers
@@ -26,6 +26,8 @@ class Explanation(Report):
     base: float | Floats
     predictors: list[str]
     link: Link
+    # The class whose score is explained, where two classes have one score.
+    positive: Level | None = field(default=None, kw_only=True)
     _schema: Schema = field(kw_only=True)
     # Rows × predictors of numbers and level codes, with NaN for what is missing.
     _coded: Floats = field(kw_only=True)
@@ -67,6 +69,7 @@ class Explanation(Report):
         figures = numbers.column((size for _, size in sizes), 3)
         rows = [(name, figure) for (name, _), figure in zip(sizes, figures, strict=True)]
         scale = "" if self.link == "identity" else f", on the {self.link} scale"
+        scale += f" of {self.positive}" * (self.positive is not None)
         more = len(self.predictors) - len(sizes)
         return [
             f"SHAP values for {len(self.values)} row{'s' * (len(self.values) != 1)}{scale}",
@@ -86,12 +89,15 @@ def explain(model: Fitted, data: Any, threads: int) -> Explanation:
     if is_pair:
         values[:, :, 0] -= values[:, :, 1]
         bases.insert(0, 1 - bases[0])
+    if model.score_sign < 0:
+        values, bases = np.subtract(0, values, out=values), [-bases[0]]
     by_class = n_outputs == model.schema.n_classes
     return Explanation(
         values if by_class else values[:, :, 0],
         np.array(bases) if by_class else bases[0],
         list(model.schema.names),
         model.link,
+        positive=None if by_class else model.positive_label,
         _schema=model.schema,
         _coded=_as_matrix(table),
     )

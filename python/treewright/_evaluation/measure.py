@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from treewright import _checks
+from treewright._data.positive import position_of
 from treewright._data.response import ResponseKind
 from treewright._data.schema import Schema
 from treewright._data.values import Floats
@@ -81,10 +82,11 @@ def resolve_metric(
     Args:
         metric: A field of `Trial`, a function, or `None` or "loss" for the fit's own loss.
         settings: The fit's keywords, of which `loss` and its parameters are read.
-        positive: The class that is sought; by default the second.
+        positive: The class that is sought; by default the fit's own.
         fallback: The own loss of a classifier whose keywords name none.
     """
-    context, kind = Context(settings, _position(positive, schema)), ResponseKind.of(schema)
+    positive = settings.get("positive") if positive is None else positive
+    context, kind = Context(settings, position_of(positive, schema)), ResponseKind.of(schema)
     if callable(metric):
         return Measure(_from_function(metric, schema), context)
     name = "loss" if metric is None else metric
@@ -117,21 +119,6 @@ def _class_loss(model: Fitted) -> str:
         return "error_rate"
     # Gini impurity is the Brier score, which also bears the zeros among a forest's probabilities.
     return "brier" if isinstance(model, FittedForest) else "log_loss"
-
-
-def require_two_classes(schema: Schema, needer: str) -> None:
-    if schema.n_classes != 2:
-        has = f"has {schema.n_classes:,}" if schema.n_classes else "is a number"
-        raise ValueError(f"{needer} is for two classes, but {schema.response.name!r} {has}")
-
-
-def _position(positive: Any, schema: Schema) -> int:
-    if positive is None:
-        return 1
-    require_two_classes(schema, "positive")
-    if positive not in (levels := schema.response.levels):
-        raise ValueError(f"positive must be {levels[0]!r} or {levels[1]!r}, not {positive!r}")
-    return levels.index(positive)
 
 
 def _from_function(function: Callable[[Any, Any, Any], float], schema: Schema) -> Metric:

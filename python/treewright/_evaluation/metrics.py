@@ -94,6 +94,17 @@ class Sweep(NamedTuple):
     def precision(self) -> Floats:
         return self.true_positives / (self.true_positives + self.false_positives)
 
+    @property
+    def called(self) -> Floats:
+        """The share of all rows."""
+        weights = self.true_positives + self.false_positives
+        return np.asarray(weights / weights[-1])
+
+    @property
+    def f1(self) -> Floats:
+        hits = self.true_positives
+        return np.asarray(2 * hits / (hits + self.false_positives + hits[-1]))
+
 
 def _sweep(truth: Truth, probabilities: Floats, weights: Floats, context: Context) -> Sweep:
     return Sweep.of(truth == context.positive, probabilities[:, context.positive], weights)
@@ -120,6 +131,12 @@ def _recall(*, of_positive: bool) -> Formula:
         return float(weights[rows & is_right].sum() / (weights[rows].sum() or math.nan))
 
     return formula
+
+
+def _f1(truth: Truth, answers: Floats, weights: Floats, context: Context) -> float:
+    is_positive, is_called = truth == context.positive, _classes(answers) == context.positive
+    either = weights[is_positive].sum() + weights[is_called].sum()
+    return float(2 * weights[is_positive & is_called].sum() / (either or math.nan))
 
 
 def _chance_of_truth(truth: Truth, probabilities: Floats) -> Floats:
@@ -207,6 +224,7 @@ METRICS: dict[str, Metric] = {
     ),
     "sensitivity": Metric("sensitivity", _CLASSES, _recall(of_positive=True), **_OF_TWO),
     "specificity": Metric("specificity", _CLASSES, _recall(of_positive=False), **_OF_TWO),
+    "f1": Metric("F1", _CLASSES, _f1, **_OF_TWO),
     "matrix_loss": Metric("mean loss", _CLASSES, _MeanOf(_matrix_loss), ("matrix",), usual=False),
     "concordance": Metric(
         "concordance",

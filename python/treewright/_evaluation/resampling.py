@@ -49,7 +49,7 @@ def fit(learner: Callable[..., ModelT], formula: Any, data: Any, settings: Any) 
 
 
 def shared_settings(
-    learner: Callable[..., Any], given: Mapping[str, Any], seed: int | None
+    learner: Callable[..., Any], given: Mapping[str, Any], seed: int | None, positive: Any = None
 ) -> tuple[int, dict[str, Any]]:
     """A seed, and the keywords with which every fit draws alike and shows no bar of its own."""
     if not callable(learner):
@@ -61,6 +61,9 @@ def shared_settings(
     own = {name: each.default for name, each in accepted.items() if each.default is not each.empty}
     read_here = (*ROW_KEYWORDS, "task", "n_jobs")
     settings = {name: own[name] for name in read_here if own.get(name) is not None} | settings
+    if positive is not None and "positive" in accepted:
+        settings["positive"] = positive
+        settings |= {"task": settings.get("task") or "classification"} if "task" in accepted else {}
     takes_any = any(each.kind is each.VAR_KEYWORD for each in accepted.values())
     is_passed = "seed" in accepted or (takes_any and seed is not None)
     seed = _checks.seed(own.get("seed") if seed is None else seed)

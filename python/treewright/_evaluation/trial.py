@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 
 from treewright import _checks
 from treewright._cached import cached_property
+from treewright._data.positive import called_at, require_two_classes
 from treewright._data.response import ResponseKind
 from treewright._data.schema import Coded, Schema
 from treewright._data.values import Floats, Level
 from treewright._evaluation import survival
-from treewright._evaluation.measure import Measure, measure_for, require_two_classes
+from treewright._evaluation.measure import Measure, measure_for
 from treewright._evaluation.metrics import METRICS, Sweep, usual_metrics
 from treewright._evaluation.rows import Answers, Observed, answers_of, rows_to_score
 from treewright._fitted.record import Facade, Fitted, record_of
@@ -50,12 +51,13 @@ class Trial(Report):
     labels: list[Level] | None = None
     log_loss: float | None = None
     brier: float | None = None
-    # Of two classes, the one that the next four are about.
+    # Of two classes, the one that the next five are about.
     positive: Level | None = None
     auc: float | None = None
     average_precision: float | None = None
     sensitivity: float | None = None
     specificity: float | None = None
+    f1: float | None = None
     mse: float | None = None
     rmse: float | None = None
     r2: float | None = None
@@ -88,18 +90,19 @@ class Trial(Report):
             "sensitivity": sweep.sensitivity,
             "specificity": sweep.specificity,
             "precision": sweep.precision,
+            "f1": sweep.f1,
         }
 
     def plot(self, kind: str | None = None, *, ax: "Axes | None" = None) -> "Axes":
         """By default "confusion" or "residuals", or with an exposure or survival "calibration".
 
-        Two classes also have "roc", "precision_recall" and "calibration".
+        Two classes also have "roc", "precision_recall", "lift" and "calibration".
         """
         from treewright._plots import trial
 
         outcomes, suited = self._outcomes, ["residuals", "calibration"]
         if self.labels:
-            suited = ["confusion", "roc", "precision_recall", "calibration"]
+            suited = ["confusion", "roc", "precision_recall", "lift", "calibration"]
         elif outcomes.risk_groups is not None:
             suited = ["calibration"]
         elif outcomes.has_exposure:
@@ -120,6 +123,8 @@ class Trial(Report):
         assert self.auc is not None and self.average_precision is not None
         if math.isnan(self.auc):
             raise ValueError(f"kind={kind!r} needs rows of both classes")
+        if kind == "lift":
+            return trial.lift(outcomes, sweep.called, sweep.sensitivity, ax=ax)
         if kind == "roc":
             return trial.roc(outcomes, sweep.specificity, sweep.sensitivity, self.auc, ax=ax)
         return trial.precision_recall(
@@ -167,8 +172,7 @@ class Trial(Report):
         blocks += [Fact(x[0].upper() + x[1:], numbers.number(value)) for x, value in scores.items()]
         if self.n_events is not None:
             blocks.append(Fact("Events", f"{self.n_events} in {self.n} rows"))
-        if self.positive is not None and not is_textbook:
-            blocks.append(Fact("Positive class", str(self.positive)))
+        blocks += report.positive_class(None if is_textbook else self.positive)
         if self.weight is not None:
             blocks.append(Fact("Weighted", f"{self.n} rows weigh {numbers.count(self.weight)}"))
         return blocks + report.dropped_rows(self.n_dropped)
@@ -191,7 +195,7 @@ def try_tree(
         weights: A column's name or an array. By default the fit's column of weights, if the table
             has it; `False` counts every row once.
         exposure: A column's name or an array, if the table lacks the fit's column of exposures.
-        positive: Of two classes, the one that is sought; by default the second.
+        positive: Of two classes, the one that is sought; by default the model's `positive`.
         threshold: Answer `positive` where its probability is at least this.
     """
     if not isinstance(model, Facade):
@@ -203,10 +207,8 @@ def try_tree(
     if threshold is not None:
         require_two_classes(fitted.schema, "threshold")
         sought = own.context.positive
-        is_called = _chances(answers, sought) >= _checks.real(
-            "threshold", threshold, least=0, most=1
-        )
-        answers = answers._replace(predictions=lambda: np.where(is_called, sought, 1.0 - sought))
+        codes = called_at(threshold, _chances(answers, sought), sought)
+        answers = answers._replace(predictions=lambda: codes)
     return with_deviance(judge(fitted.schema, own, observed, answers), fitted, table, observed)
 
 

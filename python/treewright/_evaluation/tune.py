@@ -130,7 +130,7 @@ def tune(
         raise TypeError("groups and time shape the folds; pass folds= in place of quiz rows")
     varied = {name: _values(name, given) for name, given in grid.items() if _is_axis(name, given)}
     given = {name: value for name, value in grid.items() if name not in varied}
-    seed, fixed = shared_settings(learner, given, given.pop("seed", None))
+    seed, fixed = shared_settings(learner, given, given.pop("seed", None), positive)
     fixed = {name: value for name, value in fixed.items() if name not in varied}
     total = math.prod(map(len, varied.values()))
     _checks.whole("the number of combinations", total, 1, MAX_COMBINATIONS)

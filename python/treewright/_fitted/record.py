@@ -1,7 +1,7 @@
 """The record of a fit, which text, plots, exports and evaluation read."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self
 
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from treewright import _checks, _core
 from treewright._cached import cached_property
+from treewright._data.positive import called_at, position_of, require_two_classes, sign_of
 from treewright._data.response import ResponseKind, Task
 from treewright._data.schema import Coded, Schema
 from treewright._data.values import Floats, Level
@@ -67,6 +68,21 @@ class Fitted(ABC, Generic[EngineT, SettingsT]):
     @property
     def link(self) -> Link:
         return self.engine.link
+
+    @property
+    def positive(self) -> int:
+        """Of two classes, the position of the positive one."""
+        return position_of(self.settings.positive, self.schema)
+
+    @property
+    def positive_label(self) -> Level | None:
+        return self.schema.response.levels[self.positive] if self.schema.n_classes == 2 else None
+
+    @property
+    def score_sign(self) -> int:
+        """What the engine's scores are multiplied by, to be those that the user sees."""
+        has_one_score = self.link in ("logit", "probit")
+        return sign_of(self.settings.positive, self.schema) if has_one_score else 1
 
     @property
     def size(self) -> int:
@@ -128,6 +144,11 @@ class Fitted(ABC, Generic[EngineT, SettingsT]):
                 return _labels(self.schema.classes, predictions)
             case ResponseKind.NUMBER | ResponseKind.SURVIVAL:
                 return predictions
+
+    def answers_at(self, threshold: float, probabilities: Callable[[], Floats]) -> NDArray[Any]:
+        """The positive class wherever its probability reaches the threshold."""
+        require_two_classes(self.schema, "threshold")
+        return self.answers(called_at(threshold, probabilities()[:, self.positive], self.positive))
 
     def ranked(self, scores: Iterable[float]) -> dict[str, float]:
         pairs = zip(self.schema.names, map(float, scores), strict=True)

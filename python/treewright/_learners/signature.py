@@ -13,7 +13,17 @@ SettingsT = TypeVar("SettingsT", bound=Settings)
 ModelT = TypeVar("ModelT", covariant=True)
 
 # Every learner lists these last, whichever base class declares them.
-_SHARED = ("task", "exposure", "weights", "groups", "time", "seed", "n_jobs", "progress")
+_SHARED = (
+    "task",
+    "positive",
+    "exposure",
+    "weights",
+    "groups",
+    "time",
+    "seed",
+    "n_jobs",
+    "progress",
+)
 # What scikit-learn, LightGBM and R call our keywords, where the spelling gives no hint.
 _ELSEWHERE = {
     "n_estimators": "n_trees",
@@ -25,6 +35,7 @@ _ELSEWHERE = {
     "eval_set": "validation",
     "early_stopping_rounds": "patience",
     "reg_lambda": "l2",
+    "pos_label": "positive",
     "mtry": "max_features",
 }
 _LAST = {name: at for at, name in enumerate(_SHARED)}

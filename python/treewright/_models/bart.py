@@ -28,13 +28,13 @@ class Bart(Model[FittedBart], record=FittedBart):
         return self._fitted.engine.trace()
 
     def predict_draws(self, data: Any, *, n_jobs: int | None = None) -> Floats:
-        """Draws × rows of the mean response, or of the probability of the second class.
+        """Draws × rows of the mean response, or of the probability of the positive class.
 
         The chains come one after the other, as in `sigma.ravel()`.
         """
-        return self._fitted.engine.predict_draws(
-            self._fitted.code(data), self._fitted.threads(n_jobs)
-        ).T
+        fitted = self._fitted
+        draws = fitted.engine.predict_draws(fitted.code(data), fitted.threads(n_jobs)).T
+        return draws if fitted.positive else np.subtract(1, draws, out=draws)
 
     def predict_interval(
         self,
@@ -46,19 +46,20 @@ class Bart(Model[FittedBart], record=FittedBart):
     ) -> Floats:
         """Rows × 2: the central interval for a new observation, or for the mean response.
 
-        For classes, the mean is the probability of the second class.
+        For classes, the mean is the probability of the positive class.
         """
         level = _checks.real("level", level, above=0, below=1)
         with_noise = _checks.choice("kind", kind, ("prediction", "mean")) == "prediction"
         if with_noise and self.task == "classification":
             raise ValueError(
                 "a class has no prediction interval; pass kind='mean' for an interval around the"
-                " probability of the second class"
+                " probability of the positive class"
             )
         table = self._fitted.code(data)
-        return self._fitted.engine.predict_interval(
+        ends = self._fitted.engine.predict_interval(
             table, level, with_noise, self._fitted.threads(n_jobs)
         )
+        return ends if self._fitted.positive else 1 - ends[:, ::-1]
 
     def importance(self) -> dict[str, float]:
         """Each predictor's share of all splits in all draws, largest first."""

@@ -1,13 +1,14 @@
 """What every fitted model can do."""
 
 from abc import ABC, abstractmethod
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
 from treewright import _checks
 from treewright._data.response import Task
-from treewright._data.values import Floats
+from treewright._data.values import Floats, Level
 from treewright._fitted.record import Fitted, FittedT
 from treewright._models.exports import Exportable
 from treewright._models.inspection import Inspectable
@@ -50,6 +51,11 @@ class Model(Inspectable[FittedT], Exportable[FittedT], ABC):
         return self._fitted.schema.classes if self._fitted.schema.n_classes else None
 
     @property
+    def positive(self) -> Level | None:
+        """Of two classes, the event: the second, unless the fit was given `positive`."""
+        return self._fitted.positive_label
+
+    @property
     def n_rows(self) -> int:
         """The rows that the fit used."""
         return self._fitted.n_rows
@@ -70,8 +76,16 @@ class Model(Inspectable[FittedT], Exportable[FittedT], ABC):
         settings = self._fitted.settings
         return settings.seed if isinstance(settings, Seeded) else None
 
-    def predict(self, data: Any, *, n_jobs: int | None = None) -> NDArray[Any]:
-        """A value or a label for each row of a table. Columns are found by name."""
+    def predict(
+        self, data: Any, *, threshold: float | None = None, n_jobs: int | None = None
+    ) -> NDArray[Any]:
+        """A value or a label for each row of a table. Columns are found by name.
+
+        With `threshold`, the answer is the `positive` class wherever its probability reaches that.
+        """
+        if threshold is not None:
+            chances = partial(self.predict_proba, data, n_jobs=n_jobs)
+            return self._fitted.answers_at(threshold, chances)
         return self._fitted.answers(
             self._fitted.engine.predict(self._fitted.code(data), self._fitted.threads(n_jobs))
         )
@@ -91,8 +105,11 @@ class Model(Inspectable[FittedT], Exportable[FittedT], ABC):
         _checks.memory(8 * table.n_rows * len(times), "a chance for each row and time")
         return fitted.predict_survival(table, times, fitted.threads(n_jobs))
 
-    def predict_one(self, row: Any) -> Any:
+    def predict_one(self, row: Any, *, threshold: float | None = None) -> Any:
         """The answer for a mapping from names to values, or for values in predictor order."""
+        if threshold is not None:
+            answers = self._fitted.answers_at(threshold, lambda: self.predict_proba_one(row)[None])
+            return answers.tolist()[0]
         return self._fitted.predict_one(row)
 
     def predict_proba_one(self, row: Any) -> Floats:

@@ -1,6 +1,7 @@
 """A fitted gradient-boosting model."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
@@ -38,7 +39,9 @@ class Boosting(Model[FittedBoosting], Ensemble[FittedBoosting], record=FittedBoo
     def base_score(self) -> float | Floats:
         """The score before any tree, or one for each class under the multinomial loss."""
         base = self._fitted.engine.base
-        return np.array(base) if self._fitted.link == "softmax" else base[0]
+        return (
+            np.array(base) if self._fitted.link == "softmax" else self._fitted.score_sign * base[0]
+        )
 
     @property
     def train_curve(self) -> Floats:
@@ -56,9 +59,20 @@ class Boosting(Model[FittedBoosting], Ensemble[FittedBoosting], record=FittedBoo
         return MemberTrees(self)
 
     def predict(
-        self, data: Any, *, n_trees: int | None = None, n_jobs: int | None = None
+        self,
+        data: Any,
+        *,
+        n_trees: int | None = None,
+        threshold: float | None = None,
+        n_jobs: int | None = None,
     ) -> NDArray[Any]:
-        """A value or a label for each row, from all the rounds or from the first `n_trees`."""
+        """A value or a label for each row, from all the rounds or from the first `n_trees`.
+
+        With `threshold`, the answer is the `positive` class wherever its probability reaches that.
+        """
+        if threshold is not None:
+            chances = partial(self.predict_proba, data, n_trees=n_trees, n_jobs=n_jobs)
+            return self._fitted.answers_at(threshold, chances)
         if n_trees is None:
             return super().predict(data, n_jobs=n_jobs)
         return self._fitted.answers(self._first(data, n_trees, n_jobs, output="answer")[:, 0])
@@ -75,9 +89,12 @@ class Boosting(Model[FittedBoosting], Ensemble[FittedBoosting], record=FittedBoo
     def predict_scores(
         self, data: Any, *, n_trees: int | None = None, n_jobs: int | None = None
     ) -> Floats:
-        """Each row's score before the link; rows × classes under the multinomial loss."""
+        """Each row's score before the link, such as the log odds of the `positive` class.
+
+        Under the multinomial loss it is rows × classes.
+        """
         scores = self._first(data, n_trees, n_jobs, output="scores")
-        return scores if self._fitted.link == "softmax" else scores[:, 0]
+        return scores if self._fitted.link == "softmax" else self._fitted.score_sign * scores[:, 0]
 
     def staged_predict(self, data: Any, *, n_jobs: int | None = None) -> Iterator[NDArray[Any]]:
         """Yields what `predict` gives with one round, with two, and so on."""

@@ -73,5 +73,5 @@ class Inspectable(Facade[FittedT]):
         """`dependence` as a curve or dots, or for two predictors as a heat map."""
         from treewright._plots import influence
 
-        found = dependence(self._fitted, data, name, weights, for_plot=True)
+        found = dependence(self._fitted, data, name, weights, plot_levels=influence.most_levels(ax))
         return influence.dependence(self._fitted, found, ax=ax)

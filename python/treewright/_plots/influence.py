@@ -10,14 +10,17 @@ from treewright._data.values import Floats
 from treewright._fitted.record import Fitted
 from treewright._fitted.tree import FittedTree
 from treewright._plots import style
-from treewright._results.dependence import BAND_LEVEL, MAX_LEVELS, MAX_ROWS, Axis, Dependence
+from treewright._results.dependence import BAND_LEVEL, MAX_ROWS, Axis, Dependence
 from treewright._text import node_display
+
+_MAX_LEVELS = 30
 
 
 def importance(
     scores: dict[str, float], measure: str, response: str, *, ax: Axes | None, top: int
 ) -> Axes:
     top = _checks.whole("top", top, 1)
+    top = min(top, style.rows_that_fit(ax)) if isinstance(ax, Axes) else top
     names, values = list(scores)[:top], np.array(list(scores.values())[:top])
     # If no predictor helps, the one that harms most sets the scale.
     unit = values[0] if values[0] > 0 else -values[-1]
@@ -26,15 +29,14 @@ def importance(
     bars = ax.barh(range(len(names)), values, 0.66, color=style.BLUE)
     texts = [f"{round(value, 1) + 0:.{0 if abs(value) >= 10 else 1}f}" for value in values]
     ax.bar_label(bars, texts, padding=4, fontsize=9, color=style.MUTED)
-    ax.set_yticks(range(len(names)), [style.wrapped(name, 36, 2) for name in names], **style.PLAIN)
     low, high = min(values[-1], 0), max(values[0], 0)
     room = 0.08 * (high - low) or 100
     ax.set_xlim(low and low - 1.4 * room, high + room)
-    ax.set_ylim(len(names) - 0.4, -0.6)
     style.label_axis(ax, "x", f"{measure}, with the largest as 100")
     notes = [f"100 is {node_display.figure(unit)}"] * bool(unit)
     notes += [f"the top {len(names):,} of {len(scores):,} predictors"] * (len(names) < len(scores))
     style.dress(ax, f"Importance for {response}", "; ".join(notes), grid="x")
+    style.name_rows(ax, names)
     ax.tick_params(axis="y", length=0)
     return ax
 
@@ -45,9 +47,15 @@ def _rows_canvas(ax: Axes | None, names: list[str]) -> Axes:
     return style.canvas(ax, 6.5 + 0.07 * min(longest, 36), min(max(height, 2.4), 160))
 
 
+def most_levels(ax: Axes | None) -> int:
+    """Each level that a plot shows has its name beside it."""
+    return min(_MAX_LEVELS, style.rows_that_fit(ax)) if isinstance(ax, Axes) else _MAX_LEVELS
+
+
 def dependence(model: Fitted, found: Dependence, *, ax: Axes | None) -> Axes:
     n_classes, is_map = model.schema.n_classes, len(found.axes) == 2
-    colours = _class_colours(found.mean if n_classes else found.mean[..., None], is_map)
+    means = found.mean if n_classes else found.mean[..., None]
+    colours, dotted = _class_colours(means, model.positive, is_map), []
     labels = [style.shown(x) for x in model.schema.response.levels or (model.response,)]
     answer = f"mean predicted {model.response if model.schema.event is None else 'relative risk'}"
     answer += " per unit of exposure" * (model.schema.exposure is not None)
@@ -65,7 +73,7 @@ def dependence(model: Fitted, found: Dependence, *, ax: Axes | None) -> Axes:
         curves = np.reshape(ends, (len(ends), len(found.mean), -1))
         axis = found.axes[0]
         if axis.variable.has_levels:
-            ax, side = _dots(axis, curves, colours, ax), "x"
+            (ax, dotted), side = _dots(axis, curves, colours, ax), "x"
         else:
             ax, side = _curves(axis, curves, colours, isinstance(model, FittedTree), ax), "y"
             notes.append("ticks mark the deciles")
@@ -76,27 +84,29 @@ def dependence(model: Fitted, found: Dependence, *, ax: Axes | None) -> Axes:
         style.label_axis(ax, side, answer)
         notes += [f"shading is the {BAND_LEVEL:.0%} posterior interval"] * (len(ends) > 1)
 
-    for variable, codes, _, n_beyond in found.axes:
+    for variable, codes, _, n_beyond, n_levels in found.axes:
         if n_beyond:
             rows = node_display.counted(n_beyond, "row", "rows")
             notes.append(f"{rows} beyond the axis of {variable.name}")
-        if len(codes) == MAX_LEVELS < len(variable.levels):
-            notes.append(f"the {MAX_LEVELS} commonest of {len(variable.levels):,} levels")
+        if len(codes) < n_levels:
+            notes.append(f"the {len(codes)} commonest of {n_levels:,} levels")
     if len(colours) < n_classes > 2:
         count = f"{len(colours)} " * (len(colours) > 1)
         notes.append(f"the {count}likeliest of {n_classes:,} classes")
     title = f"Partial dependence of {model.response if model.schema.event is None else 'the risk'}"
     style.dress(ax, title, "; ".join(notes), grid=None if is_map else "y")
+    if dotted:
+        style.name_rows(ax, dotted)
     return ax
 
 
-def _class_colours(means: Floats, only_one: bool) -> dict[int, str]:
-    """The classes to draw, by position. Of two, the second says it all."""
+def _class_colours(means: Floats, positive: int, only_one: bool) -> dict[int, str]:
+    """The classes to draw, by position. Of two, the positive one says it all."""
     shares = means.reshape(-1, means.shape[-1]).mean(axis=0)
     colours = node_display.class_colours(shares.tolist())
     drawn = [at for at, colour in enumerate(colours) if colour != node_display.OTHER]
     if len(shares) == 2 or only_one:
-        drawn = [1 if len(shares) == 2 else int(shares.argmax())]
+        drawn = [positive if len(shares) == 2 else int(shares.argmax())]
     return {at: colours[at] for at in drawn}
 
 
@@ -110,7 +120,10 @@ def _order(axis: Axis, means: Floats) -> Any:
     return np.argsort(-means, kind="stable") if is_free else np.arange(len(means))
 
 
-def _dots(axis: Axis, curves: Floats, colours: dict[int, str], ax: Axes | None) -> Axes:
+def _dots(
+    axis: Axis, curves: Floats, colours: dict[int, str], ax: Axes | None
+) -> tuple[Axes, list[str]]:
+    """The axes, and the level of each row of dots."""
     order, levels = _order(axis, curves[0, :, min(colours)]), _levels(axis)
     ax, places = _rows_canvas(ax, levels), range(len(levels))
     for at, colour in colours.items():
@@ -118,10 +131,8 @@ def _dots(axis: Axis, curves: Floats, colours: dict[int, str], ax: Axes | None) 
         if band:
             ax.hlines(places, band[0], band[1], color=colour, alpha=0.3, lw=6)
         ax.plot(mean, places, "o", color=colour, ms=8, mec="white")
-    style.name_ticks(ax, "y", [levels[at] for at in order])
     style.label_axis(ax, "y", axis.variable.name)
-    ax.set_ylim(len(levels) - 0.4, -0.6)
-    return ax
+    return ax, [levels[at] for at in order]
 
 
 def _curves(

@@ -26,6 +26,8 @@ MEANS = ListedColormap(colormaps["plasma_r"](np.linspace(0.11, 0.96, 256)))
 # Keywords that keep matplotlib from reading a name such as $5$ as mathematics.
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 MAX_TICKS = 60
+# In points.
+_LEAST_ROW_HEIGHT = 7.5
 # A space at which `wrapped` does not break a line.
 GLUE = "\0"
 
@@ -120,6 +122,22 @@ def colour_bar(ax: Axes, shades: ScalarMappable, label: str) -> Axes:
     bar.tick_params(color=RULE, labelsize=9.5)
     label_axis(bar, "y", label)
     return bar
+
+
+def rows_that_fit(ax: Axes) -> int:
+    """The most names that `name_rows` can write legibly."""
+    return max(2, int(size_of(ax)[1] / _LEAST_ROW_HEIGHT))
+
+
+def name_rows(ax: Axes, names: Sequence[object]) -> None:
+    """Every name, from the top down, and smaller where rows are close. `dress` would undo that."""
+    width, height = size_of(ax)
+    pitch = height / len(names)
+    room = int(np.clip(width / 9, 20, 36))
+    texts = [wrapped(shown(name), room, 2 if pitch >= 20 else 1) for name in names]
+    ax.set_yticks(range(len(names)), texts, **PLAIN)
+    ax.tick_params(axis="y", labelsize=min(9.5, 0.85 * pitch))
+    ax.set_ylim(len(names) - 0.4, -0.6)
 
 
 def name_in_single_lines(ax: Axes, names: Sequence[object], most: int) -> None:

@@ -134,6 +134,11 @@ class CardWriter:
         for place in places[1:]:
             assert place.parent
             cards[place.parent.position].children.append(cards[place.position])
+        for card in cards.values():
+            split = card.place.node.split
+            # A panel's axis rises to the right, but a flipped split has its high values first.
+            if self._panels and split and split.test.flipped:
+                card.children.reverse()
         rests = [
             self._add_rest(card)
             for card in cards.values()

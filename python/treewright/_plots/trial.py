@@ -1,5 +1,7 @@
 """Pictures of a model's answers beside the truth."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
@@ -80,6 +82,28 @@ def precision_recall(
     ax.set_ylim(-0.03, 1.03)
     note = f"average precision {average:.3f}"
     _finish(ax, outcomes, "Precision and recall", "recall (sensitivity)", "precision", note)
+    return ax
+
+
+def lift(outcomes: Outcomes, called: Floats, found: Floats, *, ax: Axes | None) -> Axes:
+    """Down to each threshold, `called` is the share of all rows and `found` of positive ones."""
+
+    def found_in(depths: Any) -> Any:
+        # Rows of one probability come in no order, so each has its share of their positives.
+        return np.interp(depths, np.r_[0, called], np.r_[0, found])
+
+    ax, depths = style.canvas(ax, 5.6, 5.4), np.linspace(0.01, 1, 100)
+    ax.plot(depths, found_in(depths) / depths, color=style.BLUE, lw=2.2)
+    _reference(ax, [0, 1], [1, 1], "chance")
+    is_positive, is_called = _calls(outcomes)
+    if is_called.any():
+        depth = float(np.average(is_called, weights=outcomes.weights))
+        marks.mark(ax, depth, _share(outcomes, is_called, is_positive) / depth, "the answers given")
+    ax.set_ylim(bottom=0)
+    note = f"the likeliest tenth of the rows holds {found_in(0.1):.0%} of the positives"
+    x, y = "share of the rows, likeliest first", "positive rate, over that of all rows"
+    _finish(ax, outcomes, "Lift", x, y, note)
+    ax.yaxis.set_major_formatter("{x:g}×")
     return ax
 
 

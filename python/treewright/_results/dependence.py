@@ -21,9 +21,8 @@ from treewright._fitted.tree import FittedTree
 # steps, so it gets more.
 MAX_VALUES = {1: 60, 2: 24}
 MAX_TREE_VALUES = {1: 600, 2: 60}
-# The limits of a plot.
+# The most rows that a plot averages over.
 MAX_ROWS = 1000
-MAX_LEVELS = 30
 BAND_LEVEL = 0.95
 # Bounds the memory of rows × draws.
 _BLOCK_ROWS = 4096
@@ -36,6 +35,8 @@ class Axis(NamedTuple):
     deciles: Floats
     # The rows in a long tail that `codes` does not reach.
     n_beyond: int
+    # The levels that the rows have; zero for a number.
+    n_levels: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,10 +55,16 @@ class Dependence:
 
 
 def dependence(
-    model: Fitted, data: Any, names: str | Sequence[str], weights: Any, *, for_plot: bool = False
+    model: Fitted,
+    data: Any,
+    names: str | Sequence[str],
+    weights: Any,
+    *,
+    plot_levels: int | None = None,
 ) -> Dependence:
-    """A plot takes a sample of the rows and the commonest levels, and leaves long tails off."""
-    schema = model.schema
+    """A plot takes a sample of the rows and its `plot_levels` commonest levels, and leaves long
+    tails off."""
+    schema, for_plot = model.schema, plot_levels is not None
     chosen = _positions(schema, names)
     source = schema.source(data)
     table, given = schema.code(source), weights_to_judge_by(schema, source, weights)
@@ -66,7 +73,7 @@ def dependence(
     most = (MAX_TREE_VALUES if isinstance(model, FittedTree) else MAX_VALUES)[len(chosen)]
     axes, donors = zip(
         *(
-            _axis(schema.predictors[at], table.columns[at], amounts, most, for_plot)
+            _axis(schema.predictors[at], table.columns[at], amounts, most, plot_levels)
             for at in chosen
         ),
         strict=True,
@@ -108,7 +115,7 @@ def _positions(schema: Schema, names: str | Sequence[str]) -> list[int]:
 
 
 def _axis(
-    variable: Variable, column: NDArray[Any], weights: Floats, most: int, for_plot: bool
+    variable: Variable, column: NDArray[Any], weights: Floats, most: int, plot_levels: int | None
 ) -> tuple[Axis, NDArray[np.intp]]:
     """The axis, and the rows that lend it their values."""
     known = np.flatnonzero(column >= 0 if variable.has_levels else np.isfinite(column))
@@ -123,11 +130,11 @@ def _axis(
 
     deciles, kept, n_beyond = distinct[ranks(np.linspace(0.1, 0.9, 9))], np.arange(len(first)), 0
     if variable.has_levels:
-        kept = np.sort(np.argsort(-masses, kind="stable")[: MAX_LEVELS if for_plot else None])
+        kept = np.sort(np.argsort(-masses, kind="stable")[:plot_levels])
     else:
         low, high = distinct[ranks([0.01, 0.99])]
         reach = (high - low) / 4
-        if for_plot and reach and distinct[-1] - distinct[0] > 8 * reach:
+        if plot_levels and reach and distinct[-1] - distinct[0] > 8 * reach:
             kept = np.flatnonzero((distinct >= low - reach) & (distinct <= high + reach))
             n_beyond = int(np.count_nonzero((found < kept[0]) | (found > kept[-1])))
         if len(kept) > most:
@@ -136,7 +143,8 @@ def _axis(
             by_rank = ranks(np.linspace(0, 1, most // 2))
             by_value = np.searchsorted(distinct, np.linspace(start, end, most // 2))
             kept = np.unique(np.clip(np.r_[by_rank, by_value], kept[0], kept[-1]))
-    return Axis(variable, distinct[kept], deciles, n_beyond), known[first[kept]]
+    n_levels = len(distinct) * variable.has_levels
+    return Axis(variable, distinct[kept], deciles, n_beyond, n_levels), known[first[kept]]
 
 
 def _means(

@@ -7,8 +7,10 @@ from functools import partial
 from typing import Any, ClassVar, Self, TypeAlias, TypeVar
 
 from treewright import _checks
+from treewright._data.positive import position_of
 from treewright._data.response import ResponseKind, Task
 from treewright._data.schema import Schema
+from treewright._data.values import as_level
 
 T = TypeVar("T")
 # From a keyword's name and the value given, to the value to keep. It must accept its own result.
@@ -46,6 +48,10 @@ def optional(check: Check) -> Check:
     return lambda name, value, **bounds: None if value is None else check(name, value, **bounds)
 
 
+def _label(name: str, value: object) -> object:
+    return as_level(value)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     """A learner's keywords, checked. A field that is not a `setting` belongs to the call alone."""
@@ -54,9 +60,13 @@ class Settings:
     responses: ClassVar[frozenset[ResponseKind]] = frozenset(ResponseKind) - {ResponseKind.SURVIVAL}
 
     task: Task | None = None
+    # Of two classes, the event; by default the second.
+    positive: Any = setting(None, optional(_label), only_for="classification", in_older_files=None)
     n_jobs: int | None = None
 
     def __post_init__(self) -> None:
+        if self.positive is not None and self.task is None:
+            object.__setattr__(self, "task", "classification")
         for each in self.saved_fields():
             if check := each.metadata["check"]:
                 object.__setattr__(self, each.name, check(each.name, getattr(self, each.name)))
@@ -90,11 +100,17 @@ class Settings:
         of_call: dict[str, Any] = {
             each.name: each.default for each in fields(self) if not each.metadata
         }
+        if self.positive is not None:
+            of_call["positive"] = schema.response.levels[position_of(self.positive, schema)]
         return replace(self, **(of_call | self._for_data(schema)))
 
     def saved(self) -> dict[str, Any]:
         """A fresh copy of the keywords that shape the model."""
-        return {each.name: copy.deepcopy(getattr(self, each.name)) for each in self.saved_fields()}
+        saved = {each.name: copy.deepcopy(getattr(self, each.name)) for each in self.saved_fields()}
+        if self.positive is None:
+            # Most models have no two classes.
+            del saved["positive"]
+        return saved
 
     def _for_data(self, schema: Schema) -> dict[str, Any]:
         """Makes the checks that need the columns, and gives the values that they settle."""

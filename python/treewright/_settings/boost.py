@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, Self, TypeAlias
 
 from treewright._checks import choice, nearest, optional_limit, real, whole
+from treewright._data.positive import sign_of
 from treewright._data.response import ResponseKind, Task
 from treewright._data.schema import Schema
 from treewright._settings.base import ForAnyResponse, Grouped, Seeded, optional, setting
@@ -118,10 +119,11 @@ class BoostSettings(Seeded, Grouped, ForAnyResponse):
 
     def for_engine(self, schema: Schema) -> dict[str, Any]:
         parameter = LOSSES[str(self.loss)].parameter
+        sign = sign_of(self.positive, schema)
         return self.saved() | {
             "loss": {"name": self.loss, "parameter": (parameter and getattr(self, parameter)) or 0},
             "max_features": count_features(self.max_features or 1.0, len(schema.names)),
-            "monotone": _directions(schema, self.monotone),
+            "monotone": [sign * direction for direction in _directions(schema, self.monotone)],
         }
 
     def _for_data(self, schema: Schema) -> dict[str, Any]:

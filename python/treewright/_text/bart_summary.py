@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from treewright._data.response import Task
+from treewright._data.values import Level
 from treewright._fitted.bart import FittedBart
 from treewright._statistics import convergence
 from treewright._text.numbers import number
-from treewright._text.report import Block, Fact, Report
+from treewright._text.report import Block, Fact, Report, positive_class
 
 MOVES = ("grow", "prune", "change", "nudge")
 # Gelman and Rubin's bound.
@@ -20,6 +21,8 @@ MAX_AGREEING_R_HAT = 1.1
 class BartSummary(Report):
     task: Task
     response: str
+    # Of two classes, the one that the draws speak of.
+    positive: Level | None
     n_rows: int
     n_dropped: int
     # The rows of `n_dropped` whose response was far from all others.
@@ -51,6 +54,7 @@ class BartSummary(Report):
         blocks: list[Block] = [
             f"BART {model} of {self.response}",
             Fact("Rows", f"{self.n_rows}{dropped}"),
+            *positive_class(self.positive),
             Fact("Trees", f"{self.n_trees}, with {self.mean_leaves:.2f} leaves on average"),
             Fact("Draws", f"{self.n_draws} from {'each of ' * (self.n_chains > 1)}{chains}"),
             Fact("Iterations", f"{self.burn_in} of burn-in, then {self.thin} for each draw"),
@@ -88,6 +92,7 @@ def summarise(model: FittedBart) -> BartSummary:
     return BartSummary(
         task=model.task,
         response=model.response,
+        positive=model.positive_label,
         n_rows=model.n_rows,
         n_dropped=model.n_dropped + model.n_wild,
         n_wild=model.n_coded + model.n_wild,

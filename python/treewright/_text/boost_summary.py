@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
+from treewright._data.positive import constrained_answer
+from treewright._data.values import Level
 from treewright._fitted.boost import FittedBoosting
 from treewright._settings.losses import LOSSES
 from treewright._text.numbers import number
-from treewright._text.report import Block, Fact, Report
+from treewright._text.report import Block, Fact, Report, positive_class
 
 _PREDICTORS_SHOWN = 5
 
@@ -16,6 +18,11 @@ class BoostingSummary(Report):
     response: str
     # Whether it answers with a rate over an exposure.
     has_exposure: bool
+    # Of two classes, the one that the scores and constraints speak of.
+    positive: Level | None
+    # The constraints, and in words what they hold for.
+    monotone: dict[str, int]
+    answer: str
     loss: str
     # `None` unless the loss is "quantile".
     quantile: float | None
@@ -54,6 +61,8 @@ class BoostingSummary(Report):
             Fact("Imported from", self.imported_from)
             if self.imported_from
             else Fact("Rows", f"{self.n_rows}{dropped}"),
+            *positive_class(self.positive),
+            *self._constraints(),
             Fact("Number of trees", trees),
             Fact("Mean leaves per tree", number(self.mean_leaves, 3)),
         ]
@@ -80,6 +89,13 @@ class BoostingSummary(Report):
             blocks.append(Fact("Share of gain", ", ".join(used[:_PREDICTORS_SHOWN]) + more))
         return blocks
 
+    def _constraints(self) -> list[Block]:
+        return [
+            Fact(f"Monotone, {self.answer} {way} with", ", ".join(names))
+            for way, direction in (("rising", 1), ("falling", -1))
+            if (names := [name for name, each in self.monotone.items() if each == direction])
+        ]
+
 
 def summarise(model: FittedBoosting) -> BoostingSummary:
     engine, settings, tuning = model.engine, model.settings, model.tuning
@@ -88,6 +104,9 @@ def summarise(model: FittedBoosting) -> BoostingSummary:
     return BoostingSummary(
         response=model.response,
         has_exposure=model.schema.exposure is not None,
+        positive=model.positive_label,
+        monotone=dict(settings.monotone or {}),
+        answer=constrained_answer(model.schema, settings.positive),
         loss=str(settings.loss),
         quantile=settings.quantile if settings.loss == "quantile" else None,
         n_trees=engine.n_rounds,

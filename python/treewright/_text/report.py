@@ -95,6 +95,10 @@ def name_list(names: Sequence[str], most: int = 40) -> str:
     return ", ".join(map(quoted, names[:most])) + rest if names else "none"
 
 
+def positive_class(label: object) -> list[Block]:
+    return [] if label is None else [Fact("Positive class", str(label))]
+
+
 def dropped_rows(n_dropped: int, advice: str = "") -> list[Block]:
     return [Fact("Rows dropped for missing values", f"{n_dropped}{advice}")] if n_dropped else []
 

@@ -4,10 +4,20 @@ import math
 from dataclasses import dataclass, replace
 
 from treewright import _core
+from treewright._data.values import Level
 from treewright._fitted.pruning import Subtree
 from treewright._fitted.tree import FittedTree
 from treewright._text import numbers
-from treewright._text.report import Block, Fact, Grid, Report, dropped_rows, name_list, ratio
+from treewright._text.report import (
+    Block,
+    Fact,
+    Grid,
+    Report,
+    dropped_rows,
+    name_list,
+    positive_class,
+    ratio,
+)
 
 _MAX_CP_ROWS = 40
 _KINDS = {"mean": "Regression", "rate": "Poisson", "risk": "Survival"}
@@ -17,6 +27,8 @@ _KINDS = {"mean": "Regression", "rate": "Poisson", "risk": "Survival"}
 class TreeSummary(Report):
     learner: str
     response: str
+    # The class that the fit was told is the event.
+    positive: Level | None
     n_rows: int
     n_dropped: int
     # Those of the dropped rows that have a response and some predictor.
@@ -46,6 +58,7 @@ class TreeSummary(Report):
         divisor = numbers.signif(self.df * self.weight / self.n_rows, 12)
         blocks: list[Block] = [
             f"{self.kind} tree for {self.response}",
+            *positive_class(self.positive),
             Fact("Variables actually used in tree construction", name_list(self.used)),
             Fact("Number of terminal nodes", str(self.n_leaves)),
             Fact("Residual mean deviance", ratio(self.deviance, divisor, is_count=False)),
@@ -104,6 +117,7 @@ def summarise(tree: FittedTree) -> TreeSummary:
     return TreeSummary(
         learner=tree.settings.learner,
         response=tree.response,
+        positive=tree.settings.positive,
         n_rows=tree.n_rows,
         n_dropped=tree.n_dropped,
         n_kept_by_cart=tree.kept_by_cart,

@@ -1,6 +1,7 @@
 """Prediction over a Dask frame, partition by partition."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import dask
@@ -13,9 +14,9 @@ from treewright._models.base import Model
 from treewright.dask._partitions import is_frame, select
 
 
-def predict(model: Model, frame: Any) -> Any:
+def predict(model: Model, frame: Any, *, threshold: float | None = None) -> Any:
     """A lazy Dask series of any model's values or labels, with the frame's index."""
-    return _map(_answers, model, frame)
+    return _map(partial(_answers, threshold=threshold), model, frame)
 
 
 def predict_proba(model: Model, frame: Any) -> Any:
@@ -35,9 +36,10 @@ def _map(answer: Callable[[Any, Model], Any], model: Model, frame: Any) -> Any:
 
 
 # One thread each, since Dask runs as many partitions at once as a worker has threads.
-def _answers(partition: Any, model: Model) -> Any:
+def _answers(partition: Any, model: Model, threshold: float | None) -> Any:
     dtype = None if model.classes is None else pd.Series(model.classes).dtype
-    return pd.Series(model.predict(partition, n_jobs=1), partition.index, dtype, model.response)
+    answers = model.predict(partition, threshold=threshold, n_jobs=1)
+    return pd.Series(answers, partition.index, dtype, model.response)
 
 
 def _probabilities(partition: Any, model: Model) -> Any:

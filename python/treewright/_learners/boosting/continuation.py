@@ -10,6 +10,7 @@ from treewright import _core
 from treewright._data import formula as formulas
 from treewright._data.arguments import terms_in
 from treewright._data.outcome import Event, Outcome
+from treewright._data.positive import sign_of
 from treewright._data.reading import Source
 from treewright._data.schema import Schema
 from treewright._data.training import Prepared, prepare_again, with_design
@@ -29,10 +30,14 @@ def continuing(given: BoostSettings) -> tuple[BoostSettings, FittedBoosting | No
     if not isinstance(given.init, Boosting):
         raise TypeError(f"init must be a fitted Boosting, not {type(given.init).__name__}")
     init = record_of(given.init)
+    if given.positive is None:
+        given = replace(given, positive=init.settings.positive)
     if isinstance(given.monotone, Mapping | None):
         asked = {str(name): direction for name, direction in (given.monotone or {}).items()}
-        _require_monotone(init, asked)
-        given = replace(given, monotone={**(init.settings.monotone or {}), **asked})
+        turn = sign_of(given.positive, init.schema) * sign_of(init.settings.positive, init.schema)
+        kept = {name: turn * each for name, each in (init.settings.monotone or {}).items()}
+        _require_monotone(init, kept, asked, sign_of(given.positive, init.schema))
+        given = replace(given, monotone=kept | asked)
     if given.loss_name is None:
         names = filter(None, ("loss", init.loss.parameter))
         own = {name for name in ("delta",) if getattr(given, name) is not None}
@@ -44,11 +49,13 @@ def continuing(given: BoostSettings) -> tuple[BoostSettings, FittedBoosting | No
     return given, init
 
 
-def _require_monotone(init: FittedBoosting, asked: Mapping[str, Any]) -> None:
+def _require_monotone(
+    init: FittedBoosting, kept: Mapping[str, int], asked: Mapping[str, Any], positive_sign: int
+) -> None:
     """New trees cannot mend an old one, so each of those must keep the constraints by itself."""
-    kept, names = init.settings.monotone or {}, init.schema.names
+    names = init.schema.names
     new = {
-        column: asked[name]
+        column: positive_sign * asked[name]
         for column, name in enumerate(names)
         if asked.get(name) in (1, -1) and kept.get(name) != asked[name]
     }
@@ -141,7 +148,7 @@ def _by_formula(schema: Schema, parsed: formulas.Formula, source: Source) -> tup
 
 
 def _with_new_levels(variable: Variable, source: Source) -> Variable:
-    if not variable.has_levels:
+    if not variable.has_levels or variable.holds_codes:
         return variable
     labels = source.read(variable.column).as_labels()
     # This refuses labels of another type, and warns of those that are spelt otherwise.

@@ -19,6 +19,7 @@ from treewright._holdout.rows import LocalRows, Rows
 from treewright._holdout.unnamed_groups import warn_of_unnamed_groups
 from treewright._learners.boosting import exposure
 from treewright._learners.boosting.hooks import Objective
+from treewright._learners.boosting.opposed import warn_of_opposed_constraints
 from treewright._learners.boosting.outliers import huber_delta
 from treewright._learners.boosting.tuning import Choice, Tuner
 from treewright._learners.boosting.validation import require_comparable
@@ -74,6 +75,9 @@ def fit(backend: Backend, given: BoostSettings, init: FittedBoosting | None) -> 
     if settings.loss == "huber" and settings.delta is None:
         delta = huber_delta(settings, objective, sampling.sample(rows, 0), bins, threads)
         settings = replace(settings, delta=delta)
+
+    if settings.monotone:
+        warn_of_opposed_constraints(settings, objective, rows, bins, threads)
 
     choice, check_groups = None, None
     if settings.n_trees is None:

@@ -56,7 +56,8 @@ def boost(formula: Any, data: Any, given: BoostSettings) -> Boosting:
         shift: Added to every score. By it a self-tuned quantile gets its coverage right, and a
             self-tuned mean its total [0].
         monotone: 1 or -1 for each predictor with which the answer may only rise or only fall.
-            A classifier's answer is the probability of its last class.
+            A classifier's answer is the probability of `positive`, or of the last of many classes.
+        positive: Of two classes, the event; by default the second.
         validation: A fraction of the rows to hold out, a table, `(X, y)`, `(X, y, weights)` or
             `(X, y, weights, exposure)`. It replaces the folds of a self-tuned fit.
         patience: Stop after this many rounds without a better validation loss, and keep the best.
