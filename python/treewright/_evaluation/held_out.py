@@ -121,10 +121,10 @@ def cross_validate(
             the first is predicted from all before it.
         metric: A field of `Trial`, or `function(truth, answers, weights)`. By default an ensemble's
             own loss, and a single tree's error.
-        positive: Of two classes, the one that is sought; by default the second.
+        positive: Of two classes, the event, for the fits and their scores; by default the second.
         settings: The learner's keywords. `weights` and `exposure` also apply to the scores.
     """
-    seed, settings = shared_settings(learner, settings, seed)
+    seed, settings = shared_settings(learner, settings, seed, positive)
     resampler = Resampler(learner, formula, data, settings, folds, groups, time, seed)
     table, usable = resampler.table, resampler.usable
 

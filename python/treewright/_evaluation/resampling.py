@@ -49,7 +49,7 @@ def fit(learner: Callable[..., ModelT], formula: Any, data: Any, settings: Any) 
 
 
 def shared_settings(
-    learner: Callable[..., Any], given: Mapping[str, Any], seed: int | None, positive: Any = None
+    learner: Callable[..., Any], given: Mapping[str, Any], seed: int | None, positive: Any
 ) -> tuple[int, dict[str, Any]]:
     """A seed, and the keywords with which every fit draws alike and shows no bar of its own."""
     if not callable(learner):
