@@ -2,6 +2,7 @@
 
 pub mod bins;
 mod by_position;
+mod derived;
 mod distinct;
 mod moves;
 mod node_ranks;
@@ -17,6 +18,7 @@ mod table;
 mod threshold;
 
 pub use by_position::{ByPosition, Lookup, gather};
+pub use derived::{Calendar, Derivation, Derived};
 pub use moves::{encode_move, partition};
 pub use node_ranks::{NodeRanks, UnreadPlaces};
 pub use numbers::Numbers;

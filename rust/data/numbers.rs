@@ -5,6 +5,7 @@ use std::ops::Range;
 use ndarray::{ArrayBase, Ix1, ViewRepr};
 
 use super::Sparse;
+use super::derived::DerivedColumn;
 use crate::simd::prefetch;
 
 const CACHE_LINE: usize = 64;
@@ -19,6 +20,7 @@ pub enum Numbers<'a> {
     F32(View<'a, f32>),
     Integers(Integers<'a>),
     Sparse(Sparse<'a>),
+    Derived(DerivedColumn<'a>),
 }
 
 macro_rules! integers {
@@ -115,6 +117,7 @@ impl<'a> Numbers<'a> {
             Numbers::F32(values) => values[row].into(),
             Numbers::Integers(values) => values.get(row),
             Numbers::Sparse(sparse) => sparse.get(row),
+            Numbers::Derived(column) => column.get(row),
         }
     }
 
@@ -129,6 +132,7 @@ impl<'a> Numbers<'a> {
             Numbers::F64(values) => return side_by_side(values, rows, buffer),
             Numbers::F32(values) => copy(values, rows.start, buffer, f64::from),
             Numbers::Integers(values) => values.copy(rows.start, buffer),
+            Numbers::Derived(column) => column.copy(rows.start, buffer),
             Numbers::Sparse(sparse) => {
                 buffer.fill(0.0);
                 sparse.within(rows.clone()).for_each(|(row, x)| buffer[row - rows.start] = x);

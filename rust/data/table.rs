@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::Numbers;
+use super::{Derivation, Numbers};
 
 /// What a model must know of a column. Dates and ordered factors are numeric here.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -185,21 +185,33 @@ impl Training<'_> {
     }
 
     pub fn signature(&self) -> Signature {
-        Signature { kinds: self.table.kinds(), response: self.response.kind() }
+        Signature::new(self.table.kinds(), self.response.kind())
     }
 }
 
 /// The columns that a model reads, and what it answers with.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Signature {
+    /// Of the user's columns, and then of the derived ones.
     pub kinds: Vec<Kind>,
     pub response: ResponseKind,
+    pub derivation: Derivation,
 }
 
 impl Signature {
+    /// With no derived columns.
+    pub fn new(kinds: Vec<Kind>, response: ResponseKind) -> Self {
+        Signature { kinds, response, derivation: Derivation::default() }
+    }
+
+    /// The kinds of the user's own columns.
+    pub fn given(&self) -> &[Kind] {
+        &self.kinds[..self.kinds.len() - self.derivation.columns().len()]
+    }
+
     /// That of a tree on the same columns which adds to a score.
     pub fn of_score(&self) -> Signature {
-        Signature { kinds: self.kinds.clone(), response: ResponseKind::Numeric }
+        Signature { response: ResponseKind::Numeric, ..self.clone() }
     }
 }
 

@@ -35,7 +35,7 @@ impl Saved for Booster {
                 v1::Loss::Logistic => Link::Logit,
                 v1::Loss::Multinomial => Link::Softmax,
             },
-            Version::Two => match reader.take()? {
+            Version::Two | Version::Three => match reader.take()? {
                 v2::Link::Identity => Link::Identity,
                 v2::Link::Log => Link::Log,
                 v2::Link::Logit => Link::Logit,
@@ -47,7 +47,7 @@ impl Saved for Booster {
         let trees = reader.take_list(|reader| read_tree(reader, ResponseKind::Numeric))?;
         let curves: Option<v1::Curves> = match reader.version {
             Version::One => Some(reader.take()?),
-            Version::Two => reader.take()?,
+            Version::Two | Version::Three => reader.take()?,
         };
         let curves = curves.map(|curves| Curves {
             train: curves.train.into(),

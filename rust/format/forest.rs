@@ -26,7 +26,7 @@ impl Saved for Forest {
         let (v2::OutOfBag { predictions, curve, confusion, calibration }, floors) =
             match reader.version {
                 Version::One => (upgraded(reader.take()?), vec![0.0; width]),
-                Version::Two => reader.take()?,
+                Version::Two | Version::Three => reader.take()?,
             };
         let most = if signature.response.has_classes() { 1.0 } else { f64::INFINITY };
         require(

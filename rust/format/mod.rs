@@ -19,6 +19,7 @@ use crate::support::error::{Result, require};
 pub enum Version {
     One = 1,
     Two,
+    Three,
 }
 
 pub trait Saved: Model {

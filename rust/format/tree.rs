@@ -40,7 +40,7 @@ pub fn read_tree(reader: &mut Reader, response: ResponseKind) -> Result<Tree> {
     let nodes = reader.take_list(|reader| {
         let v2::Node { rows, weight, value, stats, split, first_child } = match reader.version {
             Version::One => migrate(reader.take()?, response),
-            Version::Two => reader.take()?,
+            Version::Two | Version::Three => reader.take()?,
         };
         let stats = match stats {
             v2::Stats::Numeric { squared_error } => Stats::Numeric { squared_error },

@@ -8,6 +8,7 @@ pub mod competitors;
 pub mod concordance;
 pub mod cross_validation;
 pub mod deviance;
+pub mod directions;
 pub mod forest;
 mod grow;
 pub mod quinlan;

@@ -4,6 +4,7 @@
 //! never wait for it, so a process that is forked meanwhile cannot inherit a held lock.
 
 pub mod bart;
+mod blend;
 pub mod boosting;
 pub mod forest;
 mod link;

@@ -91,7 +91,8 @@ impl PyEngine {
         table: TableArg<'py>,
         threads: usize,
     ) -> PyResult<Bound<'py, PyArray1<f64>>> {
-        let (model, table) = (&self.0, self.table(py, &table)?);
+        let (model, given) = (&self.0, self.table(py, &table)?);
+        let table = model.signature().derivation.extend(&given);
         let predict = |out: &mut [f64], job: &Job| model.predict(&table, out, job);
         let pace = model.pace(table.rows);
         if pace == Pace::Pool {
@@ -112,7 +113,8 @@ impl PyEngine {
         table: TableArg<'py>,
         threads: usize,
     ) -> PyResult<Bound<'py, PyArray2<f64>>> {
-        let (model, table) = (&self.0, self.table(py, &table)?);
+        let (model, given) = (&self.0, self.table(py, &table)?);
+        let table = model.signature().derivation.extend(&given);
         let predict = |out: &mut [f64], job: &Job| model.predict_proba(&table, out, job);
         let (pace, shape) =
             (model.pace(table.rows), [table.rows, model.signature().response.width()]);

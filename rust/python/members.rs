@@ -18,7 +18,8 @@ pub fn apply_members<'py>(
     threads: usize,
 ) -> PyResult<Bound<'py, PyArray2<i64>>> {
     let (model, signature) = (model.compiled(py)?, model.0.signature());
-    let table = table.table_for(signature)?;
+    let given = table.table_for(signature)?;
+    let table = signature.derivation.extend(&given);
     let shape = [model.terms(), table.rows];
     let numbers = fill_vector(py, shape[0] * shape[1], threads, |out, job| {
         out.par_chunks_mut(table.rows.max(1)).enumerate().try_for_each(|(index, out)| {

@@ -5,6 +5,7 @@ mod binary;
 mod boost;
 mod columns;
 mod concordance;
+mod derived;
 mod engine;
 mod forest;
 mod import;
@@ -29,6 +30,7 @@ mod _core {
             merge_sketches, race_boost, sketch_columns,
         },
         concordance::concordance,
+        derived::{PyDerivation, calendar_part, find_directions},
         engine::PyEngine,
         forest::PyForest,
         import::assemble_booster,

@@ -44,14 +44,15 @@ impl RowReader {
 }
 
 impl RowReader {
-    /// The coded row, provided that it fits a model's columns.
+    /// The coded row with its derived values, provided that it fits a model's columns.
     pub fn read_for(&self, signature: &Signature, row: &Bound<'_, PyAny>) -> PyResult<Vec<f64>> {
-        let values = self.read(row)?;
+        let (mut values, given) = (self.read(row)?, signature.given());
         let fits = |(&value, kind): (&f64, &Kind)| match *kind {
             Kind::Numeric => true,
             Kind::Factor { levels } => value.is_nan() || (0.0..f64::from(levels)).contains(&value),
         };
-        if values.len() == signature.kinds.len() && values.iter().zip(&signature.kinds).all(fits) {
+        if values.len() == given.len() && values.iter().zip(given).all(fits) {
+            signature.derivation.extend_row(&mut values);
             Ok(values)
         } else {
             Err(PyValueError::new_err("the coded row does not match the model"))

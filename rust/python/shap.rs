@@ -18,12 +18,17 @@ pub fn explain<'py>(
     values: Bound<'py, PyArray3<f64>>,
     threads: usize,
 ) -> PyResult<Vec<f64>> {
-    let table = table.table_for(model.0.signature())?;
+    let (given, derivation) =
+        (table.table_for(model.0.signature())?, &model.0.signature().derivation);
+    let table = derivation.extend(&given);
     let mut values = values.readwrite();
-    let values = values.as_array_mut();
+    let mut values = values.as_array_mut();
     let outputs = first_output..model.0.base().len();
     if values.dim() != (table.rows, table.columns.len(), outputs.len()) {
         return Err(PyValueError::new_err("the values do not match the table"));
     }
-    run(py, threads, |job| shap::explain(&*model.0, first_output, &table, values, job))
+    run(py, threads, |job| {
+        let bases = shap::explain(&*model.0, first_output, &table, values.view_mut(), job)?;
+        shap::credit_inputs(&*model.0, derivation, &given, values, job).map(|()| bases)
+    })
 }

@@ -4,6 +4,7 @@ use numpy::{Element, PyArray1, PyArray2, PyArrayMethods};
 use pyo3::prelude::*;
 
 use super::columns::{Stored, Vector, mismatch, slice};
+use super::derived::PyDerivation;
 use super::run::run;
 use crate::data::{Column, Kind, Response, ResponseKind, Signature, Table, Training};
 use crate::support::error::Result;
@@ -39,17 +40,28 @@ pub struct TrainingArg<'py> {
 pub struct SignatureArg {
     levels: Vec<Option<u32>>,
     n_classes: usize,
+    derivation: Option<Py<PyDerivation>>,
+}
+
+pub fn kinds_of(levels: &[Option<u32>]) -> Vec<Kind> {
+    let kind =
+        |levels: &Option<u32>| levels.map_or(Kind::Numeric, |levels| Kind::Factor { levels });
+    levels.iter().map(kind).collect()
 }
 
 impl SignatureArg {
     pub fn signature(&self) -> Signature {
-        let kind =
-            |levels: &Option<u32>| levels.map_or(Kind::Numeric, |levels| Kind::Factor { levels });
         let response = match self.n_classes {
             0 => ResponseKind::Numeric,
             count => ResponseKind::Classes(count),
         };
-        Signature { kinds: self.levels.iter().map(kind).collect(), response }
+        let mut signature = Signature::new(kinds_of(&self.levels), response);
+        if let Some(PyDerivation { derivation, given }) = self.derivation.as_ref().map(Py::get) {
+            assert_eq!(given, &signature.kinds, "a schema derives from its own columns");
+            signature.kinds.resize(given.len() + derivation.columns().len(), Kind::Numeric);
+            signature.derivation = derivation.clone();
+        }
+        signature
     }
 }
 
@@ -58,7 +70,8 @@ impl TableArg<'_> {
         self.borrow(None)
     }
 
-    /// The table, provided that it has the columns that a model was fitted on.
+    /// The table, provided that it has the columns that a model was fitted on. A model with derived
+    /// columns has yet to [`extend`](crate::data::Derivation::extend) it.
     pub fn table_for(&self, signature: &Signature) -> PyResult<Table<'_>> {
         self.table_reading(signature, None)
     }
@@ -69,8 +82,10 @@ impl TableArg<'_> {
         signature: &Signature,
         wanted: Option<&[usize]>,
     ) -> PyResult<Table<'_>> {
-        let table = self.borrow(wanted)?;
-        let fits = table.columns.iter().map(Column::kind).eq(signature.kinds.iter().copied());
+        let given = signature.given();
+        let wanted = wanted.map(|wanted| signature.derivation.inputs_of(wanted, given.len()));
+        let table = self.borrow(wanted.as_deref())?;
+        let fits = table.columns.iter().map(Column::kind).eq(given.iter().copied());
         if fits { Ok(table) } else { Err(mismatch()) }
     }
 

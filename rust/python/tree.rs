@@ -62,6 +62,7 @@ impl PyTree {
     fn gains(&self) -> Vec<f64> {
         let mut gains = vec![0.0; self.0.signature.kinds.len()];
         self.0.tree.add_gains(&mut gains);
+        self.0.signature.derivation.share_gains(&mut gains);
         gains
     }
 
@@ -71,7 +72,8 @@ impl PyTree {
         table: TableArg<'py>,
         threads: usize,
     ) -> PyResult<Bound<'py, PyArray1<u32>>> {
-        let table = table.table_for(&self.0.signature)?;
+        let given = table.table_for(&self.0.signature)?;
+        let table = self.0.signature.derivation.extend(&given);
         fill_vector(py, table.rows, threads, |out, job| self.0.apply(&table, out, job))
     }
 

@@ -34,7 +34,7 @@ fn fixture(name: &str) -> (Signature, Vec<u8>) {
         count => ResponseKind::Classes(count),
     };
     let kinds = schema["predictors"].as_array().unwrap().iter().map(kind).collect();
-    (Signature { kinds, response }, payload.to_vec())
+    (Signature::new(kinds, response), payload.to_vec())
 }
 
 fn altered(payload: &[u8], rng: &mut Stream) -> Vec<u8> {
@@ -74,8 +74,8 @@ fn assert_withstands_alteration<M: Saved>(names: &[&str]) {
         let rows = Sample::new(1, 40, &signature.kinds, 0.1);
         let open = |bytes: &[u8], version| load::<M>(bytes, version, signature.clone());
         let latest = exercise(&open(&first, Version::One).unwrap(), &rows);
-        assert_eq!(exercise(&open(&latest, Version::Two).unwrap(), &rows), latest);
-        for (payload, version) in [(first, Version::One), (latest, Version::Two)] {
+        assert_eq!(exercise(&open(&latest, Version::Three).unwrap(), &rows), latest);
+        for (payload, version) in [(first, Version::One), (latest, Version::Three)] {
             assert!(open(&payload[..payload.len() - 1], version).is_err());
             assert!(open(&[&payload[..], &[0]].concat(), version).is_err());
             let models = (0..ALTERATIONS).flat_map(|_| open(&altered(&payload, &mut rng), version));

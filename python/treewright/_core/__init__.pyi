@@ -19,11 +19,13 @@ from ._boost import (
     race_boost,
     sketch_columns,
 )
+from ._derived import Derivation, calendar_part, find_directions
 from ._forest import Forest
 
 __all__ = [
     "Bins",
     "Booster",
+    "Derivation",
     "Engine",
     "Forest",
     "Learner",
@@ -41,10 +43,12 @@ __all__ = [
     "available_memory",
     "bin_part",
     "bin_table",
+    "calendar_part",
     "choose_bins",
     "concordance",
     "count_missing",
     "explain",
+    "find_directions",
     "fit_bart",
     "fit_boost",
     "fit_c45",
@@ -71,6 +75,8 @@ class Coded(Protocol):
 
 @type_check_only
 class Schema(Protocol):
+    @property
+    def derivation(self) -> Derivation | None: ...
     @property
     def levels(self) -> list[int | None]: ...
     @property

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from treewright import _core
 from treewright._cached import cached_property
+from treewright._data.derived import Derived
 from treewright._data.outcome import (
     Event,
     Exposure,
@@ -40,6 +41,7 @@ _OPTIONAL = (
     "absent_is_missing",
     "rounds_integer_arrays",
     "holds_codes",
+    "derived",
     "groups_column",
     "time_column",
 )
@@ -86,6 +88,8 @@ class Schema(PicklesFieldsOnly):
     absent_is_missing: bool = False
     # LightGBM's reading of a numpy array of integers: in single precision.
     rounds_integer_arrays: bool = False
+    # The engine works these out from the predictors. No coded table holds them.
+    derived: tuple[Derived, ...] = ()
     # The columns that said how to hold rows out.
     groups_column: str | None = None
     time_column: str | None = None
@@ -100,6 +104,7 @@ class Schema(PicklesFieldsOnly):
         response: Any,
         exposure: Any = None,
         event: Any = None,
+        derived: Any = (),
         **rest: Any,
     ) -> "Schema":
         """Undoes `saved`, for a saved header that may hold anything."""
@@ -109,6 +114,7 @@ class Schema(PicklesFieldsOnly):
             Variable.restore(**response),
             exposure=None if exposure is None else Exposure(**exposure),
             event=None if event is None else Event(**event),
+            derived=tuple(Derived.restore(variables, **each) for each in derived),
             **rest,
         )
         kinds = ["number"] if event is None else ["number", "duration"]
@@ -124,7 +130,19 @@ class Schema(PicklesFieldsOnly):
         )
         if not is_valid:
             raise ValueError("the columns are not described properly")
+        # The engine checks the derived columns as it takes them in.
+        _ = schema.derivation
         return schema
+
+    @cached_property
+    def features(self) -> tuple[Variable, ...]:
+        """The columns that the trees split on: the predictors, and then the derived ones."""
+        return self.predictors + tuple(Variable(each.name, None, "number") for each in self.derived)
+
+    @cached_property
+    def derivation(self) -> _core.Derivation | None:
+        columns = [each.for_engine() for each in self.derived]
+        return _core.Derivation(columns, self.levels) if columns else None
 
     @cached_property
     def names(self) -> list[str]:

@@ -15,7 +15,7 @@ from treewright import _checks
 # Hands a payload to a function, piece by piece.
 Payload: TypeAlias = Callable[[Callable[[bytes], object]], object]
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAGIC = b"\x89TREEWR\n"
 # The magic bytes, the format version, and the lengths of the header and the payload.
 _PREFIX = struct.Struct("<8sIQQ")

@@ -63,4 +63,8 @@ def _read_format_1(saved: Any) -> Header:
     return header
 
 
-READERS: dict[int, Callable[[Any], Header]] = {1: _read_format_1, 2: _read_format_2}
+READERS: dict[int, Callable[[Any], Header]] = {
+    1: _read_format_1,
+    2: _read_format_2,
+    3: _read_format_2,
+}

@@ -12,6 +12,7 @@
 //! points one pass over the tree serves all leaves and columns. Every factor lies in [0, 1], which
 //! keeps the pass accurate at any depth.
 
+mod derived;
 mod pass;
 mod plan;
 mod quadrature;
@@ -24,6 +25,7 @@ use crate::data::Table;
 use crate::support::error::Result;
 use crate::support::job::Job;
 use crate::tree::{Term, TreeSum};
+pub use derived::credit_inputs;
 use pass::Pass;
 use plan::Plan;
 

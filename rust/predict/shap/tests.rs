@@ -146,10 +146,10 @@ fn values_are_shapley_values_and_sum_to_the_prediction() {
         let factors = codes.iter().map(|codes| Column::Factor { codes, levels: LEVELS });
         let table = Table { columns: numbers.chain(factors).collect(), rows: ROWS };
         let class = (seed % 2 == 1).then(|| rng.random_range(0..3));
-        let signature = Signature {
-            kinds: table.kinds(),
-            response: class.map_or(ResponseKind::Numeric, |_| ResponseKind::Classes(3)),
-        };
+        let signature = Signature::new(
+            table.kinds(),
+            class.map_or(ResponseKind::Numeric, |_| ResponseKind::Classes(3)),
+        );
         let classes = class.map_or(0, |_| 3);
         let model = OneTree { tree: random_tree(classes, rng), classes };
         model.tree.validate(&signature).unwrap();

@@ -9,6 +9,7 @@ use pyo3::prelude::*;
 use crate::data::Signature;
 use crate::model::boosting::{Booster, Curves, Ensemble, Output};
 use crate::python::engine::PyEngine;
+use crate::python::run::run;
 use crate::python::stream::PayloadArg;
 use crate::python::table::{SignatureArg, TableArg, fill_matrix};
 
@@ -87,9 +88,27 @@ impl PyBooster {
         PyEngine::derive(py, Booster::new(ensemble, curves.clone(), signature.clone()), PyBooster)
     }
 
+    /// This model, fitted on the first of a schema's columns and derived columns, as one that takes
+    /// the user's table and works out the rest.
+    fn deriving(&self, py: Python<'_>, schema: SignatureArg) -> PyResult<Py<Self>> {
+        let (own, signature) = (&self.0, schema.signature());
+        let fits = signature.kinds.starts_with(&own.signature.kinds)
+            && signature.response == own.signature.response;
+        if !fits {
+            return Err(PyValueError::new_err("the model does not match the schema"));
+        }
+        let copy = || Booster::new(own.ensemble.clone(), own.curves.clone(), signature);
+        PyEngine::derive(py, run(py, 1, |_| Ok(copy()))?, PyBooster)
+    }
+
+    fn blended(&self, py: Python<'_>, other: &PyBooster) -> PyResult<Py<Self>> {
+        PyEngine::derive(py, run(py, 1, |_| self.0.blended(&other.0))?, PyBooster)
+    }
+
     fn gains(&self) -> Vec<f64> {
         let mut gains = vec![0.0; self.0.signature.kinds.len()];
         self.0.ensemble.trees.iter().for_each(|tree| tree.add_gains(&mut gains));
+        self.0.signature.derivation.share_gains(&mut gains);
         gains
     }
 
@@ -105,7 +124,8 @@ impl PyBooster {
         if rounds > self.n_rounds() {
             return Err(PyIndexError::new_err(rounds));
         }
-        let table = table.table_for(&self.0.signature)?;
+        let given = table.table_for(&self.0.signature)?;
+        let table = self.0.signature.derivation.extend(&given);
         let output = parse(output)?;
         let shape = [table.rows, self.0.width(output)];
         fill_matrix(py, shape, threads, |out, job| {
@@ -123,7 +143,8 @@ impl PyBooster {
         mut sums: PyReadwriteArray2<'py, f64>,
         output: &str,
     ) -> PyResult<Bound<'py, PyArray2<f64>>> {
-        let (table, sums) = (table.table_for(&self.0.signature)?, sums.as_slice_mut()?);
+        let (given, sums) = (table.table_for(&self.0.signature)?, sums.as_slice_mut()?);
+        let table = self.0.signature.derivation.extend(&given);
         let output = parse(output)?;
         if round >= self.n_rounds() || sums.len() != table.rows * self.n_outputs() {
             return Err(PyValueError::new_err("the stage does not match the model"));
