@@ -23,6 +23,12 @@ pub fn float(value: i64) -> f64 {
     high - (TWO_84 + (1u64 << 63) as f64 + TWO_52) + low
 }
 
+/// For an exponent within ±1022.
+#[inline(always)]
+pub fn power_of_two(exponent: i32) -> f64 {
+    f64::from_bits(((1023 + exponent) as u64) << 52)
+}
+
 /// Unlike `f64::max`, one instruction.
 #[inline(always)]
 pub fn larger(a: f64, b: f64) -> f64 {

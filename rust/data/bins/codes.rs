@@ -1,11 +1,16 @@
 //! Replaces values by the numbers of their bins.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
 use super::{Bins, MAX_BYTE_BINS, Scheme, Thresholds};
 use crate::data::{Column, Numbers};
+
+/// A column lists the rows outside its common bin if they are at most this fraction. With more, a
+/// byte for each row takes little more memory, and divides a node's rows sooner.
+const MAX_LISTED_FRACTION: f64 = 0.04;
 
 /// One column's bins, row by row.
 #[derive(Clone, Serialize, Deserialize)]
@@ -15,6 +20,7 @@ pub enum Codes {
     Wide(Vec<u32>),
     /// The rising rows that are outside the column's common bin, and their bins.
     Sparse {
+        common: u8,
         rows: Vec<u32>,
         bins: Vec<u8>,
     },
@@ -24,6 +30,10 @@ impl Codes {
     /// Codes the given rising runs of rows, one after another.
     pub fn new(column: &Column, bins: &Bins, runs: &[Range<usize>]) -> Self {
         let missing = bins.count() - 1;
+        let common = bins
+            .common
+            .filter(|common| common.others <= MAX_LISTED_FRACTION)
+            .map(|common| common.bin);
         let mut bytes = Vec::new();
         match (column, &bins.scheme) {
             (Column::Numeric(values), Scheme::Cuts(cuts)) => {
@@ -31,7 +41,7 @@ impl Codes {
                     true => missing as u8,
                     false => cuts.partition_point(|cut| cut.value <= value) as u8,
                 };
-                if matches!(values, Numbers::Sparse(_)) && bins.common == Some(bin(0.0)) {
+                if matches!(values, Numbers::Sparse(_)) && common == Some(bin(0.0)) {
                     return Codes::of_nonzero(values, runs, bin);
                 }
                 let thresholds = Thresholds::new(cuts.iter().map(|cut| cut.value));
@@ -55,9 +65,34 @@ impl Codes {
             }
             _ => unreachable!("bins are of their column's kind"),
         }
-        let Some(common) = bins.common else { return Codes::Bytes(bytes) };
-        let (rows, bins) = (0..).zip(bytes).filter(|entry| entry.1 != common).unzip();
-        Codes::Sparse { rows, bins }
+        let Some(common) = common else { return Codes::Bytes(bytes) };
+        let (rows, bins) = list_uncommon(&bytes, common);
+        Codes::Sparse { common, rows, bins }
+    }
+
+    /// The bin of each of so many rows, in a column that is not wide.
+    pub fn bytes(&self, count: usize) -> Cow<'_, [u8]> {
+        match self {
+            Codes::Bytes(bytes) => Cow::Borrowed(bytes),
+            Codes::Sparse { common, rows, bins } => {
+                let mut bytes = vec![*common; count];
+                rows.iter().zip(bins).for_each(|(&row, &bin)| bytes[row as usize] = bin);
+                Cow::Owned(bytes)
+            }
+            Codes::Wide(_) => unreachable!("the bins decide the form"),
+        }
+    }
+
+    /// The rising rows that are outside the column's `common` bin, and their bins.
+    pub fn uncommon(&self, common: u8) -> (Cow<'_, [u32]>, Cow<'_, [u8]>) {
+        match self {
+            Codes::Bytes(bytes) => {
+                let (rows, bins) = list_uncommon(bytes, common);
+                (Cow::Owned(rows), Cow::Owned(bins))
+            }
+            Codes::Sparse { rows, bins, .. } => (Cow::Borrowed(rows), Cow::Borrowed(bins)),
+            Codes::Wide(_) => unreachable!("the bins decide the form"),
+        }
     }
 
     /// In time that follows the entries.
@@ -78,7 +113,7 @@ impl Codes {
                 bins.push(bin(value));
             }
         });
-        Codes::Sparse { rows, bins }
+        Codes::Sparse { common, rows, bins }
     }
 
     /// Adds more rows, which the same bins have coded, to the `count` that are here.
@@ -86,11 +121,32 @@ impl Codes {
         match (self, other) {
             (Codes::Bytes(codes), Codes::Bytes(more)) => codes.extend(more),
             (Codes::Wide(codes), Codes::Wide(more)) => codes.extend(more),
-            (Codes::Sparse { rows, bins }, Codes::Sparse { rows: more_rows, bins: more }) => {
+            (
+                Codes::Sparse { rows, bins, .. },
+                Codes::Sparse { rows: more_rows, bins: more, .. },
+            ) => {
                 rows.extend(more_rows.iter().map(|row| row + count as u32));
                 bins.extend(more);
             }
             _ => unreachable!("the bins decide the form"),
         }
     }
+}
+
+fn list_uncommon(bytes: &[u8], common: u8) -> (Vec<u32>, Vec<u8>) {
+    const BLOCK_ROWS: usize = 32;
+    let mut rows = vec![0; bytes.iter().filter(|&&bin| bin != common).count() + 1];
+    let mut count = 0;
+    for (block, bins) in bytes.chunks(BLOCK_ROWS).enumerate() {
+        if bins.iter().fold(0, |any, bin| any | (bin ^ common)) != 0 {
+            // Without branches: each row is written, and only a wanted one stays.
+            for (index, &bin) in bins.iter().enumerate() {
+                rows[count] = (block * BLOCK_ROWS + index) as u32;
+                count += usize::from(bin != common);
+            }
+        }
+    }
+    rows.pop();
+    let bins = rows.iter().map(|&row| bytes[row as usize]).collect();
+    (rows, bins)
 }

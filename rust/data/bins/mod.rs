@@ -27,8 +27,15 @@ pub struct Bins {
     pub scheme: Scheme,
     /// Whether the last bin has enough rows to learn from; see [`super::can_learn_missing`].
     pub learns_missing: bool,
-    /// The bin that holds most of the rows, if so many that the column is best kept sparse.
-    pub common: Option<u8>,
+    pub common: Option<CommonBin>,
+}
+
+/// A bin that holds so many of the rows that the others are best listed. It affects only speed.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CommonBin {
+    pub bin: u8,
+    /// The fraction of the rows that are in other bins.
+    pub others: f64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -53,11 +60,6 @@ impl Bins {
             Scheme::Cuts(cuts) => cuts.len() + 2,
             Scheme::Levels { kept, .. } => kept.len() + 1,
         }
-    }
-
-    /// Whether it has two values, of which one is rare.
-    pub fn is_indicator(&self) -> bool {
-        self.common.is_some_and(|common| common < 2) && self.count() == 3
     }
 
     pub fn kind(&self) -> Kind {

@@ -2,15 +2,16 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Bins, MAX_BYTE_BINS, Scheme};
+use super::{Bins, CommonBin, MAX_BYTE_BINS, Scheme};
 use crate::data::{
     Column, Numbers, Threshold, Training, can_learn_missing, from_order_key, midpoint, order_key,
 };
+use crate::simd::vectorised;
 
 /// Enough that thinning moves a bin's edge by a small part of its width.
 const THINNED_VALUES: usize = 4096;
 /// With this much of a column in one bin, listing the other rows makes histograms quicker.
-const MIN_COMMON_FRACTION: f64 = 0.85;
+const MIN_COMMON_FRACTION: f64 = 0.6;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ColumnSketch {
@@ -118,7 +119,10 @@ impl ColumnSketch {
         sizes.resize(bins.count() - 1, 0.0);
         sizes.push(missing as f64);
         let common = sizes.iter().position(|&size| size >= MIN_COMMON_FRACTION * self.rows as f64);
-        bins.common = common.filter(|_| sizes.len() <= MAX_BYTE_BINS + 1).map(|bin| bin as u8);
+        bins.common = common.filter(|_| sizes.len() <= MAX_BYTE_BINS + 1).map(|bin| CommonBin {
+            bin: bin as u8,
+            others: (1.0 - sizes[bin] / self.rows as f64).max(0.0),
+        });
         bins
     }
 }
@@ -129,15 +133,24 @@ impl QuantileSketch {
     fn of(values: &Numbers, rows: usize, weights: Option<&[f64]>, weight: f64) -> (Self, usize) {
         let (mut keys, mut weighted) = (Vec::new(), Vec::new());
         let (mut zeros, mut zero_weight, mut present) = (rows, weight, rows);
-        values.for_each_nonzero(rows, |row, value| {
-            zeros -= 1;
-            zero_weight -= weights.map_or(1.0, |weights| weights[row]);
-            match weights {
-                _ if value.is_nan() => present -= 1,
-                None => keys.push(order_key(value)),
-                Some(weights) => weighted.push((order_key(value), weights[row].to_bits())),
+        match (values, weights) {
+            (Numbers::Sparse(_), _) | (_, Some(_)) => {
+                values.for_each_nonzero(rows, |row, value| {
+                    zeros -= 1;
+                    zero_weight -= weights.map_or(1.0, |weights| weights[row]);
+                    match weights {
+                        _ if value.is_nan() => present -= 1,
+                        None => keys.push(order_key(value)),
+                        Some(weights) => weighted.push((order_key(value), weights[row].to_bits())),
+                    }
+                })
             }
-        });
+            _ => {
+                present -= nonzero_keys(values, rows, &mut keys);
+                zeros = present - keys.len();
+                zero_weight = zeros as f64;
+            }
+        }
         keys.sort_unstable();
         weighted.sort_unstable();
         let (mut ranks, mut rank) = (Vec::new(), 0.0);
@@ -187,17 +200,24 @@ impl QuantileSketch {
             return (1..=values).collect();
         }
         let weight = self.ranks[values - 1];
-        let stretched = |rank: f64| {
-            let share = rank / weight;
-            share + share.sqrt() - (1.0 - share).sqrt()
-        };
+        let stretched: Vec<f64> = vectorised(
+            #[inline(always)]
+            || {
+                let mut stretched = self.ranks.clone();
+                for rank in &mut stretched {
+                    let share = *rank / weight;
+                    *rank = share + share.sqrt() - (1.0 - share).sqrt();
+                }
+                stretched
+            },
+        );
         let pack = |width: f64| {
-            let mut ends = Vec::new();
-            let (mut start, mut below) = (0, 0.0);
+            let mut ends = Vec::with_capacity(most + 1);
+            let (mut start, mut below, mut size) = (0, -1.0, 1);
             while start < values && ends.len() <= most {
-                let reach = stretched(below) + width;
-                start += leading(&self.ranks[start..], |rank| stretched(rank) <= reach).max(1);
-                below = self.ranks[start - 1];
+                size = count_up_to(&stretched[start..], below + width, size).max(1);
+                start += size;
+                below = stretched[start - 1];
                 ends.push(start);
             }
             ends
@@ -225,13 +245,40 @@ impl QuantileSketch {
     }
 }
 
-/// As `partition_point`, in time that grows with the answer and not with the slice.
-fn leading(ranks: &[f64], holds: impl Fn(f64) -> bool) -> usize {
-    let (mut start, mut end) = (0, 16);
-    while end < ranks.len() && holds(ranks[end]) {
-        (start, end) = (end, 4 * end);
+/// Appends the order keys of a dense column's values other than zero. Returns how many are missing.
+fn nonzero_keys(values: &Numbers, rows: usize, keys: &mut Vec<u64>) -> usize {
+    let mut missing = 0;
+    values.for_each_block(0..rows, |_, block| {
+        let start = keys.len();
+        keys.resize(start + block.len(), 0);
+        // Without branches: each key is written, and only a wanted one stays.
+        let (fresh, mut count) = (&mut keys[start..], 0);
+        for &value in block {
+            fresh[count] = order_key(value);
+            count += usize::from(value.abs() > 0.0);
+        }
+        keys.truncate(start + count);
+        missing += block.iter().filter(|value| value.is_nan()).count();
+    });
+    missing
+}
+
+/// How many of some rising values do not exceed `limit`, in time that grows with the error of `guess`.
+#[inline]
+fn count_up_to(rising: &[f64], limit: f64, guess: usize) -> usize {
+    const NEAR: usize = 4;
+    let start = guess.saturating_sub(NEAR / 2);
+    if let Some(near) = rising.get(start..).and_then(<[f64]>::first_chunk::<NEAR>) {
+        let count = near.iter().filter(|&&value| value <= limit).count();
+        if (count > 0 || start == 0) && count < NEAR {
+            return start + count;
+        }
     }
-    start + ranks[start..end.min(ranks.len())].partition_point(|&rank| holds(rank))
+    let mut end = guess + NEAR;
+    while end < rising.len() && rising[end] <= limit {
+        end *= 4;
+    }
+    rising[..end.min(rising.len())].partition_point(|&value| value <= limit)
 }
 
 #[cfg(test)]

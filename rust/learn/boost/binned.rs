@@ -64,10 +64,10 @@ impl BinnedRows {
         let select = |column: &Codes| match column {
             Codes::Bytes(codes) => Codes::Bytes(pick(codes, rows)),
             Codes::Wide(codes) => Codes::Wide(pick(codes, rows)),
-            Codes::Sparse { rows, bins } => {
+            Codes::Sparse { common, rows, bins } => {
                 let kept = |(&row, &bin): (&u32, &u8)| Some((new_rows[row as usize]?, bin));
                 let (rows, bins) = rows.iter().zip(bins).filter_map(kept).unzip::<u32, _, _, _>();
-                Codes::Sparse { rows, bins }
+                Codes::Sparse { common: *common, rows, bins }
             }
         };
         BinnedRows {

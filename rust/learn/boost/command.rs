@@ -2,8 +2,6 @@
 //!
 //! Only the commands that serve [`super::Hooks`] grow with their number.
 
-use std::ops::Range;
-
 use serde::{Deserialize, Serialize};
 
 use super::loss::{Extent, LossSpec};
@@ -91,15 +89,9 @@ pub trait Rows: Send + Sync {
     /// Takes the commands in order. On a cluster, this is one round trip.
     fn take(&mut self, commands: &[Command], job: &Job) -> Result<Aggregate>;
 
-    /// Adds one column, or a run of sparse ones, of the histogram made by the `nth`
-    /// [`Command::BuildHistogram`] of the last commands, in the layout of the last units, and
-    /// leaving out each column's common bin. Returns `false` only if it added nothing.
-    fn add_histogram(
-        &self,
-        nth: usize,
-        columns: Range<usize>,
-        cells: &mut [PackedGradHess],
-    ) -> bool;
+    /// Adds one panel of the histogram made by the `nth` [`Command::BuildHistogram`] of the last
+    /// commands to `cells`, in the layout of the last units. Sparse columns lack their common bins.
+    fn add_histogram(&self, nth: usize, panel: usize, cells: &mut [PackedGradHess]);
 
     /// How many leaves are worth splitting at once, though some splits may prove needless.
     fn lookahead(&self) -> usize;

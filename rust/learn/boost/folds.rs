@@ -54,7 +54,7 @@ impl Race<'_> {
             [0, 1].map(|side| Local::of_rows(tables[side], &fold[side], self.bins, threads))
         };
         let folds: Vec<[Local; 2]> = self.folds.par_iter().map(rows_of).collect();
-        let threads = folds[0][0].threads(self.bins).min(threads);
+        let threads = folds[0][0].threads().min(threads);
         drop(binned);
 
         let start = |settings, [training, validation]: &[Local; 2], hooks| {

@@ -8,10 +8,10 @@ use std::collections::BinaryHeap;
 
 use super::Settings;
 use super::command::{Command, Rows};
-use super::quantise::{GradStats, Peaks, Units};
+use super::quantise::{GradStats, Peaks, Units, bits_for};
 use super::search::{
-    Bounds, HistogramPool, HistogramTarget, HistogramTask, NodeQuery, Regularisation, Sides,
-    SplitInfo,
+    Bounds, HistogramPool, HistogramTarget, HistogramTask, NodeQuery, Regularisation, Screen,
+    Sides, SplitInfo,
 };
 use crate::data::bins::Bins;
 use crate::data::order_key;
@@ -35,13 +35,13 @@ struct OpenLeaf {
     bounds: Bounds,
     /// The seed of its draws, which follows from its place in the tree alone.
     key: u64,
-    /// With its gain and merit in the tree's units.
+    /// With its gains in the tree's units.
     split: Option<SplitInfo>,
     slot: Option<usize>,
     first_child: Option<usize>,
 }
 
-/// The leaves that can be split: by merit, then the earliest node of the tree; and the leaf's id.
+/// The leaves that can be split: by penalised gain, then the earliest node of the tree; and the leaf's id.
 type Queue = BinaryHeap<(u64, Reverse<usize>, usize)>;
 
 /// A tree whose values and gains are still in fixed-point units.
@@ -264,7 +264,7 @@ impl<'a, 'b> LeafwiseGrower<'a, 'b> {
             let leaf = &mut self.leaves[id];
             leaf.split = Some(SplitInfo {
                 gain: split.gain / leaf.zoom,
-                merit: split.merit / leaf.zoom,
+                penalised_gain: split.penalised_gain / leaf.zoom,
                 ..split
             });
         }
@@ -284,6 +284,7 @@ impl<'a, 'b> LeafwiseGrower<'a, 'b> {
         let keeps = query.is_some() && self.pool.is_worth_keeping(self.leaves[node].stats.rows);
         HistogramTarget {
             node,
+            stats: self.leaves[node].stats,
             slot: slot.or_else(|| keeps.then(|| self.pool.take_slot())?),
             query,
         }
@@ -302,6 +303,7 @@ impl<'a, 'b> LeafwiseGrower<'a, 'b> {
             score: rules.score(*stats, *bounds),
             rules,
             bounds: *bounds,
+            screen: Screen::new(*stats, rules, bits_for(self.plan.rows)),
             sign: self.plan.sign,
             is_weighted: self.plan.is_weighted,
             columns,
@@ -324,7 +326,7 @@ impl<'a, 'b> LeafwiseGrower<'a, 'b> {
             self.leaves[id]
                 .split
                 .as_ref()
-                .map(|split| (order_key(split.merit), Reverse(index), id)),
+                .map(|split| (order_key(split.penalised_gain), Reverse(index), id)),
         );
     }
 

@@ -1,12 +1,14 @@
 //! Rows in this process, in shards that threads work on side by side.
 
-use std::ops::Range;
+use std::sync::Arc;
 
 use rayon::prelude::*;
 
 use super::binned::BinnedRows;
 use super::command::{Aggregate, Command, Rows};
-use super::quantise::{CellLayout, MAX_SHARD_ROWS, PackedGradHess};
+use super::histogram::{Layout, Panel};
+use super::quantise::{MAX_SHARD_ROWS, PackedGradHess};
+use super::search::useful_threads;
 use super::shard::Shard;
 use super::spin_pool;
 use crate::data::Training;
@@ -15,17 +17,24 @@ use crate::support::error::Result;
 use crate::support::job::Job;
 
 /// Rows are dealt to the shards in runs, so that a sorted table gives all of them equal work.
-const RUN_ROWS: usize = 512;
-/// With fewer rows, a shard's histograms cost more to merge than its thread saves.
-const MIN_SHARD_ROWS: usize = 4096;
+const RUN_ROWS: usize = 256;
+/// With fewer rows, a shard's work is done sooner than it is handed to another thread.
+const MIN_SHARD_ROWS: usize = 1024;
 /// The most rows in one of the pieces that a worker's shards are put together from.
 const PIECE_ROWS: usize = 16_384;
 
 pub struct Local {
     shards: Vec<Shard>,
+    layout: Arc<Layout>,
 }
 
 impl Local {
+    fn of_shards(binned: Vec<BinnedRows>, bins: &[Bins]) -> Self {
+        let (layout, count) = (Arc::new(Layout::new(bins)), binned.len());
+        let shards = binned.into_iter().map(|rows| Shard::new(rows, layout.clone(), count));
+        Local { shards: shards.collect(), layout }
+    }
+
     /// Bins a whole table.
     pub fn new(training: &Training, bins: &[Bins], job: &Job) -> Result<Self> {
         let rows = training.table.rows;
@@ -33,26 +42,32 @@ impl Local {
         let shard = |index: usize| {
             let starts = (index * RUN_ROWS..rows).step_by(count * RUN_ROWS);
             let runs: Vec<_> = starts.map(|start| start..rows.min(start + RUN_ROWS)).collect();
-            Ok(Shard::new(BinnedRows::new(training, bins, &runs, 0, job)?, bins))
+            BinnedRows::new(training, bins, &runs, 0, job)
         };
-        Ok(Local { shards: (0..count).into_par_iter().map(shard).collect::<Result<_>>()? })
+        Ok(Local::of_shards((0..count).into_par_iter().map(shard).collect::<Result<_>>()?, bins))
     }
 
     /// Some rising `rows` of a table that is binned already, for `threads` to share.
     pub fn of_rows(binned: &BinnedRows, rows: &[u32], bins: &[Bins], threads: usize) -> Self {
         let size = rows.len().div_ceil(shard_count(rows.len(), 0, threads));
-        let shard = |(index, rows)| Shard::new(binned.select(rows, (index * size) as u64), bins);
-        Local { shards: rows.par_chunks(size).enumerate().map(shard).collect() }
+        let shard = |(index, rows)| binned.select(rows, (index * size) as u64);
+        Local::of_shards(rows.par_chunks(size).enumerate().map(shard).collect(), bins)
     }
 
     /// The same rows, for another fit.
     pub fn fork(&self) -> Self {
-        Local { shards: self.shards.iter().map(Shard::fork).collect() }
+        Local { shards: self.shards.iter().map(Shard::fork).collect(), layout: self.layout.clone() }
     }
 
-    /// That of the last histograms.
-    pub fn layout(&self) -> CellLayout {
-        self.shards[0].layout()
+    /// The whole of the last histogram, panel by panel.
+    pub fn histogram(&self) -> Vec<Vec<PackedGradHess>> {
+        let planes = self.shards[0].layout().planes();
+        let sum = |(index, panel): (usize, &Panel)| {
+            let mut cells = vec![PackedGradHess::default(); panel.cells.len() * planes];
+            self.add_histogram(0, index, &mut cells);
+            cells
+        };
+        self.layout.panels.par_iter().enumerate().map(sum).collect()
     }
 
     /// Bins one part of a table, whose first row has the number `first_row` in the whole.
@@ -85,16 +100,12 @@ impl Local {
         }
         let joined =
             hands.into_iter().filter_map(|hand| hand.1.into_iter().reduce(BinnedRows::joined));
-        Local { shards: joined.map(|binned| Shard::new(binned, bins)).collect() }
+        Local::of_shards(joined.collect(), bins)
     }
 
     /// How many threads a fit of these rows can keep busy.
-    pub fn threads(&self, bins: &[Bins]) -> usize {
-        /// Fewer bins are searched sooner than a second thread is found.
-        const MIN_THREAD_BINS: usize = 8192;
-        let for_search =
-            bins.iter().map(|bins| bins.count().max(16)).sum::<usize>() / MIN_THREAD_BINS;
-        self.shards.len().max(for_search).min(rayon::current_num_threads())
+    pub fn threads(&self) -> usize {
+        self.shards.len().max(useful_threads(&self.layout)).min(rayon::current_num_threads())
     }
 }
 
@@ -110,15 +121,8 @@ impl Rows for Local {
             .try_fold(Aggregate::default(), |sum, (_, aggregate)| Ok(sum.merged(aggregate?)))
     }
 
-    fn add_histogram(
-        &self,
-        nth: usize,
-        columns: Range<usize>,
-        cells: &mut [PackedGradHess],
-    ) -> bool {
-        self.shards
-            .iter()
-            .fold(false, |any, shard| any | shard.add_histogram(nth, columns.clone(), cells))
+    fn add_histogram(&self, nth: usize, panel: usize, cells: &mut [PackedGradHess]) {
+        self.shards.iter().for_each(|shard| shard.add_histogram(nth, panel, cells));
     }
 
     fn scores(&self) -> Option<Vec<f64>> {

@@ -77,7 +77,7 @@ pub fn fit(
 ) -> Result<(Ensemble, Curves)> {
     let rows = Local::new(training, bins, job)?;
     let held_out = validation.map(|rows| Local::new(rows, bins, job)).transpose()?;
-    let threads = rows.threads(bins);
+    let threads = rows.threads();
     let problem = Problem {
         training: Box::new(rows),
         validation: held_out.map(|rows| Box::new(rows) as _),

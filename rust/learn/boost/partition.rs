@@ -3,70 +3,85 @@
 use std::ops::Range;
 
 use crate::data::bins::Codes;
-use crate::simd::partition;
+use crate::simd::partition_by_sides;
 
-/// A node's rows lie side by side, and stay so when it is split.
+/// A node's rows lie side by side, rising, and a split reorders them in place:
+///
+/// ```text
+/// rows    0 1 2 3 4 5      node 0 is 0..6
+/// sides   1 0 0 1 0 1      by each row's bin
+/// rows    1 2 4 0 3 5      node 1 is 0..3, and node 2 is 3..6
+/// ```
 #[derive(Default)]
 pub struct Partition {
     rows: Vec<u32>,
     nodes: Vec<Range<usize>>,
     spare: Vec<u32>,
+    /// For each row of the node that is being split, 1 if it goes right.
+    sides: Vec<u8>,
     /// By row, whether it parts from a sparse column's common bin. All false between splits.
     parts: Vec<bool>,
 }
 
 impl Partition {
-    /// Starts a tree with those of `rows` rows that are `chosen`, each of which is asked in turn.
-    pub fn init_root(&mut self, rows: usize, mut chosen: impl FnMut(u32) -> bool) {
-        self.rows.resize(rows, 0);
-        self.spare.resize(rows, 0);
-        // Without branches: each row is written, and only a chosen one stays.
-        let mut count = 0;
-        for row in 0..rows as u32 {
-            self.rows[count] = row;
-            count += usize::from(chosen(row));
+    /// Starts a tree. Each of `count` rows goes to the root of the partition that `sides` names,
+    /// or else to the first.
+    pub fn init_roots(count: usize, sides: Option<&[u8]>, [first, second]: [&mut Partition; 2]) {
+        first.rows.clear();
+        first.rows.extend(0..count as u32);
+        first.spare.resize(count, 0);
+        let kept = sides
+            .map_or(count, |sides| partition_by_sides(&mut first.rows, &mut first.spare, sides)[0]);
+        first.rows[kept..].clone_into(&mut second.rows);
+        first.rows.truncate(kept);
+        for partition in [first, second] {
+            partition.spare.resize(count, 0);
+            partition.sides.resize(count, 0);
+            partition.nodes.clear();
+            partition.nodes.push(0..partition.rows.len());
         }
-        self.nodes.clear();
-        self.nodes.push(0..count);
     }
 
     pub fn rows(&self, node: usize) -> &[u32] {
         &self.rows[self.nodes[node].clone()]
     }
 
-    pub fn split(
-        &mut self,
-        node: usize,
-        first_child: usize,
-        (column, common): (&Codes, Option<u8>),
-        goes_right: &[bool],
-    ) {
-        let (Range { start, end }, count) = (self.nodes[node].clone(), self.rows.len());
-        let (rows, spare) = (&mut self.rows[start..end], &mut self.spare[..end - start]);
-        let lefts = match column {
-            _ if rows.is_empty() => 0,
+    /// `goes_right` has an entry for each of the column's bins.
+    pub fn split(&mut self, node: usize, first_child: usize, column: &Codes, goes_right: &[bool]) {
+        let Range { start, end } = self.nodes[node].clone();
+        let (rows, sides) = (&mut self.rows[start..end], &mut self.sides[..end - start]);
+        match column {
+            _ if rows.is_empty() => {}
             Codes::Bytes(codes) => {
                 let mut table = [false; 256];
                 table[..goes_right.len()].copy_from_slice(goes_right);
-                partition(rows, spare, |row| table[usize::from(codes[row as usize])])
+                find_sides(rows, sides, |row| table[usize::from(codes[row])]);
             }
-            Codes::Sparse { rows: listed, bins } => {
-                let (usual, parts) =
-                    (goes_right[usize::from(common.unwrap_or(0))], &mut self.parts);
-                parts.resize(count, false);
+            Codes::Wide(codes) => find_sides(rows, sides, |row| goes_right[codes[row] as usize]),
+            Codes::Sparse { common, rows: listed, bins } => {
+                let usual = goes_right[usize::from(*common)];
+                self.parts.resize(self.spare.len(), false);
+                let parts = &mut self.parts[..];
                 for (&row, &bin) in listed.iter().zip(bins) {
                     parts[row as usize] = goes_right[usize::from(bin)] != usual;
                 }
-                let lefts = partition(rows, spare, |row| parts[row as usize] != usual);
+                find_sides(rows, sides, |row| parts[row] != usual);
                 listed.iter().for_each(|&row| parts[row as usize] = false);
-                lefts
             }
-            Codes::Wide(codes) => {
-                partition(rows, spare, |row| goes_right[codes[row as usize] as usize])
-            }
-        };
+        }
+        let [lefts, _] = partition_by_sides(rows, &mut self.spare[..end - start], sides);
         self.nodes.resize(self.nodes.len().max(first_child + 2), 0..0);
         self.nodes[first_child] = start..start + lefts;
         self.nodes[first_child + 1] = start + lefts..end;
     }
+}
+
+#[inline(always)]
+fn find_sides(rows: &[u32], sides: &mut [u8], goes_right: impl Fn(usize) -> bool) {
+    let ((eights, rest), (of_eights, of_rest)) =
+        (rows.as_chunks::<8>(), sides.as_chunks_mut::<8>());
+    for (sides, rows) in of_eights.iter_mut().zip(eights) {
+        (0..8).for_each(|lane| sides[lane] = goes_right(rows[lane] as usize).into());
+    }
+    of_rest.iter_mut().zip(rest).for_each(|(side, &row)| *side = goes_right(row as usize).into());
 }

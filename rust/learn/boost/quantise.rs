@@ -3,9 +3,11 @@
 
 use std::ops::{Add, Sub};
 
+use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 use serde::{Deserialize, Serialize};
 
 use crate::simd::math::{larger, round};
+use crate::simd::widely_vectorised;
 
 /// The most rows that one shard may hold, so that their count fits its bits in a [`PackedGradHess`].
 pub const MAX_SHARD_ROWS: usize = (1 << MAX_COUNT_BITS) - 1;
@@ -84,11 +86,16 @@ impl Units {
 }
 
 /// A gradient, and a hessian above a count of rows, so that one vector addition sums all three.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[repr(align(16))]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, Pod, Zeroable)]
+#[repr(C, align(16))]
 pub struct PackedGradHess([i64; 2]);
 
 impl PackedGradHess {
+    #[inline(always)]
+    pub fn words(self) -> [i64; 2] {
+        self.0
+    }
+
     #[inline(always)]
     pub fn unpack(self, count_bits: u32) -> GradStats {
         let [gradient, rest] = self.0;
@@ -122,48 +129,57 @@ impl Sub for PackedGradHess {
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct CellLayout {
     pub count_bits: u32,
-    /// Whether there are too many rows for their count to fit below the hessian. A bin then takes
-    /// two cells, of which the second has the count.
+    /// Whether there are too many rows for their count to fit below the hessian. A plane of cells
+    /// with the gradients and hessians is then followed by a plane with the counts.
     pub is_wide: bool,
 }
 
 impl CellLayout {
     #[inline(always)]
-    pub fn cells_per_bin(self) -> usize {
+    pub fn planes(self) -> usize {
         1 + usize::from(self.is_wide)
     }
 
-    /// Adds one shard's bins to `cells`.
+    /// A bin's cell in each plane.
     #[inline(always)]
-    pub fn add(self, cells: &mut [PackedGradHess], bins: &[PackedGradHess]) {
-        if !self.is_wide {
-            return cells.iter_mut().zip(bins).for_each(|(cell, &bin)| *cell = *cell + bin);
-        }
-        for ([sums, count], bin) in cells.as_chunks_mut().0.iter_mut().zip(bins) {
-            let GradStats { gradient, hessian, rows } = bin.unpack(self.count_bits);
-            *sums = *sums + PackedGradHess([gradient, hessian]);
-            *count = *count + PackedGradHess([rows, 0]);
-        }
+    pub fn pack(self, GradStats { gradient, hessian, rows }: GradStats) -> [PackedGradHess; 2] {
+        let second = if self.is_wide { hessian } else { hessian << self.count_bits | rows };
+        [PackedGradHess([gradient, second]), PackedGradHess([rows, 0])]
     }
 
-    /// Calls `visit(bin, total)` with the total of each bin and all before it.
+    /// One bin, given all the planes.
     #[inline(always)]
-    pub fn accumulate(self, cells: &[PackedGradHess], mut visit: impl FnMut(usize, GradStats)) {
-        if self.is_wide {
-            let mut total = GradStats::default();
-            for (bin, [sums, count]) in cells.as_chunks().0.iter().enumerate() {
-                total =
-                    total + GradStats { gradient: sums.0[0], hessian: sums.0[1], rows: count.0[0] };
-                visit(bin, total);
-            }
-        } else {
-            let mut total = PackedGradHess::default();
-            for (bin, &cell) in cells.iter().enumerate() {
-                total = total + cell;
-                visit(bin, total.unpack(self.count_bits));
-            }
+    pub fn read(self, cells: &[PackedGradHess], bin: usize) -> GradStats {
+        if !self.is_wide {
+            return cells[bin].unpack(self.count_bits);
+        }
+        let ([gradient, hessian], [rows, _]) = (cells[bin].0, cells[cells.len() / 2 + bin].0);
+        GradStats { gradient, hessian, rows }
+    }
+
+    /// Adds one shard's bins to `cells`.
+    pub fn add(self, cells: &mut [PackedGradHess], bins: &[PackedGradHess]) {
+        if !self.is_wide {
+            return add_cells(cells, bins);
+        }
+        let (sums, counts) = cells.split_at_mut(bins.len());
+        for ((sum, count), bin) in sums.iter_mut().zip(counts).zip(bins) {
+            let [own_sum, own_count] = self.pack(bin.unpack(self.count_bits));
+            (*sum, *count) = (*sum + own_sum, *count + own_count);
         }
     }
+}
+
+pub fn add_cells(sums: &mut [PackedGradHess], more: &[PackedGradHess]) {
+    let (sums, more): (&mut [i64], &[i64]) = (cast_slice_mut(sums), cast_slice(more));
+    widely_vectorised(
+        #[inline(always)]
+        move || {
+            for (sum, &word) in sums.iter_mut().zip(more) {
+                *sum = sum.wrapping_add(word);
+            }
+        },
+    )
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

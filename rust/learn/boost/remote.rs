@@ -1,18 +1,15 @@
 //! Rows on a cluster: commands and their answers as bytes. Carrying them is the caller's business.
 
-use std::ops::Range;
-
 use super::command::{Aggregate, Command, Rows};
 use super::local::Local;
-use super::quantise::PackedGradHess;
-use crate::data::bins::Bins;
+use super::quantise::{PackedGradHess, add_cells};
 use crate::support::error::Result;
 use crate::support::job::Job;
 
 /// Bounds the size of a reply.
 const MAX_LEAVES_AT_ONCE: usize = 32;
 
-/// Column by column.
+/// Panel by panel.
 type Histogram = Vec<Vec<PackedGradHess>>;
 type Reply = (Aggregate, Vec<Histogram>);
 
@@ -39,22 +36,15 @@ impl<F: FnMut(&[u8]) -> Result<Vec<Vec<u8>>> + Send + Sync> Rows for Remote<F> {
             if self.histograms.is_empty() {
                 self.histograms = histograms;
             } else {
-                let columns = self.histograms.iter_mut().flatten().zip(histograms.iter().flatten());
-                columns.for_each(|(sum, more)| add(sum, more));
+                let panels = self.histograms.iter_mut().flatten().zip(histograms.iter().flatten());
+                panels.for_each(|(sum, more)| add_cells(sum, more));
             }
         }
         Ok(total)
     }
 
-    fn add_histogram(
-        &self,
-        nth: usize,
-        columns: Range<usize>,
-        cells: &mut [PackedGradHess],
-    ) -> bool {
-        let summed = self.histograms[nth][columns].iter().flatten();
-        cells.iter_mut().zip(summed).for_each(|(cell, &more)| *cell = *cell + more);
-        true
+    fn add_histogram(&self, nth: usize, panel: usize, cells: &mut [PackedGradHess]) {
+        add_cells(cells, &self.histograms[nth][panel]);
     }
 
     fn lookahead(&self) -> usize {
@@ -67,7 +57,7 @@ impl<F: FnMut(&[u8]) -> Result<Vec<Vec<u8>>> + Send + Sync> Rows for Remote<F> {
 }
 
 /// A worker's end: takes the commands of a request, and returns the reply.
-pub fn serve(rows: &mut Local, bins: &[Bins], request: &[u8], job: &Job) -> Result<Vec<u8>> {
+pub fn serve(rows: &mut Local, request: &[u8], job: &Job) -> Result<Vec<u8>> {
     let commands: Vec<Command> = postcard::from_bytes(request)?;
     let (mut total, mut histograms) = Reply::default();
     let builds = |command: &Command| matches!(command, Command::BuildHistogram { .. });
@@ -75,18 +65,8 @@ pub fn serve(rows: &mut Local, bins: &[Bins], request: &[u8], job: &Job) -> Resu
     for commands in commands.split_inclusive(builds) {
         total = total.merged(rows.take(commands, job)?);
         if commands.last().is_some_and(builds) {
-            let of_column = |(column, bins): (usize, &Bins)| {
-                let mut cells =
-                    vec![PackedGradHess::default(); bins.count() * rows.layout().cells_per_bin()];
-                rows.add_histogram(0, column..column + 1, &mut cells);
-                cells
-            };
-            histograms.push(bins.iter().enumerate().map(of_column).collect());
+            histograms.push(rows.histogram());
         }
     }
     Ok(postcard::to_stdvec(&(total, histograms))?)
-}
-
-fn add(sums: &mut [PackedGradHess], more: &[PackedGradHess]) {
-    sums.iter_mut().zip(more).for_each(|(sum, &cell)| *sum = *sum + cell);
 }

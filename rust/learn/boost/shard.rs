@@ -5,16 +5,15 @@ use std::sync::Arc;
 
 use super::binned::BinnedRows;
 use super::command::{Aggregate, Command, RowSample};
-use super::histogram::{Histogram, HistogramBuilder};
+use super::histogram::{Histogram, HistogramBuilder, Layout};
 use super::loss::{Extent, Loss};
 use super::partition::Partition;
 use super::quantile::Residuals;
 use super::quantise::{CellLayout, MAX_SHARD_ROWS, PackedGradHess, Units, positive};
 use super::scores::{GradientPass, GradientTotals, Scores, Sink};
 use crate::data::ResponseKind;
-use crate::data::bins::Bins;
 use crate::simd::math::extent;
-use crate::simd::vectorised;
+use crate::simd::widely_vectorised;
 use crate::support::error::Result;
 use crate::support::job::Job;
 use crate::support::random::hash;
@@ -22,7 +21,6 @@ use crate::support::random::hash;
 /// What several fits of the same rows can share.
 struct Shared {
     builder: HistogramBuilder,
-    common_bins: Vec<Option<u8>>,
     /// The rows' numbers in the whole table.
     numbers: Vec<Range<u64>>,
 }
@@ -33,6 +31,8 @@ impl Shared {
     }
 }
 
+/// Aligned, so that two threads never write to one cache line.
+#[repr(align(128))]
 pub struct Shard {
     shared: Arc<Shared>,
     scores: Scores,
@@ -57,12 +57,12 @@ struct Workspace {
 }
 
 impl Shard {
-    pub fn new(binned: BinnedRows, bins: &[Bins]) -> Self {
+    /// `shards` is how many hold rows of this table.
+    pub fn new(binned: BinnedRows, layout: Arc<Layout>, shards: usize) -> Self {
         let rows = binned.rows();
         assert!((1..=MAX_SHARD_ROWS).contains(&rows));
         let shared = Shared {
-            builder: HistogramBuilder::new(binned.columns, bins, rows),
-            common_bins: bins.iter().map(|bins| bins.common).collect(),
+            builder: HistogramBuilder::new(binned.columns, layout, rows, shards),
             numbers: binned.numbers,
         };
         let scores = Scores::new(binned.targets, binned.weights);
@@ -124,8 +124,7 @@ impl Shard {
                 }
                 Command::InitRoot { sample } => self.init_root(sample),
                 Command::Split { node, first_child, column, ref goes_right } => {
-                    let column =
-                        (&self.shared.builder.columns[column], self.shared.common_bins[column]);
+                    let column = &self.shared.builder.columns[column];
                     work.sampled.split(node, first_child, column, goes_right);
                     work.unsampled.split(node, first_child, column, goes_right);
                 }
@@ -146,7 +145,7 @@ impl Shard {
                         .resize_with(work.histograms.len().max(histograms), Histogram::default);
                     let (rows, histogram) =
                         (work.sampled.rows(node), &mut work.histograms[histograms - 1]);
-                    self.shared.builder.build(&work.pairs, rows, work.layout, histogram);
+                    self.shared.builder.build(&work.pairs, rows, histogram);
                 }
                 Command::CountResiduals { ref brackets, is_first, weight_unit } => {
                     if is_first {
@@ -165,14 +164,8 @@ impl Shard {
     }
 
     /// See [`super::command::Rows::add_histogram`].
-    #[inline]
-    pub fn add_histogram(
-        &self,
-        nth: usize,
-        columns: Range<usize>,
-        cells: &mut [PackedGradHess],
-    ) -> bool {
-        self.shared.builder.add_to(cells, &self.work.histograms[nth], columns, self.work.layout)
+    pub fn add_histogram(&self, nth: usize, panel: usize, cells: &mut [PackedGradHess]) {
+        self.shared.builder.add_to(cells, &self.work.histograms[nth], panel, self.work.layout)
     }
 
     pub fn layout(&self) -> CellLayout {
@@ -232,16 +225,24 @@ impl Shard {
         let (rows, Workspace { sampled, unsampled, marks, .. }) =
             (self.scores.rows(), &mut self.work);
         let Some(RowSample { key, fraction }) = sample else {
-            sampled.init_root(rows, |_| true);
-            return unsampled.init_root(0, |_| false);
+            return Partition::init_roots(rows, None, [sampled, unsampled]);
         };
         let limit = (fraction * u64::MAX as f64) as u64;
-        marks.clear();
+        marks.resize(rows, 0);
+        let mut rest = &mut marks[..];
         for numbers in &self.shared.numbers {
-            marks.extend(numbers.clone().map(|number| u8::from(hash(key, number) < limit)));
+            let (first, count) = (numbers.start, (numbers.end - numbers.start) as usize);
+            let marks = rest.split_off_mut(..count).expect("each row has a number");
+            widely_vectorised(
+                #[inline(always)]
+                move || {
+                    for (index, mark) in marks.iter_mut().enumerate() {
+                        *mark = u8::from(hash(key, first + index as u64) >= limit);
+                    }
+                },
+            );
         }
-        sampled.init_root(rows, |row| marks[row as usize] == 1);
-        unsampled.init_root(rows, |row| marks[row as usize] == 0);
+        Partition::init_roots(rows, Some(marks), [sampled, unsampled]);
     }
 
     fn update_scores(&mut self, output: usize, leaves: &[(usize, f64)]) -> Extent {
@@ -264,7 +265,7 @@ impl Shard {
                 .zip(marks)
                 .for_each(|(score, mark)| *score += values[usize::from(*mark)]);
         }
-        vectorised(
+        widely_vectorised(
             #[inline(always)]
             || extent(scores),
         )

@@ -93,7 +93,6 @@ pub fn bin_part(
 #[pyclass(name = "Rows", module = "treewright._core")]
 pub struct PyRows {
     rows: Local,
-    bins: Vec<Bins>,
     threads: usize,
 }
 
@@ -112,13 +111,12 @@ impl PyRows {
             for part in &parts {
                 pieces.extend(postcard::from_bytes::<Vec<BinnedRows>>(part)?);
             }
-            Ok(PyRows { rows: Local::of_pieces(pieces, &bins.0), bins: bins.0.clone(), threads })
+            Ok(PyRows { rows: Local::of_pieces(pieces, &bins.0), threads })
         })
     }
 
     fn serve(&mut self, py: Python<'_>, request: PyBackedBytes) -> PyResult<Bytes> {
-        run(py, self.threads, |job| boost::serve(&mut self.rows, &self.bins, &request, job))
-            .map(Bytes)
+        run(py, self.threads, |job| boost::serve(&mut self.rows, &request, job)).map(Bytes)
     }
 }
 

@@ -1,212 +1,177 @@
 //! Sums the gradients of a node's rows by bin.
 //!
-//! A large node is summed row by row, at once, by the thread that holds its rows. A small one is
-//! summed a column at a time, when and if the search asks for it, so that it never pays for
-//! clearing and copying the bins of the whole table.
+//! A large node is summed at once, by the threads that hold its rows. A small one is summed a panel
+//! at a time, by the thread that searches that panel, so that its cells never leave the cache.
 
-mod panels;
+mod dense;
+mod layout;
 mod sparse;
 
-use std::ops::Range;
+use std::sync::Arc;
 
+use aligned_vec::{AVec, ConstAlign};
 use once_cell::race::OnceBox;
 
-use super::quantise::{CellLayout, PackedGradHess};
-use crate::data::bins::{Bins, Codes};
-use panels::{Block, Panels, SPARE_CELLS};
-use sparse::{SparseHistogram, SparseRows};
+pub use layout::{Group, LANES, Lane, Layout, Panel, Storage};
 
-/// What a pass over so many cells costs, in units of adding one row to one column. It rises once
-/// they outgrow a core's own cache.
-pub fn cost_of_pass(cells: usize) -> usize {
-    const CACHED_CELLS: usize = 1 << 15;
-    cells + 3 * cells.saturating_sub(CACHED_CELLS)
+use super::quantise::{CellLayout, PackedGradHess};
+use crate::data::bins::Codes;
+use dense::DenseRows;
+use sparse::SparseRows;
+
+/// Rows summed at a time: they must stay in the second-level cache through all the panels.
+const BLOCK_ROWS: usize = 2048;
+/// A node with more rows in one shard is summed at once, as they would not stay in that cache.
+const MAX_DEFERRED_ROWS: usize = 8192;
+/// With so many panels for each shard, threads share them evenly enough.
+const ENOUGH_PANELS: usize = 4;
+/// What it costs to clear a cell and hand it to another thread, in dense additions.
+const MERGE_COST: f64 = 4.0;
+
+/// Cells that start at a cache line, so that each bin of a group is one line.
+pub type Cells = AVec<PackedGradHess, ConstAlign<64>>;
+
+pub fn zeroed_cells(count: usize) -> Cells {
+    let mut cells = Cells::with_capacity(0, count);
+    cells.resize(count, PackedGradHess::default());
+    cells
 }
 
 /// A shard's columns, which never change.
 pub struct HistogramBuilder {
     pub columns: Vec<Codes>,
     rows: usize,
-    places: Vec<Place>,
-    dense_columns: usize,
-    dense_cells: usize,
+    layout: Arc<Layout>,
+    max_deferred_rows: usize,
     /// Made when first needed, which for validation rows is never.
-    panels: OnceBox<Panels>,
-    sparse_rows: OnceBox<SparseRows>,
+    row_wise: OnceBox<RowWise>,
 }
 
-enum Place {
-    Dense(Range<usize>),
-    Sparse { index: usize, bins: usize },
+/// The columns again, in the forms that are quickest to sum.
+struct RowWise {
+    dense: DenseRows,
+    /// For each panel.
+    sources: Vec<Source>,
+}
+
+enum Source {
+    /// The number of the panel's first group among the dense ones.
+    Dense(usize),
+    Sparse(SparseRows),
+    Wide,
 }
 
 /// One node's histogram, or what it takes to make it.
 #[derive(Default)]
 pub struct Histogram {
-    /// Empty while the dense columns wait to be asked for.
-    dense: Vec<PackedGradHess>,
-    sparse: SparseHistogram,
-    waiting_rows: Vec<u32>,
-    waiting_pairs: Vec<PackedGradHess>,
-    block: Block,
+    /// Whether `rows` and their `pairs` are yet to be summed. If not, `cells` has the sums.
+    is_deferred: bool,
+    rows: Vec<u32>,
+    pairs: Vec<PackedGradHess>,
+    cells: Option<Cells>,
 }
 
 impl HistogramBuilder {
-    pub fn new(columns: Vec<Codes>, bins: &[Bins], rows: usize) -> Self {
-        let (mut dense_cells, mut sparse_columns) = (0, 0);
-        let place = |bins: &Bins| {
-            if bins.common.is_some() {
-                sparse_columns += 1;
-                return Place::Sparse { index: sparse_columns - 1, bins: bins.count() };
-            }
-            dense_cells += bins.count();
-            Place::Dense(dense_cells - bins.count()..dense_cells)
-        };
-        let places = bins.iter().map(place).collect();
-        let (dense_columns, (panels, sparse_rows)) =
-            (bins.len() - sparse_columns, Default::default());
-        HistogramBuilder { columns, rows, places, dense_columns, dense_cells, panels, sparse_rows }
+    /// `shards` is how many hold rows of this table.
+    pub fn new(columns: Vec<Codes>, layout: Arc<Layout>, rows: usize, shards: usize) -> Self {
+        let mut max_deferred_rows = MAX_DEFERRED_ROWS;
+        if shards > 1 && layout.panels.len() < ENOUGH_PANELS * shards {
+            let break_even = MERGE_COST * layout.cells as f64 / layout.row_cost;
+            max_deferred_rows = max_deferred_rows.min(break_even as usize);
+        }
+        HistogramBuilder { columns, rows, layout, max_deferred_rows, row_wise: OnceBox::new() }
     }
 
-    /// Replaces `histogram` by that of `rows`, which are distinct.
-    pub fn build(
-        &self,
-        pairs: &[PackedGradHess],
-        rows: &[u32],
-        layout: CellLayout,
-        histogram: &mut Histogram,
-    ) {
-        self.sparse_rows().build(pairs, rows, &mut histogram.sparse);
-        let Histogram { dense, waiting_rows, waiting_pairs, block, .. } = histogram;
-        dense.clear();
-        if self.dense_columns == 0 {
-            return;
+    /// Replaces `histogram` by that of some rising `rows`. `pairs` has an entry for every row.
+    pub fn build(&self, pairs: &[PackedGradHess], rows: &[u32], histogram: &mut Histogram) {
+        self.row_wise();
+        let gather = |rows: &[u32], gathered: &mut Vec<PackedGradHess>| {
+            gathered.clear();
+            gathered.extend(rows.iter().map(|&row| pairs[row as usize]));
+        };
+        histogram.is_deferred = rows.len() <= self.max_deferred_rows;
+        if histogram.is_deferred {
+            rows.clone_into(&mut histogram.rows);
+            return gather(rows, &mut histogram.pairs);
         }
-        if !layout.is_wide && rows.len() * self.dense_columns < 2 * cost_of_pass(self.dense_cells) {
-            rows.clone_into(waiting_rows);
-            waiting_pairs.clear();
-            return waiting_pairs.extend(rows.iter().map(|&row| pairs[row as usize]));
-        }
-        dense.resize(self.dense_cells + SPARE_CELLS, PackedGradHess::default());
-        self.panels().add(pairs, rows, block, dense);
-        for (column, place) in self.columns.iter().zip(&self.places) {
-            if let (Codes::Wide(codes), Place::Dense(cells)) = (column, place) {
-                let pairs = rows.iter().map(|&row| pairs[row as usize]);
-                add_column(codes, rows, pairs, &mut dense[cells.clone()]);
+        let cells = histogram.cells.get_or_insert_with(|| zeroed_cells(self.layout.cells));
+        cells.fill(PackedGradHess::default());
+        for (block, own) in rows.chunks(BLOCK_ROWS).enumerate() {
+            let pairs = if rows.len() == pairs.len() {
+                &pairs[block * BLOCK_ROWS..][..own.len()]
+            } else {
+                gather(own, &mut histogram.pairs);
+                &histogram.pairs
+            };
+            for (index, panel) in self.layout.panels.iter().enumerate() {
+                self.add_rows(index, own, pairs, &mut cells[panel.cells.clone()]);
             }
         }
     }
 
     /// See [`super::command::Rows::add_histogram`].
-    #[inline]
     pub fn add_to(
         &self,
         cells: &mut [PackedGradHess],
         histogram: &Histogram,
-        columns: Range<usize>,
-        layout: CellLayout,
-    ) -> bool {
-        let Histogram { dense, sparse, waiting_rows: rows, waiting_pairs: pairs, .. } = histogram;
-        match (&self.places[columns.start], &self.columns[columns.start]) {
-            (&Place::Sparse { index, .. }, _) => {
-                let bins = self.sparse_rows().columns(sparse, index..index + columns.len());
-                return bins.map(|bins| layout.add(cells, bins)).is_some();
+        panel: usize,
+        packing: CellLayout,
+    ) {
+        let range = self.layout.panels[panel].cells.clone();
+        match &histogram.cells {
+            Some(sums) if !histogram.is_deferred => packing.add(cells, &sums[range]),
+            _ if packing.is_wide => {
+                let mut sums = zeroed_cells(range.len());
+                self.add_rows(panel, &histogram.rows, &histogram.pairs, &mut sums);
+                packing.add(cells, &sums);
             }
-            (Place::Dense(own), _) if !dense.is_empty() => layout.add(cells, &dense[own.clone()]),
-            (_, Codes::Bytes(codes)) => add_column(codes, rows, pairs.iter().copied(), cells),
-            (_, Codes::Wide(codes)) => add_column(codes, rows, pairs.iter().copied(), cells),
-            (_, Codes::Sparse { .. }) => unreachable!("the bins decide the form"),
+            _ => self.add_rows(panel, &histogram.rows, &histogram.pairs, cells),
         }
-        true
     }
 
-    fn panels(&self) -> &Panels {
-        self.panels.get_or_init(|| {
-            let bytes = self.columns.iter().zip(&self.places).filter_map(|column| match column {
-                (Codes::Bytes(codes), Place::Dense(cells)) => Some((&codes[..], cells.start)),
-                _ => None,
-            });
-            Box::new(Panels::new(&bytes.collect::<Vec<_>>(), self.rows))
-        })
-    }
-
-    #[inline]
-    fn sparse_rows(&self) -> &SparseRows {
-        self.sparse_rows.get_or_init(|| {
-            let sparse = self.columns.iter().zip(&self.places).filter_map(|column| match column {
-                (Codes::Sparse { rows, bins }, Place::Sparse { bins: count, .. }) => {
-                    Some((&rows[..], &bins[..], *count))
+    /// `pairs` are those of `rows`, and `cells` those of the panel.
+    fn add_rows(
+        &self,
+        panel: usize,
+        rows: &[u32],
+        pairs: &[PackedGradHess],
+        cells: &mut [PackedGradHess],
+    ) {
+        let (RowWise { dense, sources }, groups) =
+            (self.row_wise(), &self.layout.panels[panel].groups);
+        match &sources[panel] {
+            &Source::Dense(first) => {
+                for (index, group) in (first..).zip(groups) {
+                    dense.add(index, rows, pairs, &mut cells[group.cells.clone()]);
                 }
-                _ => None,
-            });
-            Box::new(SparseRows::new(&sparse.collect::<Vec<_>>(), self.rows))
-        })
-    }
-}
-
-#[inline]
-fn add_column<C: Copy + Into<u32>>(
-    codes: &[C],
-    rows: &[u32],
-    pairs: impl Iterator<Item = PackedGradHess>,
-    cells: &mut [PackedGradHess],
-) {
-    for (&row, pair) in rows.iter().zip(pairs) {
-        let cell = &mut cells[codes[row as usize].into() as usize];
-        *cell = *cell + pair;
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use rand::RngExt;
-
-    use super::*;
-    use crate::data::bins::Scheme;
-    use crate::learn::boost::quantise::{Peaks, Units};
-    use crate::support::random::stream;
-
-    #[test]
-    fn histograms_equal_plain_sums() {
-        let (mut random, rows) = (stream(2, 0), 9000);
-        let units = Units::new(Peaks { gradient: 1.0, hessian: 1.0, loss: 1.0 }, rows as u64);
-        let pairs: Vec<_> = (0..rows)
-            .map(|_| units.pair(random.random_range(-1.0..1.0), random.random()))
-            .collect();
-        for width in [1, 2, 4, 10, 53] {
-            let shapes = [(700, None), (256, None), (200, Some(3)), (2, None), (31, None)];
-            let (mut bins, mut columns, mut plain) = (Vec::new(), Vec::new(), Vec::new());
-            for (count, common) in shapes.into_iter().cycle().take(width) {
-                let scheme = Scheme::Levels { kept: (1..count).collect(), levels: count };
-                bins.push(Bins { scheme, learns_missing: true, common });
-                let codes: Vec<u32> = (0..rows).map(|_| random.random_range(0..count)).collect();
-                let listed = (0..).zip(codes).filter(|entry| common.is_none() || entry.1 > 180);
-                let (rows, codes): (Vec<u32>, Vec<u32>) = listed.unzip();
-                let bytes = codes.iter().map(|&bin| bin as u8).collect();
-                columns.push(match common {
-                    Some(_) => Codes::Sparse { rows: rows.clone(), bins: bytes },
-                    None if count > 256 => Codes::Wide(codes.clone()),
-                    None => Codes::Bytes(bytes),
-                });
-                plain.push((rows, codes));
             }
-            let (builder, mut histogram) =
-                (HistogramBuilder::new(columns, &bins, rows), Histogram::default());
-            for stride in [1, 1000, 700, 2] {
-                let chosen: Vec<u32> = (0..rows as u32).step_by(stride).collect();
-                builder.build(&pairs, &chosen, units.layout, &mut histogram);
-                for (column, (rows, codes)) in plain.iter().enumerate() {
-                    let mut expected = vec![PackedGradHess::default(); bins[column].count()];
-                    let mut found = expected.clone();
-                    for (&row, &bin) in
-                        rows.iter().zip(codes).filter(|entry| entry.0.is_multiple_of(stride as u32))
-                    {
-                        expected[bin as usize] = expected[bin as usize] + pairs[row as usize];
-                    }
-                    builder.add_to(&mut found, &histogram, column..column + 1, units.layout);
-                    assert_eq!(found, expected);
+            Source::Sparse(sparse) => sparse.add(rows, pairs, cells),
+            Source::Wide => {
+                let Codes::Wide(codes) = &self.columns[groups[0].lanes()[0].column] else {
+                    unreachable!("the bins decide the form")
+                };
+                for (&row, &pair) in rows.iter().zip(pairs) {
+                    let cell = &mut cells[codes[row as usize] as usize];
+                    *cell = *cell + pair;
                 }
             }
         }
+    }
+
+    fn row_wise(&self) -> &RowWise {
+        self.row_wise.get_or_init(|| {
+            let mut groups = Vec::new();
+            let panels = self.layout.panels.iter();
+            let sources = panels.map(|panel| match panel.storage {
+                Storage::Dense => {
+                    groups.extend(&panel.groups);
+                    Source::Dense(groups.len() - panel.groups.len())
+                }
+                Storage::Sparse => Source::Sparse(SparseRows::new(panel, &self.columns, self.rows)),
+                Storage::Wide => Source::Wide,
+            });
+            let sources = sources.collect();
+            Box::new(RowWise { dense: DenseRows::new(&groups, &self.columns, self.rows), sources })
+        })
     }
 }

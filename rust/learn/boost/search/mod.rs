@@ -1,40 +1,50 @@
-//! Keeps the histograms of a tree's leaves, and searches them, each thread its own columns.
+//! Keeps the histograms of a tree's leaves, and searches them, each thread its own panels.
 //!
 //! A leaf keeps its histogram if it has so many rows that getting a child's by subtraction is
 //! cheaper than summing it. The sums are exact either way.
 
-mod cumulative;
+mod levels;
 mod regularisation;
+mod screen;
 mod split_finder;
 mod split_info;
 mod threshold;
+mod totals;
 
 use std::ops::Range;
 
 pub use regularisation::{Bounds, Regularisation};
+pub use screen::Screen;
 pub use split_info::{Sides, SplitInfo};
 
 use super::command::Rows;
-use super::histogram::cost_of_pass;
+use super::histogram::{Cells, Group, LANES, Lane, Layout, Panel, Storage, zeroed_cells};
 use super::quantise::{CellLayout, GradStats, PackedGradHess};
 use super::spin_pool;
-use crate::data::Kind;
 use crate::data::bins::Bins;
-use crate::simd::vectorised;
+use crate::simd::widely_vectorised;
 use crate::tree::ROUNDING;
-use split_finder::{ColumnQuery, SplitFinder};
-use threshold::score_terms;
+use split_finder::{ColumnQuery, Leaders, PanelTotals, SplitFinder};
 
 /// Past this, a leaf gives up its histogram, and both its children are summed from their rows.
 const MAX_KEPT_BYTES: usize = 1 << 27;
 /// However large they are, so that the largest leaves need not be summed again and again.
 const MIN_SLOTS: usize = 3;
-/// Less work is not worth a thread.
-const MIN_THREAD_BINS: usize = 256;
-/// What a column costs the search apart from its bins, in bins.
-const COLUMN_BINS: usize = 16;
-/// The most indicators that are summed and subtracted as one.
-const RUN_COLUMNS: usize = 128;
+/// A thread's histograms stay in its own cache while each has no more cells than this.
+const CACHED_CELLS: usize = 4096;
+
+// Costs, in units of adding one row to one dense column.
+
+/// To store a cell outside the cache, and fetch it again.
+const KEEPING_COST: f64 = 1.5;
+/// To search both children: for a cell, for a column, and for a level, since levels are sorted.
+const CELL_COST: f64 = 1.5;
+const COLUMN_COST: f64 = 8.0;
+const LEVEL_COST: f64 = 30.0;
+/// The rows that the searching thread sums for a usual split.
+const USUAL_ROWS: f64 = 100.0;
+/// Less work for a split is not worth a thread.
+const MIN_THREAD_COST: f64 = 1500.0;
 
 /// All that the search must know of a node.
 pub struct NodeQuery {
@@ -43,6 +53,7 @@ pub struct NodeQuery {
     pub score: f64,
     pub rules: Regularisation,
     pub bounds: Bounds,
+    pub screen: Screen,
     /// -1 if this tree's values lower the answer that monotone constraints speak of, else 1.
     pub sign: i8,
     pub is_weighted: bool,
@@ -50,13 +61,21 @@ pub struct NodeQuery {
     pub columns: Vec<bool>,
     /// Whether each numeric column offers one cut at random, as in extremely randomised trees.
     pub draws_thresholds: bool,
-    /// The seed of those draws.
+    /// The seed of the drawn cuts.
     pub key: u64,
+}
+
+impl NodeQuery {
+    #[inline(always)]
+    fn may_use(&self, column: usize) -> bool {
+        self.columns.is_empty() || self.columns[column]
+    }
 }
 
 /// A node whose histogram may be stored in a slot, and may be searched.
 pub struct HistogramTarget {
     pub node: usize,
+    pub stats: GradStats,
     pub slot: Option<usize>,
     pub query: Option<NodeQuery>,
 }
@@ -68,10 +87,17 @@ pub struct HistogramTask {
     pub sibling: Option<HistogramTarget>,
 }
 
-pub struct HistogramPool<'a> {
+/// Each column's bins, and its monotone constraint.
+#[derive(Clone, Copy)]
+struct Columns<'a> {
     bins: &'a [Bins],
-    monotone_constraints: &'a [i8],
-    blocks: Vec<FeatureBlock>,
+    directions: &'a [i8],
+}
+
+pub struct HistogramPool<'a> {
+    columns: Columns<'a>,
+    layout: Layout,
+    blocks: Vec<PanelBlock>,
     slots: usize,
     max_slots: usize,
     free_slots: Vec<usize>,
@@ -79,56 +105,58 @@ pub struct HistogramPool<'a> {
     min_kept_rows: i64,
 }
 
-#[derive(Default)]
-struct FeatureBlock {
-    /// Each is one column, or neighbouring indicators.
-    runs: Vec<Range<usize>>,
-    bins: usize,
-    /// For each slot, the cells of these columns.
-    histograms: Vec<Vec<PackedGradHess>>,
-    /// One run of a node without a slot. All zero between uses.
-    spare: Vec<PackedGradHess>,
+/// The panels of one thread. Aligned, so that two threads never write to one cache line.
+#[repr(align(128))]
+struct PanelBlock {
+    panels: Range<usize>,
+    cells: Range<usize>,
+    /// For each slot, the running totals of these panels. The first is one panel of scratch space.
+    histograms: Vec<Cells>,
     finder: SplitFinder,
-    /// With their nodes, column by column.
-    splits: Vec<(usize, SplitInfo)>,
+    /// For each task, those of the summed node and of its sibling.
+    leaders: Vec<[Leaders; 2]>,
+}
+
+/// How many threads the search of a histogram can keep busy.
+pub fn useful_threads(layout: &Layout) -> usize {
+    let total: f64 = layout.panels.iter().map(cost_of).sum();
+    ((total / MIN_THREAD_COST) as usize).min(layout.panels.len()).max(1)
+}
+
+fn cost_of(panel: &Panel) -> f64 {
+    let levels = |lane: &&Lane| !lane.is_ordered;
+    CELL_COST * panel.cells.len() as f64
+        + COLUMN_COST * panel.lanes().count() as f64
+        + LEVEL_COST * panel.lanes().filter(levels).map(|lane| f64::from(lane.bins)).sum::<f64>()
+        + USUAL_ROWS * panel.row_cost()
 }
 
 impl<'a> HistogramPool<'a> {
     pub fn new(bins: &'a [Bins], monotone_constraints: &'a [i8], threads: usize) -> Self {
-        // A level costs more than a numeric bin, as levels are sorted.
-        let cost = |bins: &Bins| {
-            COLUMN_BINS + bins.count() * if bins.kind() == Kind::Numeric { 1 } else { 6 }
-        };
-        let total: usize = bins.iter().map(cost).sum();
-        let count = threads.min(total / MIN_THREAD_BINS).max(1);
-        let (mut blocks, mut spent) = (Vec::<FeatureBlock>::new(), 0);
-        for (column, own) in bins.iter().enumerate() {
-            if (spent + cost(own) / 2) * count >= blocks.len() * total {
-                blocks.push(FeatureBlock::default());
+        let layout = Layout::new(bins);
+        let count = threads.min(useful_threads(&layout));
+        let share = layout.panels.iter().map(cost_of).sum::<f64>() / count as f64;
+        let (mut blocks, mut spent) = (Vec::<PanelBlock>::new(), 0.0);
+        for (index, panel) in layout.panels.iter().enumerate() {
+            if spent + cost_of(panel) / 2.0 >= blocks.len() as f64 * share {
+                let (histograms, finder, leaders) = Default::default();
+                let (panels, cells) = (index..index, panel.cells.clone());
+                blocks.push(PanelBlock { panels, cells, histograms, finder, leaders });
             }
-            let block = blocks.last_mut().expect("the first column starts a block");
-            let joins = |run: &Range<usize>| {
-                run.len() < RUN_COLUMNS && own.is_indicator() && bins[run.start].is_indicator()
-            };
-            match block.runs.last_mut() {
-                Some(run) if joins(run) => run.end += 1,
-                _ => block.runs.push(column..column + 1),
-            }
-            block.bins += own.count();
-            spent += cost(own);
+            let block = blocks.last_mut().expect("the first panel starts a block");
+            (block.panels.end, block.cells.end) = (index + 1, panel.cells.end);
+            spent += cost_of(panel);
         }
-        let cells: usize = bins.iter().map(Bins::count).sum();
-        // A sparse column is taken to have an entry in one row of ten.
-        let tenths: usize =
-            bins.iter().map(|bins| if bins.common.is_some() { 1 } else { 10 }).sum();
+        let uncached = layout.cells.saturating_sub(CACHED_CELLS * count);
+        let bytes = layout.cells.max(1) * size_of::<PackedGradHess>();
         HistogramPool {
-            bins,
-            monotone_constraints,
+            columns: Columns { bins, directions: monotone_constraints },
             blocks,
             slots: 0,
-            max_slots: (MAX_KEPT_BYTES / (cells * size_of::<PackedGradHess>())).max(MIN_SLOTS),
+            max_slots: (MAX_KEPT_BYTES / bytes).max(MIN_SLOTS),
             free_slots: Vec::new(),
-            min_kept_rows: (10 * cost_of_pass(cells) / tenths) as i64,
+            min_kept_rows: (KEEPING_COST * uncached as f64 / layout.row_cost) as i64,
+            layout,
         }
     }
 
@@ -166,113 +194,99 @@ impl<'a> HistogramPool<'a> {
         &mut self,
         rows: &dyn Rows,
         tasks: &[HistogramTask],
-        layout: CellLayout,
+        packing: CellLayout,
     ) -> Vec<(usize, SplitInfo)> {
-        let (columns, slots) = ((self.bins, self.monotone_constraints), self.slots);
+        let (columns, layout, slots) = (self.columns, &self.layout, self.slots);
         spin_pool::each(&mut self.blocks, |block| {
-            let cells = block.bins * layout.cells_per_bin();
-            block.histograms.resize_with(slots, || vec![PackedGradHess::default(); cells]);
+            block.make_room(layout, slots, tasks.len(), packing);
             for (nth, task) in tasks.iter().enumerate() {
-                vectorised(
-                    #[inline(always)]
-                    || block.run(task, (rows, nth), columns, layout),
-                );
+                block.run(task, (rows, nth), (layout, columns), packing);
             }
         });
-        let mut best: Vec<(usize, SplitInfo)> = Vec::new();
-        for (node, split) in self.blocks.iter_mut().flat_map(|block| block.splits.drain(..)) {
-            match best.iter_mut().find(|(known, _)| *known == node) {
-                Some((_, best)) if split.merit > best.merit * (1.0 + ROUNDING) => *best = split,
-                Some(_) => {}
-                None => best.push((node, split)),
+        let mut best = Vec::with_capacity(2 * tasks.len());
+        for (nth, task) in tasks.iter().enumerate() {
+            for (side, target) in [&task.summed].into_iter().chain(&task.sibling).enumerate() {
+                let leaders = self.blocks.iter().map(|block| &block.leaders[nth][side]);
+                let highest = leaders.clone().map(|own| own.highest).fold(0.0, f64::max);
+                let ties = |split: &&SplitInfo| split.penalised_gain * (1.0 + ROUNDING) >= highest;
+                let tied = leaders.flat_map(|own| &own.splits).filter(ties);
+                let first = tied.min_by_key(|split| split.column);
+                best.extend(first.map(|split| (target.node, split.clone())));
             }
         }
         best
     }
 }
 
-impl FeatureBlock {
-    /// Each run is summed, subtracted and searched while it is in the first-level cache.
-    #[inline(always)]
+impl PanelBlock {
+    fn make_room(&mut self, layout: &Layout, slots: usize, tasks: usize, packing: CellLayout) {
+        if self.histograms.is_empty() {
+            let sizes = layout.panels[self.panels.clone()].iter().map(|panel| panel.cells.len());
+            self.histograms.push(zeroed_cells(sizes.max().unwrap_or(0) * packing.planes()));
+        }
+        self.histograms
+            .resize_with(1 + slots, || zeroed_cells(self.cells.len() * packing.planes()));
+        self.leaders.resize_with(tasks, Default::default);
+        for leaders in self.leaders.as_flattened_mut() {
+            leaders.splits.clear();
+            leaders.highest = 0.0;
+        }
+    }
+
+    /// Each panel is summed, subtracted and searched while it is in the cache.
     fn run(
         &mut self,
         HistogramTask { summed, sibling }: &HistogramTask,
         (rows, nth): (&dyn Rows, usize),
-        (bins, monotone_constraints): (&[Bins], &[i8]),
-        layout: CellLayout,
+        (layout, columns): (&Layout, Columns),
+        packing: CellLayout,
     ) {
-        let FeatureBlock { runs, histograms, spare, finder, splits, .. } = self;
-        let slots = [summed.slot, sibling.as_ref().and_then(|sibling| sibling.slot)];
-        let [mut own, mut parent] =
-            slots.map(|slot| slot.map(|slot| std::mem::take(&mut histograms[slot])));
-        let (mut to_beat, mut end) = ([0.0; 2], 0);
-        for run in runs.iter() {
-            let width = bins[run.start].count() * layout.cells_per_bin();
-            let range = end..end + run.len() * width;
-            end = range.end;
-            let is_asked = |query: &NodeQuery| run.clone().any(|column| query.may_use(column));
-            if own.is_none() && parent.is_none() && !summed.query.as_ref().is_some_and(is_asked) {
+        let own = summed.slot.map_or(0, |slot| 1 + slot);
+        let (own, mut parent) = match sibling.as_ref().and_then(|sibling| sibling.slot) {
+            None => (&mut self.histograms[own], None),
+            Some(slot) => {
+                let pair = self.histograms.get_disjoint_mut([own, 1 + slot]);
+                let [own, parent] = pair.expect("a slot has one owner");
+                (own, Some(parent))
+            }
+        };
+        for index in self.panels.clone() {
+            let panel = &layout.panels[index];
+            let is_asked = |query: &NodeQuery| panel.lanes().any(|lane| query.may_use(lane.column));
+            let is_stored = summed.slot.is_some() || parent.is_some();
+            if !is_stored && !summed.query.as_ref().is_some_and(is_asked) {
                 continue;
             }
-            if spare.len() < range.len() {
-                spare.resize(range.len(), PackedGradHess::default());
-            }
-            let cells = &mut spare[..range.len()];
-            let has_rows = rows.add_histogram(nth, run.clone(), cells);
-            if let Some(own) = &mut own {
-                own[range.clone()].copy_from_slice(cells);
-            }
-            let rest = parent.as_mut().map_or(&mut [][..], |parent| &mut parent[range]);
-            if has_rows {
-                rest.iter_mut().zip(&*cells).for_each(|(parent, &child)| *parent = *parent - child);
-            }
-            let sides = [(Some(summed).filter(|_| has_rows), &*cells), (sibling.as_ref(), &*rest)];
-            for ((target, cells), to_beat) in sides.into_iter().zip(&mut to_beat) {
-                let Some(HistogramTarget { node: id, query: Some(node), .. }) = target else {
-                    continue;
-                };
-                for (column, cells) in run.clone().zip(cells.chunks_exact(width)) {
-                    let is_hopeless = run.len() > 1 && node.rules_out(cells, layout, *to_beat);
-                    if is_hopeless || !node.may_use(column) {
-                        continue;
+            let start = (panel.cells.start - self.cells.start) * packing.planes();
+            let size = panel.cells.len() * packing.planes();
+            let cells = &mut own[if summed.slot.is_some() { start } else { 0 }..][..size];
+            let rest = parent.as_mut().map_or(&mut [][..], |parent| &mut parent[start..][..size]);
+            cells.fill(PackedGradHess::default());
+            rows.add_histogram(nth, index, cells);
+            widely_vectorised(
+                #[inline(always)]
+                || {
+                    let planes = cells.chunks_mut(panel.cells.len());
+                    for (plane, total) in planes.zip(packing.pack(summed.stats)) {
+                        totals::accumulate(panel, plane, total);
                     }
-                    let (bins, direction) =
-                        (&bins[column], monotone_constraints[column] * node.sign);
-                    let query = ColumnQuery { node, column, bins, direction, to_beat: *to_beat };
-                    if let Some(split) = finder.best(cells, layout, query)
-                        && split.merit > *to_beat
-                    {
-                        *to_beat = split.merit;
-                        splits.push((*id, split));
+                    let words = bytemuck::cast_slice_mut::<_, i64>(rest).iter_mut();
+                    for (parent, child) in words.zip(bytemuck::cast_slice(cells)) {
+                        *parent = parent.wrapping_sub(*child);
                     }
+                },
+            );
+            let sides = [(Some(summed), &*cells), (sibling.as_ref(), &*rest)];
+            for ((target, cells), leaders) in sides.into_iter().zip(&mut self.leaders[nth]) {
+                if let Some(HistogramTarget { query: Some(node), .. }) = target {
+                    self.finder.search(
+                        PanelTotals { panel, cells, packing },
+                        columns,
+                        node,
+                        leaders,
+                    );
                 }
             }
-            if has_rows {
-                cells.fill(PackedGradHess::default());
-            }
         }
-        for (slot, cells) in slots.into_iter().zip([own, parent]) {
-            slot.zip(cells).into_iter().for_each(|(slot, cells)| histograms[slot] = cells);
-        }
-    }
-}
-
-impl NodeQuery {
-    #[inline(always)]
-    fn may_use(&self, column: usize) -> bool {
-        self.columns.is_empty() || self.columns[column]
-    }
-
-    /// Whether an indicator surely gains less than `to_beat`. With no value missing it has one split.
-    #[inline(always)]
-    fn rules_out(&self, cells: &[PackedGradHess], layout: CellLayout, to_beat: f64) -> bool {
-        let mut through = [GradStats::default(); 3];
-        layout.accumulate(cells, |bin, total| through[bin] = total);
-        let ([_, listed, all], none) = (through, GradStats::default());
-        let bar = self.score + to_beat;
-        let [top, bottom] =
-            score_terms(listed.gradient, listed.hessian, none, self.stats, self.rules.l2);
-        all.rows < self.rules.min_rows
-            || (all.rows == listed.rows && top <= (bar - bar.abs() * 4.0 * ROUNDING) * bottom)
     }
 }

@@ -1,22 +1,23 @@
-//! Finds the best split of one column from its histogram.
+//! Finds the best splits in one panel of a node's histogram.
 
-use super::cumulative::Cumulative;
-use super::threshold::{Scan, score_terms};
-use super::{CellLayout, GradStats, NodeQuery, PackedGradHess, Sides, SplitInfo};
-use crate::data::bins::{Bins, Scheme};
+use super::levels::LevelSearch;
+use super::screen::Bound;
+use super::threshold::{Cuts, best_in_order, just_below};
+use super::totals::{totals_of, with_missing_first};
+use super::{CellLayout, Columns, Group, LANES, NodeQuery, PackedGradHess, Panel, SplitInfo};
+use crate::data::bins::Scheme;
+use crate::simd::widely_vectorised;
 use crate::support::random::hash;
-use crate::tree::ROUNDING;
 
-/// Levels are ordered as if each had this many more rows at the node's mean.
-const PRIOR_ROWS: f64 = 10.0;
+/// The bound of a column that the screen cannot judge.
+const UNSCREENED: Bound = Bound::MAX;
 
+/// The splits of one node that were at some time the best so far, or tied with it.
 #[derive(Default)]
-pub struct SplitFinder {
-    totals: Cumulative,
-    /// Running totals over the two sides of a factor's division, and its missing values.
-    groups: Cumulative,
-    order: Vec<(f64, usize)>,
-    scores: Vec<f64>,
+pub struct Leaders {
+    pub splits: Vec<SplitInfo>,
+    /// The highest penalised gain among them.
+    pub highest: f64,
 }
 
 /// One column at one node.
@@ -24,170 +25,197 @@ pub struct SplitFinder {
 pub struct ColumnQuery<'a> {
     pub node: &'a NodeQuery,
     pub column: usize,
-    pub bins: &'a Bins,
-    /// See [`Scan::direction`].
+    /// 1 if the answer may only rise with the column, -1 if it may only fall, and else 0.
     pub direction: i8,
-    /// The merit that another column has reached.
+    /// The score, as one leaf, of the rows that have a say.
+    pub unsplit: f64,
+    /// The penalised gain that another column has reached.
     pub to_beat: f64,
 }
 
-impl SplitFinder {
-    /// May pass over a split that does not beat the query's mark.
+impl ColumnQuery<'_> {
+    /// A split that scores no more than this neither wins nor ties.
     #[inline(always)]
-    pub fn best(
-        &mut self,
-        cells: &[PackedGradHess],
-        layout: CellLayout,
-        query: ColumnQuery,
-    ) -> Option<SplitInfo> {
-        let (totals, node) = (&mut self.totals, query.node);
-        totals.load(cells, layout, query.bins.common, node.stats);
-        // Missing values that are too few to learn from have no say, and follow the larger side.
-        let (mut ignored, mut unsplit) = (GradStats::default(), node.score);
-        if !query.bins.learns_missing && totals.bin(totals.missing_bin()).rows > 0 {
-            ignored = totals.bin(totals.missing_bin());
-            totals.set(totals.missing_bin(), node.stats - ignored);
-            unsplit = node.rules.score(totals.all(), node.bounds);
-        }
-        let mut split = match query.bins.scheme {
-            Scheme::Cuts(_) => {
-                let draw = node.draws_thresholds.then(|| hash(node.key, query.column as u64));
-                if draw.is_none() && !may_exceed(totals, query, unsplit + query.to_beat) {
-                    return None;
-                }
-                best_in_order(totals, query, unsplit, draw, &mut self.scores)?
-            }
-            Scheme::Levels { .. } => self.best_of_levels(query, unsplit)?,
-        };
+    pub fn bar(&self) -> f64 {
+        just_below(self.unsplit + self.to_beat)
+    }
+}
 
+/// Scratch space.
+#[derive(Default)]
+pub struct SplitFinder {
+    /// Each cell's bound, with the missing values on the right and on the left.
+    bounds: [Vec<Bound>; 2],
+    shifted: Vec<PackedGradHess>,
+    contenders: Vec<Contender>,
+    scores: Vec<(usize, f64)>,
+    levels: LevelSearch,
+}
+
+/// A column that may hold the best split.
+#[derive(Clone, Copy)]
+struct Contender {
+    bound: Bound,
+    group: usize,
+    lane: usize,
+}
+
+/// A panel of running totals.
+#[derive(Clone, Copy)]
+pub struct PanelTotals<'a> {
+    pub panel: &'a Panel,
+    pub cells: &'a [PackedGradHess],
+    pub packing: CellLayout,
+}
+
+impl PanelTotals<'_> {
+    #[inline(always)]
+    fn has_missing(&self, group: &Group, lane: usize, node: &NodeQuery) -> bool {
+        totals_of(self.cells, self.packing, group, lane, node.stats).missing().rows > 0
+    }
+}
+
+impl SplitFinder {
+    pub fn search(
+        &mut self,
+        totals: PanelTotals,
+        columns: Columns,
+        node: &NodeQuery,
+        leaders: &mut Leaders,
+    ) {
+        let needed =
+            |leaders: &Leaders| node.screen.needed_for(just_below(node.score + leaders.highest));
+        let mut least = needed(leaders);
+        widely_vectorised(
+            #[inline(always)]
+            || self.find_contenders(totals, columns, node, least),
+        );
+        // The likeliest column goes first, so that it rules out most of the others.
+        let likeliness = |&index: &usize| self.contenders[index].bound.wrapping_add(1);
+        if let Some(likeliest) = (0..self.contenders.len()).max_by_key(likeliness) {
+            self.contenders.swap(0, likeliest);
+        }
+        for index in 0..self.contenders.len() {
+            let contender = self.contenders[index];
+            if contender.bound >= least
+                && let Some(split) = self.best_of(contender, totals, columns, node, leaders.highest)
+            {
+                leaders.highest = leaders.highest.max(split.penalised_gain);
+                leaders.splits.push(split);
+                least = needed(leaders);
+            }
+        }
+    }
+
+    /// Lists the columns that the node may use, but for those whose bounds are below `least`.
+    #[inline(always)]
+    fn find_contenders(
+        &mut self,
+        totals: PanelTotals,
+        columns: Columns,
+        node: &NodeQuery,
+        least: Bound,
+    ) {
+        let (panel, size) = (totals.panel, totals.panel.cells.len());
+        self.contenders.clear();
+        let mut sides = 0;
+        if !node.draws_thresholds {
+            let (mut has_missing, mut has_levels) = (false, false);
+            for group in &panel.groups {
+                for (index, lane) in group.lanes().iter().enumerate() {
+                    has_missing |= totals.has_missing(group, index, node);
+                    has_levels |= !lane.is_ordered;
+                }
+            }
+            if self.screen(totals, node, has_missing) < least && !has_missing && !has_levels {
+                return;
+            }
+            sides = 1 + usize::from(has_missing);
+        }
+        for (number, group) in panel.groups.iter().enumerate() {
+            let mut highest = [0; LANES];
+            for bounds in &self.bounds[..sides] {
+                for line in bounds[..size][group.cells.clone()].as_chunks::<LANES>().0 {
+                    (0..LANES).for_each(|lane| highest[lane] = highest[lane].max(line[lane]));
+                }
+            }
+            if group.stride == 1 {
+                highest[0] = highest.into_iter().fold(0, Bound::max);
+            }
+            for (index, lane) in group.lanes().iter().enumerate() {
+                // Rows that have no say change the total, which the screen took to be the node's.
+                let ignores_rows = sides == 2
+                    && !columns.bins[lane.column].learns_missing
+                    && totals.has_missing(group, index, node);
+                let is_screened = sides > 0 && lane.is_ordered && !ignores_rows;
+                let bound = if is_screened { highest[index] } else { UNSCREENED };
+                if bound >= least && node.may_use(lane.column) {
+                    self.contenders.push(Contender { bound, group: number, lane: index });
+                }
+            }
+        }
+    }
+
+    /// Fills in the bounds, and returns the highest.
+    #[inline(always)]
+    fn screen(&mut self, totals: PanelTotals, node: &NodeQuery, has_missing: bool) -> Bound {
+        let (PanelTotals { panel, cells, packing }, size) = (totals, totals.panel.cells.len());
+        let mut highest = 0;
+        for (side, bounds) in self.bounds.iter_mut().enumerate() {
+            bounds.resize(bounds.len().max(size), 0);
+            if side == 1 && !has_missing {
+                break;
+            }
+            let mut cells = cells;
+            if side == 1 {
+                self.shifted.resize(self.shifted.len().max(cells.len()), PackedGradHess::default());
+                for (plane, shifted) in cells.chunks(size).zip(self.shifted.chunks_mut(size)) {
+                    with_missing_first(panel, plane, shifted);
+                }
+                cells = &self.shifted[..cells.len()];
+            }
+            highest = highest.max(node.screen.bound(cells, packing, &mut bounds[..size]));
+        }
+        highest
+    }
+
+    /// May pass over a split whose penalised gain is below `to_beat`.
+    #[inline(always)]
+    fn best_of(
+        &mut self,
+        Contender { bound, group, lane }: Contender,
+        PanelTotals { panel, cells, packing }: PanelTotals,
+        columns: Columns,
+        node: &NodeQuery,
+        to_beat: f64,
+    ) -> Option<SplitInfo> {
+        let group = &panel.groups[group];
+        let column = group.lanes()[lane].column;
+        let (bins, direction) = (&columns.bins[column], columns.directions[column] * node.sign);
+        let mut query = ColumnQuery { node, column, direction, unsplit: node.score, to_beat };
+        let mut totals = totals_of(cells, packing, group, lane, node.stats);
+        // Missing values that are too few to learn from have no say, and follow the larger side.
+        if !bins.learns_missing && totals.missing().rows > 0 {
+            totals.all = totals.present;
+            query.unsplit = node.rules.score(totals.all, node.bounds);
+        }
+        let mut split = match bins.scheme {
+            Scheme::Levels { .. } => self.levels.best(&totals, query, &mut self.scores)?,
+            Scheme::Cuts(_) => {
+                let cuts = if node.draws_thresholds {
+                    Cuts::Drawn(hash(node.key, column as u64))
+                } else if bound == UNSCREENED {
+                    Cuts::All
+                } else {
+                    let bounds = self.bounds.each_ref().map(|all| &all[group.cells.start + lane..]);
+                    Cuts::Screened { bounds, stride: group.stride, highest: bound }
+                };
+                best_in_order(&totals, query, cuts, &mut self.scores)?
+            }
+        };
         if !split.missing_goes_right {
-            split.left = split.left + ignored;
+            split.left = split.left + (node.stats - totals.all);
         }
         Some(split)
     }
-
-    /// Orders the levels by their shrunken mean gradient, and cuts that order (Fisher 1958).
-    fn best_of_levels(&mut self, query: ColumnQuery, unsplit: f64) -> Option<SplitInfo> {
-        let SplitFinder { totals, groups, order, scores } = self;
-        let (all, rules) = (totals.all(), query.node.rules);
-        let mean = all.gradient as f64 / all.hessian as f64;
-        let prior = PRIOR_ROWS * all.hessian as f64 / all.rows as f64;
-        // No split scores more than giving every level a leaf of its own.
-        let mut ceiling = 0.0;
-        order.clear();
-        for (bin, stats) in (0..=totals.missing_bin()).map(|bin| (bin, totals.bin(bin))) {
-            let (gradient, hessian) = (stats.gradient as f64, stats.hessian as f64);
-            if stats.rows > 0 {
-                ceiling += gradient * gradient / hessian;
-                if bin < totals.missing_bin() {
-                    order.push(((mean * hessian - gradient) / (hessian + prior), bin));
-                }
-            }
-        }
-        if ceiling * (1.0 + 1e-9) <= unsplit + query.to_beat {
-            return None;
-        }
-        order.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
-
-        // Levels that tie stay together, so that their names play no part.
-        let tied = order.chunk_by(|a, b| a.0 == b.0);
-        let (missing, chance) = (totals.bin(totals.missing_bin()), rules.chance(all));
-        let score = |side| rules.score(side, query.node.bounds);
-        // The best cut so far: its score less its charge, that charge, and its left side.
-        let mut best = (unsplit + query.to_beat, 0.0, (order.len(), all - missing));
-        let (mut lefts, mut sum) = (0, GradStats::default());
-        for group in tied {
-            sum = group.iter().fold(sum, |sum, level| sum + totals.bin(level.1));
-            lefts += group.len();
-            if lefts == order.len() {
-                break;
-            }
-            for left in [sum, sum + missing].into_iter().take(1 + usize::from(missing.rows > 0)) {
-                let [top, bottom] =
-                    score_terms(left.gradient, left.hessian, GradStats::default(), all, rules.l2);
-                if top > best.0 * bottom && rules.can_be_leaf(left) && rules.can_be_leaf(all - left)
-                {
-                    let charge =
-                        chance.gain([lefts, order.len()], [left.rows as usize, all.rows as usize]);
-                    let bar = best.0 + best.0.abs() * ROUNDING + charge;
-                    if top > bar * bottom && score(left) + score(all - left) > bar {
-                        best = (score(left) + score(all - left) - charge, charge, (lefts, sum));
-                    }
-                }
-            }
-        }
-        let (_, charge, (lefts, sum)) = best;
-        groups.reset(3);
-        (0..).zip([sum, all - missing, all]).for_each(|(index, sum)| groups.set(index, sum));
-        let split = best_in_order(groups, query, unsplit, None, scores)?;
-        let (charge, lefts) =
-            if split.sides == Sides::Present { (0.0, order.len()) } else { (charge, lefts) };
-        let merit = Some(split.gain - charge).filter(|&merit| merit > 0.0)?;
-        let (left, right) = order.split_at(lefts);
-        let sides = [left, right].map(|side| side.iter().map(|level| level.1).collect());
-        Some(SplitInfo { merit, sides: Sides::Levels(sides), ..split })
-    }
-}
-
-#[inline(always)]
-fn scan<'a>(totals: &'a Cumulative, query: ColumnQuery, extra: GradStats) -> Scan<'a> {
-    Scan {
-        rules: query.node.rules,
-        bounds: query.node.bounds,
-        direction: query.direction,
-        totals,
-        extra,
-    }
-}
-
-#[inline(always)]
-fn may_exceed(totals: &Cumulative, query: ColumnQuery, bar: f64) -> bool {
-    let missing = totals.bin(totals.missing_bin());
-    scan(totals, query, GradStats::default()).may_exceed(bar)
-        || (missing.rows > 0 && scan(totals, query, missing).may_exceed(bar))
-}
-
-/// Tries the missing values on each side, and then on their own.
-fn best_in_order(
-    totals: &Cumulative,
-    query: ColumnQuery,
-    unsplit: f64,
-    draw: Option<u64>,
-    scores: &mut Vec<f64>,
-) -> Option<SplitInfo> {
-    let (all, missing) = (totals.all(), totals.bin(totals.missing_bin()));
-    let (&NodeQuery { rules, bounds, is_weighted, .. }, column) = (query.node, query.column);
-    let mut best = (unsplit, None);
-    let mut consider = |score: f64, left: GradStats, sides: Sides, missing_goes_right: bool| {
-        if score > best.0 + best.0.abs() * ROUNDING {
-            let gain = score - unsplit;
-            best = (
-                score,
-                Some(SplitInfo { column, gain, merit: gain, left, sides, missing_goes_right }),
-            );
-        }
-    };
-    for extra in [GradStats::default(), missing].into_iter().take(1 + usize::from(missing.rows > 0))
-    {
-        let Some((score, first)) = scan(totals, query, extra).best(draw, scores) else { continue };
-        let (left, [.., rows]) = (totals.through(first) + extra, totals.present());
-        // Of the cuts among bins that are empty here, the middle one suits new rows best.
-        let end = rows.partition_point(|&through| through <= rows[first]);
-        let goes_right = match (missing.rows > 0, is_weighted) {
-            (true, _) => extra.rows == 0,
-            (false, true) => left.hessian < all.hessian - left.hessian,
-            (false, false) => left.rows < all.rows - left.rows,
-        };
-        consider(score, left, Sides::UpTo((first + end - 1) / 2), goes_right);
-    }
-    let present = all - missing;
-    if rules.can_be_leaf(present) && rules.can_be_leaf(missing) {
-        consider(
-            rules.score(present, bounds) + rules.score(missing, bounds),
-            present,
-            Sides::Present,
-            true,
-        );
-    }
-    best.1
 }

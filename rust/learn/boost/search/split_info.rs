@@ -9,7 +9,7 @@ pub struct SplitInfo {
     pub column: usize,
     pub gain: f64,
     /// The gain, less what a factor's many levels would gain by chance. Splits compete by this.
-    pub merit: f64,
+    pub penalised_gain: f64,
     pub left: GradStats,
     pub sides: Sides,
     pub missing_goes_right: bool,

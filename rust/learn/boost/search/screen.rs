@@ -1,0 +1,122 @@
+//! Upper bounds on the scores of all of a panel's cuts at once.
+//!
+//! A cell of running totals and the node's total decide a cut's score, whichever column it is in.
+//! So one flat loop in single precision bounds them all, and only the few cuts whose bounds come
+//! near the best are scored exactly. The bounds decide how long that takes, never which cut wins.
+//!
+//! Let the left child have the gradient g, and the share s of H, the sum of both children's
+//! penalised hessians. With G for the node's gradient, the children's score is
+//! (G² + (g − s G)² / (s (1 − s))) / H, and a cell's *bound* exceeds the second term.
+
+use super::{CellLayout, GradStats, PackedGradHess, Regularisation};
+use crate::simd::math::power_of_two;
+
+/// The bits of a sum that are read.
+const WINDOW_BITS: u32 = 30;
+/// More than the relative error of the single-precision steps, and of the exact score.
+const SINGLE_ERROR: f64 = 1e-6;
+const DOUBLE_ERROR: f64 = 1e-9;
+
+/// A bound's bits, which sort as positive floats do. Zero marks a cut that is not allowed.
+pub type Bound = u32;
+
+#[derive(Clone, Copy)]
+pub struct Screen {
+    /// The low bits that are dropped from gradients and hessians. Other fields are in what is left.
+    gradient_shift: u32,
+    hessian_shift: u32,
+    gradient: f32,
+    hessian: i32,
+    /// What the error in g − s G cannot exceed.
+    slack: f32,
+    /// A child's share is its hessian times the first, plus the second.
+    per_hessian: f32,
+    penalty_share: f32,
+    /// Each as the least that the left child may have, and how much more it may.
+    allowed_rows: [u32; 2],
+    allowed_hessians: [u32; 2],
+    /// From a score to the bound that it needs: a factor, and G² to take away.
+    per_score: f64,
+    squared_gradient: f64,
+}
+
+impl Screen {
+    /// For a node that can be split. No row's gradient has more than `gradient_bits`.
+    pub fn new(stats: GradStats, rules: Regularisation, gradient_bits: u32) -> Self {
+        let bits = |sum: i64| i64::BITS - sum.leading_zeros();
+        let gradient_shift = (bits(stats.rows) + gradient_bits).saturating_sub(WINDOW_BITS);
+        let hessian_shift = bits(stats.hessian).saturating_sub(WINDOW_BITS);
+        let unit = power_of_two(-(gradient_shift as i32));
+        let (gradient, whole) =
+            (stats.gradient as f64 * unit, stats.hessian as f64 + 2.0 * rules.l2);
+        let range = |least: i64, most: i64| [least as u32, (most - least) as u32];
+        let (min_rows, min_hessian) = (rules.min_rows.max(1), rules.min_hessian);
+        Screen {
+            gradient_shift,
+            hessian_shift,
+            gradient: gradient as f32,
+            hessian: (stats.hessian >> hessian_shift) as i32,
+            slack: (2.0 + gradient.abs() * SINGLE_ERROR) as f32,
+            per_hessian: (power_of_two(hessian_shift as i32) / whole) as f32,
+            penalty_share: (rules.l2 / whole) as f32,
+            allowed_rows: range(min_rows, stats.rows - min_rows),
+            allowed_hessians: range(
+                min_hessian >> hessian_shift,
+                (stats.hessian - min_hessian) >> hessian_shift,
+            ),
+            per_score: whole * unit * unit,
+            squared_gradient: gradient * gradient,
+        }
+    }
+
+    /// No cut with a lower bound than this reaches `score`.
+    #[inline(always)]
+    pub fn needed_for(&self, score: f64) -> Bound {
+        let term = score * self.per_score - self.squared_gradient * (1.0 + DOUBLE_ERROR);
+        ((term * (1.0 - 4.0 * SINGLE_ERROR)) as f32).max(f32::MIN_POSITIVE).to_bits()
+    }
+
+    /// Writes the bound of each of a panel's `cells`, and returns the highest.
+    #[inline(always)]
+    pub fn bound(
+        self,
+        cells: &[PackedGradHess],
+        packing: CellLayout,
+        bounds: &mut [Bound],
+    ) -> Bound {
+        let (sums, counts) = cells.split_at(bounds.len());
+        let mut highest = 0;
+        if packing.is_wide {
+            for ((bound, sum), count) in bounds.iter_mut().zip(sums).zip(counts) {
+                let ([gradient, hessian], [rows, _]) = (sum.words(), count.words());
+                *bound =
+                    self.bound_of(gradient, (hessian >> self.hessian_shift) as i32, rows as u32);
+                highest = highest.max(*bound);
+            }
+            return highest;
+        }
+        let (shift, mask) =
+            (packing.count_bits + self.hessian_shift, (1 << packing.count_bits) - 1);
+        for (bound, sum) in bounds.iter_mut().zip(sums) {
+            let [gradient, rest] = sum.words();
+            *bound = self.bound_of(gradient, (rest as u64 >> shift) as i32, rest as u32 & mask);
+            highest = highest.max(*bound);
+        }
+        highest
+    }
+
+    /// The `hessian` is already shifted, which rounds it down.
+    #[inline(always)]
+    fn bound_of(&self, gradient: i64, hessian: i32, rows: u32) -> Bound {
+        let within = |value: u32, [least, more]: [u32; 2]| value.wrapping_sub(least) <= more;
+        let is_allowed =
+            within(rows, self.allowed_rows) & within(hessian as u32, self.allowed_hessians);
+        let share = |hessian: i32| hessian as f32 * self.per_hessian + self.penalty_share;
+        let (left, right) =
+            (share(hessian), share((self.hessian - 1).wrapping_sub(hessian).max(0)));
+        // The sign survives, as the shift is at most 32.
+        let gradient = (gradient as u64 >> self.gradient_shift) as i32 as f32;
+        let excess = (gradient - left * self.gradient).abs() + self.slack;
+        if is_allowed { (excess * excess / (left * right)).to_bits() } else { 0 }
+    }
+}
