@@ -13,16 +13,6 @@ pub fn round(value: f64) -> i64 {
     (value + ROUNDER).to_bits().wrapping_sub(ROUNDER.to_bits()) as i64
 }
 
-/// The same as `value as f64`, for which AVX2 has no instruction.
-#[inline(always)]
-pub fn float(value: i64) -> f64 {
-    const TWO_52: f64 = (1u64 << 52) as f64;
-    const TWO_84: f64 = (1u128 << 84) as f64;
-    let high = f64::from_bits((value as u64 >> 32) ^ (TWO_84.to_bits() | 1 << 31));
-    let low = f64::from_bits(value as u64 & 0xffff_ffff | TWO_52.to_bits());
-    high - (TWO_84 + (1u64 << 63) as f64 + TWO_52) + low
-}
-
 /// For an exponent within ±1022.
 #[inline(always)]
 pub fn power_of_two(exponent: i32) -> f64 {
@@ -114,9 +104,7 @@ mod tests {
 
     #[test]
     fn conversions_equal_the_casts() {
-        for value in (0..63).flat_map(|shift| [i64::MAX >> shift, (i64::MIN + 12_345) >> shift]) {
-            assert_eq!(float(value), value as f64);
-        }
+        assert_eq!([-3, 0, 40].map(power_of_two), [0.125, 1.0, (1u64 << 40) as f64]);
         assert_eq!([round(-2.5), round(0.4), round(1e15 + 0.75)], [-2, 0, 1_000_000_000_000_001]);
     }
 }

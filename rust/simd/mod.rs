@@ -47,7 +47,7 @@ pub mod ranks;
 use once_cell::race::OnceBox;
 
 pub use bin_set::BinSet;
-pub use partition::{partition, partition_and_relabel, partition_by_sides};
+pub use partition::{partition_and_relabel, partition_by_sides};
 pub use prefetch::prefetch;
 
 #[derive(Clone, Copy, Debug, PartialEq, strum::IntoStaticStr)]

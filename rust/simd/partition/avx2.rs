@@ -17,13 +17,6 @@ fn take_eight(progress: &mut Progress, changes: __m256i, go_right: u8) {
 }
 
 #[target_feature(enable = "avx2,popcnt")]
-pub fn partition(items: &mut [u32], spare: &mut [u32], goes_right: impl Fn(u32) -> bool) -> usize {
-    Progress::new(items, spare).by_sides(goes_right, |progress, go_right| {
-        take_eight(progress, _mm256_setzero_si256(), go_right);
-    })
-}
-
-#[target_feature(enable = "avx2,popcnt")]
 pub fn partition_and_relabel(
     items: &mut [u32],
     spare: &mut [u32],

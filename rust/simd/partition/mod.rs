@@ -5,14 +5,9 @@
 
 use bytemuck::Pod;
 
-/// Moves the items that do not go right to the front, in order, and returns their number.
-#[inline]
-pub fn partition(items: &mut [u32], spare: &mut [u32], goes_right: impl Fn(u32) -> bool) -> usize {
-    dispatch!(partition(items, spare, goes_right))
-}
-
-/// As [`partition`], where bit 0 of an item's `change` is its side, and the rest is XORed into it.
-/// `prefetch` is told of each item some time before `change` is.
+/// Moves the items that go left to the front, in order, and returns their number. Bit 0 of an
+/// item's `change` is its side, and the rest is XORed into it. `prefetch` is told of each item some
+/// time before `change` is.
 #[inline]
 pub fn partition_and_relabel(
     items: &mut [u32],
@@ -23,8 +18,8 @@ pub fn partition_and_relabel(
     dispatch!(partition_and_relabel(items, spare, change, prefetch))
 }
 
-/// As [`partition`], by a byte for each item: 0 for left, 1 for right, and 2 to drop it. Returns
-/// the sizes of the two sides.
+/// Partitions by a byte for each item: 0 for left, 1 for right, and 2 to drop it. Returns the sizes
+/// of the two sides.
 #[inline]
 pub fn partition_by_sides(items: &mut [u32], spare: &mut [u32], sides: &[u8]) -> [usize; 2] {
     dispatch!(partition_by_sides(items, spare, sides))
@@ -32,9 +27,6 @@ pub fn partition_by_sides(items: &mut [u32], spare: &mut [u32], sides: &[u8]) ->
 
 /// How many items ahead their changes are prefetched.
 const LEAD: usize = 64;
-/// The sides of this many eights are found before any moves, so that no load waits to learn where a
-/// store goes.
-const EIGHTS_AT_ONCE: usize = 64;
 
 /// For each set of lanes, the permutation that brings them to the front.
 static TO_FRONT: [[u32; 8]; 256] = {
@@ -90,24 +82,6 @@ impl<'a> Progress<'a> {
         *rights += go_right.count_ones() as usize;
     }
 
-    /// [`partition`], where `take` takes eight items, given the set of those that go right.
-    #[inline(always)]
-    fn by_sides(mut self, goes_right: impl Fn(u32) -> bool, take: impl Fn(&mut Self, u8)) -> usize {
-        let mut masks = [0u8; EIGHTS_AT_ONCE];
-        while self.items.len() - self.done >= 8 {
-            let eights = self.items[self.done..].as_chunks::<8>().0;
-            let masks = &mut masks[..eights.len().min(EIGHTS_AT_ONCE)];
-            for (mask, eight) in masks.iter_mut().zip(eights) {
-                *mask =
-                    eight.iter().rev().fold(0, |mask, &item| 2 * mask + u8::from(goes_right(item)));
-            }
-            for &mask in &*masks {
-                take(&mut self, mask);
-            }
-        }
-        self.finish(|item| goes_right(item).into())
-    }
-
     /// [`partition_and_relabel`], where `take` takes eight items, given their changes.
     #[inline(always)]
     fn by_changes(
@@ -132,7 +106,7 @@ impl<'a> Progress<'a> {
         self.finish(change)
     }
 
-    /// [`partition_by_sides`], where `take` is as for `by_sides`.
+    /// [`partition_by_sides`], where `take` takes eight items, given those that go right.
     #[inline(always)]
     fn by_bytes(mut self, sides: &[u8], take: impl Fn(&mut Self, u8)) -> [usize; 2] {
         const ONES: u64 = u64::from_le_bytes([1; 8]);
@@ -176,14 +150,6 @@ impl<'a> Progress<'a> {
 mod portable {
     use super::Progress;
 
-    pub fn partition(
-        items: &mut [u32],
-        spare: &mut [u32],
-        goes_right: impl Fn(u32) -> bool,
-    ) -> usize {
-        Progress::new(items, spare).finish(|item| goes_right(item).into())
-    }
-
     pub fn partition_by_sides(items: &mut [u32], spare: &mut [u32], sides: &[u8]) -> [usize; 2] {
         Progress::new(items, spare).finish_by_bytes(sides)
     }
@@ -222,8 +188,6 @@ mod tests {
                 assert_eq!(kernel(&mut found, &mut items.clone()), lefts);
                 assert_eq!(found, expected);
             };
-            check(&|a, b| partition(a, b, goes_right), &plain);
-            check(&|a, b| portable::partition(a, b, goes_right), &plain);
             let sides: Vec<u8> = items.iter().map(|&item| goes_right(item).into()).collect();
             check(&|a, b| partition_by_sides(a, b, &sides)[0], &plain);
             check(&|a, b| portable::partition_by_sides(a, b, &sides)[0], &plain);

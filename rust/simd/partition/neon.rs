@@ -29,13 +29,6 @@ fn take_eight(progress: &mut Progress, changes: [uint32x4_t; 2], go_right: u8) {
 }
 
 #[target_feature(enable = "neon")]
-pub fn partition(items: &mut [u32], spare: &mut [u32], goes_right: impl Fn(u32) -> bool) -> usize {
-    Progress::new(items, spare).by_sides(goes_right, |progress, go_right| {
-        take_eight(progress, [vdupq_n_u32(0); 2], go_right);
-    })
-}
-
-#[target_feature(enable = "neon")]
 pub fn partition_and_relabel(
     items: &mut [u32],
     spare: &mut [u32],

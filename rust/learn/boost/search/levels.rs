@@ -57,7 +57,12 @@ impl LevelSearch {
         let tied = order.chunk_by(|a, b| a.0 == b.0);
         let (missing, chance) = (totals.missing(), rules.chance(all));
         let score = |side| rules.score(side, query.node.bounds);
-        let mut best = Cut { penalised_score: query.bar(), charge: 0.0, levels: order.len(), left: totals.present };
+        let mut best = Cut {
+            penalised_score: query.bar(),
+            charge: 0.0,
+            levels: order.len(),
+            left: totals.present,
+        };
         let (mut levels, mut sum) = (0, GradStats::default());
         for group in tied {
             sum = group.iter().fold(sum, |sum, level| sum + totals.bin(level.1));
@@ -82,8 +87,11 @@ impl LevelSearch {
         // The two sides are now two bins, and it remains to place the missing values.
         let through = |side: usize| if side == 0 { best.left } else { totals.present };
         let split = best_in_order(&Totals::new(through, 2, all), query, Cuts::All, scores)?;
-        let (charge, lefts) =
-            if split.sides == Sides::Present { (0.0, order.len()) } else { (best.charge, best.levels) };
+        let (charge, lefts) = if split.sides == Sides::Present {
+            (0.0, order.len())
+        } else {
+            (best.charge, best.levels)
+        };
         let penalised_gain = Some(split.gain - charge).filter(|&gain| gain > 0.0)?;
         let (left, right) = order.split_at(lefts);
         let sides = [left, right].map(|side| side.iter().map(|level| level.1).collect());
