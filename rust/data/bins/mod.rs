@@ -4,6 +4,7 @@
 //! [`Bins`], and every part is then coded by those same bins.
 
 mod codes;
+mod groups;
 mod sketch;
 mod thresholds;
 
@@ -25,6 +26,8 @@ pub const MAX_BYTE_BINS: usize = 255;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Bins {
     pub scheme: Scheme,
+    /// Whether the last bin has any rows.
+    pub has_missing: bool,
     /// Whether the last bin has enough rows to learn from; see [`super::can_learn_missing`].
     pub learns_missing: bool,
     pub common: Option<CommonBin>,

@@ -2,11 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::groups::equally_wide_groups;
 use super::{Bins, CommonBin, MAX_BYTE_BINS, Scheme};
 use crate::data::{
     Column, Numbers, Threshold, Training, can_learn_missing, from_order_key, midpoint, order_key,
 };
-use crate::simd::vectorised;
 
 /// Enough that thinning moves a bin's edge by a small part of its width.
 const THINNED_VALUES: usize = 4096;
@@ -114,8 +114,12 @@ impl ColumnSketch {
                 (Scheme::Levels { kept, levels }, sizes, missing)
             }
         };
-        let mut bins =
-            Bins { scheme, learns_missing: can_learn_missing(missing, self.rows), common: None };
+        let mut bins = Bins {
+            scheme,
+            has_missing: missing > 0,
+            learns_missing: can_learn_missing(missing, self.rows),
+            common: None,
+        };
         sizes.resize(bins.count() - 1, 0.0);
         sizes.push(missing as f64);
         let common = sizes.iter().position(|&size| size >= MIN_COMMON_FRACTION * self.rows as f64);
@@ -188,51 +192,13 @@ impl QuantileSketch {
             .map_or(0.0, |i| self.ranks[i])
     }
 
-    /// Divides the values into at most `most` groups, and returns where each ends. The search for
-    /// the narrowest groups stops early if it comes within `slack` of that number.
-    ///
-    /// Groups are equally wide on a scale of ranks that is stretched at both ends, because the few
-    /// rows in a long tail often differ most in their response. A value that fills a group alone
-    /// leaves its surplus to the others.
+    /// Divides the values into at most `most` groups, and returns where each ends. See
+    /// [`equally_wide_groups`].
     fn group_ends(&self, most: usize, slack: usize) -> Vec<usize> {
-        let values = self.keys.len();
-        if values <= most {
-            return (1..=values).collect();
+        match self.keys.len() {
+            values if values <= most => (1..=values).collect(),
+            _ => equally_wide_groups(&self.ranks, most, slack),
         }
-        let weight = self.ranks[values - 1];
-        let stretched: Vec<f64> = vectorised(
-            #[inline(always)]
-            || {
-                let mut stretched = self.ranks.clone();
-                for rank in &mut stretched {
-                    let share = *rank / weight;
-                    *rank = share + share.sqrt() - (1.0 - share).sqrt();
-                }
-                stretched
-            },
-        );
-        let pack = |width: f64| {
-            let mut ends = Vec::with_capacity(most + 1);
-            let (mut start, mut below, mut size) = (0, -1.0, 1);
-            while start < values && ends.len() <= most {
-                size = count_up_to(&stretched[start..], below + width, size).max(1);
-                start += size;
-                below = stretched[start - 1];
-                ends.push(start);
-            }
-            ends
-        };
-        // The scale is 3 long, and any two neighbouring groups span more than one width.
-        let (mut narrow, mut wide) = (0.0, 6.0 / (most - 1) as f64);
-        for _ in 0..14 {
-            let width = (narrow + wide) / 2.0;
-            match pack(width) {
-                ends if ends.len() > most => narrow = width,
-                ends if ends.len() + slack <= most => wide = width,
-                ends => return ends,
-            }
-        }
-        pack(wide)
     }
 
     fn cut_before(&self, index: usize) -> Threshold {
@@ -261,24 +227,6 @@ fn nonzero_keys(values: &Numbers, rows: usize, keys: &mut Vec<u64>) -> usize {
         missing += block.iter().filter(|value| value.is_nan()).count();
     });
     missing
-}
-
-/// How many of some rising values do not exceed `limit`, in time that grows with the error of `guess`.
-#[inline]
-fn count_up_to(rising: &[f64], limit: f64, guess: usize) -> usize {
-    const NEAR: usize = 4;
-    let start = guess.saturating_sub(NEAR / 2);
-    if let Some(near) = rising.get(start..).and_then(<[f64]>::first_chunk::<NEAR>) {
-        let count = near.iter().filter(|&&value| value <= limit).count();
-        if (count > 0 || start == 0) && count < NEAR {
-            return start + count;
-        }
-    }
-    let mut end = guess + NEAR;
-    while end < rising.len() && rising[end] <= limit {
-        end *= 4;
-    }
-    rising[..end.min(rising.len())].partition_point(|&value| value <= limit)
 }
 
 #[cfg(test)]

@@ -19,7 +19,7 @@ use crate::support::job::Job;
 /// Rows are dealt to the shards in runs, so that a sorted table gives all of them equal work.
 const RUN_ROWS: usize = 256;
 /// With fewer rows, a shard's work is done sooner than it is handed to another thread.
-const MIN_SHARD_ROWS: usize = 1024;
+const MIN_SHARD_ROWS: usize = 3000;
 /// The most rows in one of the pieces that a worker's shards are put together from.
 const PIECE_ROWS: usize = 16_384;
 

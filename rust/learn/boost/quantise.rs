@@ -92,11 +92,6 @@ pub struct PackedGradHess([i64; 2]);
 
 impl PackedGradHess {
     #[inline(always)]
-    pub fn words(self) -> [i64; 2] {
-        self.0
-    }
-
-    #[inline(always)]
     pub fn unpack(self, count_bits: u32) -> GradStats {
         let [gradient, rest] = self.0;
         GradStats {

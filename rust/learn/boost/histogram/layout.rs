@@ -15,6 +15,7 @@ use std::ops::Range;
 
 use crate::data::Kind;
 use crate::data::bins::{Bins, MAX_BYTE_BINS};
+use crate::simd::histogram::CHUNK_CELLS;
 
 /// The columns of a group.
 pub const LANES: usize = 4;
@@ -69,15 +70,23 @@ impl Group {
 pub struct Panel {
     pub storage: Storage,
     pub groups: Vec<Group>,
-    /// Within the whole histogram.
+    /// Within the whole histogram. After the groups' cells come empty ones, to fill a vector.
     pub cells: Range<usize>,
     /// The cells that a row is added to, on average.
-    pub additions: f64,
+    additions: f64,
+    /// Whether any of its columns has missing values, and whether any is not ordered.
+    pub has_missing: bool,
+    pub has_levels: bool,
 }
 
 impl Panel {
     pub fn lanes(&self) -> impl Iterator<Item = &Lane> {
         self.groups.iter().flat_map(Group::lanes)
+    }
+
+    /// The cells of all its groups.
+    pub fn filled_cells(&self) -> usize {
+        self.groups.last().map_or(0, |group| group.cells.end)
     }
 
     /// The cost of summing one row, in dense additions.
@@ -89,7 +98,7 @@ impl Panel {
     }
 
     fn has_room(&self, storage: Storage, cells: usize) -> bool {
-        let fits = self.cells.len() + cells <= PANEL_CELLS && self.additions < PANEL_ADDITIONS;
+        let fits = self.filled_cells() + cells <= PANEL_CELLS && self.additions < PANEL_ADDITIONS;
         self.storage == storage
             && match storage {
                 Storage::Dense => fits,
@@ -156,13 +165,22 @@ impl Layout {
         let size = (lanes[0].bins as usize * stride).next_multiple_of(LANES);
         if !self.panels.last().is_some_and(|panel| panel.has_room(storage, size)) {
             let cells = self.cells..self.cells;
-            self.panels.push(Panel { storage, groups: Vec::new(), cells, additions: 0.0 });
+            self.panels.push(Panel {
+                storage,
+                groups: Vec::new(),
+                cells,
+                additions: 0.0,
+                has_missing: false,
+                has_levels: false,
+            });
         }
         let panel = self.panels.last_mut().expect("a panel has room");
-        let start = panel.cells.len();
+        let start = panel.filled_cells();
         panel.groups.push(Group { lanes, width, stride, cells: start..start + size });
         panel.additions += additions;
-        panel.cells.end += size;
-        self.cells += size;
+        panel.has_missing |= lanes[..width].iter().any(|lane| bins[lane.column].has_missing);
+        panel.has_levels |= lanes[..width].iter().any(|lane| !lane.is_ordered);
+        panel.cells.end = panel.cells.start + (start + size).next_multiple_of(CHUNK_CELLS);
+        self.cells = panel.cells.end;
     }
 }

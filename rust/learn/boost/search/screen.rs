@@ -9,6 +9,7 @@
 //! (G² + (g − s G)² / (s (1 − s))) / H, and a cell's *bound* exceeds the second term.
 
 use super::{CellLayout, GradStats, PackedGradHess, Regularisation};
+use crate::simd::histogram::{CutBounder, bound_cuts};
 use crate::simd::math::power_of_two;
 
 /// The bits of a sum that are read.
@@ -22,19 +23,7 @@ pub type Bound = u32;
 
 #[derive(Clone, Copy)]
 pub struct Screen {
-    /// The low bits that are dropped from gradients and hessians. Other fields are in what is left.
-    gradient_shift: u32,
-    hessian_shift: u32,
-    gradient: f32,
-    hessian: i32,
-    /// What the error in g − s G cannot exceed.
-    slack: f32,
-    /// A child's share is its hessian times the first, plus the second.
-    per_hessian: f32,
-    penalty_share: f32,
-    /// Each as the least that the left child may have, and how much more it may.
-    allowed_rows: [u32; 2],
-    allowed_hessians: [u32; 2],
+    bounder: CutBounder,
     /// From a score to the bound that it needs: a factor, and G² to take away.
     per_score: f64,
     squared_gradient: f64,
@@ -51,7 +40,7 @@ impl Screen {
             (stats.gradient as f64 * unit, stats.hessian as f64 + 2.0 * rules.l2);
         let range = |least: i64, most: i64| [least as u32, (most - least) as u32];
         let (min_rows, min_hessian) = (rules.min_rows.max(1), rules.min_hessian);
-        Screen {
+        let bounder = CutBounder {
             gradient_shift,
             hessian_shift,
             gradient: gradient as f32,
@@ -64,9 +53,8 @@ impl Screen {
                 min_hessian >> hessian_shift,
                 (stats.hessian - min_hessian) >> hessian_shift,
             ),
-            per_score: whole * unit * unit,
-            squared_gradient: gradient * gradient,
-        }
+        };
+        Screen { bounder, per_score: whole * unit * unit, squared_gradient: gradient * gradient }
     }
 
     /// No cut with a lower bound than this reaches `score`.
@@ -77,46 +65,26 @@ impl Screen {
     }
 
     /// Writes the bound of each of a panel's `cells`, and returns the highest.
-    #[inline(always)]
     pub fn bound(
-        self,
+        &self,
         cells: &[PackedGradHess],
         packing: CellLayout,
         bounds: &mut [Bound],
     ) -> Bound {
-        let (sums, counts) = cells.split_at(bounds.len());
-        let mut highest = 0;
-        if packing.is_wide {
-            for ((bound, sum), count) in bounds.iter_mut().zip(sums).zip(counts) {
-                let ([gradient, hessian], [rows, _]) = (sum.words(), count.words());
-                *bound =
-                    self.bound_of(gradient, (hessian >> self.hessian_shift) as i32, rows as u32);
-                highest = highest.max(*bound);
-            }
-            return highest;
+        if !packing.is_wide {
+            return bound_cuts(
+                &self.bounder,
+                bytemuck::cast_slice(cells),
+                packing.count_bits,
+                bounds,
+            );
         }
-        let (shift, mask) =
-            (packing.count_bits + self.hessian_shift, (1 << packing.count_bits) - 1);
-        for (bound, sum) in bounds.iter_mut().zip(sums) {
-            let [gradient, rest] = sum.words();
-            *bound = self.bound_of(gradient, (rest as u64 >> shift) as i32, rest as u32 & mask);
+        let mut highest = 0;
+        for (cell, bound) in bounds.iter_mut().enumerate() {
+            let GradStats { gradient, hessian, rows } = packing.read(cells, cell);
+            *bound = self.bounder.bound(gradient, hessian as u64, rows as u32);
             highest = highest.max(*bound);
         }
         highest
-    }
-
-    /// The `hessian` is already shifted, which rounds it down.
-    #[inline(always)]
-    fn bound_of(&self, gradient: i64, hessian: i32, rows: u32) -> Bound {
-        let within = |value: u32, [least, more]: [u32; 2]| value.wrapping_sub(least) <= more;
-        let is_allowed =
-            within(rows, self.allowed_rows) & within(hessian as u32, self.allowed_hessians);
-        let share = |hessian: i32| hessian as f32 * self.per_hessian + self.penalty_share;
-        let (left, right) =
-            (share(hessian), share((self.hessian - 1).wrapping_sub(hessian).max(0)));
-        // The sign survives, as the shift is at most 32.
-        let gradient = (gradient as u64 >> self.gradient_shift) as i32 as f32;
-        let excess = (gradient - left * self.gradient).abs() + self.slack;
-        if is_allowed { (excess * excess / (left * right)).to_bits() } else { 0 }
     }
 }

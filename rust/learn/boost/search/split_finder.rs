@@ -116,18 +116,15 @@ impl SplitFinder {
         node: &NodeQuery,
         least: Bound,
     ) {
-        let (panel, size) = (totals.panel, totals.panel.cells.len());
+        let panel = totals.panel;
         self.contenders.clear();
         let mut sides = 0;
         if !node.draws_thresholds {
-            let (mut has_missing, mut has_levels) = (false, false);
-            for group in &panel.groups {
-                for (index, lane) in group.lanes().iter().enumerate() {
-                    has_missing |= totals.has_missing(group, index, node);
-                    has_levels |= !lane.is_ordered;
-                }
-            }
-            if self.screen(totals, node, has_missing) < least && !has_missing && !has_levels {
+            let in_group = |group: &Group| {
+                (0..group.lanes().len()).any(|lane| totals.has_missing(group, lane, node))
+            };
+            let has_missing = panel.has_missing && panel.groups.iter().any(in_group);
+            if self.screen(totals, node, has_missing) < least && !has_missing && !panel.has_levels {
                 return;
             }
             sides = 1 + usize::from(has_missing);
@@ -135,9 +132,7 @@ impl SplitFinder {
         for (number, group) in panel.groups.iter().enumerate() {
             let mut highest = [0; LANES];
             for bounds in &self.bounds[..sides] {
-                for line in bounds[..size][group.cells.clone()].as_chunks::<LANES>().0 {
-                    (0..LANES).for_each(|lane| highest[lane] = highest[lane].max(line[lane]));
-                }
+                highest = highest_by_lane(&bounds[group.cells.clone()], highest);
             }
             if group.stride == 1 {
                 highest[0] = highest.into_iter().fold(0, Bound::max);
@@ -217,5 +212,26 @@ impl SplitFinder {
             split.left = split.left + (node.stats - totals.all);
         }
         Some(split)
+    }
+}
+
+/// The highest bound in each lane of a group, or else `floors`.
+#[inline(always)]
+fn highest_by_lane(bounds: &[Bound], floors: [Bound; LANES]) -> [Bound; LANES] {
+    #[inline(always)]
+    fn raise<const N: usize>(mut highest: [Bound; N], lines: &[[Bound; N]]) -> [Bound; N] {
+        for line in lines {
+            // Keeps the compiler from vectorising across lines instead of within one.
+            std::hint::black_box(());
+            highest = std::array::from_fn(|lane| highest[lane].max(line[lane]));
+        }
+        highest
+    }
+    let (long, rest) = bounds.as_chunks::<{ 4 * LANES }>();
+    let highest = raise(floors, rest.as_chunks().0);
+    if long.is_empty() {
+        highest
+    } else {
+        raise(highest, raise([0; 4 * LANES], long).as_chunks().0)
     }
 }

@@ -30,7 +30,10 @@ impl SplitInfo {
         let mut table = vec![self.missing_goes_right; bins.count()];
         let present = &mut table[..bins.count() - 1];
         match &self.sides {
-            Sides::UpTo(last) => (0..).zip(present).for_each(|(bin, right)| *right = bin > *last),
+            Sides::UpTo(last) => {
+                present[..=*last].fill(false);
+                present[*last + 1..].fill(true);
+            }
             Sides::Present => present.fill(false),
             Sides::Levels([left, right]) => {
                 left.iter().for_each(|&bin| present[bin] = false);

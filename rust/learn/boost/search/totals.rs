@@ -1,20 +1,9 @@
 //! Running totals over each column's bins, which is the form in which histograms are kept and read.
 
-use std::hint::black_box;
-
 use bytemuck::{cast, cast_slice, cast_slice_mut};
 
 use super::{CellLayout, GradStats, Group, LANES, PackedGradHess, Panel, Storage};
-
-/// One bin of a group, as plain integers.
-type Line = [i64; 2 * LANES];
-
-#[inline(always)]
-fn add(a: Line, b: &Line) -> Line {
-    // Keeps the compiler from vectorising across lines instead of within one.
-    black_box(());
-    std::array::from_fn(|word| a[word].wrapping_add(b[word]))
-}
+use crate::simd::histogram::{accumulate_lines, sum_lines};
 
 /// Replaces each cell of a panel by the total of its bin and all before it. Whatever a sparse
 /// column lacks of the node's `total` is in its common bin.
@@ -22,7 +11,7 @@ fn add(a: Line, b: &Line) -> Line {
 pub fn accumulate(panel: &Panel, cells: &mut [PackedGradHess], total: PackedGradHess) {
     if panel.storage == Storage::Wide {
         let mut sum = PackedGradHess::default();
-        for cell in cells {
+        for cell in &mut cells[panel.groups[0].cells.clone()] {
             sum = sum + *cell;
             *cell = sum;
         }
@@ -30,28 +19,22 @@ pub fn accumulate(panel: &Panel, cells: &mut [PackedGradHess], total: PackedGrad
     }
     if panel.storage == Storage::Sparse {
         for group in &panel.groups {
-            let (cells, mut sums) = (&mut cells[group.cells.clone()], Line::default());
-            for line in cast_slice(cells) {
-                sums = add(sums, line);
-            }
-            let sums: [PackedGradHess; LANES] = cast(sums);
+            let cells = &mut cells[group.cells.clone()];
+            let sums: [PackedGradHess; LANES] = cast(sum_lines(cast_slice(cells)));
             for (index, lane) in group.lanes().iter().enumerate() {
                 cells[usize::from(lane.common) * LANES + index] = total - sums[index];
             }
         }
     }
     for group in &panel.groups {
-        let mut sums = Line::default();
-        for line in cast_slice_mut(&mut cells[group.cells.clone()]) {
-            sums = add(sums, line);
-            *line = sums;
-        }
+        accumulate_lines(cast_slice_mut(&mut cells[group.cells.clone()]));
     }
 }
 
 /// From a panel's running totals, those in which each column's missing values come first.
 #[inline(always)]
 pub fn with_missing_first(panel: &Panel, cells: &[PackedGradHess], shifted: &mut [PackedGradHess]) {
+    shifted[panel.filled_cells()..].fill(PackedGradHess::default());
     for group in &panel.groups {
         let (cells, shifted) = (&cells[group.cells.clone()], &mut shifted[group.cells.clone()]);
         let mut missing = [PackedGradHess::default(); LANES];
@@ -62,8 +45,10 @@ pub fn with_missing_first(panel: &Panel, cells: &[PackedGradHess], shifted: &mut
         if group.stride == 1 {
             missing = [missing[0]; LANES];
         }
-        for (shifted, line) in cast_slice_mut(shifted).iter_mut().zip(cast_slice(cells)) {
-            *shifted = add(cast(missing), line);
+        for (shifted, line) in
+            shifted.as_chunks_mut::<LANES>().0.iter_mut().zip(cells.as_chunks::<LANES>().0)
+        {
+            *shifted = std::array::from_fn(|lane| line[lane] + missing[lane]);
         }
     }
 }
