@@ -53,7 +53,6 @@ nav:
       - cart.md
       - quinlan.md
       - pruning.md
-      - tree-pictures.md
   - Ensembles:
       - ensembles.md
       - forests.md
@@ -64,9 +63,7 @@ nav:
       - survival.md
   - Judging and explaining:
       - cross-validation.md
-      - tuning.md
       - rare-class.md
-      - importance.md
       - explain.md
       - plots.md
   - In production:

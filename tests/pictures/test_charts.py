@@ -9,6 +9,7 @@ import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib import pyplot
 from matplotlib.collections import QuadMesh
 from matplotlib.colors import to_rgba_array
 from sklearn import metrics
@@ -295,3 +296,43 @@ def test_import_and_the_outline_need_no_extra():
         "print({'matplotlib', 'shiny'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize("height", [None, 2, 4.8])
+def test_every_dot_of_a_factor_is_named(height):
+    data = {"x": [f"level {code}" for code in range(30)] * 5, "y": [*range(30)] * 5}
+    fit = tw.tree("y ~ x", data, mincut=1, minsize=2, mindev=0)
+    ax = fit.plot_dependence(data, "x", ax=height and pyplot.subplots(figsize=(6, height))[1])
+    means, rows = ax.lines[0].get_data()
+    assert ax.get_yticks().tolist() == list(rows)
+    assert ticks(ax.get_yticklabels()) == [f"level {mean:.0f}" for mean in means]
+    assert len(means) == 30 or f"the {len(means)} commonest of 30" in " ".join(written(ax).split())
+
+
+def test_dependence_is_of_the_positive_class():
+    data = mixed(300, 0, classes=2)
+    fit = tw.cart("y ~ .", data, positive="class0")
+    ax = fit.plot_dependence(data, "smooth")
+    assert ax.get_ylabel() == "probability of class0"
+    np.testing.assert_allclose(ax.lines[0].get_ydata(), fit.dependence(data, "smooth").mean[:, 0])
+
+
+def test_lift_is_the_rate_among_the_likeliest_rows_over_that_of_all():
+    data = mixed(300, 0, classes=2)
+    fit = tw.boost("y ~ .", data, n_trees=30, positive="class0")
+    ranked = (data.y == "class0").to_numpy()[np.argsort(-fit.predict_proba(data)[:, 0])]
+    depths, lifts = tw.try_tree(fit, data).plot("lift").lines[0].get_data()
+    expected = [ranked[: round(300 * depth)].mean() / ranked.mean() for depth in depths]
+    np.testing.assert_allclose(lifts, expected, atol=0.02)
+    root = tw.tree("y ~ .", data).prune(leaves=1)
+    np.testing.assert_allclose(tw.try_tree(root, data).plot("lift").lines[0].get_ydata(), 1)
+
+
+@pytest.mark.slow
+def test_a_self_tuned_model_shows_its_held_out_curve():
+    fit = tw.boost("y ~ .", NUMBERS)
+    ax = fit.plot()
+    (trees, losses), loss = line(ax, "held out").get_data(), fit.summary().validation_loss
+    assert losses[0] > 1.3 * loss
+    assert np.interp(fit.n_trees, trees, losses) == pytest.approx(loss, rel=0.05)
+    assert line(ax, "chosen").get_xydata().tolist() == [[fit.n_trees, loss]]

@@ -57,7 +57,7 @@ CHARTS = {
     "weighted curve": lambda: on_loans().plot_dependence(loans(), "annual_inc"),
 } | {
     kind: lambda kind=kind: tw.try_tree(on_loans(), loans(), positive="bad").plot(kind)
-    for kind in ("confusion", "roc", "precision_recall", "calibration")
+    for kind in ("confusion", "roc", "precision_recall", "lift", "calibration")
 }
 
 

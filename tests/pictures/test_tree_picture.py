@@ -225,6 +225,17 @@ def test_a_flipped_split_is_labelled_as_it_sends_rows():
     assert at["≥ 19.5"] == at["1.50"] < at["< 19.5"] == at["7.50"]
 
 
+@pytest.mark.parametrize("y", [[7.5, 1.5], [1.5, 7.5], ["b", "a"], ["a", "b"]])
+@pytest.mark.parametrize("is_ordered", [False, True])
+def test_a_branch_leaves_on_its_rows_side_of_the_panel(y, is_ordered):
+    x = np.repeat([1.0, 2.0], 20)
+    data = {"x": pd.Categorical(x, ordered=True) if is_ordered else x, "y": np.repeat(y, 20)}
+    fit = tw.cart("y ~ x", data)
+    at = {text.get_text(): text.get_position()[0] for text in fit.plot(data=data).texts}
+    low, high = fit.apply(data)[[0, -1]]
+    assert at[f"node {low}"] < at[f"node {high}"]
+
+
 def test_divided_rows_are_counted_as_in_the_listing():
     fit = tw.c45("species ~ .", tw.datasets.penguins())
     assert "Gentoo (2.18/1.0)" in str(fit)
