@@ -69,3 +69,11 @@ def test_validation_rows_are_weighted_as_the_training_rows_are(client, cut):
     frame = cut(data, 100)
     spread = twd.boost("y ~ .", frame, client=client, validation=cut(held, 50), **settings)
     assert spread._to_bytes() == tw.boost("y ~ .", data, validation=held, **settings)._to_bytes()
+
+
+def test_calendar_parts_are_on_the_clock_of_the_columns_zone(client, cut):
+    times = pd.date_range("2024-03-01", periods=900, freq="5h", tz="Europe/Paris")
+    data = pd.DataFrame({"t": times, "y": times.hour + 30.0 * (times.dayofweek > 4)})
+    formula = "y ~ weekday(t) + hour(t)"
+    spread = twd.boost(formula, cut(data, 300), client=client, n_trees=3)
+    assert (spread.predict(data) == tw.boost(formula, data, n_trees=3).predict(data)).all()

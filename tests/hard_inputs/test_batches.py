@@ -83,7 +83,7 @@ def test_a_block_takes_only_numbers_and_only_plain_ones(library):
     data = pd.DataFrame(np.random.default_rng(0).random((3000, 5)), columns=list("abcde"))
     data["k"] = np.where(data.a > 0.5, "u", "v")
     fit = tw.forest("e ~ a + k + log(b) + b + c + d", data, n_trees=3, seed=1)
-    assert Source(library(data[:9])).read_block(list("abcd")).stored.shape == (9, 4)
+    assert Source(library(data[:9])).read_numbers(list("abcd")).stored.shape == (9, 4)
     assert_array_equal(fit.predict(library(data[:9])), fit.predict(data)[:9])
     with pytest.raises(TypeError, match="'c' must hold numbers, not dates"):
         fit.predict(library(data[:9].assign(c=pd.Timestamp("2020-01-01"))))
@@ -100,3 +100,16 @@ def test_a_small_batch_reads_only_the_categories_that_it_holds(library):
         "k300",
         "k7",
     ]
+
+
+@pytest.mark.parametrize("n_rows", [60, 2100])
+@pytest.mark.parametrize("position", [0, 40, 100])
+def test_a_spare_column_does_not_make_a_wide_frame_go_column_by_column(
+    n_rows, position, monkeypatch
+):
+    frame = pd.DataFrame(np.random.default_rng(0).random((n_rows, 100))).add_prefix("x")
+    fit = tw.cart(frame, frame.x39 + frame.x40 + frame.x99)
+    expected = fit.predict(frame.to_numpy())
+    frame.insert(position, "spare", "text")
+    monkeypatch.delattr(Source, "read_stored")
+    assert_array_equal(fit.predict(frame), expected)

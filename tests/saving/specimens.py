@@ -93,6 +93,7 @@ def specimens():
         "boost_cox": tw.boost(x, lifetimes, **boost),
         "bart_classes": tw.bart(x, two, **bart),
         "bart_numbers": tw.bart(x, y, **bart),
+        "cart_calendar": tw.cart("y ~ hour(zoned) + weekday(day) + yearday(moment)", kinds),
         "tree_classes": tw.tree(x, three),
         "cart_tied": tw.cart(tied, kinds),
         "forest_tied": tw.forest(tied, kinds, max_depth=2, **few),

@@ -25,6 +25,7 @@ from treewright._data.values import (
     from_objects,
     recode,
 )
+from treewright._data.zones import zone_name
 
 _PANDAS_TYPES = ("pandas.period", "pandas.interval")
 _INTERVAL = np.dtype([("months", "i4"), ("days", "i4"), ("nanoseconds", "i8")])
@@ -53,7 +54,9 @@ def read_arrow(column: Any, name: str, all_levels: bool = True, field: Any = Non
         encoded = column.cast(pa.large_string()).combine_chunks().dictionary_encode()
         return from_distinct(_indices(encoded), encoded.dictionary.to_pylist(), name)
     if types.is_timestamp(kind) or types.is_date(kind):
-        return Numbers(column.to_numpy(), scale="utc" if getattr(kind, "tz", None) else "datetime")
+        if zone := getattr(kind, "tz", None):
+            return Numbers(column.to_numpy(), None, "utc", zone_name(zone))
+        return Numbers(column.to_numpy(), scale="datetime")
     if types.is_duration(kind):
         return Numbers(column.to_numpy(), scale="duration")
     gaps = column.is_null().to_numpy() if column.null_count else None

@@ -36,12 +36,12 @@ class Table(ABC):
         """As `read`, but a sparse column of numbers stays so."""
         return self.read(position, name, all_levels)
 
-    def matrix(self, for_fit: bool) -> Columns | None:
-        """The whole table, if it is held as one matrix of plain numbers."""
+    def numbers_in_place(self, positions: list[int] | None, for_fit: bool) -> Columns | None:
+        """Those columns, or all, if they are held as a matrix of plain numbers, or a few such."""
         return None
 
-    def block(self, positions: list[int] | None) -> NDArray[Any] | None:
-        """Those columns, or all, as a matrix, provided that each holds plain integers or floats."""
+    def numbers_of_few_rows(self, positions: list[int] | None) -> NDArray[Any] | None:
+        """Those columns, or all, as one matrix, if each holds plain integers or floats."""
         return None
 
     def stored_index(self) -> list[str]:

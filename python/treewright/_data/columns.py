@@ -28,9 +28,11 @@ from treewright._data.values import (
     from_objects,
     unusable,
 )
+from treewright._data.zones import zone_name
 
-# Up to here, polars' text is read faster as Python strings than by queries.
-_MAX_LISTED_ROWS = 2000
+# Up to here, a library's cost for each call outweighs that for each row. So a batch's numbers are
+# copied in one step, and polars' text is read as Python strings.
+FEW_ROWS = 2048
 
 
 def read_column(column: Any, name: str, all_levels: bool = True) -> Values:
@@ -50,10 +52,8 @@ def read_column(column: Any, name: str, all_levels: bool = True) -> Values:
         if pyarrow and isinstance(column, pyarrow.Array | pyarrow.ChunkedArray):
             return read_arrow(column, name, all_levels)
         if is_polars_series(column):
-            if _is_plain_number(column):
-                return Numbers(column.to_numpy())
-            if not all_levels and (texts := _few_texts(column)):
-                return from_objects(texts, name)
+            if (values := _read_polars_directly(column, name, all_levels)) is not None:
+                return values
             # polars would take a name such as "^a$" for a pattern.
             column = column.alias("values")
         series = nw.from_native(column, series_only=True, pass_through=True)
@@ -78,7 +78,7 @@ def _read_pandas(series: Any, name: str, all_levels: bool) -> Values:
             categories = categories.array.take(used)
         return from_categories(codes, categories.tolist(), name, bool(dtype.ordered))
     if isinstance(dtype, pandas.DatetimeTZDtype):
-        return Numbers(series.dt.tz_convert(None).to_numpy(), scale="utc")
+        return Numbers(series.dt.tz_convert(None).to_numpy(), None, "utc", zone_name(dtype.tz))
     if isinstance(dtype, pandas.PeriodDtype):
         return Numbers(series.dt.to_timestamp().to_numpy(), scale="datetime")
     if isinstance(dtype, pandas.ArrowDtype):
@@ -94,24 +94,21 @@ def _read_pandas(series: Any, name: str, all_levels: bool) -> Values:
     return from_distinct(codes, distinct.tolist(), name)
 
 
-def _is_plain_number(series: Any) -> bool:
-    """Whether a polars column's own array will do, which is far sooner had than by narwhals."""
-    if not series.len() or type(series.item(0)) not in (float, int):
-        return False
-    pl, dtype = get_polars(), series.dtype
-    is_whole = dtype in (pl.Int64, pl.Int32) and not series.null_count()
-    return is_whole or dtype in (pl.Float64, pl.Float32)
+def _read_polars_directly(series: Any, name: str, all_levels: bool) -> Values | None:
+    """Plain numbers and a few rows of text, which are read far sooner without narwhals.
 
-
-def _few_texts(series: Any) -> list[str | None]:
-    """A short polars column, if it is text. To ask for an Enum's dtype is to copy its levels."""
-    if 0 < len(series) <= _MAX_LISTED_ROWS and isinstance(
-        series.slice(0, 1).to_list()[0], str | None
-    ):
-        texts: list[str | None] = series.to_list()
-        if set(map(type, texts)) <= {str, type(None)}:
-            return texts
-    return []
+    They are told by a first value, since to ask for an Enum's dtype is to copy its levels.
+    """
+    if not series.len():
+        return None
+    if type(first := series.item(0)) in (float, int):
+        pl, dtype = get_polars(), series.dtype
+        is_whole = dtype in (pl.Int64, pl.Int32) and not series.null_count()
+        return Numbers(series.to_numpy()) if is_whole or dtype in (pl.Float64, pl.Float32) else None
+    if all_levels or len(series) > FEW_ROWS or not isinstance(first, str | None):
+        return None
+    texts = series.to_list()
+    return from_objects(texts, name) if set(map(type, texts)) <= {str, type(None)} else None
 
 
 def _read_series(series: "nw.Series[Any]", name: str) -> Values:
@@ -129,8 +126,9 @@ def _read_series(series: "nw.Series[Any]", name: str) -> Values:
         return Numbers((series if gaps is None else series.fill_null(0)).to_numpy(), gaps)
     if isinstance(dtype, nw.Datetime | nw.Date | nw.Duration):
         values = from_array(series.to_numpy(), name)
-        is_zoned = isinstance(dtype, nw.Datetime) and dtype.time_zone is not None
-        return replace(values, scale="utc") if is_zoned and isinstance(values, Numbers) else values
+        if isinstance(dtype, nw.Datetime) and dtype.time_zone and isinstance(values, Numbers):
+            return replace(values, scale="utc", zone=zone_name(dtype.time_zone))
+        return values
     if isinstance(dtype, nw.Enum):
         codes = _positions(series, dtype.categories)
         return from_categories(codes, dtype.categories, name, ordered=True)

@@ -4,7 +4,8 @@ import re
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-TRANSFORMS = ("log", "sqrt", "factor")
+CALENDAR_PARTS = ("weekday", "hour", "month", "yearday")
+TRANSFORMS = ("log", "sqrt", "factor", *CALENDAR_PARTS)
 
 _NAME = r"`(?:[^`\\]|\\.)*+`|[\w.]++"
 _TERM = re.compile(
@@ -69,6 +70,8 @@ def parse(text: str) -> Formula:
     response, at = (Term(_unquoted(surv["time"])), surv.end()) if surv else _term(text, 0)
     if response is None or not text.startswith("~", at):
         raise _syntax_error(text, at, "one response and then '~', as in 'y ~ a + b'")
+    if response.transform in CALENDAR_PARTS:
+        raise ValueError(f"{response.transform}() is for predictors; make the response a column")
     at += 1
     terms: list[tuple[str, Term | None]] = []
     while at < len(text) or not terms:
@@ -95,7 +98,7 @@ def _term(text: str, at: int) -> tuple[Term | None, int]:
     if match["name"] == ".":
         return None, match.end()
     if match["call"] not in (None, *TRANSFORMS):
-        raise _syntax_error(text, at, "a column name, or log, sqrt or factor of one")
+        raise _syntax_error(text, at, f"a column name, or one inside {'(), '.join(TRANSFORMS)}()")
     return Term(_unquoted(match["name"] or match["argument"]), match["call"]), match.end()
 
 

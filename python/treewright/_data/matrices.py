@@ -27,8 +27,8 @@ class Matrix(Table):
     def column(self, position: int) -> Any:
         return self._matrix[:, position]
 
-    def matrix(self, for_fit: bool) -> Columns | None:
-        return dense_columns(self._matrix, for_fit)
+    def numbers_in_place(self, positions: list[int] | None, for_fit: bool) -> Columns | None:
+        return dense_columns(self._matrix, for_fit) if positions is None else None
 
 
 class SparseMatrix(Table):
@@ -58,7 +58,9 @@ class SparseMatrix(Table):
             return self.read(position, name, all_levels)
         return entries
 
-    def matrix(self, for_fit: bool) -> Columns | None:
+    def numbers_in_place(self, positions: list[int] | None, for_fit: bool) -> Columns | None:
+        if positions is not None:
+            return None
         if not for_fit:
             return SparseColumns.of(self.native)
         return self._by_column if fits_floats(self._exact.data) else None

@@ -12,9 +12,9 @@ from treewright._data.formula import Term
 from treewright._data.reading import Source
 from treewright._data.storage import (
     Columns,
-    DenseColumns,
     Entries,
     ListedColumns,
+    SparseColumns,
 )
 from treewright._data.values import Labels, Mask, Numbers, Values
 from treewright._data.variable import Variable, describe
@@ -26,10 +26,11 @@ def read_predictors(
     source: Source, terms: list[Term], kept: Mask | None, threads: int
 ) -> tuple[list[Variable], Columns]:
     names = [term.column for term in terms if term.transform is None]
-    if len(names) == len(terms) and (whole := source.read_matrix(names, for_fit=True)) is not None:
-        if isinstance(whole, DenseColumns) and whole.stored.dtype.kind != "f":
-            for name, column in zip(names, whole.stored.T, strict=True):
-                _warn(odd_numbers(name, column))
+    whole = source.read_numbers(names, for_fit=True) if len(names) == len(terms) else None
+    if whole is not None:
+        if not isinstance(whole, SparseColumns):
+            for name, column in zip(names, whole.each_stored(), strict=True):
+                _warn(odd_numbers(name, np.asarray(column)))
         numbers = [Variable(name, None, "number") for name in names]
         return numbers, whole if kept is None else whole.take(kept)
     predictors, stored = [], []
@@ -39,7 +40,8 @@ def read_predictors(
             values = values.at(positions) if isinstance(values, Entries) else values.take(kept)
         predictors.append(describe(term, values))
         stored.append(predictors[-1].store(values))
-        warn_of_odd_text(term.column, values)
+        if predictors[-1].has_levels:
+            warn_of_odd_text(term.column, values)
         if isinstance(values, Numbers) and values.scale == "number":
             _warn(odd_numbers(term.column, values.values))
     return predictors, ListedColumns(stored, [variable.n_levels for variable in predictors])

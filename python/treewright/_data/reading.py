@@ -13,14 +13,12 @@ from numpy.typing import NDArray
 from treewright._cached import cached_property
 from treewright._data.base_table import Table
 from treewright._data.column_warnings import hint_for_absent
+from treewright._data.columns import FEW_ROWS
 from treewright._data.matrices import SparseMatrix
 from treewright._data.storage import Columns, DenseColumns, Entries
 from treewright._data.tables import Query, open_frame, open_table, read_beside
 from treewright._data.values import Values
 
-# Past these, a copy of the numbers costs more than reading them in place, column by column.
-_MAX_BLOCK_ROWS = 2048
-_MAX_BLOCK_CELLS = 2**20
 # Fewer columns than this are read singly sooner than they are picked out of a table.
 _MIN_PICKED_COLUMNS = 4
 _WRAPPERS = (nw.DataFrame, nw.LazyFrame)
@@ -104,30 +102,23 @@ class Source:
         self.require([name])
         return self._table.read_stored(self._positions[name], name, all_levels)
 
-    def read_matrix(self, names: list[str], for_fit: bool = False) -> Columns | None:
-        """The table in place, if it is one matrix of numbers with just the distinct `names`."""
-        table = self._table
-        return table.matrix(for_fit) if table.keys is names or table.keys == names else None
-
     def read_beside(self, column: Any, name: str) -> Values:
         """Reads a column that must have one value for each of this table's rows, in order."""
         return read_beside(self._table, column, name)
 
-    def read_block(self, names: list[str]) -> DenseColumns | None:
-        """A small batch's numbers in one step, with a column for each of the distinct `names`.
-
-        `None` if the columns are to be read one by one.
-        """
+    def read_numbers(self, names: list[str], *, for_fit: bool = False) -> Columns | None:
+        """The distinct `names` in one step, if all hold plain numbers: a few rows to predict as a
+        copy, and others in place. `None` if they are to be read one by one."""
         table, positions = self._table, None
-        if not names or not 0 < table.n_rows <= min(_MAX_BLOCK_ROWS, _MAX_BLOCK_CELLS / len(names)):
-            return None
-        if table.keys is not names and table.keys != names:
+        if not names or (table.keys is not names and table.keys != names):
             if len(names) < _MIN_PICKED_COLUMNS:
                 return None
             self.require(names)
             positions = list(map(self._positions.__getitem__, names))
-        block = table.block(positions)
-        return None if block is None else DenseColumns.of(block)
+        is_few = 0 < table.n_rows <= FEW_ROWS and not for_fit
+        if is_few and (matrix := table.numbers_of_few_rows(positions)) is not None:
+            return DenseColumns.of(matrix)
+        return table.numbers_in_place(positions, for_fit)
 
     def with_absent_as_missing(self) -> "Source":
         """A sparse matrix with NaN where it has no entry. Any other table is as it was."""

@@ -28,7 +28,6 @@ from treewright._data.storage import (
     Rows,
     is_read_in_place,
 )
-from treewright._data.tables import few_pandas_rows
 from treewright._data.values import Floats, Level, Mask, Values
 from treewright._data.variable import PicklesFieldsOnly, Variable
 
@@ -36,6 +35,8 @@ from treewright._data.variable import PicklesFieldsOnly, Variable
 _MANY_LABELS = 50
 # These fields of a schema or a variable are saved only where they are set.
 _OPTIONAL = (
+    "zone",
+    "time_kind",
     "exposure",
     "event",
     "absent_is_missing",
@@ -190,10 +191,9 @@ class Schema(PicklesFieldsOnly):
 
     def code(self, data: Any, on_unknown: OnUnknown | None = None) -> Coded:
         """`on_unknown` hears of each predictor with many labels in `data`, none of them known."""
-        if (shape := self._shape_of_plain_row) and not self.rounds_integer_arrays:
-            matrix = data if type(data) is np.ndarray else few_pandas_rows(data, self.columns)
-            if matrix is not None and matrix.shape[1:] == shape and is_read_in_place(matrix):
-                return Coded(DenseColumns(matrix), self.levels, len(matrix))
+        is_ready = type(data) is np.ndarray and data.shape[1:] == self._shape_of_plain_row
+        if is_ready and is_read_in_place(data) and not self.rounds_integer_arrays:
+            return Coded(DenseColumns(data), self.levels, len(data))
         source = self.source(data)
         if source is not data:
             # Whoever made a source may read other columns from it, so theirs is the choice.
@@ -201,15 +201,13 @@ class Schema(PicklesFieldsOnly):
         return Coded(self._read(source, on_unknown), self.levels, source.n_rows)
 
     def _read(self, source: Source, on_unknown: OnUnknown | None) -> Columns:
-        block = source.read_block(self._plain_numbers)
-        if self._shape_of_plain_row is not None:
-            whole = source.read_matrix(self.columns) if block is None else block
-            if whole is not None:
-                return whole
-        ready = iter(() if block is None else block.stored.T)
+        numbers = source.read_numbers(self._plain_numbers)
+        if numbers is not None and self._shape_of_plain_row is not None:
+            return numbers
+        ready = iter(() if numbers is None else numbers.each_stored())
         stored = []
         for variable in self.predictors:
-            if block is not None and variable.is_plain_number:
+            if numbers is not None and variable.is_plain_number:
                 stored.append(next(ready))
                 continue
             values = source.read_stored(variable.column, all_levels=False)

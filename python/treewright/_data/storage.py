@@ -5,7 +5,7 @@ To Python each form is a sequence of float64 columns and int32 codes, made one a
 
 import sys
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -85,6 +85,10 @@ class Columns(Sequence[NDArray[Any]]):
     def column(self, position: int) -> NDArray[Any]: ...
 
     @abstractmethod
+    def each_stored(self) -> Iterable[Stored]:
+        """The columns without a copy, each in its own type."""
+
+    @abstractmethod
     def take(self, rows: Rows) -> "Columns": ...
 
 
@@ -104,6 +108,9 @@ class ListedColumns(Columns):
         if isinstance(column, Entries):
             return column.dense()
         return np.asarray(column, np.float64 if self._levels[position] is None else np.int32)
+
+    def each_stored(self) -> list[Stored]:
+        return list(self.stored)
 
     def take(self, rows: Rows) -> "ListedColumns":
         has_entries = any(isinstance(column, Entries) for column in self.stored)
@@ -142,6 +149,9 @@ class DenseColumns(Columns):
 
     def column(self, position: int) -> Floats:
         return np.asarray(self.stored[:, position], np.float64)
+
+    def each_stored(self) -> list[Stored]:
+        return list(self.stored.T)
 
     def take(self, rows: Rows) -> "DenseColumns":
         return DenseColumns(self.stored[rows])
@@ -187,6 +197,9 @@ class SparseColumns(Columns):
 
     def column(self, position: int) -> Floats:
         return self.entries(position).dense()
+
+    def each_stored(self) -> Iterable[Stored]:
+        return map(self.entries, range(len(self)))
 
     def take(self, rows: Rows) -> "SparseColumns":
         return self.of(self.stored[rows])

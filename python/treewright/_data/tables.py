@@ -25,21 +25,22 @@ from treewright._data.rows import columns_of
 from treewright._data.storage import (
     Columns,
     Entries,
+    ListedColumns,
     fits_floats,
     is_sparse,
 )
 from treewright._data.values import Values, is_missing
 
-# Up to here, to make objects of a frame's cells in vain costs little more than to ask for dtypes.
-_FEW_ROWS = 16
-# The same for a frame with just the columns of a model of numbers, which is seldom in vain.
-_FEW_EXPECTED_ROWS = 512
+# To make objects of this many cells in vain costs less than to read their columns one by one.
+_MAX_UNCHECKED_CELLS = 2**14
+# A slice of a frame costs about as much as this many columns.
+_COLUMNS_PER_SLICE = 32
 
 
 class _Pandas(Table):
     def __init__(self, frame: Any) -> None:
         self.index = frame.index
-        super().__init__(frame, _keys_of_pandas(frame), len(self.index))
+        super().__init__(frame, np.asarray(frame.columns, object).tolist(), len(self.index))
 
     def column(self, position: int) -> Any:
         return self.native[self.keys[position]]
@@ -60,39 +61,40 @@ class _Pandas(Table):
                 )
         return read_column(column, name, all_levels)
 
-    def matrix(self, for_fit: bool) -> Columns | None:
-        first = self.native.iloc[:, 0]
-        if not isinstance(first.dtype, np.dtype) or first.dtype.kind not in "fiu":
+    def numbers_in_place(self, positions: list[int] | None, for_fit: bool) -> Columns | None:
+        frames = [self.native]
+        if positions is not None:
+            runs = np.split(positions, np.flatnonzero(np.diff(positions) != 1) + 1)
+            if _COLUMNS_PER_SLICE * len(runs) > len(positions):
+                return None
+            frames = [self.native.iloc[:, run[0] : run[-1] + 1] for run in runs]
+        matrices = [each for frame in frames if (each := _view(frame, for_fit)) is not None]
+        if len(matrices) < len(frames):
             return None
-        # pandas gives a view just if it holds all the columns in one array.
-        if not np.may_share_memory(self.native.iloc[:1].to_numpy(), first.to_numpy()):
-            return None
-        return dense_columns(self.native.to_numpy(), for_fit)
+        if len(matrices) == 1:
+            return matrices[0]
+        columns = [column for matrix in matrices for column in matrix.each_stored()]
+        return ListedColumns(columns, [None] * len(columns))
 
-    def block(self, positions: list[int] | None) -> NDArray[Any] | None:
+    def numbers_of_few_rows(self, positions: list[int] | None) -> NDArray[Any] | None:
         frame = self.native if positions is None else self.native.take(positions, axis=1)
-        if self.n_rows <= _FEW_ROWS:
-            return _numbers_of_pandas(frame)
-        dtypes = frame.dtypes.tolist()
-        one_of_each = dict(zip(map(type, dtypes), dtypes, strict=True)).values()
-        is_plain = all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in one_of_each)
-        return frame.to_numpy(np.float64) if is_plain else None
+        if self.n_rows * len(positions or self.keys) > _MAX_UNCHECKED_CELLS:
+            # By type, since to hash a categorical's dtype is to hash its levels.
+            dtypes = {type(dtype): dtype for dtype in frame.dtypes.tolist()}.values()
+            if not all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in dtypes):
+                return None
+        matrix: NDArray[Any] = frame.to_numpy()
+        return matrix if matrix.dtype.kind in "fiu" and matrix.itemsize <= 8 else None
 
 
-def few_pandas_rows(data: Any, names: list[str]) -> NDArray[Any] | None:
-    """The numbers of a short frame that has just these columns, sooner than a `Table` is made."""
-    is_short = is_pandas_dataframe(data) and len(data.index) <= _FEW_EXPECTED_ROWS
-    return _numbers_of_pandas(data) if is_short and _keys_of_pandas(data) == names else None
-
-
-def _keys_of_pandas(frame: Any) -> list[Any]:
-    keys: list[Any] = np.asarray(frame.columns, object).tolist()
-    return keys
-
-
-def _numbers_of_pandas(frame: Any) -> NDArray[Any] | None:
-    block: NDArray[Any] = frame.to_numpy()
-    return block if block.dtype.kind in "fiu" and block.itemsize <= 8 else None
+def _view(frame: Any, for_fit: bool) -> Columns | None:
+    first = frame.iloc[:, 0]
+    if not isinstance(first.dtype, np.dtype) or first.dtype.kind not in "fiu":
+        return None
+    # pandas gives a view just if it holds all the columns in one array.
+    if not np.may_share_memory(frame.iloc[:1].to_numpy(), first.to_numpy()):
+        return None
+    return dense_columns(frame.to_numpy(), for_fit)
 
 
 class _Polars(Table):
@@ -102,7 +104,7 @@ class _Polars(Table):
     def column(self, position: int) -> Any:
         return self.native.to_series(position)
 
-    def block(self, positions: list[int] | None) -> NDArray[Any] | None:
+    def numbers_of_few_rows(self, positions: list[int] | None) -> NDArray[Any] | None:
         pl, frame = get_polars(), self.native
         if positions is not None:
             frame = pl.DataFrame([frame.to_series(position) for position in positions])
@@ -125,7 +127,7 @@ class _Arrow(Table):
     def read(self, position: int, name: str, all_levels: bool) -> Values:
         return read_arrow(self.column(position), name, all_levels, self.native.field(position))
 
-    def block(self, positions: list[int] | None) -> NDArray[Any] | None:
+    def numbers_of_few_rows(self, positions: list[int] | None) -> NDArray[Any] | None:
         pa = get_pyarrow()
         table = self.native if positions is None else self.native.select(positions)
         batches = table.to_batches() if isinstance(table, pa.Table) else [table]
@@ -217,6 +219,8 @@ def open_frame(data: Any) -> Table | Query | None:
 
 
 def open_table(data: Any, matrix_names: Sequence[str] | None) -> Table | Query:
+    if is_pandas_dataframe(data):
+        return _Pandas(data)
     if isinstance(data, np.ndarray):
         if (names := data.dtype.names) and data.ndim == 1:
             return _Columns(data, names, [data[name] for name in names])

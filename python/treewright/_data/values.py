@@ -12,6 +12,8 @@ import numpy as np
 from narwhals.dependencies import get_pandas
 from numpy.typing import NDArray
 
+from treewright._data.zones import zone_name
+
 Level: TypeAlias = str | bool | int | float
 Scale: TypeAlias = Literal["number", "date", "datetime", "utc", "duration", "time"]
 _Sort: TypeAlias = Scale | Literal["text", "boolean", "complex"]
@@ -28,6 +30,8 @@ class Numbers:
     values: NDArray[Any]
     gaps: Mask | None = None
     scale: Scale = "number"
+    # For the scale "utc", the zone whose clock the column shows, if it has one with a name.
+    zone: str | None = None
 
     def __len__(self) -> int:
         return len(self.values)
@@ -37,9 +41,8 @@ class Numbers:
         return marked if self.gaps is None else marked | self.gaps
 
     def take(self, keep: Mask) -> "Numbers":
-        return Numbers(
-            self.values[keep], None if self.gaps is None else self.gaps[keep], self.scale
-        )
+        gaps = None if self.gaps is None else self.gaps[keep]
+        return Numbers(self.values[keep], gaps, self.scale, self.zone)
 
     def floats(self) -> Floats:
         """Times become microseconds, from 1970 or from midnight, whatever their unit was."""
@@ -203,7 +206,9 @@ def from_distinct(codes: NDArray[Any], distinct: Sequence[Any], name: str) -> Va
                     raise too_close(name)
             return Numbers(array[codes], codes < 0)
         case _:
-            return Numbers(_numpy_times(values, name)[codes], codes < 0, sort)
+            zones = set(map(zone_name, _distinct_zones(values))) if sort == "utc" else set()
+            zone = zones.pop() if len(zones) == 1 else None
+            return Numbers(_numpy_times(values, name)[codes], codes < 0, sort, zone)
 
 
 def from_decimals(floats: Floats, exact: Callable[[], Sequence[object]], name: str) -> Values:
@@ -282,6 +287,11 @@ def _sort_of(value: object) -> _Sort:
             return "duration"
         case _:
             return "text"
+
+
+def _distinct_zones(times: Sequence[Any]) -> list[dt.tzinfo]:
+    """By identity, since dateutil's zones cannot be hashed."""
+    return list({id(time.tzinfo): time.tzinfo for time in times}.values())
 
 
 def _numpy_times(values: Sequence[object], name: str) -> NDArray[Any]:

@@ -1,16 +1,18 @@
 """What a model remembers of one column, and how it codes that column's values."""
 
+import datetime as dt
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
+from treewright import _core
 from treewright._cached import cached_property
 from treewright._data.column_warnings import gist, warn_of_respelling
-from treewright._data.formula import Term
+from treewright._data.formula import CALENDAR_PARTS, Term
 from treewright._data.iso_text import from_iso_text
 from treewright._data.storage import Entries, Stored, fits_floats, is_read_in_place
 from treewright._data.values import (
@@ -27,6 +29,7 @@ from treewright._data.values import (
     recode,
     too_close,
 )
+from treewright._data.zones import Clock, clock_of
 
 Kind: TypeAlias = Scale | Literal["factor", "ordered"]
 
@@ -45,7 +48,10 @@ _KINDS: dict[str | None, tuple[str, ...]] = {
     "log": ("number",),
     "sqrt": ("number",),
     "factor": ("factor",),
+    **dict.fromkeys(CALENDAR_PARTS, ("number",)),
 }
+_EPOCHS = {"datetime": dt.datetime(1970, 1, 1), "utc": dt.datetime(1970, 1, 1, tzinfo=dt.UTC)}
+_MICROSECOND = dt.timedelta(microseconds=1)
 
 
 class PicklesFieldsOnly:
@@ -64,6 +70,10 @@ class Variable(PicklesFieldsOnly):
     # A factor that another library was given as numbers. A fraction is dropped, and the last
     # level stands for every number that is no level.
     holds_codes: bool = False
+    # For a calendar part, such as `hour(t)`, the kind of the column itself.
+    time_kind: Scale | None = None
+    # The time zone that the column had in the fit, whose clock gives its calendar parts.
+    zone: str | None = None
 
     @classmethod
     def restore(cls, levels: list[Any], **rest: Any) -> "Variable":
@@ -75,6 +85,8 @@ class Variable(PicklesFieldsOnly):
             and (variable.has_levels or not levels)
             and all(isinstance(level, Level) and not is_missing(level) for level in levels)
             and len(variable.positions) == len(levels)
+            and variable.time_kind in _time_kinds(variable.transform)
+            and isinstance(variable.zone, str | None)
             and isinstance(variable.holds_codes, bool)
             and (not variable.holds_codes or _are_codes(variable))
         )
@@ -101,6 +113,21 @@ class Variable(PicklesFieldsOnly):
         return self.kind == "number" and self.transform is None
 
     @cached_property
+    def untransformed(self) -> "Variable":
+        """The column as it comes, for a variable that has no levels."""
+        return replace(self, transform=None, kind=self.time_kind or self.kind, time_kind=None)
+
+    @property
+    def origin(self) -> str:
+        """Predictors of one origin, such as `x` and `log(x)`, cannot change apart. A calendar part
+        can: any hour goes with any weekday."""
+        return self.column if self.time_kind is None else self.name
+
+    @property
+    def clock(self) -> Clock:
+        return clock_of(self.zone)
+
+    @cached_property
     def positions(self) -> dict[Level, int]:
         return {level: code for code, level in enumerate(self.levels)}
 
@@ -114,6 +141,8 @@ class Variable(PicklesFieldsOnly):
 
     def code(self, values: Values) -> Floats | NDArray[np.int32]:
         """Level codes for a factor and numbers for the rest. A level never seen is missing."""
+        if self.time_kind is not None:
+            return self._calendar_part(self.untransformed.code(values))
         if not self.has_levels:
             return self._numbers(values)
         codes = self.level_codes(values)
@@ -132,6 +161,12 @@ class Variable(PicklesFieldsOnly):
             return math.nan
         if self.is_plain_number and isinstance(value, np.number) and value.dtype.kind in "fiu":
             return float(value)
+        if self.time_kind is not None:
+            return float(self._calendar_part([self.untransformed.code_one(value)])[0])
+        if type(value) is dt.datetime:
+            scale = "datetime" if value.tzinfo is None else "utc"
+            if _WORDS[scale] == _WORDS.get(self.kind):
+                return float((value - _EPOCHS[scale]) // _MICROSECOND)
         if isinstance(value, str) and self.levels and isinstance(self.levels[0], str):
             if value not in self.positions:
                 self._warn_if_respelt([value])
@@ -148,6 +183,10 @@ class Variable(PicklesFieldsOnly):
         if -1 in new_codes:
             self._check_unseen(labels, np.less(new_codes, 0))
         return recode(labels.codes, new_codes)
+
+    def _calendar_part(self, times: Any) -> Floats:
+        calendar = {"part": self.transform, **self.clock._asdict()}
+        return _core.calendar_part(np.ascontiguousarray(times, np.float64), calendar)
 
     def _check_unseen(self, labels: Labels, is_unseen: Mask) -> None:
         sorts = {isinstance(level, str) for level in labels.levels}
@@ -193,6 +232,8 @@ def _are_codes(variable: Variable) -> bool:
 
 def describe(term: Term, values: Values | Entries) -> Variable:
     """The variable that a column of training values makes."""
+    if term.transform in CALENDAR_PARTS:
+        return _describe_calendar_part(term, values)
     if term.transform in ("log", "sqrt") or isinstance(values, Entries):
         return Variable(*term, "number")
     if isinstance(values, Labels) or term.transform == "factor":
@@ -209,7 +250,28 @@ def describe(term: Term, values: Values | Entries) -> Variable:
     floats = values.floats()
     _require_distinct(term.column, values, floats)
     is_date = values.scale == "datetime" and not (floats % MICROSECONDS_PER_DAY > 0).any()
-    return Variable(*term, "date" if is_date else values.scale)
+    return Variable(*term, "date" if is_date else values.scale, zone=values.zone)
+
+
+def _describe_calendar_part(term: Term, values: Values | Entries) -> Variable:
+    if not isinstance(values, Numbers):
+        # Text is read as ISO 8601 without a zone, or refused by name.
+        return Variable(*term, "number", time_kind="datetime")
+    name = f"{term.transform}({term.column})"
+    if values.scale not in _time_kinds(term.transform):
+        raise TypeError(f"{name} needs dates, not {_WORDS[values.scale]}; convert the column")
+    if values.scale == "utc" and values.zone is None:
+        raise ValueError(
+            f"{name} needs one time zone that has a name, but the column has several offsets or an"
+            " unknown zone; convert it, as with pandas' .dt.tz_convert('Europe/Paris')"
+        )
+    return Variable(*term, "number", time_kind=values.scale, zone=values.zone)
+
+
+def _time_kinds(transform: str | None) -> tuple[Scale | None, ...]:
+    if transform not in CALENDAR_PARTS:
+        return (None,)
+    return ("datetime", "utc", "time") if transform == "hour" else ("datetime", "utc")
 
 
 def _require_distinct(column: str, values: Numbers, floats: Floats) -> None:

@@ -40,15 +40,15 @@ def permutation_importance(
 
     if not math.isfinite(base := loss()):
         raise ValueError(f"the {measure.metric.words} is {base} on these rows; pass another metric")
-    by_column = defaultdict(list)
+    by_origin = defaultdict(list)
     for at, variable in enumerate(model.schema.predictors):
-        by_column[variable.column].append(at)
+        by_origin[variable.origin].append(at)
     rng, rises = np.random.default_rng(_checks.seed(seed)), np.zeros(len(columns))
     for _ in range(n_repeats):
         # One order serves every column, so that chance does not favour any of them.
         order = rng.permutation(table.n_rows)
-        # Predictors that are made from one column move together, and share its score.
-        for positions in by_column.values():
+        # Predictors of one origin move together, and get the same score.
+        for positions in by_origin.values():
             for at in positions:
                 columns[at] = table.columns[at][order]
             rises[positions] += loss() - base

@@ -109,7 +109,7 @@ def _positions(schema: Schema, names: str | Sequence[str]) -> list[int]:
             hint = _checks.nearest(name, schema.names)
             raise ValueError(f"the model has no predictor {name!r}{hint}")
     chosen = [known[str(name)] for name in listed]
-    if not 1 <= len({schema.predictors[at].column for at in chosen}) == len(chosen) <= 2:
+    if not 1 <= len({schema.predictors[at].origin for at in chosen}) == len(chosen) <= 2:
         raise ValueError(f"dependence takes one predictor or two different ones, not {listed}")
     return chosen
 
@@ -155,10 +155,10 @@ def _means(
     rows: NDArray[np.intp],
     shares: Floats,
 ) -> Floats:
-    """Every predictor that is made from a column changes with it."""
+    """Every predictor that is made from a column changes with it, except a calendar part."""
     predictors, threads = model.schema.predictors, model.threads()
     changed = [
-        [at for at, each in enumerate(predictors) if each.column == predictors[chosen].column]
+        [at for at, each in enumerate(predictors) if each.origin == predictors[chosen].origin]
         for chosen in donors
     ]
     total: Any = 0.0

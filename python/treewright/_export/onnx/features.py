@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike, NDArray
 from treewright._data.schema import Schema
 from treewright._data.values import Floats
 from treewright._export.edges import untransformed
+from treewright._export.onnx.calendar import calendar
 from treewright._export.onnx.graph import Graph
 from treewright._export.onnx.inputs import Input
 
@@ -13,7 +14,14 @@ from treewright._export.onnx.inputs import Input
 class Features:
     def __init__(self, graph: Graph, schema: Schema, inputs: list[Input]) -> None:
         self.graph, self.schema = graph, schema
-        columns = [graph.as_column(self._coded(each)) for each in inputs]
+        columns = [
+            graph.as_column(
+                calendar(graph, source.name, source.variable, str(variable.transform))
+                if variable.time_kind
+                else self._coded(source)
+            )
+            for variable, source in zip(schema.predictors, inputs, strict=True)
+        ]
         # Rows × predictors. A predictor under `log` or `sqrt` is as it came; its edges are moved.
         self.matrix = graph("Concat", *columns, axis=1)
         # A vector of one entry.

@@ -32,7 +32,7 @@ def inputs(schema: Schema) -> list[Input]:
     taken = {"", *OUTPUTS}
     columns = set(schema.columns)
     for variable in schema.predictors:
-        plain = variable if variable.has_levels else replace(variable, transform=None)
+        plain = variable if variable.has_levels else _as_fed(variable)
         if plain not in named:
             name = variable.column
             while name in taken or (name != variable.column and name in columns):
@@ -65,6 +65,12 @@ def texts(variable: Variable) -> NDArray[Any]:
             " one type in a column; convert it and fit again"
         )
     return np.array(found, object)
+
+
+def _as_fed(variable: Variable) -> Variable:
+    """A column of whole days is fed as any other column of times is."""
+    plain = variable.untransformed
+    return replace(plain, kind="datetime") if plain.kind == "date" else plain
 
 
 def _keys(variable: Variable) -> NDArray[Any]:

@@ -12,6 +12,7 @@ from treewright._data.schema import Schema
 from treewright._data.values import Level
 from treewright._export.edges import edge, untransformed
 from treewright._export.sql import reals, times
+from treewright._export.sql.calendar import calendar
 from treewright._export.sql.syntax import Syntax
 from treewright._text.conditions import condition
 
@@ -112,7 +113,13 @@ class Conditions:
         variable, syntax = self._predictors[predictor], self._syntax
         column = syntax.column(variable.column)
         greatest_low = float(untransformed(variable, np.array([test_edge]))[0])
-        if variable.kind == "number":
+        if variable.time_kind is not None:
+            part = calendar(variable.untransformed, str(variable.transform), syntax)
+            # The parts are whole numbers, and none is above 366.
+            bound = math.floor(min(greatest_low, 366))
+            branches = [f"{part} <= {bound}", f"{part} > {bound}"]
+            question = _Question(f"{part} IS NOT NULL", f"{part} IS NULL", branches, branches)
+        elif variable.kind == "number":
             question = _compare_numbers(column, greatest_low, syntax)
         else:
             is_known = f"{column} IS NOT NULL"

@@ -63,7 +63,7 @@ def _comparison(variable: Variable, edge: float, syntax: Syntax) -> tuple[str, s
     else:
         text = _in_utc(column) if variable.kind == "utc" else f"replace({text}, 'T', ' ')"
     if not dialect.has_time_types:
-        text = f"CASE {_refusal_of_numbers(variable, syntax)} ELSE {text} END"
+        text = f"CASE {refusal_of_numbers(variable, syntax)} ELSE {text} END"
     return f'({text}) COLLATE "binary"', f"'{bound}'"
 
 
@@ -90,7 +90,7 @@ def test_of_levels(variable: Variable, syntax: Syntax) -> Callable[[Sequence[Lev
 
     def is_among(levels: Sequence[Level]) -> str:
         chosen = [forms[str(level)] for level in levels]
-        clauses = [] if dialect.is_strict else [_refusal_of_numbers(variable, syntax)]
+        clauses = [] if dialect.is_strict else [refusal_of_numbers(variable, syntax)]
         if dialect.has_time_types:
             # The text of these types depends on the session, or on how a value was made.
             values = ", ".join(syntax.value(each[0]) for each in chosen)
@@ -133,12 +133,20 @@ def _with_fractions(clock: str, fraction: str | None) -> list[str]:
 
 def _in_utc(column: str) -> str:
     """SQLite's `datetime` moves a time to UTC but rounds it, so the fraction goes around it."""
-    rest = f"substr({column}, 20)"
-    zone = f"ltrim({rest}, '.0123456789')"
-    return f"datetime(substr({column}, 1, 19) || {zone}) || replace({rest}, {zone}, '')"
+    fraction = f"replace(substr({column}, 20), {_zone(column)}, '')"
+    return f"datetime({without_fraction(column)}) || {fraction}"
 
 
-def _refusal_of_numbers(variable: Variable, syntax: Syntax) -> str:
+def without_fraction(column: str) -> str:
+    """SQLite's text of a time with a zone, cut to whole seconds."""
+    return f"substr({column}, 1, 19) || {_zone(column)}"
+
+
+def _zone(column: str) -> str:
+    return f"ltrim(substr({column}, 20), '.0123456789')"
+
+
+def refusal_of_numbers(variable: Variable, syntax: Syntax) -> str:
     """A `WHEN` that stops SQLite at a time held as a number, whose unit nothing tells.
 
     An expression cannot raise an error, but the one for a bad JSON path quotes the path.
