@@ -13,7 +13,7 @@ use crate::support::job::Job;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Command {
-    /// Reports the number of rows, the extent of the response, and as `peaks` the largest weight.
+    /// Reports the number of rows, the extent of the response, and the largest weight.
     Survey,
     /// Reports the weight of each class; for a numeric response, the weight and weight × response.
     Totals { response: ResponseKind, weight_unit: f64, target_unit: f64 },
@@ -33,7 +33,7 @@ pub enum Command {
     Split { node: usize, first_child: usize, column: usize, goes_right: Vec<bool> },
     /// Reports a node's `stats`.
     SumNode { node: usize },
-    /// Reports the largest gradient and hessian in a node, as `peaks`.
+    /// Reports the largest gradient and hessian in a node.
     MeasureNode { node: usize },
     /// Quantises anew the gradients of a node that has been measured.
     Requantise { node: usize, units: Units },
@@ -59,14 +59,22 @@ pub struct Aggregate {
     pub amounts: Vec<i128>,
     pub stats: GradStats,
     pub extent: Extent,
-    pub peaks: [f64; 2],
+    pub maxima: Maxima,
     pub buckets: Vec<ResidualBucket>,
+}
+
+/// The largest sizes among some rows.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Maxima {
+    pub weight: f64,
+    pub gradient: f64,
+    pub hessian: f64,
 }
 
 impl Default for Aggregate {
     fn default() -> Self {
-        let (amounts, stats, peaks, buckets) = Default::default();
-        Aggregate { amounts, stats, extent: (f64::INFINITY, f64::NEG_INFINITY), peaks, buckets }
+        let (amounts, stats, maxima, buckets) = Default::default();
+        Aggregate { amounts, stats, extent: (f64::INFINITY, f64::NEG_INFINITY), maxima, buckets }
     }
 }
 
@@ -79,7 +87,11 @@ impl Aggregate {
         self.buckets.iter_mut().zip(other.buckets).for_each(|(sum, bucket)| sum.merge(bucket));
         self.stats = self.stats + other.stats;
         self.extent = (self.extent.0.min(other.extent.0), self.extent.1.max(other.extent.1));
-        self.peaks = [0, 1].map(|term| self.peaks[term].max(other.peaks[term]));
+        self.maxima = Maxima {
+            weight: self.maxima.weight.max(other.maxima.weight),
+            gradient: self.maxima.gradient.max(other.maxima.gradient),
+            hessian: self.maxima.hessian.max(other.maxima.hessian),
+        };
         self
     }
 }
@@ -90,7 +102,7 @@ pub trait Rows: Send + Sync {
     fn take(&mut self, commands: &[Command], job: &Job) -> Result<Aggregate>;
 
     /// Adds one panel of the histogram made by the `nth` [`Command::BuildHistogram`] of the last
-    /// commands to `cells`, in the layout of the last units. Sparse columns lack their common bins.
+    /// commands to `cells`, in the format of the last units. Sparse columns lack their common bins.
     fn add_histogram(&self, nth: usize, panel: usize, cells: &mut [PackedGradHess]);
 
     /// How many leaves are worth splitting at once, though some splits may prove needless.

@@ -4,7 +4,7 @@ use super::command::{Command, Rows};
 use super::hooks::Objective;
 use super::loss::{Extent, Loss, LossSpec, ResponseSummary, Start};
 use super::quantile;
-use super::quantise::{Peaks, Units, bits_for, scale};
+use super::quantise::{TermBounds, Units, bits_for, scale};
 use crate::data::ResponseKind;
 use crate::support::error::{Error, Result};
 use crate::support::job::Job;
@@ -37,7 +37,7 @@ impl<'a> Dataset<'a> {
     ) -> Result<Self> {
         let (survey, loss) = (rows.take(&[Command::Survey], job)?, spec.build()?);
         let count = survey.amounts.first().map_or(0, |&count| count as u64);
-        let (extent, [heaviest, _]) = (survey.extent, survey.peaks);
+        let (extent, heaviest) = (survey.extent, survey.maxima.weight);
         if !(1..=u64::from(u32::MAX)).contains(&count) {
             return Err(Error::Invalid(format!(
                 "boosting takes 1 to {} rows, not {count}",
@@ -131,11 +131,11 @@ impl<'a> Dataset<'a> {
 
     /// Those in which the present scores' gradients fit.
     pub fn units(&mut self) -> Result<Units> {
-        let peaks = match &self.objective {
+        let bounds = match &self.objective {
             None => {
                 let extent =
                     self.extents.iter().fold(self.extents[0], |a, b| (a.0.min(b.0), a.1.max(b.1)));
-                self.loss.peaks(extent, self.response.extent)
+                self.loss.term_bounds(extent, self.response.extent)
             }
             Some(objective) => {
                 let (gradients, hessians, loss) = objective(self.scores()?)?;
@@ -147,10 +147,10 @@ impl<'a> Dataset<'a> {
                 let by_row = gradients.into_iter().zip(hessians).map(Into::into).collect();
                 self.rows.take(&[Command::SetTerms { by_row }], self.job)?;
                 self.given_loss = Some(loss);
-                Peaks { gradient, hessian, loss: 1.0 }
+                TermBounds { gradient, hessian, loss: 1.0 }
             }
         };
-        Ok(Units::new(peaks.weighted(self.heaviest), self.count))
+        Ok(Units::new(bounds.weighted(self.heaviest), self.count))
     }
 
     pub fn mean_loss(&self, total: i128, units: Units) -> f64 {

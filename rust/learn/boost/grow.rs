@@ -7,8 +7,8 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use super::Settings;
-use super::command::{Command, Rows};
-use super::quantise::{GradStats, Peaks, Units, bits_for};
+use super::command::{Command, Maxima, Rows};
+use super::quantise::{GradStats, TermBounds, Units, bits_for};
 use super::search::{
     Bounds, HistogramPool, HistogramTarget, HistogramTask, NodeQuery, Regularisation, Screen,
     Sides, SplitInfo,
@@ -22,13 +22,13 @@ use crate::tree::{Node, Tree};
 
 /// A leaf whose mean hessian is fewer units than this is quantised anew, as block floating point.
 const MIN_HESSIAN_UNITS: i64 = 1 << 12;
-const MIN_ZOOM: f64 = 16.0;
+const MIN_RESCALE: f64 = 16.0;
 
 /// A node that the rows know of, whether or not the tree will have it.
 struct OpenLeaf {
     stats: GradStats,
     /// How much finer its units are than the tree's.
-    zoom: f64,
+    rescale: f64,
     /// Its parent's value, toward which its own is smoothed.
     prior: f64,
     depth: usize,
@@ -96,11 +96,11 @@ impl<'a, 'b> LeafwiseGrower<'a, 'b> {
         bounds: Bounds,
         job: &Job,
     ) -> Result<Grown> {
-        let (zoom, key) = (1.0, self.plan.key);
+        let (rescale, key) = (1.0, self.plan.key);
         self.leaves.push(OpenLeaf {
             prior: 0.0,
             stats,
-            zoom,
+            rescale,
             depth: 0,
             bounds,
             key,
@@ -182,29 +182,31 @@ impl<'a, 'b> LeafwiseGrower<'a, 'b> {
         self.leaves[id].first_child = Some(first_child);
         let mut children = [first_child, first_child + 1];
         for child in children {
-            self.sharpen(rows, child, job)?;
+            self.requantise(rows, child, job)?;
         }
         children.sort_by_key(|&child| self.leaves[child].stats.rows);
         Ok(children)
     }
 
     /// Gives finer units to a leaf whose rows are all small beside the largest of the table.
-    fn sharpen(&mut self, rows: &mut dyn Rows, node: usize, job: &Job) -> Result<()> {
+    fn requantise(&mut self, rows: &mut dyn Rows, node: usize, job: &Job) -> Result<()> {
         let leaf = &mut self.leaves[node];
         if leaf.stats.hessian / leaf.stats.rows >= MIN_HESSIAN_UNITS {
             return Ok(());
         }
         self.pending.push(Command::MeasureNode { node });
-        let [gradient, hessian] = rows.take(&std::mem::take(&mut self.pending), job)?.peaks;
-        let peaks = Peaks { gradient: gradient.max(f64::MIN_POSITIVE), hessian, loss: 1.0 };
-        let (finest, units) = (Units::new(peaks, self.plan.rows), self.plan.units);
-        let zoom = (finest.gradient / units.gradient).min(finest.hessian / units.hessian).min(1e40);
-        if zoom >= MIN_ZOOM * leaf.zoom {
+        let Maxima { gradient, hessian, .. } =
+            rows.take(&std::mem::take(&mut self.pending), job)?.maxima;
+        let largest = TermBounds { gradient: gradient.max(f64::MIN_POSITIVE), hessian, loss: 1.0 };
+        let (finest, units) = (Units::new(largest, self.plan.rows), self.plan.units);
+        let rescale =
+            (finest.gradient / units.gradient).min(finest.hessian / units.hessian).min(1e40);
+        if rescale >= MIN_RESCALE * leaf.rescale {
             let commands = [
-                Command::Requantise { node, units: units.zoomed(zoom) },
+                Command::Requantise { node, units: units.rescaled(rescale) },
                 Command::SumNode { node },
             ];
-            (leaf.stats, leaf.zoom) = (rows.take(&commands, job)?.stats, zoom);
+            (leaf.stats, leaf.rescale) = (rows.take(&commands, job)?.stats, rescale);
         }
         Ok(())
     }
@@ -216,7 +218,8 @@ impl<'a, 'b> LeafwiseGrower<'a, 'b> {
         children: [usize; 2],
         tasks: &mut Vec<HistogramTask>,
     ) {
-        let has_same_units = |&child: &usize| self.leaves[child].zoom == self.leaves[parent].zoom;
+        let has_same_units =
+            |&child: &usize| self.leaves[child].rescale == self.leaves[parent].rescale;
         if slot.is_some() && children.iter().all(has_same_units) {
             self.pending.push(Command::BuildHistogram { node: children[0] });
             let sibling = Some(self.target(children[1], slot));
@@ -232,7 +235,7 @@ impl<'a, 'b> LeafwiseGrower<'a, 'b> {
     }
 
     fn children(&self, id: usize) -> [OpenLeaf; 2] {
-        let (&OpenLeaf { stats, zoom, depth, bounds, key, .. }, split) =
+        let (&OpenLeaf { stats, rescale, depth, bounds, key, .. }, split) =
             (&self.leaves[id], self.split_of(id));
         let (stats, mut limits) = ([split.left, stats - split.left], [bounds; 2]);
         let direction = self.settings.monotone[split.column] * self.plan.sign;
@@ -248,7 +251,7 @@ impl<'a, 'b> LeafwiseGrower<'a, 'b> {
             OpenLeaf {
                 prior: self.node(id).value,
                 stats,
-                zoom,
+                rescale,
                 depth: depth + 1,
                 bounds,
                 key,
@@ -260,11 +263,11 @@ impl<'a, 'b> LeafwiseGrower<'a, 'b> {
     }
 
     fn search(&mut self, rows: &dyn Rows, tasks: &[HistogramTask]) {
-        for (id, split) in self.pool.search(rows, tasks, self.plan.units.layout) {
+        for (id, split) in self.pool.search(rows, tasks, self.plan.units.format) {
             let leaf = &mut self.leaves[id];
             leaf.split = Some(SplitInfo {
-                gain: split.gain / leaf.zoom,
-                penalised_gain: split.penalised_gain / leaf.zoom,
+                gain: split.gain / leaf.rescale,
+                penalised_gain: split.penalised_gain / leaf.rescale,
                 ..split
             });
         }
@@ -313,7 +316,7 @@ impl<'a, 'b> LeafwiseGrower<'a, 'b> {
     }
 
     fn rules(&self, id: usize) -> Regularisation {
-        self.plan.rules.zoomed(self.leaves[id].zoom)
+        self.plan.rules.rescaled(self.leaves[id].rescale)
     }
 
     fn can_split(&self, id: usize) -> bool {

@@ -61,7 +61,7 @@ impl Local {
 
     /// The whole of the last histogram, panel by panel.
     pub fn histogram(&self) -> Vec<Vec<PackedGradHess>> {
-        let planes = self.shards[0].layout().planes();
+        let planes = self.shards[0].format().planes();
         let sum = |(index, panel): (usize, &Panel)| {
             let mut cells = vec![PackedGradHess::default(); panel.cells.len() * planes];
             self.add_histogram(0, index, &mut cells);

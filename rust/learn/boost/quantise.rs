@@ -32,15 +32,15 @@ pub fn positive(scaled: f64) -> i64 {
 }
 
 /// Upper bounds on the size of one row's weighted terms.
-pub struct Peaks {
+pub struct TermBounds {
     pub gradient: f64,
     pub hessian: f64,
     pub loss: f64,
 }
 
-impl Peaks {
+impl TermBounds {
     pub fn weighted(self, weight: f64) -> Self {
-        Peaks {
+        TermBounds {
             gradient: self.gradient * weight,
             hessian: self.hessian * weight,
             loss: self.loss * weight,
@@ -56,32 +56,32 @@ pub struct Units {
     pub loss: f64,
     /// For the square of a gradient that is already in its units.
     pub square: f64,
-    pub layout: CellLayout,
+    pub format: CellFormat,
 }
 
 impl Units {
-    pub fn new(peaks: Peaks, rows: u64) -> Self {
+    pub fn new(bounds: TermBounds, rows: u64) -> Self {
         let count_bits = (rows.ilog2() + 1).min(MAX_COUNT_BITS);
-        let gradient = scale(peaks.gradient, bits_for(rows));
+        let gradient = scale(bounds.gradient, bits_for(rows));
         let total_bits = (62 - count_bits).min(MAX_BITS);
         Units {
             gradient,
-            hessian: scale(peaks.hessian, (64 - 2 * count_bits).min(MAX_BITS)),
-            loss: scale(peaks.loss, total_bits),
-            square: scale((peaks.gradient * gradient) * (peaks.gradient * gradient), total_bits),
-            layout: CellLayout { count_bits, is_wide: rows > MAX_SHARD_ROWS as u64 },
+            hessian: scale(bounds.hessian, (64 - 2 * count_bits).min(MAX_BITS)),
+            loss: scale(bounds.loss, total_bits),
+            square: scale((bounds.gradient * gradient) * (bounds.gradient * gradient), total_bits),
+            format: CellFormat { count_bits, is_wide: rows > MAX_SHARD_ROWS as u64 },
         }
     }
 
-    /// Finer units, for rows whose terms are all far below the peaks.
-    pub fn zoomed(self, zoom: f64) -> Self {
-        Units { gradient: self.gradient * zoom, hessian: self.hessian * zoom, ..self }
+    /// Finer units, for rows whose terms are all far below the bounds.
+    pub fn rescaled(self, rescale: f64) -> Self {
+        Units { gradient: self.gradient * rescale, hessian: self.hessian * rescale, ..self }
     }
 
     #[inline(always)]
     pub fn pair(&self, gradient: f64, hessian: f64) -> PackedGradHess {
         let hessian = positive(hessian * self.hessian);
-        PackedGradHess([round(gradient * self.gradient), hessian << self.layout.count_bits | 1])
+        PackedGradHess([round(gradient * self.gradient), hessian << self.format.count_bits | 1])
     }
 }
 
@@ -122,14 +122,14 @@ impl Sub for PackedGradHess {
 
 /// How a histogram of the whole table keeps a bin. Either way, cells add and subtract as they are.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct CellLayout {
+pub struct CellFormat {
     pub count_bits: u32,
     /// Whether there are too many rows for their count to fit below the hessian. A plane of cells
     /// with the gradients and hessians is then followed by a plane with the counts.
     pub is_wide: bool,
 }
 
-impl CellLayout {
+impl CellFormat {
     #[inline(always)]
     pub fn planes(self) -> usize {
         1 + usize::from(self.is_wide)
@@ -218,12 +218,12 @@ mod tests {
     fn a_full_shard_of_the_largest_terms_does_not_overflow() {
         for rows in [1, 127, MAX_SHARD_ROWS as u64, u64::from(u32::MAX)] {
             let peak = 1f64.next_down();
-            let units = Units::new(Peaks { gradient: peak, hessian: peak, loss: peak }, rows);
+            let units = Units::new(TermBounds { gradient: peak, hessian: peak, loss: peak }, rows);
             let (pair, held) = (units.pair(-peak, peak), rows.min(MAX_SHARD_ROWS as u64));
             let sums = (0..held)
                 .fold(PackedGradHess::default(), |sum, _| sum + pair)
-                .unpack(units.layout.count_bits);
-            let one = pair.unpack(units.layout.count_bits);
+                .unpack(units.format.count_bits);
+            let one = pair.unpack(units.format.count_bits);
             assert_eq!((sums.rows, sums.hessian), (held as i64, one.hessian * held as i64));
             assert!(one.gradient.checked_mul(rows as i64).is_some());
             assert!(one.hessian.checked_mul(rows as i64).is_some());

@@ -4,12 +4,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::binned::BinnedRows;
-use super::command::{Aggregate, Command, RowSample};
+use super::command::{Aggregate, Command, Maxima, RowSample};
 use super::histogram::{Histogram, HistogramBuilder, Layout};
 use super::loss::{Extent, Loss};
 use super::partition::Partition;
 use super::quantile::Residuals;
-use super::quantise::{CellLayout, MAX_SHARD_ROWS, PackedGradHess, Units, positive};
+use super::quantise::{CellFormat, MAX_SHARD_ROWS, PackedGradHess, Units, positive};
 use super::scores::{GradientPass, GradientTotals, Scores, Sink};
 use crate::data::ResponseKind;
 use crate::simd::math::extent;
@@ -44,7 +44,7 @@ pub struct Shard {
 struct Workspace {
     /// The output, the units and the centre of the last gradients.
     pass: Option<(usize, Units, Option<f64>)>,
-    layout: CellLayout,
+    format: CellFormat,
     pairs: Vec<PackedGradHess>,
     /// The same before quantising; empty until a node is measured.
     exact: Vec<[f64; 2]>,
@@ -89,7 +89,7 @@ impl Shard {
                     aggregate.amounts = vec![scores.rows() as i128];
                     aggregate.extent = extent(&scores.targets);
                     let (_, heaviest) = scores.weights.as_deref().map_or((1.0, 1.0), extent);
-                    aggregate.peaks = [heaviest, 0.0];
+                    aggregate.maxima.weight = heaviest;
                 }
                 Command::Totals { response, weight_unit, target_unit } => {
                     aggregate.amounts = self.totals(response, weight_unit, target_unit);
@@ -113,7 +113,7 @@ impl Shard {
                         self.shared.numbers().flat_map(|number| by_row[number]).collect();
                 }
                 Command::Gradients { output, units, centre } => {
-                    (work.pass, work.layout) = (Some((output, units, centre)), units.layout);
+                    (work.pass, work.format) = (Some((output, units, centre)), units.format);
                     work.pairs.resize(scores.rows(), PackedGradHess::default());
                     work.exact.clear();
                     let totals = self.gradients(false);
@@ -131,9 +131,9 @@ impl Shard {
                 Command::SumNode { node } => {
                     let pairs = work.sampled.rows(node).iter().map(|&row| work.pairs[row as usize]);
                     let sum = pairs.fold(PackedGradHess::default(), |sum, pair| sum + pair);
-                    aggregate.stats = sum.unpack(work.layout.count_bits);
+                    aggregate.stats = sum.unpack(work.format.count_bits);
                 }
-                Command::MeasureNode { node } => aggregate.peaks = self.peaks(node),
+                Command::MeasureNode { node } => aggregate.maxima = self.maxima(node),
                 Command::Requantise { node, units } => {
                     for row in work.sampled.rows(node).iter().map(|&row| row as usize) {
                         work.pairs[row] = units.pair(work.exact[row][0], work.exact[row][1]);
@@ -165,11 +165,11 @@ impl Shard {
 
     /// See [`super::command::Rows::add_histogram`].
     pub fn add_histogram(&self, nth: usize, panel: usize, cells: &mut [PackedGradHess]) {
-        self.shared.builder.add_to(cells, &self.work.histograms[nth], panel, self.work.layout)
+        self.shared.builder.add_to(cells, &self.work.histograms[nth], panel, self.work.format)
     }
 
-    pub fn layout(&self) -> CellLayout {
-        self.work.layout
+    pub fn format(&self) -> CellFormat {
+        self.work.format
     }
 
     /// Writes each row's scores at its number in `all`, which it lengthens if need be.
@@ -213,12 +213,16 @@ impl Shard {
         loss.gradients(GradientPass { scores: &self.scores, output, units, centre, sink, kept })
     }
 
-    fn peaks(&mut self, node: usize) -> [f64; 2] {
+    fn maxima(&mut self, node: usize) -> Maxima {
         if self.work.exact.is_empty() {
             self.gradients(true);
         }
         let terms = self.work.sampled.rows(node).iter().map(|&row| self.work.exact[row as usize]);
-        terms.fold([0.0; 2], |peaks, terms| [0, 1].map(|term| peaks[term].max(terms[term].abs())))
+        terms.fold(Maxima::default(), |so_far, [gradient, hessian]| Maxima {
+            gradient: so_far.gradient.max(gradient.abs()),
+            hessian: so_far.hessian.max(hessian.abs()),
+            ..so_far
+        })
     }
 
     fn init_root(&mut self, sample: Option<RowSample>) {

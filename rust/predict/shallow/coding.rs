@@ -88,16 +88,16 @@ impl Codings {
         rising.sort_unstable_by(f64::total_cmp);
         rising.dedup();
         // Each split's coding, the last code that goes left, and the side for missing values.
-        let place = |split: &&Split| {
+        let position = |split: &&Split| {
             let (part, limit) = threshold(split).map_or((0, MISSING - 1), |threshold| {
                 let rank = rising.partition_point(|&lower| lower < threshold);
                 (rank / MAX_THRESHOLDS, (rank % MAX_THRESHOLDS) as u8)
             });
             (part, limit, usize::from(split.missing == Missing::Right))
         };
-        let places: Vec<_> = splits.iter().map(place).collect();
+        let positions: Vec<_> = splits.iter().map(position).collect();
         let mut needs = vec![[false; 2]; rising.len().div_ceil(MAX_THRESHOLDS).max(1)];
-        places.iter().for_each(|&(part, _, side)| needs[part][side] = true);
+        positions.iter().for_each(|&(part, _, side)| needs[part][side] = true);
         let mut starts = Vec::new();
         for (part, &needs) in needs.iter().enumerate() {
             starts.push((self.planes, self.bytes));
@@ -112,7 +112,7 @@ impl Codings {
             mask: u8::MAX,
             limit,
         };
-        places.into_iter().map(probe).collect()
+        positions.into_iter().map(probe).collect()
     }
 
     fn add_factor(&mut self, column: usize, levels: u32, splits: &[&Split]) -> Vec<Probe> {
@@ -223,9 +223,9 @@ fn write_numbers(codes: &Plane, needs: [bool; 2], planes: &mut [Plane]) {
 
 #[inline(always)]
 fn write_levels(levels: impl Iterator<Item = u8>, pair: &mut [Plane]) {
-    let [places, bits] = pair else { unreachable!("a level takes two planes") };
-    for ((place, bit), level) in places.0.iter_mut().zip(&mut bits.0).zip(levels) {
-        [*place, *bit] = level_bytes(level);
+    let [positions, bits] = pair else { unreachable!("a level takes two planes") };
+    for ((position, bit), level) in positions.0.iter_mut().zip(&mut bits.0).zip(levels) {
+        [*position, *bit] = level_bytes(level);
     }
 }
 

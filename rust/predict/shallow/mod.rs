@@ -16,7 +16,7 @@ use super::compact::Compact;
 use super::key::key;
 use super::tile::{LANES, Tiles, columns_of};
 use crate::data::{Kind, Table};
-use crate::simd::leaves::{BLOCK_ROWS, Plane, Turn, find_leaves};
+use crate::simd::leaves::{BLOCK_ROWS, NodeTest, Plane, find_leaves};
 use crate::support::buffer_pool::BufferPool;
 use crate::support::error::Result;
 use crate::support::job::Job;
@@ -37,14 +37,14 @@ pub struct Shallow {
     tiled_columns: Vec<usize>,
     codings: Codings,
     members: Vec<CompiledTree>,
-    turns: Vec<Turn>,
+    tests: Vec<NodeTest>,
     /// Padded, so that any byte can index any tree's leaves without a check.
     values: Vec<f64>,
     walker: Walker,
 }
 
 enum CompiledTree {
-    /// Its turns, and where its values start.
+    /// Its tests, and where its values start.
     Small(Range<usize>, usize),
     /// The payloads are the bits of the leaves' values.
     Large(Compact),
@@ -89,7 +89,7 @@ impl Shallow {
             walker: Walker::new(codings.bytes),
             codings,
             members: Vec::with_capacity(trees.len()),
-            turns: Vec::new(),
+            tests: Vec::new(),
             values: Vec::new(),
         };
         let mut probes = probes.into_iter();
@@ -99,7 +99,7 @@ impl Shallow {
                 let own: Vec<_> =
                     nodes.map(|node| node.split.as_ref().and_then(|_| probes.next())).collect();
                 shallow.walker.add(tree, &own);
-                shallow.add_turns(tree, &own)
+                shallow.add_tests(tree, &own)
             } else {
                 shallow.walker.add_zero();
                 let value = |leaf: usize| tree.nodes[leaf].value.to_bits();
@@ -111,24 +111,24 @@ impl Shallow {
         shallow
     }
 
-    fn add_turns(&mut self, tree: &Tree, probes: &[Option<Probe>]) -> CompiledTree {
-        let (first_turn, first_value) = (self.turns.len(), self.values.len());
-        // Each node, with its parent's turn if it is a right child.
+    fn add_tests(&mut self, tree: &Tree, probes: &[Option<Probe>]) -> CompiledTree {
+        let (first_test, first_value) = (self.tests.len(), self.values.len());
+        // Each node, with its parent's test if it is a right child.
         let mut pending: Vec<(usize, Option<usize>)> = vec![(0, None)];
-        while let Some((index, parent_turn)) = pending.pop() {
+        while let Some((index, parent_test)) = pending.pop() {
             let (node, mark) = (&tree.nodes[index], (self.values.len() - first_value) as u8);
-            if let Some(turn) = parent_turn {
-                self.turns[turn].to = mark;
+            if let Some(test) = parent_test {
+                self.tests[test].to = mark;
             }
             let Some(Probe { plane, question, .. }) = probes[index] else {
                 self.values.push(node.value);
                 continue;
             };
             let left = node.first_child as usize;
-            pending.extend([(left + 1, Some(self.turns.len())), (left, None)]);
-            self.turns.push(Turn { plane, from: mark, to: 0, question });
+            pending.extend([(left + 1, Some(self.tests.len())), (left, None)]);
+            self.tests.push(NodeTest { plane, from: mark, to: 0, question });
         }
-        CompiledTree::Small(first_turn..self.turns.len(), first_value)
+        CompiledTree::Small(first_test..self.tests.len(), first_value)
     }
 
     /// Sums some rounds of trees, and calls `write(sums, cells)` with each output's sums for a
@@ -172,8 +172,8 @@ impl Shallow {
     fn planes_of(&self, members: &[CompiledTree]) -> Vec<bool> {
         let mut is_needed = vec![false; self.codings.planes];
         for member in members {
-            let CompiledTree::Small(turns, _) = member else { continue };
-            self.turns[turns.clone()].iter().for_each(|turn| is_needed[turn.plane as usize] = true);
+            let CompiledTree::Small(tests, _) = member else { continue };
+            self.tests[tests.clone()].iter().for_each(|test| is_needed[test.plane as usize] = true);
         }
         is_needed
     }
@@ -192,12 +192,12 @@ impl Shallow {
         while members.peek().is_some() {
             let mut values = [&[0.0; MAX_LEAVES]; TREES_AT_ONCE];
             for (leaves, values) in leaves.iter_mut().zip(&mut values) {
-                let Some(CompiledTree::Small(turns, first)) =
+                let Some(CompiledTree::Small(tests, first)) =
                     members.next_if(|member| !member.is_large())
                 else {
                     break;
                 };
-                find_leaves(&self.turns[turns.clone()], planes, &self.codings.sets, leaves);
+                find_leaves(&self.tests[tests.clone()], planes, &self.codings.sets, leaves);
                 *values = self.values[*first..].first_chunk().expect("values are padded");
             }
             for (row, sum) in sums.iter_mut().enumerate() {

@@ -50,7 +50,7 @@ impl Walker {
         }
     }
 
-    /// Keeps the place of a tree that is walked elsewhere.
+    /// Stands in for a tree that is walked elsewhere.
     pub fn add_zero(&mut self) {
         self.roots.push(0);
     }
@@ -58,27 +58,27 @@ impl Walker {
     /// The value of each tree.
     pub fn walk(&self, bytes: &[u8]) -> Vec<f64> {
         assert!(bytes.len() > self.bytes);
-        let step = |place: &mut usize| {
+        let step = |node: &mut usize| {
             // SAFETY: `add` asserts that every root, and all that a hop reads or leads to, exists.
             let (hop, byte) = unsafe {
-                let hop = self.hops.get_unchecked(*place);
+                let hop = self.hops.get_unchecked(*node);
                 (hop, *bytes.get_unchecked(hop.byte as usize))
             };
-            *place += usize::from(hop.skip) + usize::from(byte & hop.mask > hop.limit);
+            *node += usize::from(hop.skip) + usize::from(byte & hop.mask > hop.limit);
         };
         let mut values = Vec::with_capacity(self.roots.len() + LANES);
         for roots in self.roots.chunks(LANES) {
-            let mut places: [usize; LANES] =
+            let mut nodes: [usize; LANES] =
                 std::array::from_fn(|lane| *roots.get(lane).unwrap_or(&0));
             let mut progress = 0;
             loop {
-                places.iter_mut().for_each(step);
-                // Places only grow, so their sum stands still once all are leaves.
-                if std::mem::replace(&mut progress, places.iter().sum()) == progress {
+                nodes.iter_mut().for_each(step);
+                // Indexes only grow, so their sum stands still once all are leaves.
+                if std::mem::replace(&mut progress, nodes.iter().sum()) == progress {
                     break;
                 }
             }
-            values.extend(places.map(|place| self.values[place]));
+            values.extend(nodes.map(|node| self.values[node]));
         }
         values.truncate(self.roots.len());
         values

@@ -3,7 +3,7 @@
 //!
 //! Leaves are numbered from the left, and a row is marked with the first leaf under the node that
 //! it has reached. Nodes come parents first, so the rows at a node are just those with its mark,
-//! and only the ones that turn right need a new mark.
+//! and only the ones that go right need a new mark.
 
 pub const BLOCK_ROWS: usize = 256;
 
@@ -16,8 +16,9 @@ impl Plane {
     pub const ZERO: Plane = Plane([0; BLOCK_ROWS]);
 }
 
+/// One split, as it is put to a block of rows.
 #[derive(Clone, Copy)]
-pub struct Turn {
+pub struct NodeTest {
     pub plane: u32,
     /// The marks of the node and of its right child.
     pub from: u8,
@@ -45,37 +46,42 @@ pub fn level_bytes(level: u8) -> [u8; 2] {
 
 impl LevelSet {
     pub fn insert(&mut self, level: u8) {
-        let [place, bit] = level_bytes(level);
-        self.0[usize::from(place >> 7)][usize::from(place & 15)] |= bit;
+        let [position, bit] = level_bytes(level);
+        self.0[usize::from(position >> 7)][usize::from(position & 15)] |= bit;
     }
 
     #[inline]
-    fn contains(&self, place: u8, bit: u8) -> bool {
-        self.0[usize::from(place >> 7)][usize::from(place & 15)] & bit == bit
+    fn contains(&self, position: u8, bit: u8) -> bool {
+        self.0[usize::from(position >> 7)][usize::from(position & 15)] & bit == bit
     }
 }
 
-pub fn find_leaves(turns: &[Turn], planes: &[Plane], sets: &[LevelSet], leaves: &mut Plane) {
-    dispatch!(find_leaves(turns, planes, sets, leaves))
+pub fn find_leaves(tests: &[NodeTest], planes: &[Plane], sets: &[LevelSet], leaves: &mut Plane) {
+    dispatch!(find_leaves(tests, planes, sets, leaves))
 }
 
 mod portable {
-    use super::{LevelSet, Plane, Question, Turn};
+    use super::{LevelSet, NodeTest, Plane, Question};
 
-    pub fn find_leaves(turns: &[Turn], planes: &[Plane], sets: &[LevelSet], leaves: &mut Plane) {
+    pub fn find_leaves(
+        tests: &[NodeTest],
+        planes: &[Plane],
+        sets: &[LevelSet],
+        leaves: &mut Plane,
+    ) {
         *leaves = Plane::ZERO;
-        for &Turn { plane, from, to, question } in turns {
+        for &NodeTest { plane, from, to, question } in tests {
             let rows = leaves.0.iter_mut().zip(planes[plane as usize].0);
-            let turn = |mark: &mut u8, right: bool| {
+            let advance = |mark: &mut u8, right: bool| {
                 *mark = if (*mark == from) & right { to } else { *mark }
             };
             match question {
                 Question::Above(limit) => {
-                    rows.for_each(|(mark, code)| turn(mark, code as i8 > limit))
+                    rows.for_each(|(mark, code)| advance(mark, code as i8 > limit))
                 }
                 Question::In(set) => {
-                    for ((mark, place), bit) in rows.zip(planes[plane as usize + 1].0) {
-                        turn(mark, sets[set as usize].contains(place, bit));
+                    for ((mark, position), bit) in rows.zip(planes[plane as usize + 1].0) {
+                        advance(mark, sets[set as usize].contains(position, bit));
                     }
                 }
             }
@@ -104,17 +110,17 @@ mod tests {
         for _ in 0..200 {
             let mut sets = [LevelSet::default(); 4];
             (0..600).for_each(|index| sets[index % 4].insert(random.random()));
-            let turn = |to: u8| {
+            let test = |to: u8| {
                 let (plane, question) = match random.random_range(0..8) {
                     set @ 0..4 => (0, Question::In(set)),
                     _ => (2, Question::Above(random.random())),
                 };
-                Turn { plane, from: random.random_range(0..to), to, question }
+                NodeTest { plane, from: random.random_range(0..to), to, question }
             };
-            let turns: Vec<_> = (1..=255).map(turn).collect();
+            let tests: Vec<_> = (1..=255).map(test).collect();
             let (mut fast, mut plain) = (Plane::ZERO, Plane::ZERO);
-            find_leaves(&turns, &planes, &sets, &mut fast);
-            portable::find_leaves(&turns, &planes, &sets, &mut plain);
+            find_leaves(&tests, &planes, &sets, &mut fast);
+            portable::find_leaves(&tests, &planes, &sets, &mut plain);
             assert!(fast == plain && fast != Plane::ZERO);
         }
     }

@@ -14,7 +14,7 @@ use once_cell::race::OnceBox;
 
 pub use layout::{Group, LANES, Lane, Layout, Panel, Storage};
 
-use super::quantise::{CellLayout, PackedGradHess};
+use super::quantise::{CellFormat, PackedGradHess};
 use crate::data::bins::Codes;
 use dense::DenseRows;
 use sparse::SparseRows;
@@ -115,15 +115,15 @@ impl HistogramBuilder {
         cells: &mut [PackedGradHess],
         histogram: &Histogram,
         panel: usize,
-        packing: CellLayout,
+        format: CellFormat,
     ) {
         let range = self.layout.panels[panel].cells.clone();
         match &histogram.cells {
-            Some(sums) if !histogram.is_deferred => packing.add(cells, &sums[range]),
-            _ if packing.is_wide => {
+            Some(sums) if !histogram.is_deferred => format.add(cells, &sums[range]),
+            _ if format.is_wide => {
                 let mut sums = zeroed_cells(range.len());
                 self.add_rows(panel, &histogram.rows, &histogram.pairs, &mut sums);
-                packing.add(cells, &sums);
+                format.add(cells, &sums);
             }
             _ => self.add_rows(panel, &histogram.rows, &histogram.pairs, cells),
         }

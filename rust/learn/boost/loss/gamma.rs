@@ -1,8 +1,8 @@
 //! Gamma deviance, with the log link. It depends only on the log of the answer over the response.
 
 use super::{
-    Extent, GradientPass, GradientTotals, LOG_STEP, LeafRule, Loss, Peaks, ResponseSummary, Start,
-    log_mean, reach, require_least,
+    Extent, GradientPass, GradientTotals, LOG_STEP, LeafRule, Loss, ResponseSummary, Start,
+    TermBounds, log_mean, reach, require_least,
 };
 use crate::model::Link;
 use crate::simd::math::exp;
@@ -31,9 +31,9 @@ impl Loss for Gamma {
         log_mean("gamma", response)
     }
 
-    fn peaks(&self, errors: Extent, _: Extent) -> Peaks {
+    fn term_bounds(&self, errors: Extent, _: Extent) -> TermBounds {
         let ratio = exp(-errors.0) * 1.001;
-        Peaks { gradient: ratio.max(1.0), hessian: ratio, loss: 2.0 * (ratio + reach(errors)) }
+        TermBounds { gradient: ratio.max(1.0), hessian: ratio, loss: 2.0 * (ratio + reach(errors)) }
     }
 
     fn gradients(&self, pass: GradientPass) -> GradientTotals {

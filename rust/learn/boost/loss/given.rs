@@ -1,7 +1,8 @@
 //! A loss whose terms the caller works out for all rows at once; see [`crate::learn::boost::Hooks`].
 
 use super::{
-    Extent, GradientPass, GradientTotals, LOG_STEP, LeafRule, Loss, Peaks, ResponseSummary, Start,
+    Extent, GradientPass, GradientTotals, LOG_STEP, LeafRule, Loss, ResponseSummary, Start,
+    TermBounds,
 };
 use crate::model::Link;
 use crate::support::error::Result;
@@ -28,7 +29,7 @@ impl Loss for Given {
         Ok(Start::Scores(vec![self.start]))
     }
 
-    fn peaks(&self, _: Extent, _: Extent) -> Peaks {
+    fn term_bounds(&self, _: Extent, _: Extent) -> TermBounds {
         unreachable!("they are measured on the terms themselves")
     }
 

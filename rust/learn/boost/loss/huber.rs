@@ -1,7 +1,7 @@
 //! Huber's loss: half the squared error up to `delta`, and linear beyond.
 
 use super::{
-    Extent, GradientPass, GradientTotals, LeafRule, Loss, Peaks, ResponseSummary, Start, reach,
+    Extent, GradientPass, GradientTotals, LeafRule, Loss, ResponseSummary, Start, TermBounds, reach,
 };
 use crate::model::Link;
 use crate::simd::math::{larger, smaller};
@@ -30,9 +30,9 @@ impl Loss for Huber {
         Ok(Start::Quantile(0.5))
     }
 
-    fn peaks(&self, errors: Extent, _: Extent) -> Peaks {
+    fn term_bounds(&self, errors: Extent, _: Extent) -> TermBounds {
         let gradient = reach(errors).min(self.delta);
-        Peaks {
+        TermBounds {
             gradient,
             hessian: 1.0,
             loss: reach(errors) * if self.reports_squares { reach(errors) } else { gradient },

@@ -1,8 +1,8 @@
 //! Log loss for two classes, with the logit link.
 
 use super::{
-    Extent, GradientPass, GradientTotals, LOG_STEP, LeafRule, Loss, Peaks, ResponseSummary, Start,
-    log_probability, reach,
+    Extent, GradientPass, GradientTotals, LOG_STEP, LeafRule, Loss, ResponseSummary, Start,
+    TermBounds, log_probability, reach,
 };
 use crate::model::Link;
 use crate::simd::math::{exp, larger, ln};
@@ -25,8 +25,8 @@ impl Loss for Logistic {
         ]))
     }
 
-    fn peaks(&self, scores: Extent, _: Extent) -> Peaks {
-        Peaks { gradient: 1.0, hessian: 0.25, loss: reach(scores) + 1.0 }
+    fn term_bounds(&self, scores: Extent, _: Extent) -> TermBounds {
+        TermBounds { gradient: 1.0, hessian: 0.25, loss: reach(scores) + 1.0 }
     }
 
     fn gradients(&self, pass: GradientPass) -> GradientTotals {

@@ -12,7 +12,7 @@ mod tweedie;
 
 use serde::{Deserialize, Serialize};
 
-use super::quantise::Peaks;
+use super::quantise::TermBounds;
 use super::scores::{GradientPass, GradientTotals};
 use crate::model::Link;
 use crate::support::error::{Error, Result};
@@ -68,7 +68,7 @@ pub trait Loss: Send + Sync {
     fn start(&self, response: &ResponseSummary) -> Result<Start>;
 
     /// Bounds on the terms of a row of unit weight.
-    fn peaks(&self, scores: Extent, response: Extent) -> Peaks;
+    fn term_bounds(&self, scores: Extent, response: Extent) -> TermBounds;
 
     /// Fills in each row's gradient and hessian.
     fn gradients(&self, pass: GradientPass) -> GradientTotals;

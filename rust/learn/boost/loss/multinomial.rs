@@ -1,8 +1,8 @@
 //! Log loss for any number of classes, with the softmax link and a diagonal hessian.
 
 use super::{
-    Extent, GradientPass, GradientTotals, LOG_STEP, LeafRule, Loss, Peaks, ResponseSummary, Start,
-    log_probability,
+    Extent, GradientPass, GradientTotals, LOG_STEP, LeafRule, Loss, ResponseSummary, Start,
+    TermBounds, log_probability,
 };
 use crate::model::Link;
 use crate::simd::math::{exp, larger, ln, round};
@@ -24,8 +24,8 @@ impl Loss for Multinomial {
         Ok(Start::Scores(response.means.iter().copied().map(log_probability).collect()))
     }
 
-    fn peaks(&self, (low, high): Extent, _: Extent) -> Peaks {
-        Peaks { gradient: 1.0, hessian: 0.5, loss: high - low + ln(f64::from(u32::MAX)) }
+    fn term_bounds(&self, (low, high): Extent, _: Extent) -> TermBounds {
+        TermBounds { gradient: 1.0, hessian: 0.5, loss: high - low + ln(f64::from(u32::MAX)) }
     }
 
     fn gradients(&self, mut pass: GradientPass) -> GradientTotals {

@@ -1,7 +1,7 @@
 //! The pinball loss of a quantile, and absolute error, which is twice that of the median.
 
 use super::{
-    Extent, GradientPass, GradientTotals, LeafRule, Loss, Peaks, ResponseSummary, Start, reach,
+    Extent, GradientPass, GradientTotals, LeafRule, Loss, ResponseSummary, Start, TermBounds, reach,
 };
 use crate::model::Link;
 use crate::support::error::Result;
@@ -36,8 +36,8 @@ impl Loss for Pinball {
         Ok(Start::Quantile(self.level))
     }
 
-    fn peaks(&self, errors: Extent, _: Extent) -> Peaks {
-        Peaks { gradient: 1.0, hessian: 1.0, loss: reach(errors) }
+    fn term_bounds(&self, errors: Extent, _: Extent) -> TermBounds {
+        TermBounds { gradient: 1.0, hessian: 1.0, loss: reach(errors) }
     }
 
     fn gradients(&self, pass: GradientPass) -> GradientTotals {

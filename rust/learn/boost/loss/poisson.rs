@@ -1,8 +1,8 @@
 //! Poisson deviance, with the log link.
 
 use super::{
-    Extent, GradientPass, GradientTotals, LOG_STEP, LeafRule, Loss, Peaks, ResponseSummary, Start,
-    log_mean, require_least,
+    Extent, GradientPass, GradientTotals, LOG_STEP, LeafRule, Loss, ResponseSummary, Start,
+    TermBounds, log_mean, require_least,
 };
 use crate::model::Link;
 use crate::simd::math::{exp, ln};
@@ -27,11 +27,11 @@ impl Loss for Poisson {
         log_mean("poisson", response)
     }
 
-    fn peaks(&self, (low, high): Extent, (_, count): Extent) -> Peaks {
+    fn term_bounds(&self, (low, high): Extent, (_, count): Extent) -> TermBounds {
         // The margin covers rounding, by which `exp` may fall as its argument rises.
         let mean = exp(high) * 1.001;
         let surprise = count * (ln(count) - low).max(0.0);
-        Peaks { gradient: mean.max(count), hessian: mean, loss: 2.0 * (surprise + mean) }
+        TermBounds { gradient: mean.max(count), hessian: mean, loss: 2.0 * (surprise + mean) }
     }
 
     fn gradients(&self, pass: GradientPass) -> GradientTotals {

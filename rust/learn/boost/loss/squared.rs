@@ -1,7 +1,7 @@
 //! Squared error.
 
 use super::{
-    Extent, GradientPass, GradientTotals, LeafRule, Loss, Peaks, ResponseSummary, Start, reach,
+    Extent, GradientPass, GradientTotals, LeafRule, Loss, ResponseSummary, Start, TermBounds, reach,
 };
 use crate::model::Link;
 use crate::support::error::Result;
@@ -25,9 +25,9 @@ impl Loss for Squared {
         Ok(Start::Scores(response.means.clone()))
     }
 
-    fn peaks(&self, errors: Extent, _: Extent) -> Peaks {
+    fn term_bounds(&self, errors: Extent, _: Extent) -> TermBounds {
         let reach = reach(errors);
-        Peaks { gradient: reach, hessian: 1.0, loss: reach * reach }
+        TermBounds { gradient: reach, hessian: 1.0, loss: reach * reach }
     }
 
     fn gradients(&self, pass: GradientPass) -> GradientTotals {

@@ -1,8 +1,8 @@
 //! The deviance of a compound Poisson-gamma response, with the log link.
 
 use super::{
-    Extent, GradientPass, GradientTotals, LOG_STEP, LeafRule, Loss, Peaks, ResponseSummary, Start,
-    log_mean, require_least,
+    Extent, GradientPass, GradientTotals, LOG_STEP, LeafRule, Loss, ResponseSummary, Start,
+    TermBounds, log_mean, require_least,
 };
 use crate::model::Link;
 use crate::simd::math::exp;
@@ -30,10 +30,10 @@ impl Loss for Tweedie {
         log_mean("tweedie", response)
     }
 
-    fn peaks(&self, (low, high): Extent, (_, amount): Extent) -> Peaks {
+    fn term_bounds(&self, (low, high): Extent, (_, amount): Extent) -> TermBounds {
         let (a, b) = (self.power - 1.0, 2.0 - self.power);
         let (observed, expected) = (amount * exp(-a * low) * 1.001, exp(b * high) * 1.001);
-        Peaks {
+        TermBounds {
             gradient: observed.max(expected),
             hessian: a * observed + b * expected,
             loss: 2.0 * (observed / a + expected / b),

@@ -19,7 +19,7 @@ pub use split_info::{Sides, SplitInfo};
 
 use super::command::Rows;
 use super::histogram::{Cells, Group, LANES, Lane, Layout, Panel, Storage, zeroed_cells};
-use super::quantise::{CellLayout, GradStats, PackedGradHess};
+use super::quantise::{CellFormat, GradStats, PackedGradHess};
 use super::spin_pool;
 use crate::data::bins::Bins;
 use crate::simd::widely_vectorised;
@@ -194,13 +194,13 @@ impl<'a> HistogramPool<'a> {
         &mut self,
         rows: &dyn Rows,
         tasks: &[HistogramTask],
-        packing: CellLayout,
+        format: CellFormat,
     ) -> Vec<(usize, SplitInfo)> {
         let (columns, layout, slots) = (self.columns, &self.layout, self.slots);
         spin_pool::each(&mut self.blocks, |block| {
-            block.make_room(layout, slots, tasks.len(), packing);
+            block.make_room(layout, slots, tasks.len(), format);
             for (nth, task) in tasks.iter().enumerate() {
-                block.run(task, (rows, nth), (layout, columns), packing);
+                block.run(task, (rows, nth), (layout, columns), format);
             }
         });
         let mut best = Vec::with_capacity(2 * tasks.len());
@@ -219,13 +219,12 @@ impl<'a> HistogramPool<'a> {
 }
 
 impl PanelBlock {
-    fn make_room(&mut self, layout: &Layout, slots: usize, tasks: usize, packing: CellLayout) {
+    fn make_room(&mut self, layout: &Layout, slots: usize, tasks: usize, format: CellFormat) {
         if self.histograms.is_empty() {
             let sizes = layout.panels[self.panels.clone()].iter().map(|panel| panel.cells.len());
-            self.histograms.push(zeroed_cells(sizes.max().unwrap_or(0) * packing.planes()));
+            self.histograms.push(zeroed_cells(sizes.max().unwrap_or(0) * format.planes()));
         }
-        self.histograms
-            .resize_with(1 + slots, || zeroed_cells(self.cells.len() * packing.planes()));
+        self.histograms.resize_with(1 + slots, || zeroed_cells(self.cells.len() * format.planes()));
         self.leaders.resize_with(tasks, Default::default);
         for leaders in self.leaders.as_flattened_mut() {
             leaders.splits.clear();
@@ -239,7 +238,7 @@ impl PanelBlock {
         HistogramTask { summed, sibling }: &HistogramTask,
         (rows, nth): (&dyn Rows, usize),
         (layout, columns): (&Layout, Columns),
-        packing: CellLayout,
+        format: CellFormat,
     ) {
         let own = summed.slot.map_or(0, |slot| 1 + slot);
         let (own, mut parent) = match sibling.as_ref().and_then(|sibling| sibling.slot) {
@@ -257,8 +256,8 @@ impl PanelBlock {
             if !is_stored && !summed.query.as_ref().is_some_and(is_asked) {
                 continue;
             }
-            let start = (panel.cells.start - self.cells.start) * packing.planes();
-            let size = panel.cells.len() * packing.planes();
+            let start = (panel.cells.start - self.cells.start) * format.planes();
+            let size = panel.cells.len() * format.planes();
             let cells = &mut own[if summed.slot.is_some() { start } else { 0 }..][..size];
             let rest = parent.as_mut().map_or(&mut [][..], |parent| &mut parent[start..][..size]);
             cells.fill(PackedGradHess::default());
@@ -267,7 +266,7 @@ impl PanelBlock {
                 #[inline(always)]
                 || {
                     let planes = cells.chunks_mut(panel.cells.len());
-                    for (plane, total) in planes.zip(packing.pack(summed.stats)) {
+                    for (plane, total) in planes.zip(format.pack(summed.stats)) {
                         totals::accumulate(panel, plane, total);
                     }
                     let words = bytemuck::cast_slice_mut::<_, i64>(rest).iter_mut();
@@ -280,7 +279,7 @@ impl PanelBlock {
             for ((target, cells), leaders) in sides.into_iter().zip(&mut self.leaders[nth]) {
                 if let Some(HistogramTarget { query: Some(node), .. }) = target {
                     self.finder.search(
-                        PanelTotals { panel, cells, packing },
+                        PanelTotals { panel, cells, format },
                         columns,
                         node,
                         leaders,

@@ -18,11 +18,11 @@ pub struct Regularisation {
 pub type Bounds = (f64, f64);
 
 impl Regularisation {
-    /// The same in finer units; see [`crate::learn::boost::quantise::Units::zoomed`].
-    pub fn zoomed(self, zoom: f64) -> Self {
-        let min_hessian = (self.min_hessian as f64 * zoom).min((1u64 << 61) as f64) as i64;
-        let (noise, skewness) = (self.noise * zoom, self.skewness * zoom.sqrt());
-        Regularisation { l2: self.l2 * zoom, min_hessian, noise, skewness, ..self }
+    /// The same in finer units; see [`crate::learn::boost::quantise::Units::rescaled`].
+    pub fn rescaled(self, rescale: f64) -> Self {
+        let min_hessian = (self.min_hessian as f64 * rescale).min((1u64 << 61) as f64) as i64;
+        let (noise, skewness) = (self.noise * rescale, self.skewness * rescale.sqrt());
+        Regularisation { l2: self.l2 * rescale, min_hessian, noise, skewness, ..self }
     }
 
     /// What a factor's levels gain by chance at a node.

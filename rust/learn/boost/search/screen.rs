@@ -8,7 +8,7 @@
 //! penalised hessians. With G for the node's gradient, the children's score is
 //! (G² + (g − s G)² / (s (1 − s))) / H, and a cell's *bound* exceeds the second term.
 
-use super::{CellLayout, GradStats, PackedGradHess, Regularisation};
+use super::{CellFormat, GradStats, PackedGradHess, Regularisation};
 use crate::simd::histogram::{CutBounder, bound_cuts};
 use crate::simd::math::power_of_two;
 
@@ -68,20 +68,20 @@ impl Screen {
     pub fn bound(
         &self,
         cells: &[PackedGradHess],
-        packing: CellLayout,
+        format: CellFormat,
         bounds: &mut [Bound],
     ) -> Bound {
-        if !packing.is_wide {
+        if !format.is_wide {
             return bound_cuts(
                 &self.bounder,
                 bytemuck::cast_slice(cells),
-                packing.count_bits,
+                format.count_bits,
                 bounds,
             );
         }
         let mut highest = 0;
         for (cell, bound) in bounds.iter_mut().enumerate() {
-            let GradStats { gradient, hessian, rows } = packing.read(cells, cell);
+            let GradStats { gradient, hessian, rows } = format.read(cells, cell);
             *bound = self.bounder.bound(gradient, hessian as u64, rows as u32);
             highest = highest.max(*bound);
         }

@@ -4,7 +4,7 @@ use super::levels::LevelSearch;
 use super::screen::Bound;
 use super::threshold::{Cuts, best_in_order, just_below};
 use super::totals::{totals_of, with_missing_first};
-use super::{CellLayout, Columns, Group, LANES, NodeQuery, PackedGradHess, Panel, SplitInfo};
+use super::{CellFormat, Columns, Group, LANES, NodeQuery, PackedGradHess, Panel, SplitInfo};
 use crate::data::bins::Scheme;
 use crate::simd::widely_vectorised;
 use crate::support::random::hash;
@@ -65,13 +65,13 @@ struct Contender {
 pub struct PanelTotals<'a> {
     pub panel: &'a Panel,
     pub cells: &'a [PackedGradHess],
-    pub packing: CellLayout,
+    pub format: CellFormat,
 }
 
 impl PanelTotals<'_> {
     #[inline(always)]
     fn has_missing(&self, group: &Group, lane: usize, node: &NodeQuery) -> bool {
-        totals_of(self.cells, self.packing, group, lane, node.stats).missing().rows > 0
+        totals_of(self.cells, self.format, group, lane, node.stats).missing().rows > 0
     }
 }
 
@@ -154,7 +154,7 @@ impl SplitFinder {
     /// Fills in the bounds, and returns the highest.
     #[inline(always)]
     fn screen(&mut self, totals: PanelTotals, node: &NodeQuery, has_missing: bool) -> Bound {
-        let (PanelTotals { panel, cells, packing }, size) = (totals, totals.panel.cells.len());
+        let (PanelTotals { panel, cells, format }, size) = (totals, totals.panel.cells.len());
         let mut highest = 0;
         for (side, bounds) in self.bounds.iter_mut().enumerate() {
             bounds.resize(bounds.len().max(size), 0);
@@ -169,7 +169,7 @@ impl SplitFinder {
                 }
                 cells = &self.shifted[..cells.len()];
             }
-            highest = highest.max(node.screen.bound(cells, packing, &mut bounds[..size]));
+            highest = highest.max(node.screen.bound(cells, format, &mut bounds[..size]));
         }
         highest
     }
@@ -179,7 +179,7 @@ impl SplitFinder {
     fn best_of(
         &mut self,
         Contender { bound, group, lane }: Contender,
-        PanelTotals { panel, cells, packing }: PanelTotals,
+        PanelTotals { panel, cells, format }: PanelTotals,
         columns: Columns,
         node: &NodeQuery,
         to_beat: f64,
@@ -188,7 +188,7 @@ impl SplitFinder {
         let column = group.lanes()[lane].column;
         let (bins, direction) = (&columns.bins[column], columns.directions[column] * node.sign);
         let mut query = ColumnQuery { node, column, direction, unsplit: node.score, to_beat };
-        let mut totals = totals_of(cells, packing, group, lane, node.stats);
+        let mut totals = totals_of(cells, format, group, lane, node.stats);
         // Missing values that are too few to learn from have no say, and follow the larger side.
         if !bins.learns_missing && totals.missing().rows > 0 {
             totals.all = totals.present;

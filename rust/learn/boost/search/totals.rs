@@ -2,7 +2,7 @@
 
 use bytemuck::{cast, cast_slice, cast_slice_mut};
 
-use super::{CellLayout, GradStats, Group, LANES, PackedGradHess, Panel, Storage};
+use super::{CellFormat, GradStats, Group, LANES, PackedGradHess, Panel, Storage};
 use crate::simd::histogram::{accumulate_lines, sum_lines};
 
 /// Replaces each cell of a panel by the total of its bin and all before it. Whatever a sparse
@@ -70,13 +70,13 @@ pub struct Totals<F> {
 #[inline(always)]
 pub fn totals_of(
     cells: &[PackedGradHess],
-    packing: CellLayout,
+    format: CellFormat,
     group: &Group,
     lane: usize,
     all: GradStats,
 ) -> Totals<impl Fn(usize) -> GradStats + Copy> {
     let (first, stride) = (group.cells.start + lane, group.stride);
-    let through = move |bin: usize| packing.read(cells, first + bin * stride);
+    let through = move |bin: usize| format.read(cells, first + bin * stride);
     Totals::new(through, group.lanes()[lane].bins as usize - 1, all)
 }
 
