@@ -100,11 +100,6 @@ class Sweep(NamedTuple):
         weights = self.true_positives + self.false_positives
         return np.asarray(weights / weights[-1])
 
-    @property
-    def f1(self) -> Floats:
-        hits = self.true_positives
-        return np.asarray(2 * hits / (hits + self.false_positives + hits[-1]))
-
 
 def _sweep(truth: Truth, probabilities: Floats, weights: Floats, context: Context) -> Sweep:
     return Sweep.of(truth == context.positive, probabilities[:, context.positive], weights)

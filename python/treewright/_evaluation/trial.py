@@ -90,7 +90,6 @@ class Trial(Report):
             "sensitivity": sweep.sensitivity,
             "specificity": sweep.specificity,
             "precision": sweep.precision,
-            "f1": sweep.f1,
         }
 
     def plot(self, kind: str | None = None, *, ax: "Axes | None" = None) -> "Axes":
