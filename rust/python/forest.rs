@@ -1,8 +1,8 @@
 //! Growing and using forests.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
-use numpy::{PyArray1, PyArray2, PyReadwriteArray2};
+use numpy::{PyArray1, PyArray2, PyReadwriteArray2, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
@@ -11,27 +11,35 @@ use pythonize::depythonize;
 use super::columns::{Vector, slice};
 use super::engine::PyEngine;
 use super::run::{Bytes, run, run_over, run_with_progress};
-use super::stream::PayloadArg;
+use super::stream::{PayloadArg, write_through};
 use super::table::{SignatureArg, TableArg, TrainingArg, fill_matrix};
 use crate::data::Table;
 use crate::format::forest::{restored, stored};
-use crate::layout::v1;
-use crate::learn::forest::{self, ForestGrower, GrownMember, Settings, Target};
+use crate::format::{Saved, Writer};
+use crate::layout::v3;
+use crate::learn::forest::{self, Assessor, ForestGrower, Settings, Target};
 use crate::model::Model;
 use crate::model::forest::{Forest, Member, VoteLayout};
 use crate::support::error::{Error, Result};
 use crate::support::job::Job;
 
 #[pyclass(frozen, extends = PyEngine, name = "Forest", module = "treewright._core")]
-pub struct PyForest(Arc<Forest>);
+pub struct PyForest(Arc<Forest>, Mutex<Option<Arc<Unassessed>>>);
 
-/// Members on their way from one process to another, with their ranks.
-type Part<'a> = Vec<(v1::Member<'a>, Vec<Option<[f32; 2]>>)>;
+/// What a new forest holds until it is assessed. It is locked only with the GIL held.
+struct Unassessed {
+    assessor: Assessor,
+    /// Python's `Training` of the assessor's rows, and the settings of the fit.
+    sample: Py<PyAny>,
+    settings: Py<PyAny>,
+    threads: usize,
+}
 
-/// The part of Python's `Training` that only forests read.
+/// The parts of Python's `Training` that only forests read.
 #[derive(FromPyObject)]
-struct EventsArg<'py> {
+struct ForestOnlyArg<'py> {
     events: Option<Vector<'py, bool>>,
+    groups: Option<Vector<'py, u64>>,
 }
 
 /// Reads the arguments of a fit, and does a part of it.
@@ -40,19 +48,57 @@ fn fit<T: Send>(
     settings: &Bound<'_, PyAny>,
     threads: usize,
     progress: Option<Py<PyAny>>,
-    work: impl FnOnce(&Target, &Settings, &Job) -> Result<T> + Send,
+    work: impl FnOnce(Target, &Settings, &Job) -> Result<T> + Send,
 ) -> PyResult<T> {
     let (py, settings) = (settings.py(), depythonize::<Settings>(settings)?);
-    let (EventsArg { events }, training): (_, TrainingArg) =
+    let (ForestOnlyArg { events, groups }, training): (_, TrainingArg) =
         (training.extract()?, training.extract()?);
     let training = training.with_exposure()?;
     let events = events.as_ref().map(|events| slice(events, training.table.rows)).transpose()?;
+    let groups = groups.as_ref().map(|groups| slice(groups, training.table.rows)).transpose()?;
     run_with_progress(py, threads, progress, |job| {
-        work(&Target::new(&training, events, &settings), &settings, job)
+        work(Target::new(&training, events, &settings).with_groups(groups), &settings, job)
     })
 }
 
 impl PyForest {
+    fn of_assessed(forest: Arc<Forest>) -> Self {
+        PyForest(forest, Mutex::default())
+    }
+
+    /// The forest that `work` makes, holding a copy of the rows on which it is to be assessed.
+    fn fitted(
+        training: &Bound<'_, PyAny>,
+        settings: &Bound<'_, PyAny>,
+        threads: usize,
+        progress: Option<Py<PyAny>>,
+        work: impl FnOnce(&Target, &Settings, &Job) -> Result<Forest> + Send,
+    ) -> PyResult<Py<Self>> {
+        let (forest, assessor) =
+            fit(training, settings, threads, progress, |target, settings, job| {
+                Ok((work(&target, settings, job)?, Assessor::new(&target, settings)))
+            })?;
+        let py = training.py();
+        let rows = PyArray1::from_iter(py, assessor.rows.iter().map(|&row| row as isize));
+        let (sample, settings) =
+            (training.call_method1("take", (rows,))?.unbind(), settings.clone().unbind());
+        let unassessed = Arc::new(Unassessed { assessor, sample, settings, threads });
+        PyEngine::derive(py, forest, |forest| PyForest(forest, Mutex::new(Some(unassessed))))
+    }
+
+    /// The forest, which is first assessed if it is new.
+    fn assessed(&self, py: Python<'_>) -> PyResult<&Forest> {
+        let lock = || self.1.lock().expect("no panic under the lock");
+        let unassessed = lock().clone();
+        if let Some(Unassessed { assessor, sample, settings, threads }) = unassessed.as_deref() {
+            let assess =
+                |sample: Target, _: &Settings, job: &Job| assessor.assess(&self.0, sample, job);
+            self.0.set_assessment(fit(sample.bind(py), settings.bind(py), *threads, None, assess)?);
+            *lock() = None;
+        }
+        Ok(&self.0)
+    }
+
     fn table<'a>(&self, table: &'a TableArg<'_>) -> PyResult<Table<'a>> {
         table.table_reading(&self.0.signature, self.0.columns_read())
     }
@@ -60,14 +106,21 @@ impl PyForest {
 
 #[pymethods]
 impl PyForest {
-    /// The `min_samples_leaf` that does best out of bag; that of the settings is ignored.
+    /// The `min_samples_leaf`, from that of the settings up, that does best out of bag on `rows`.
     #[staticmethod]
     fn choose_leaf_size(
         training: &Bound<'_, PyAny>,
+        rows: Vector<'_, u32>,
         settings: &Bound<'_, PyAny>,
         threads: usize,
     ) -> PyResult<usize> {
-        fit(training, settings, threads, None, forest::choose_leaf_size)
+        let rows = slice(&rows, rows.len())?;
+        fit(training, settings, threads, None, |target, settings, job| {
+            if rows.iter().any(|&row| row as usize >= target.training.table.rows) {
+                return Err(Error::Invalid("the rows are not those of the table".into()));
+            }
+            forest::choose_leaf_size(&target, rows, settings, job)
+        })
     }
 
     #[staticmethod]
@@ -77,12 +130,7 @@ impl PyForest {
         threads: usize,
         progress: Option<Py<PyAny>>,
     ) -> PyResult<Py<Self>> {
-        let forest = fit(training, settings, threads, progress, |target, settings, job| {
-            let members =
-                ForestGrower::new(target, settings, job)?.members(settings, 0..settings.n_trees)?;
-            forest::assemble(members, target, settings, job)
-        })?;
-        PyEngine::derive(settings.py(), forest, PyForest)
+        PyForest::fitted(training, settings, threads, progress, forest::grow)
     }
 
     /// The trees from `start` to `stop` of the forest that `grow` would give.
@@ -96,11 +144,8 @@ impl PyForest {
     ) -> PyResult<Bytes> {
         fit(training, settings, threads, None, |target, settings, job| {
             let members =
-                ForestGrower::new(target, settings, job)?.members(settings, start..stop)?;
-            let part: Part = members
-                .iter()
-                .map(|grown| (stored(&grown.member.record), grown.ranks.clone()))
-                .collect();
+                ForestGrower::new(&target, settings, job)?.members(settings, start..stop)?;
+            let part: Vec<_> = members.iter().map(|member| stored(&member.record)).collect();
             Ok(Bytes(postcard::to_stdvec(&part)?))
         })
     }
@@ -113,26 +158,18 @@ impl PyForest {
         parts: Vec<PyBackedBytes>,
         threads: usize,
     ) -> PyResult<Py<Self>> {
-        let forest = fit(training, settings, threads, None, |target, settings, job| {
+        PyForest::fitted(training, settings, threads, None, |target, settings, job| {
             let mut members = Vec::new();
             for part in &parts {
-                let part: Part = postcard::from_bytes(part)?;
-                let (records, ranks): (_, Vec<_>) =
-                    part.into_iter().map(|(member, ranks)| (restored(member), ranks)).unzip();
-                let whole = Member::restore_all(records, &target.training.signature())?;
-                members.extend(
-                    whole
-                        .into_iter()
-                        .zip(ranks)
-                        .map(|(member, ranks)| GrownMember { member, ranks }),
-                );
+                let part: Vec<v3::Member> = postcard::from_bytes(part)?;
+                let records = part.into_iter().map(restored).collect();
+                members.extend(Member::restore_all(records, &target.training.signature())?);
             }
             if members.len() != settings.n_trees {
                 return Err(Error::Invalid("the parts do not make up the forest".into()));
             }
             forest::assemble(members, target, settings, job)
-        })?;
-        PyEngine::derive(settings.py(), forest, PyForest)
+        })
     }
 
     /// This forest together with others that were grown on other rows of the same schema.
@@ -142,9 +179,9 @@ impl PyForest {
         others: Vec<Py<PyForest>>,
         threads: usize,
     ) -> PyResult<Py<Self>> {
-        let all: Vec<&Forest> =
-            std::iter::once(&*self.0).chain(others.iter().map(|f| &*f.get().0)).collect();
-        PyEngine::derive(py, run(py, threads, |_| Forest::pool(&all))?, PyForest)
+        let all = std::iter::once(self).chain(others.iter().map(Py::get));
+        let all: Vec<&Forest> = all.map(|each| each.assessed(py)).collect::<PyResult<_>>()?;
+        PyEngine::derive(py, run(py, threads, |_| Forest::pool(&all))?, PyForest::of_assessed)
     }
 
     #[getter]
@@ -165,11 +202,17 @@ impl PyForest {
     }
 
     fn gains(&self) -> Vec<f64> {
-        self.0.mean_scores(|record| &record.gains)
+        self.0.mean_by_column(self.0.members.iter().flat_map(|member| &member.record.gains))
     }
 
-    fn permutation_importance(&self) -> Vec<f64> {
-        self.0.mean_scores(|record| &record.permutation_importance)
+    fn permutation_importance(&self, py: Python<'_>) -> PyResult<Vec<f64>> {
+        Ok(self.assessed(py)?.assessment().permutation_importance.clone())
+    }
+
+    /// As `Engine.save`. A file holds the assessment, since it does not hold the rows for one.
+    fn save(&self, write: &Bound<'_, PyAny>) -> PyResult<()> {
+        let forest = self.assessed(write.py())?;
+        write_through(write, |out| forest.write(&mut Writer(out)))
     }
 
     /// The columns of the sums that `add_member` keeps.
@@ -205,10 +248,11 @@ impl PyForest {
         levels: Vec<f64>,
         threads: usize,
     ) -> PyResult<Bound<'py, PyArray2<f64>>> {
-        let table = self.table(&table)?;
+        // The calibration may read columns that the members do not.
+        let (forest, table) = (self.assessed(py)?, table.table_for(&self.0.signature)?);
         let shape = [table.rows, levels.len()];
         fill_matrix(py, shape, threads, |out, job| {
-            self.0.predict_quantiles(&table, &levels, out, job)
+            forest.predict_quantiles(&table, &levels, out, job)
         })
     }
 
@@ -232,6 +276,6 @@ impl PyForest {
         version: u32,
         schema: SignatureArg,
     ) -> PyResult<Py<Self>> {
-        PyEngine::load(py, payload, version, schema, PyForest)
+        PyEngine::load(py, payload, version, schema, PyForest::of_assessed)
     }
 }

@@ -3,6 +3,7 @@
 mod bart;
 mod binary;
 mod boost;
+mod chance;
 mod columns;
 mod concordance;
 mod derived;
@@ -29,6 +30,7 @@ mod _core {
             PyBins, PyBooster, PyRows, bin_part, bin_table, choose_bins, fit_boost, fit_remote,
             merge_sketches, race_boost, sketch_columns,
         },
+        chance::gain_by_chance,
         concordance::concordance,
         derived::{PyDerivation, calendar_part, find_directions},
         engine::PyEngine,

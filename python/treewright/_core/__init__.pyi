@@ -54,6 +54,7 @@ __all__ = [
     "fit_c45",
     "fit_id3",
     "fit_remote",
+    "gain_by_chance",
     "instruction_set",
     "merge_sketches",
     "quinlan_competitors",
@@ -235,6 +236,9 @@ def concordance(
     events: NDArray[np.bool_],
     risks: NDArray[np.float64],
     weights: NDArray[np.float64] | None,
+) -> float: ...
+def gain_by_chance(
+    levels: Sequence[int], rows: Sequence[int], skewness: float, axes: int, margin: float
 ) -> float: ...
 def available_memory() -> int: ...
 def all_cores() -> int: ...

@@ -25,6 +25,7 @@ _ERRORS = {
     "poisson": Error("poisson_deviance", "mean Poisson deviance"),
     "logrank": Error("concordance", "1 − concordance"),
 }
+_TOGETHER = {"groups": "on new groups", "copies": "with copies kept together"}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -34,6 +35,8 @@ class FittedForest(Fitted[_core.Forest, BaggingSettings]):
 
     # The rising positions of the table's rows that the fit left out.
     unused_rows: list[int] | None = None
+    # A key of `_TOGETHER`, if bags took some rows only together.
+    left_out_together: str | None = None
 
     @property
     def oob_error(self) -> float:
@@ -46,8 +49,13 @@ class FittedForest(Fitted[_core.Forest, BaggingSettings]):
             return Error("error_rate", "error rate")
         return _ERRORS[self.settings.criterion or "squared_error"]
 
+    @property
+    def left_out(self) -> str:
+        """What `oob_error` is the error on, in words; empty if that is plain new rows."""
+        return _TOGETHER.get(self.left_out_together or "", "")
+
     def oob_prediction(self) -> NDArray[Any]:
-        # The rest are of the copies of an aggregated table's rows.
+        # In format 2, the rest are of the further pieces of rows whose weights are counts.
         predictions = self.engine.oob_prediction[: self.n_rows]
         if not len(predictions):
             raise ValueError(
@@ -64,6 +72,18 @@ class FittedForest(Fitted[_core.Forest, BaggingSettings]):
 
     def oob_confusion(self) -> NDArray[Any]:
         return confusion_matrix(self.engine.oob_confusion, self.schema.n_classes)
+
+    def predict_quantiles(
+        self, data: Any, levels: list[float], n_jobs: int | None, member: str
+    ) -> Floats:
+        """`member` is the public method, for the errors."""
+        self.require_task("regression", member)
+        if self.schema.exposure is not None:
+            raise ValueError(
+                f"{member} is for a fit without an exposure, as a count's spread depends on its"
+                " own exposure; fit with the exposure as a predictor"
+            )
+        return self.engine.predict_quantiles(self.code(data), levels, self.threads(n_jobs))
 
     def predict_survival(self, table: Coded, times: Floats, threads: int) -> Floats:
         return self.engine.predict_survival(table, times.tolist(), threads)
@@ -83,6 +103,8 @@ class FittedForest(Fitted[_core.Forest, BaggingSettings]):
 
     def check_loaded(self) -> None:
         _checks.whole("min_samples_leaf", self.settings.min_samples_leaf, 1)
+        if self.left_out_together is not None:
+            _checks.choice("left_out_together", self.left_out_together, list(_TOGETHER))
         previous, n_used = -1, len(self.engine.oob_prediction[: self.n_rows])
         if not n_used and "n_shares" not in self.settings.saved():
             raise ValueError("only a forest grown on shards lacks out-of-bag answers")

@@ -24,12 +24,17 @@ def sample(rows: Rows, seed: int, max_rows: int | None = None) -> Training:
     """About `max_rows` of the rows, brought to this process, with every class among them."""
     if rows.n_rows <= (max_rows := max_rows or MAX_ROWS):
         return concatenate(rows.gather(whole))
+    return concatenate(rows.gather(partial(_take, sampler(rows, seed, max_rows), True)))
+
+
+def sampler(rows: Rows, seed: int, max_rows: int) -> "_EvenDraw":
+    """Tells which of a part's rows are in a `sample`."""
     strata = _Strata.of(rows)
     totals = strata.totals
     n_rare = totals.sum() - totals.max() if strata.are_classes else totals[1]
     fraction = max(max_rows / totals.sum(), MIN_RARE_ROWS / n_rare if n_rare else 0)
     quotas = np.minimum(np.maximum(np.rint(fraction * totals), _MIN_STRATUM_ROWS), totals)
-    return concatenate(rows.gather(partial(_take, _EvenDraw(strata, quotas, [seed, 2]), True)))
+    return _EvenDraw(strata, quotas, [seed, 2])
 
 
 def hold_out(rows: Rows, fraction: float, seed: int) -> tuple[Rows, Rows]:

@@ -20,5 +20,5 @@ def grow(given: BinaryTreeSettings, prepared: Prepared, kept_by_cart: int = 0) -
     tree = FittedTree.grown(engine, given, prepared, leaf_order if reports_residuals else None)
     times = None if training.events is None else lifetimes.pack(engine, training, given.threads)
     tree = replace(tree, lifetimes=times, kept_by_cart=kept_by_cart)
-    warn_of_chance(tree, training.weights)
+    warn_of_chance(tree, training)
     return Tree(tree)

@@ -29,8 +29,7 @@ def cart(formula: Any, data: Any, given: CartSettings) -> Tree:
     prepared = prepare(
         formula, data, task, given.weights, unusable, exposure=given.exposure, threads=given.threads
     )
-    criterion = given.resolved(prepared.schema).criterion
-    check_counts(criterion, prepared)
-    if criterion == "poisson" and prepared.schema.event is None:
+    if given.resolved(prepared.schema).criterion == "poisson" and prepared.schema.event is None:
+        check_counts(prepared.schema, prepared.training.response.min())
         given = given.with_shrink_for(prepared.training.response)
     return grow(given, prepared)

@@ -2,8 +2,10 @@
 
 import math
 
+import numpy as np
+
 from treewright import _checks, _core
-from treewright._data.values import Floats
+from treewright._data.training import Training
 from treewright._fitted.tree import FittedTree
 from treewright._text.node_display import children
 
@@ -11,11 +13,14 @@ from treewright._text.node_display import children
 _MANY_LEVELS = 12
 # Any split of a small node may be chance, and pruning is the cure for those.
 _MIN_SHARE_OF_ROWS = 0.05
+# In standard deviations. The tree took the cut that gained most, so noise must seldom pass.
+_MARGIN = 4
 
 
-def warn_of_chance(tree: FittedTree, weights: Floats | None) -> None:
+def warn_of_chance(tree: FittedTree, training: Training) -> None:
     if all((levels or 0) < _MANY_LEVELS for levels in tree.schema.levels):
         return
+    weights, skewness = training.weights, _skewness(training)
     # Kish's effective share of the rows.
     efficiency = 1.0 if weights is None else weights.mean() ** 2 / (weights**2).mean()
     places = [next(tree.walk())]
@@ -32,7 +37,14 @@ def warn_of_chance(tree: FittedTree, weights: Floats | None) -> None:
         if node.counts and (tree.schema.exposure or tree.schema.event):
             # The deviance of rare events falls well short of their variance.
             statistic *= min(1, node.deviance / node.weight)
-        if statistic < _within_chance(n_levels, len(node.class_weights)):
+        by_chance = _core.gain_by_chance(
+            [len(split.test.sides[0]), n_levels],
+            [below[0].node.rows, node.rows],
+            skewness * math.sqrt(tree.n_rows / node.rows),
+            axes=max(len(node.class_weights) - 1, 1),
+            margin=_MARGIN,
+        )
+        if statistic < by_chance:
             _checks.warn(
                 f"chance may explain the split on {tree.schema.names[split.test.column]!r} at node"
                 f" {place.number}: noise with {n_levels:,} levels could divide its {node.rows:,}"
@@ -52,10 +64,14 @@ def _explained(node: _core.Node, parts: list[_core.Node]) -> float:
     return sum(weight / part.weight * weight / totals[code] for part, code, weight in cells) - 1
 
 
-def _within_chance(n_levels: int, n_classes: int) -> float:
-    """No division of the levels explains more than the first axis of their table does.
-
-    For noise, the root of that χ² is near this sum of roots (Davidson and Szarek 2001), and 1.5
-    is about two standard deviations.
-    """
-    return (math.sqrt(n_levels - 1) + math.sqrt(max(n_classes - 2, 0)) + 1.5) ** 2
+def _skewness(training: Training) -> float:
+    """That of the sum of the root's residuals, from their kurtosis. Of classes, the rarest counts."""
+    response = training.response if training.events is None else training.events
+    if training.n_classes:
+        classes, counts = np.unique(response, return_counts=True)
+        response = response == classes[counts.argmin()]
+    exposure = np.ones(len(response)) if training.exposure is None else training.exposure
+    residuals = response - exposure * response.sum() / exposure.sum()
+    squares = (residuals * (1 if training.weights is None else training.weights)) ** 2
+    shares = squares / (squares.sum() or 1)
+    return math.sqrt(max(shares @ shares - 3 / len(shares), 0))

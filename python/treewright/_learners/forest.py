@@ -1,19 +1,23 @@
-"""Random forests and bagging."""
+"""Random forests and bagging: the steps of a fit, wherever its rows are."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
 from treewright import _checks, _core
 from treewright._data.schema import Schema
-from treewright._data.training import Prepared, Training, concatenate, prepare
+from treewright._data.training import Training, prepare
+from treewright._data.values import Mask
 from treewright._fitted.forest import FittedForest
+from treewright._holdout import sampling
 from treewright._holdout.repeats import Repeats
-from treewright._holdout.rows import LocalRows
+from treewright._holdout.rows import LocalRows, Rows, whole
+from treewright._holdout.unnamed_groups import warn_of_unnamed_groups
+from treewright._learners.leaf_size import choose_leaf_size
 from treewright._learners.signature import learner
-from treewright._learners.wild_responses import without_wild
 from treewright._models.forest import Forest
 from treewright._progress import progress_bar
 from treewright._settings.criterion import check_counts
@@ -21,9 +25,13 @@ from treewright._settings.forest import BaggingSettings, ForestSettings
 
 # The least that a tree takes. The engine projects the true size from the first trees.
 _MIN_TREE_BYTES = 300
-# What `BaggingSettings.for_engine` gives.
-Plan = dict[str, Any]
-SettingsT = TypeVar("SettingsT", bound=BaggingSettings)
+# Enough to tell whether the error on new groups is far above that on new rows.
+_TREES_TO_CHECK_GROUPS = 32
+
+# The engine's settings.
+Plan: TypeAlias = dict[str, Any]
+# Hears how many trees have been grown.
+Report: TypeAlias = Callable[[int], None] | None
 
 
 @learner(ForestSettings)
@@ -35,79 +43,118 @@ def forest(formula: Any, data: Any, given: ForestSettings) -> Forest:
     default ⌊p/3⌋ for regression and otherwise ⌊√p⌋. `criterion` and `exposure` are as for `cart`,
     but `"Surv(time, event) ~ ."` grows a survival forest, which splits by the log-rank test.
 
+    With `groups`, a column's name or an array, a tree draws whole groups, so that the out-of-bag
+    error is that of new groups.
+
     Left out, `min_samples_leaf` is chosen out of bag, and `smoothing`, the probability that is
     spread evenly over the classes, is 1 / (rows + 1). `min_samples_leaf=1` is the textbook's.
     """
-    return _grow(given, prepare_for(given, formula, data))
+    return fit(read_local(formula, data, given), given, partial(LocalGrower.of, given.threads))
 
 
 @learner(BaggingSettings)
 def bagging(formula: Any, data: Any, given: BaggingSettings) -> Forest:
     """Grows bagged trees: a `forest` that tries every predictor at every split."""
-    return _grow(given, prepare_for(given, formula, data))
+    return fit(read_local(formula, data, given), given, partial(LocalGrower.of, given.threads))
 
 
-def prepare_for(given: BaggingSettings, formula: Any, data: Any) -> Prepared:
-    prepared = prepare(
-        formula, data, given.task, given.weights, exposure=given.exposure, threads=given.threads
-    )
-    check_counts(given.resolved(prepared.schema).criterion, prepared)
-    return prepared
+class Table(NamedTuple):
+    schema: Schema
+    rows: Rows
+    n_dropped: int
+    # Which rows of a local table are among `rows`. A Dask frame's have no order to report in.
+    kept: Mask | None = None
 
 
-def _grow(given: BaggingSettings, prepared: Prepared) -> Forest:
-    schema, training, threads = (
-        prepared.schema,
-        _divided(prepared.training, given.threads),
-        given.threads,
-    )
-    with progress_bar(given.progress, given.n_trees, "tree") as report:
-        settings = settle(
-            given,
-            schema,
-            training.table.n_rows,
-            partial(choose_leaf_size, training, threads=threads),
-        )
-        engine = _core.Forest.grow(training, settings.for_engine(schema), threads, report)
-    return as_model(engine, settings, prepared, given.n_jobs)
+def read_local(formula: Any, data: Any, given: BaggingSettings) -> Table:
+    beside = {"exposure": given.exposure, "groups": given.groups, "threads": given.threads}
+    prepared = prepare(formula, data, given.task, given.weights, **beside)
+    return Table(prepared.schema, LocalRows(prepared.training), prepared.n_dropped, prepared.kept)
 
 
-def _divided(rows: Training, threads: int) -> Training:
-    """The rows, followed by the further pieces of those whose weights are counts."""
-    pieces = Repeats.of(LocalRows(rows), threads, holds_out=False).pieces(rows)
-    if pieces is None or rows.weights is None:
-        return rows
-    shared = rows._replace(weights=rows.weights / pieces)
-    return concatenate([shared, shared.take(np.arange(len(pieces)).repeat(pieces - 1))])
+class Grower(Protocol):
+    """All that differs between a local fit and one on a cluster."""
+
+    def choose_leaf_size(self, plan: Plan) -> int: ...
+
+    def grow(self, plan: Plan, report: Report) -> _core.Forest: ...
 
 
-def settle(
-    given: SettingsT, schema: Schema, n_rows: int, choose: Callable[[Plan], int]
-) -> SettingsT:
-    """The settings that repeat the fit. `choose` runs the pilot, wherever the rows are."""
-    settings = given.resolved(schema)
+@dataclass(frozen=True)
+class LocalGrower:
+    training: Training
+    threads: int
+
+    @classmethod
+    def of(cls, threads: int, rows: Rows) -> "LocalGrower":
+        return cls(rows.gather(whole)[0], threads)
+
+    def choose_leaf_size(self, plan: Plan) -> int:
+        return choose_leaf_size(self.training, plan, self.threads)
+
+    def grow(self, plan: Plan, report: Report) -> _core.Forest:
+        return _core.Forest.grow(self.training, plan, self.threads, report)
+
+
+def fit(table: Table, given: BaggingSettings, grower_of: Callable[[Rows], Grower]) -> Forest:
+    schema, rows, n_dropped, kept = table
+    settings, n_rows = given.resolved(schema), rows.n_rows
     _checks.memory(given.n_trees * _MIN_TREE_BYTES, f"n_trees={given.n_trees}")
-    if settings.min_samples_leaf is not None:
-        return settings
-    return settings.with_chosen_leaf(choose(settings.for_engine(schema)), schema, n_rows)
+    if settings.criterion == "poisson":
+        check_counts(schema, min(rows.gather(_least_response)))
+    if given.groups is not None and len(np.unique(rows.gather(_extreme_groups))) == 1:
+        raise ValueError("groups has only one value, so none can be left out; leave out groups=")
 
+    repeats, reported_rows = Repeats.of(rows, given.threads), None
+    if kept is not None and (pieces := repeats.pieces(rows.gather(whole)[0])) is not None:
+        # A row that is divided reports the out-of-bag prediction of its first piece.
+        reported_rows = (np.cumsum(pieces) - pieces).tolist()
+    if repeats != Repeats():
+        rows = rows.map(repeats.applied)
+    # Only a fit that chooses for itself looks for groups, on a sample that outlasts the rows.
+    may_check_groups = settings.min_samples_leaf is None and given.groups is None
+    sample = sampling.sample(rows, given.drawn_seed) if may_check_groups else None
+    grower, n_pieces = grower_of(rows), rows.n_rows
+    del table, rows
 
-def choose_leaf_size(training: Training, plan: Plan, threads: int) -> int:
-    return _core.Forest.choose_leaf_size(without_wild(training), plan, threads)
+    with progress_bar(given.progress, given.n_trees, "tree") as report:
+        if settings.min_samples_leaf is None:
+            size = grower.choose_leaf_size(settings.for_engine(schema))
+            settings = settings.with_chosen_leaf(size, schema, n_pieces)
+        engine = grower.grow(settings.for_engine(schema) | {"reported_rows": reported_rows}, report)
+    if sample is not None:
+        plan = replace(settings, n_trees=_TREES_TO_CHECK_GROUPS).for_engine(schema)
+        ratio = partial(_error_ratio, sample, plan, given.threads)
+        warn_of_unnamed_groups(schema, sample, engine.gains(), ratio)
 
-
-def as_model(
-    engine: _core.Forest, settings: BaggingSettings, prepared: Prepared, n_jobs: int | None
-) -> Forest:
-    unused = np.flatnonzero(~prepared.kept).tolist() or None
-    return Forest(
-        FittedForest(
-            engine,
-            prepared.schema,
-            settings,
-            prepared.n_rows,
-            prepared.n_dropped,
-            n_jobs,
-            unused_rows=unused,
-        )
+    unused = [] if kept is None else np.flatnonzero(~kept).tolist()
+    fitted = FittedForest(
+        engine,
+        schema,
+        settings,
+        n_rows,
+        n_dropped,
+        given.n_jobs,
+        unused_rows=unused or None,
+        left_out_together="copies"
+        if repeats.are_copies
+        else None
+        if given.groups is None
+        else "groups",
     )
+    return Forest(fitted)
+
+
+def _least_response(part: Training, first_row: int) -> float:
+    return float(part.response.min())
+
+
+def _extreme_groups(part: Training, first_row: int) -> list[np.uint64]:
+    assert part.groups is not None
+    return [part.groups.min(), part.groups.max()]
+
+
+def _error_ratio(rows: Training, plan: Plan, threads: int, grouped: Training) -> float:
+    """A small forest's out-of-bag error on `grouped`, over that on the same `rows` as they are."""
+    new, known = (_core.Forest.grow(x, plan, threads, None).oob_curve[-1] for x in (grouped, rows))
+    return float(new / known if known else np.inf if new else 1)

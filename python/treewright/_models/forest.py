@@ -33,7 +33,8 @@ class Forest(Model[FittedForest], Ensemble[FittedForest], record=FittedForest):
     def oob_error(self) -> float:
         """The error on the rows that have an out-of-bag prediction.
 
-        It is the error rate, the mean squared error or Poisson deviance, or 1 − concordance.
+        It is the error rate, the mean squared error or Poisson deviance, or 1 − concordance. With
+        `groups`, it is the error on new groups.
         """
         return self._fitted.oob_error
 
@@ -77,16 +78,19 @@ class Forest(Model[FittedForest], Ensemble[FittedForest], record=FittedForest):
 
     def predict_quantiles(self, data: Any, q: Any, *, n_jobs: int | None = None) -> Floats:
         """The quantiles `q` of each row's response, as rows × quantiles. They never cross."""
-        self._fitted.require_task("regression", "predict_quantiles")
-        if self._fitted.schema.exposure is not None:
-            raise ValueError(
-                "predict_quantiles is for a fit without an exposure, as a count's spread depends"
-                " on its own exposure"
-            )
         levels = [_checks.real("q", level, least=0, most=1) for level in np.ravel(q).tolist()]
-        return self._fitted.engine.predict_quantiles(
-            self._fitted.code(data), levels, self._fitted.threads(n_jobs)
-        )
+        return self._fitted.predict_quantiles(data, levels, n_jobs, "predict_quantiles")
+
+    def predict_interval(
+        self, data: Any, level: float = 0.95, *, n_jobs: int | None = None
+    ) -> Floats:
+        """Rows × 2: the central interval that holds a new row's response with the chance `level`.
+
+        Its width follows the row's own noise. It is calibrated out of bag, and so on new groups if
+        the fit was given `groups`.
+        """
+        tail = (1 - _checks.real("level", level, above=0, below=1)) / 2
+        return self._fitted.predict_quantiles(data, [tail, 1 - tail], n_jobs, "predict_interval")
 
     def summary(self) -> ForestSummary:
         return summarise(self._fitted)

@@ -3,7 +3,6 @@
 from treewright import _checks
 from treewright._data.response import ResponseKind
 from treewright._data.schema import Schema
-from treewright._data.training import Prepared
 
 CLASS_CRITERIA = ("gini", "entropy", "gain_ratio", "misclass")
 
@@ -20,9 +19,9 @@ def criterion_for(schema: Schema, criterion: str | None) -> str:
             return _checks.choice("criterion for survival", criterion or "poisson", ["poisson"])
 
 
-def check_counts(criterion: str | None, prepared: Prepared) -> None:
-    if criterion == "poisson" and (least := prepared.training.response.min()) < 0:
+def check_counts(schema: Schema, least_response: float) -> None:
+    if least_response < 0:
         raise ValueError(
-            "the Poisson criterion needs counts of 0 or more, but"
-            f" {prepared.schema.response.name!r} holds {least:g}; pass criterion='squared_error'"
+            f"the Poisson criterion needs counts of 0 or more, but {schema.response.name!r} holds"
+            f" {least_response:g}; pass criterion='squared_error'"
         )

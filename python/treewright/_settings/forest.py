@@ -7,13 +7,13 @@ from typing import Any, Self
 from treewright._checks import choice, flag, optional_limit, real, whole
 from treewright._data.response import ResponseKind
 from treewright._data.schema import Schema
-from treewright._settings.base import ForAnyResponse, Seeded, optional, setting
+from treewright._settings.base import ForAnyResponse, Grouped, Seeded, optional, setting
 from treewright._settings.criterion import criterion_for
 from treewright._settings.features import MaxFeatures, check_max_features, count_features
 
 
 @dataclass(frozen=True, kw_only=True)
-class BaggingSettings(Seeded, ForAnyResponse):
+class BaggingSettings(Seeded, Grouped, ForAnyResponse):
     learner = "bagging"
 
     n_trees: int = setting(500, whole, least=1)
@@ -30,13 +30,16 @@ class BaggingSettings(Seeded, ForAnyResponse):
         return len(schema.predictors)
 
     def for_engine(self, schema: Schema) -> dict[str, Any]:
-        """What is still to be chosen has the textbook's value, as the pilot needs."""
+        """What is still to be chosen has the textbook's value, from which the pilot starts."""
         return self.saved() | {
             # Of the log-rank scores, which the engine works out at each node.
             "criterion": "squared_error" if self.criterion == "logrank" else self.criterion,
             "max_features": self.features_per_split(schema),
             "min_samples_leaf": self.min_samples_leaf or 1,
             "smoothing": self.smoothing or 0.0,
+            "ordered_factors": [
+                at for at, x in enumerate(schema.predictors) if x.kind == "ordered"
+            ],
         }
 
     def with_chosen_leaf(self, size: int, schema: Schema, n_rows: int) -> Self:

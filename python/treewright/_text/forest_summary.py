@@ -34,6 +34,8 @@ class ForestSummary(Report):
     oob_error: float
     # What `oob_error` measures, in words.
     measure: str
+    # "on new groups" or "with copies kept together"; empty if rows were left out one by one.
+    left_out: str
     labels: list[Level]
     # The cells that are not zero. With thousands of classes the matrix is built only on request.
     _cells: list[tuple[int, int, float]]
@@ -61,7 +63,7 @@ class ForestSummary(Report):
             Fact("Fewest rows in a leaf", str(self.min_samples_leaf)),
             Fact("Rows", str(self.n_rows)),
             *dropped_rows(self.n_dropped),
-            Fact(f"Out-of-bag {measure}", error),
+            Fact(f"Out-of-bag {measure} {self.left_out}".rstrip(), error),
         ]
         if self._cells:
             is_shown = len(self.labels) <= MAX_CLASSES_SHOWN
@@ -83,6 +85,7 @@ def summarise(model: FittedForest) -> ForestSummary:
         min_samples_leaf=model.settings.min_samples_leaf or 1,
         oob_error=model.oob_error,
         measure=model.error.words,
+        left_out=model.left_out,
         labels=list(model.schema.response.levels),
         _cells=model.engine.oob_confusion,
     )

@@ -22,11 +22,14 @@ _checks.extra("sklearn", "sklearn")
 from treewright.sklearn import _parameters  # noqa: E402
 from treewright.sklearn._base import (  # noqa: E402
     Classifier,
+    Grouped,
+    GroupedRateRegressor,
     RateRegressor,
     Regressor,
     Validated,
     ValidatedRateRegressor,
     Weighted,
+    WithIntervals,
 )
 from treewright.sklearn._parameters import wraps  # noqa: E402
 from treewright.sklearn._responses import ClassWeight, categorical  # noqa: E402
@@ -85,19 +88,19 @@ class C45Classifier(Classifier, _parameters.C45):
 
 
 @wraps(forest, ForestSettings)
-class ForestClassifier(Classifier, Weighted, _parameters.Forest):
+class ForestClassifier(Classifier, Grouped, _parameters.Forest):
     """`treewright.forest` for classes."""
 
     class_weight: ClassWeight = None
 
 
 @wraps(forest, ForestSettings)
-class ForestRegressor(RateRegressor, _parameters.Forest):
+class ForestRegressor(GroupedRateRegressor, WithIntervals, _parameters.Forest):
     """`treewright.forest` for numbers."""
 
 
 @wraps(forest, ForestSettings)
-class SurvivalForest(Survival, Weighted, _parameters.Forest):
+class SurvivalForest(Survival, Grouped, _parameters.Forest):
     """`treewright.forest` for right-censored times."""
 
 

@@ -152,6 +152,9 @@ class Grouped(Estimator):
 
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
 
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+        return self._fit(X, y, sample_weight, groups=groups)
+
 
 class Validated(Grouped):
     validation: Any
@@ -237,6 +240,21 @@ class RateRegressor(Regressor):
         r2 = try_tree(self.model_, rows, truth, sample_weight, exposure=exposure).r2
         assert r2 is not None
         return r2
+
+
+class GroupedRateRegressor(RateRegressor, Grouped):
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, exposure: Any = None, groups: Any = None
+    ) -> Self:
+        """`exposure` is an array or names a column of X. `predict` then gives a rate over it."""
+        return self._fit(X, y, sample_weight, exposure, groups=groups)
+
+
+class WithIntervals(Estimator):
+    def predict_interval(self, X: Any, level: float = 0.95) -> Floats:
+        """Rows × 2: the central interval that holds a new row's response with the chance `level`."""
+        rows = self._new_rows(X)
+        return np.asarray(self.model_.predict_interval(rows, level, n_jobs=self.n_jobs))
 
 
 class ValidatedRateRegressor(RateRegressor, Validated):

@@ -1,120 +1,122 @@
-//! What a quantile regression forest keeps of its rows: see [`crate::model::forest`].
+//! Calibrates a forest's quantiles on out-of-bag rows: see [`crate::model::forest::Calibration`].
 
 use rand::RngExt;
+use rayon::prelude::*;
 
-use super::growth::GrownTree;
-use super::sampling::Sampler;
-use super::{GrownMember, Target};
-use crate::data::order_key;
-use crate::model::forest::{LeafResponse, kept_responses, kept_times};
-use crate::support::random::{Stream, stream};
+use super::leaf_responses::stratified;
+use super::{Settings, Target, choose_leaf_size, grow};
+use crate::data::{Response, Training};
+use crate::model::forest::{Calibration, Forest, LeafSamples, Member, unstretched};
+use crate::split::Criterion;
+use crate::support::error::Result;
+use crate::support::job::Job;
+use crate::support::random::stream;
 
-const CALIBRATION_ROWS: usize = 2000;
-/// A larger leaf is sampled before it is sorted.
-const MAX_SORTED_RESPONSES: usize = 512;
+const MAX_KEPT_LEVELS: usize = 2000;
+/// A response beyond all those of its mixture counts as lying this near the end.
+const LEAST_LEVEL: f64 = 0.002;
+/// The forest that predicts the stretch. Its response is mostly noise, so it needs large leaves.
+const STRETCH_TREES: usize = 64;
+const MIN_STRETCH_LEAF: usize = 13;
+/// Shares are summed as integers, so that the order of the members does not matter.
+const SHARE_UNIT: f64 = (1u64 << 32) as f64;
 
-/// For each of the [`judges`] that is out of a member's bag: the shares of its leaf that are below
-/// its own response, and equal to it.
-pub type JudgeRanks = Vec<Option<[f32; 2]>>;
-
-/// The rows that calibrate the quantiles, with their weights.
-pub fn judges(target: &Target, sampler: &Sampler, seed: u64) -> Vec<(u32, f64)> {
-    if target.response().kind().has_classes() || target.survival.is_some() {
-        return Vec::new();
-    }
-    sampler.judges(CALIBRATION_ROWS, &mut stream(seed, u64::MAX - 1))
-}
-
-/// The responses that a member keeps, and where the judges fall among them.
-pub fn describe_leaves(
-    grown: &GrownTree,
-    target: &Target,
-    judges: &[(u32, f64)],
-) -> (Vec<LeafResponse>, JudgeRanks) {
-    let (table, response) = (&target.training.table, target.response());
-    if response.kind().has_classes() {
-        return Default::default();
-    }
-    let GrownTree { tree, weights, .. } = grown;
-    let (survival, mut rng) = (target.survival.as_ref(), grown.rng.clone());
-    let kept = if survival.is_some() { kept_times } else { kept_responses };
-    let value = |row: usize| survival.map_or_else(|| response.value(row), |s| s.signed_time(row));
-    let (mut responses, mut starts) = (Vec::new(), vec![0; tree.nodes.len()]);
-    for (index, own) in grown.leaves() {
-        let leaf = &tree.nodes[index];
-        if kept(leaf) == 0 {
-            continue;
-        }
-        starts[index] = responses.len();
-        let own = own.iter().map(|&row| row as usize);
-        let own = own.map(|row| (value(row), weights[row] / leaf.weight));
-        let stored = |(value, share): (f64, f64)| (value, share as f32);
-        match kept(leaf) {
-            kept if kept == own.len() => responses.extend(own.map(stored)),
-            kept => {
-                responses.extend(thinned(own.collect(), kept, &mut rng).into_iter().map(stored))
-            }
-        }
-    }
-    responses.shrink_to_fit();
-
-    let rank = |row: usize| {
-        let (index, own) = (tree.descend(0, table.row(row)), value(row));
-        let leaf = &tree.nodes[index];
-        let kept = &responses[starts[index]..][..kept_responses(leaf)];
-        let mut sums = [0.0; 3];
-        for &(value, share) in kept.iter().chain(kept.is_empty().then_some(&(leaf.value, 1.0))) {
-            sums[usize::from(value >= own) + usize::from(value > own)] += share;
-        }
-        [sums[0], sums[1]].map(|sum| sum / sums.iter().sum::<f32>())
-    };
-    let rows = judges.iter().map(|judge| judge.0 as usize);
-    let ranks = rows.map(|row| (weights[row] == 0.0).then(|| rank(row))).collect();
-    (responses, ranks)
-}
-
-/// `count` responses of equal share, one from each of as many slices of their distribution.
-fn thinned(mut responses: Vec<(f64, f64)>, count: usize, rng: &mut Stream) -> Vec<(f64, f64)> {
-    if responses.len() > MAX_SORTED_RESPONSES {
-        responses = stratified(&responses, MAX_SORTED_RESPONSES, || rng.random());
-    }
-    responses.sort_unstable_by_key(|response| order_key(response.0));
-    stratified(&responses, count, || rng.random())
-}
-
-/// Lays weighted values end to end, cuts them into `count` equal slices, and takes the value at
-/// some `place`, from 0 to 1, in each.
-fn stratified(
-    values: &[(f64, f64)],
-    count: usize,
-    mut place: impl FnMut() -> f64,
-) -> Vec<(f64, f64)> {
-    let slice = values.iter().map(|value| value.1).sum::<f64>() / count as f64;
-    let (mut at, mut before) = (0, 0.0);
-    let take = |index: usize| {
-        let point = (index as f64 + place()) * slice;
-        while at + 1 < values.len() && before + values[at].1 <= point {
-            (at, before) = (at + 1, before + values[at].1);
-        }
-        (values[at].0, 1.0 / count as f64)
-    };
-    (0..count).map(take).collect()
-}
-
-/// The levels at which the judges' responses lie in their out-of-bag mixtures: sorted, and repeated
-/// by weight.
-pub fn calibration(members: &[GrownMember], judges: &[(u32, f64)], seed: u64) -> Vec<f64> {
-    let mut rng = stream(seed, u64::MAX);
-    let level = |(index, &(_, weight)): (usize, &(u32, f64))| {
-        let ranks = members.iter().filter_map(|member| *member.ranks.get(index)?);
-        let add = |sums: [f64; 3], [below, equal]: [f32; 2]| {
-            [sums[0] + f64::from(below), sums[1] + f64::from(equal), sums[2] + 1.0]
-        };
-        let [below, equal, count] = ranks.fold([0.0; 3], add);
-        // A place among its equals is drawn by lot, or ties would pull all levels to the middle.
-        (count > 0.0).then(|| (((below + rng.random::<f64>() * equal) / count).min(1.0), weight))
-    };
-    let mut levels: Vec<(f64, f64)> = judges.iter().enumerate().filter_map(level).collect();
+/// `sample` has weights that make it stand for the table, and `left_out` lists, for each member,
+/// the sample's rows that it did not draw.
+pub fn calibrate(
+    forest: &Forest,
+    sample: &Target,
+    left_out: &[Vec<u32>],
+    settings: &Settings,
+    job: &Job,
+) -> Result<Calibration> {
+    let mut levels = levels_in_mixtures(forest, sample, left_out, settings.seed, job)?;
+    let stretch = learn_stretch(sample, &mut levels, settings, job)?;
+    let weighted = |(row, level): (usize, Option<f64>)| Some((level?, sample.weight(row)));
+    let mut levels: Vec<(f64, f64)> = levels.into_iter().enumerate().filter_map(weighted).collect();
     levels.sort_by(|a, b| a.0.total_cmp(&b.0));
-    stratified(&levels, levels.len(), || 0.5).into_iter().map(|level| level.0).collect()
+    let kept = stratified(&levels, levels.len().min(MAX_KEPT_LEVELS), || 0.5);
+    Ok(Calibration { levels: kept.into_iter().map(|level| level.0).collect(), stretch })
+}
+
+/// The share of each row's out-of-bag mixture that is below its response, if it has a mixture.
+fn levels_in_mixtures(
+    forest: &Forest,
+    sample: &Target,
+    left_out: &[Vec<u32>],
+    seed: u64,
+    job: &Job,
+) -> Result<Vec<Option<f64>>> {
+    let (table, response) = (&sample.training.table, sample.response());
+    // For each row: the shares that are below its response, equal to it and above it.
+    let none = || vec![[0u64; 3]; table.rows];
+    let add_member = |mut sums: Vec<[u64; 3]>, (member, rows): (&Member, &Vec<u32>)| {
+        job.check()?;
+        let leaves = LeafSamples::of_responses(member, &forest.signature)?;
+        for row in rows.iter().map(|&row| row as usize) {
+            let (own, sums) = (response.value(row), &mut sums[row]);
+            leaves.for_each(member, leaves.walk(table, row), |value, share| {
+                sums[usize::from(value >= own) + usize::from(value > own)] +=
+                    (share * SHARE_UNIT) as u64;
+            });
+        }
+        Ok(sums)
+    };
+    let add = |mut sums: Vec<[u64; 3]>, more: Vec<[u64; 3]>| {
+        sums.as_flattened_mut().iter_mut().zip(more.as_flattened()).for_each(|(a, b)| *a += b);
+        Result::Ok(sums)
+    };
+    let sums = forest.members.par_iter().zip(left_out).try_fold(none, add_member);
+    let mut rng = stream(seed, u64::MAX);
+    let level = |sums: [u64; 3]| {
+        let [below, equal, above] = sums.map(|sum| sum as f64);
+        // A rank among equal responses is drawn by lot, or ties would pull levels to the middle.
+        let level = (below + rng.random::<f64>() * equal) / (below + equal + above);
+        (!level.is_nan()).then(|| level.min(1.0))
+    };
+    Ok(sums.try_reduce(none, add)?.into_iter().map(level).collect())
+}
+
+/// Grows a forest on how far each level lies from a half, in log odds, and unstretches each level
+/// by that forest's out-of-bag answer.
+fn learn_stretch(
+    sample: &Target,
+    levels: &mut [Option<f64>],
+    settings: &Settings,
+    job: &Job,
+) -> Result<Option<Box<Forest>>> {
+    let known = levels.iter().flatten().count();
+    if known < 4 * MIN_STRETCH_LEAF {
+        return Ok(None);
+    }
+    let distance =
+        |level: f64| libm::log(1.0 / level.clamp(LEAST_LEVEL, 1.0 - LEAST_LEVEL) - 1.0).abs();
+    let mean = levels.iter().flatten().map(|&level| distance(level)).sum::<f64>() / known as f64;
+    let relative = |level: &Option<f64>| level.map_or(1.0, |own| distance(own) / mean.max(1e-9));
+    let distances: Vec<f64> = levels.iter().map(relative).collect();
+    let (table, weights) = (sample.training.table.clone(), sample.training.weights);
+    let mut settings = Settings {
+        n_trees: STRETCH_TREES,
+        criterion: Criterion::SquaredError,
+        max_features: table.columns.len().div_ceil(3),
+        min_samples_leaf: MIN_STRETCH_LEAF,
+        max_depth: None,
+        sample_fraction: 1.0,
+        replace: true,
+        seed: !settings.seed,
+        ..settings.clone()
+    };
+    let training = Training { table, response: Response::Numeric(&distances), weights };
+    let target =
+        Target { groups: sample.groups.clone(), ..Target::new(&training, None, &settings) };
+    let every_row: Vec<u32> = (0..levels.len() as u32).collect();
+    settings.min_samples_leaf = choose_leaf_size(&target, &every_row, &settings, job)?;
+    let Forest { signature, mut members, out_of_bag, .. } = grow(&target, &settings, job)?;
+    for (level, stretch) in levels.iter_mut().zip(out_of_bag.predictions) {
+        // A level at an end stays there: whatever the stretch, that response was not covered.
+        *level =
+            level.map(|level| if stretch.is_nan() { level } else { unstretched(level, stretch) });
+    }
+    members.iter_mut().for_each(|member| member.record.leaf_responses = Vec::new());
+    Ok(Some(Forest::of_numbers(&signature, members).into()))
 }

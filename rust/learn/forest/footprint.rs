@@ -2,9 +2,9 @@
 
 use std::sync::Mutex;
 
-use super::{GrownMember, Settings};
+use super::Settings;
 use crate::data::{Table, Training};
-use crate::model::forest::responses_for;
+use crate::model::forest::{Member, responses_for};
 use crate::support::error::{Error, Result};
 use crate::support::memory;
 use crate::tree::Node;
@@ -89,11 +89,11 @@ impl MemoryWatch {
         MemoryWatch { rows, members, grown: Mutex::default() }
     }
 
-    pub fn add(&self, grown: &GrownMember) -> Result<()> {
+    pub fn add(&self, member: &Member) -> Result<()> {
         let (count, bytes) = {
             let mut so_far = self.grown.lock().expect("no panic under the lock");
             so_far.0 += 1;
-            so_far.1 += grown.member.bytes() + size_of_val(&grown.ranks[..]);
+            so_far.1 += member.bytes();
             *so_far
         };
         // Again now and then, since other programs take memory too.

@@ -6,9 +6,10 @@ use rayon::prelude::*;
 
 use super::chance::{MAX_FREE_LEVELS, NoiseMeter};
 use super::footprint::{self, MemoryWatch};
-use super::rules::{ColumnRule, ForestRules, default_to_heavier_children};
+use super::leaf_responses::leaf_responses;
+use super::rules::{ColumnRule, ForestRules, settle_missing_sides};
 use super::sampling::Sampler;
-use super::{GrownMember, Settings, Target, calibration, permutation};
+use super::{Settings, Target};
 use crate::data::{Column, Form, Kind, SortedColumns, Training, can_learn_missing};
 use crate::learn::grow::{Limits, Own, TreeGrower};
 use crate::model::forest::Member;
@@ -66,6 +67,8 @@ impl<'a> ForestGrower<'a> {
             ColumnRule {
                 places_missing: missing == 0
                     || can_learn_missing(missing as u64, table.rows as u64),
+                has_levels: column.kind() != Kind::Numeric
+                    || settings.ordered_factors.binary_search(&(index as u32)).is_ok(),
                 has_many_levels: matches!(column.kind(), Kind::Factor { levels } if levels > MAX_FREE_LEVELS),
             }
         };
@@ -74,29 +77,17 @@ impl<'a> ForestGrower<'a> {
     }
 
     /// The members with the given indexes. Each depends only on the data, the settings and its index.
-    pub fn members(&self, settings: &Settings, indexes: Range<usize>) -> Result<Vec<GrownMember>> {
+    pub fn members(&self, settings: &Settings, indexes: Range<usize>) -> Result<Vec<Member>> {
         let (target, training) = (self.target, self.target.training);
         let signature = training.signature();
-        let sampler = &Sampler::new(training, settings);
-        let n_log_n = &NLogN::new(settings.criterion, sampler.size());
-        let judges = calibration::judges(target, sampler, settings.seed);
+        let sampler = &Sampler::new(target, settings);
+        let n_log_n = &NLogN::new(settings.criterion, training.table.rows);
         let watch = MemoryWatch::new(training.table.rows, indexes.len());
         let grow_member = |index: usize, nodes: &mut Vec<Node>| {
             let mut grown =
                 self.tree(settings, sampler, n_log_n, index as u64, std::mem::take(nodes))?;
             target.finish_leaves(&mut grown);
-            let (responses, ranks) = calibration::describe_leaves(&grown, target, &judges);
-            let mut member = Member::new(&grown.tree, &signature, responses)?;
-            let rows = 0..training.table.rows as u32;
-            member.record.permutation_importance = permutation::permutation_importance(
-                &member,
-                target,
-                rows.filter(|&row| grown.weights[row as usize] == 0.0).collect(),
-                |row| sampler.weight_left_out(row) * target.exposure(row),
-                settings.n_trees,
-                &mut grown.rng,
-            );
-            let member = GrownMember { member, ranks };
+            let member = Member::new(&grown.tree, &signature, leaf_responses(&grown, target))?;
             watch.add(&member)?;
             self.job.advance();
             *nodes = grown.tree.nodes;
@@ -140,7 +131,7 @@ impl<'a> ForestGrower<'a> {
         let scorer = target.survival.as_ref().map(|own| Box::new(own.scorer(&weights)) as _);
         let mut tree = grower.grow_alone(&mut sample, &mut rules, scorer, spare)?;
         let mut rng = rules.rng;
-        default_to_heavier_children(&mut tree, &mut rng);
+        settle_missing_sides(&mut tree, &self.column_rules, &mut rng);
         Ok(GrownTree { tree, weights, rows: sample.rows, rng })
     }
 }

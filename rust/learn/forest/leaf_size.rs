@@ -1,101 +1,95 @@
 //! The choice of `min_samples_leaf`, from a pilot of a few deep trees.
 //!
-//! The last node of at least m rows on a row's way answers much as a tree with leaves of m rows
+//! The last node of at least m rows on a row's path answers much as a tree with leaves of m rows
 //! would, so one walk tries every size. Sizes are scored out of bag by squared error, which for
 //! classes is the Brier score. The mean of a few trees is noisier than a forest, most of all with
 //! small leaves. But that noise lies wholly in each tree's product with itself, so the mean product
 //! of the errors of two different trees is unbiased for an endless forest's loss.
+
+use std::ops::Range;
 
 use rayon::prelude::*;
 
 use super::growth::{ForestGrower, GrownTree};
 use super::sampling::Sampler;
 use super::{Settings, Target, footprint};
-use crate::data::{Response, Training};
+use crate::data::{Response, Table};
 use crate::split::NLogN;
 use crate::support::error::Result;
 use crate::support::job::Job;
-use crate::support::random::stream;
-use crate::tree::Node;
 
 /// The pilot is this part of the forest, within the limits below.
 const MEMBERS_PER_PILOT_TREE: usize = 4;
 const MIN_PILOT_TREES: usize = 6;
-/// A table with many rows to judge by needs few trees: about this many rows × trees in all.
+/// A table with many rows to score on needs few trees: about this many rows × trees in all.
 const PILOT_ROWS: usize = 200_000;
 const ENOUGH_PILOT_TREES: usize = 16;
-const MAX_JUDGES: usize = 20_000;
-const MIN_JUDGES: usize = 2000;
-/// Judges × classes, since a large node has a share of each.
-const MAX_JUDGED_CELLS: usize = 1_000_000;
 /// The largest size leaves room for about this many leaves.
 const MIN_LEAVES: f64 = 6.0;
 /// A smaller leaf hardly has a hazard to estimate.
 const MIN_SURVIVAL_LEAF: usize = 3;
-/// Where most counts are zero, or one class dominates, the losses of small leaves rest on a few rows
+/// Where events are few, or one class dominates, the losses of small leaves rest on a few rows
 /// and win by luck. So a leaf has room for this many of the rare rows, unless a smaller one wins by
 /// so many standard errors.
 const RARE_ROWS_IN_A_LEAF: f64 = 5.0;
 const CLEAR_MARGIN: f64 = 2.0;
-/// The pilot's streams, far from the members'.
+/// The pilot's random streams, far from the members'.
 const FIRST_STREAM: u64 = 1 << 62;
+const BLOCK_ROWS: usize = 256;
 
-pub fn choose_leaf_size(target: &Target, settings: &Settings, job: &Job) -> Result<usize> {
-    let training = target.training;
-    let (rows, sizes) = (training.table.rows, candidates(target, settings));
+/// The best size from that of the settings up, scored on some of the table's `rows`.
+pub fn choose_leaf_size(
+    target: &Target,
+    rows: &[u32],
+    settings: &Settings,
+    job: &Job,
+) -> Result<usize> {
+    let (table, sizes) = (&target.training.table, candidates(target, settings));
     if let [only] = sizes[..] {
         return Ok(only);
     }
-    let most_trees = ENOUGH_PILOT_TREES.max(PILOT_ROWS / rows);
+    let most_trees = ENOUGH_PILOT_TREES.max(PILOT_ROWS / table.rows);
     let pilot = &Settings {
         n_trees: (settings.n_trees / MEMBERS_PER_PILOT_TREE).clamp(MIN_PILOT_TREES, most_trees),
         min_samples_leaf: sizes[0],
         ..settings.clone()
     };
     let (grower, sampler) =
-        (ForestGrower::new(target, pilot, job)?, Sampler::for_pilot(training, pilot));
-    let n_log_n = NLogN::new(pilot.criterion, sampler.size());
-    let width = training.response.kind().width();
-    let judges = sampler.judges(
-        (MAX_JUDGED_CELLS / width).clamp(MIN_JUDGES, MAX_JUDGES),
-        &mut stream(pilot.seed, FIRST_STREAM - 1),
-    );
-    let ask = |index: usize| {
+        (ForestGrower::new(target, pilot, job)?, Sampler::for_pilot(target, pilot));
+    let n_log_n = NLogN::new(pilot.criterion, table.rows);
+    let grow = |index: usize| {
         let grown =
             grower.tree(pilot, &sampler, &n_log_n, FIRST_STREAM + index as u64, Vec::new())?;
-        Ok(Answers::new(&grown, training, &judges, &sizes))
+        Ok(PilotTree::new(&grown, table, rows))
     };
     let trees = (0..pilot.n_trees).into_par_iter().with_max_len(1);
-    let answers: Vec<Answers> = trees.map(ask).collect::<Result<_>>()?;
+    let trees: Vec<PilotTree> = trees.map(grow).collect::<Result<_>>()?;
 
-    // A judge counts only if two trees leave it out, which is less likely for a heavy one.
-    let chance_to_count = |row: u32| {
-        let (out, others) = (sampler.chance_left_out(row as usize), answers.len() as f64 - 1.0);
+    // A row counts only if two trees leave it out, which is less likely for a heavy one.
+    let chance_to_count = |row: usize| {
+        let (out, others) = (sampler.chance_left_out(row), trees.len() as f64 - 1.0);
         1.0 - libm::pow(1.0 - out, others) * (1.0 + others * out)
     };
-    let reweigh = |&(row, weight): &(u32, f64)| {
-        (row, weight * target.exposure(row as usize) / chance_to_count(row))
+    let weights = sampler.truncated_weights();
+    let mut losses = vec![0.0; rows.len() * sizes.len()];
+    let score_block = |(block, losses): (usize, &mut [f64])| {
+        let mut scorer = RowScorer::new(&trees, &sizes, target.response());
+        for (nth, losses) in (block * BLOCK_ROWS..).zip(losses.chunks_exact_mut(sizes.len())) {
+            let row = rows[nth] as usize;
+            let weight = weights.as_ref().map_or(1.0, |weights| weights[row]);
+            scorer.score(nth, row, weight * target.exposure(row) / chance_to_count(row), losses);
+        }
+        job.check()
     };
-    let judges: Vec<(u32, f64)> = judges.iter().map(reweigh).collect();
-    let loss = |size| job.check().map(|()| losses(&answers, size, &judges, target.response()));
-    let losses: Vec<Vec<f64>> =
-        (0..sizes.len()).into_par_iter().map(loss).collect::<Result<_>>()?;
-    let totals: Vec<f64> = losses.iter().map(|own| own.iter().sum()).collect();
-    let best_from = |first: usize| {
-        (first..sizes.len()).min_by(|&a, &b| totals[a].total_cmp(&totals[b])).expect("a size")
-    };
-    let least = RARE_ROWS_IN_A_LEAF * target.usual_per_rare();
-    let first_safe = sizes.partition_point(|&size| (size as f64) < least).min(sizes.len() - 1);
-    let (best, safe) = (best_from(0), best_from(first_safe));
-    let gaps = losses[safe].iter().zip(&losses[best]).map(|(safe, best)| safe - best);
-    let is_clear = totals[safe] - totals[best] > CLEAR_MARGIN * gaps.fold(0.0, libm::hypot);
-    Ok(sizes[if is_clear { best } else { safe }])
+    losses.par_chunks_mut(BLOCK_ROWS * sizes.len()).enumerate().try_for_each(score_block)?;
+    Ok(sizes[best_size(target, rows, &sizes, &losses)])
 }
 
 /// Fibonacci's numbers, from the first that gives a model of modest size.
 fn candidates(target: &Target, settings: &Settings) -> Vec<usize> {
     let training = target.training;
     let least = if target.survival.is_some() { MIN_SURVIVAL_LEAF } else { 1 };
+    let least = least.max(settings.min_samples_leaf);
     let largest = footprint::distinct_rows(training.table.rows, settings) / MIN_LEAVES;
     let mut sizes = std::iter::successors(Some((1, 2)), |&(size, next)| Some((next, size + next)))
         .map(|pair| pair.0)
@@ -103,70 +97,120 @@ fn candidates(target: &Target, settings: &Settings) -> Vec<usize> {
     sizes.next().into_iter().chain(sizes.take_while(|&size| size as f64 <= largest)).collect()
 }
 
-/// What one tree says of the judges.
-struct Answers {
-    /// By size and judge, an index into `outputs`; `None` if the tree drew the judge.
-    reached: Vec<Vec<Option<u32>>>,
+/// An index into `sizes`, from the `losses` of rows × sizes.
+fn best_size(target: &Target, rows: &[u32], sizes: &[usize], losses: &[f64]) -> usize {
+    let by_row = || losses.chunks_exact(sizes.len());
+    let mut totals = vec![0.0; sizes.len()];
+    by_row().for_each(|own| totals.iter_mut().zip(own).for_each(|(total, loss)| *total += loss));
+    let best_from = |first: usize| {
+        (first..sizes.len()).min_by(|&a, &b| totals[a].total_cmp(&totals[b])).expect("a size")
+    };
+    let least = RARE_ROWS_IN_A_LEAF * target.usual_per_rare();
+    let first_safe = sizes.partition_point(|&size| (size as f64) < least).min(sizes.len() - 1);
+    let (best, safe) = (best_from(0), best_from(first_safe));
+    // The rows of a group err together, so the standard error is that of the groups' differences.
+    let mut differences = vec![0.0; target.training.table.rows];
+    for (&row, own) in rows.iter().zip(by_row()) {
+        differences[target.group(row as usize)] += own[safe] - own[best];
+    }
+    let standard_error = differences.into_iter().filter(|&own| own != 0.0).fold(0.0, libm::hypot);
+    if totals[safe] - totals[best] > CLEAR_MARGIN * standard_error { best } else { safe }
+}
+
+/// What the pilot keeps of one tree.
+struct PilotTree {
+    /// The leaf of each scored row; `None` if the tree drew the row.
+    leaves: Vec<Option<u32>>,
+    nodes: Vec<PilotNode>,
     /// A node's share of each class that it holds, or its mean as the share of class zero.
-    outputs: Vec<Vec<(u32, f64)>>,
+    outputs: Vec<(u32, f64)>,
 }
 
-impl Answers {
-    fn new(grown: &GrownTree, training: &Training, judges: &[(u32, f64)], sizes: &[usize]) -> Self {
-        let tree = &grown.tree;
-        let mut reached = vec![vec![None; judges.len()]; sizes.len()];
-        let (mut outputs, mut places) = (Vec::new(), vec![None; tree.nodes.len()]);
-        for (judge, row) in judges.iter().map(|judge| judge.0 as usize).enumerate() {
-            if grown.weights[row] > 0.0 {
-                continue;
+#[derive(Clone, Default)]
+struct PilotNode {
+    parent: u32,
+    rows: u32,
+    outputs: Range<usize>,
+}
+
+impl PilotTree {
+    fn new(GrownTree { tree, weights, .. }: &GrownTree, table: &Table, rows: &[u32]) -> Self {
+        let leaf = |&row: &u32| {
+            (weights[row as usize] == 0.0).then(|| tree.descend(0, table.row(row as usize)) as u32)
+        };
+        let (mut nodes, mut outputs) = (vec![PilotNode::default(); tree.nodes.len()], Vec::new());
+        for (index, node) in tree.nodes.iter().enumerate() {
+            let start = outputs.len();
+            match node.class_weights() {
+                [] => outputs.push((0, node.value)),
+                own => outputs.extend(own.iter().map(|&(class, w)| (class, w / node.weight))),
             }
-            let mut node = 0;
-            for (reached, &size) in reached.iter_mut().zip(sizes).rev() {
-                while let Some(child) = tree.step(node, training.table.row(row))
-                    && tree.nodes[child].rows as usize >= size
-                {
-                    node = child;
+            (nodes[index].rows, nodes[index].outputs) = (node.rows, start..outputs.len());
+            nodes[node.children()].iter_mut().for_each(|child| child.parent = index as u32);
+        }
+        PilotTree { leaves: rows.iter().map(leaf).collect(), nodes, outputs }
+    }
+
+    /// Moves `node` up to the first that has `size` rows, or to the root. Tells whether it moved.
+    fn climb(&self, node: &mut u32, size: usize) -> bool {
+        let start = *node;
+        while *node != 0 && (self.nodes[*node as usize].rows as usize) < size {
+            *node = self.nodes[*node as usize].parent;
+        }
+        *node != start
+    }
+
+    fn outputs(&self, node: u32) -> &[(u32, f64)] {
+        &self.outputs[self.nodes[node as usize].outputs.clone()]
+    }
+}
+
+struct RowScorer<'a> {
+    trees: &'a [PilotTree],
+    sizes: &'a [usize],
+    response: Response<'a>,
+    /// The trees that left the row out, each with the node that answers for it.
+    voters: Vec<(&'a PilotTree, u32)>,
+    /// By class, over the voters. Zero between uses.
+    sums: Vec<f64>,
+}
+
+impl<'a> RowScorer<'a> {
+    fn new(trees: &'a [PilotTree], sizes: &'a [usize], response: Response<'a>) -> Self {
+        let sums = vec![0.0; response.kind().width()];
+        RowScorer { trees, sizes, response, voters: Vec::new(), sums }
+    }
+
+    /// Fills in the weighted loss of the `nth` scored row at each size, if two trees left it out.
+    fn score(&mut self, nth: usize, row: usize, weight: f64, losses: &mut [f64]) {
+        self.voters.clear();
+        self.voters.extend(self.trees.iter().filter_map(|tree| Some((tree, tree.leaves[nth]?))));
+        if self.voters.len() < 2 {
+            return;
+        }
+        let mut latest = None;
+        for (&size, loss) in self.sizes.iter().zip(losses) {
+            for (tree, node) in &mut self.voters {
+                if tree.climb(node, size) {
+                    latest = None;
                 }
-                reached[judge] = Some(*places[node].get_or_insert_with(|| {
-                    outputs.push(output(&tree.nodes[node]));
-                    outputs.len() as u32 - 1
-                }));
             }
+            *loss = weight * *latest.get_or_insert_with(|| self.loss(self.response.value(row)));
         }
-        Answers { reached, outputs }
     }
-}
 
-fn output(node: &Node) -> Vec<(u32, f64)> {
-    match node.class_weights() {
-        [] => vec![(0, node.value)],
-        weights => weights.iter().map(|&(class, weight)| (class, weight / node.weight)).collect(),
-    }
-}
-
-/// Each judge's loss from an endless forest at one of the sizes, less a constant.
-fn losses(answers: &[Answers], size: usize, judges: &[(u32, f64)], response: Response) -> Vec<f64> {
-    let (mut losses, mut sums) = (vec![0.0; judges.len()], vec![0.0; response.kind().width()]);
-    let has_classes = response.kind().has_classes();
-    for (judge, &(row, weight)) in judges.iter().enumerate() {
-        let truth = response.value(row as usize);
-        let origin = if has_classes { 0.0 } else { truth };
-        let outputs = answers
-            .iter()
-            .filter_map(|own| own.reached[size][judge].map(|place| &own.outputs[place as usize]));
-        let (mut trees, mut products) = (0.0, 0.0);
-        for output in outputs.clone() {
-            trees += 1.0;
-            for &(class, share) in output {
-                products += (share - origin) * sums[class as usize];
-                sums[class as usize] += share - origin;
-            }
+    /// The loss of an endless forest of such voters, less a constant.
+    fn loss(&mut self, truth: f64) -> f64 {
+        let has_classes = self.response.kind().has_classes();
+        let (origin, mut products) = (if has_classes { 0.0 } else { truth }, 0.0);
+        let outputs = || self.voters.iter().flat_map(|&(tree, node)| tree.outputs(node));
+        for &(class, share) in outputs() {
+            products += (share - origin) * self.sums[class as usize];
+            self.sums[class as usize] += share - origin;
         }
-        if trees >= 2.0 {
-            let hits = if has_classes { sums[truth as usize] } else { 0.0 };
-            losses[judge] = weight * 2.0 * (products / (trees - 1.0) - hits) / trees;
-        }
-        outputs.flatten().for_each(|&(class, _)| sums[class as usize] = 0.0);
+        let hits = if has_classes { self.sums[truth as usize] } else { 0.0 };
+        outputs().for_each(|&(class, _)| self.sums[class as usize] = 0.0);
+        let voters = self.voters.len() as f64;
+        2.0 * (products / (voters - 1.0) - hits) / voters
     }
-    losses
 }

@@ -1,9 +1,11 @@
 //! Bagging and random forests (Breiman 1996 and 2001), with exact splits.
 
+mod assessment;
 mod calibration;
 mod chance;
 mod footprint;
 mod growth;
+mod leaf_responses;
 mod leaf_size;
 mod out_of_bag;
 mod permutation;
@@ -17,6 +19,7 @@ use crate::model::forest::{Forest, Member};
 use crate::split::Criterion;
 use crate::support::error::Result;
 use crate::support::job::Job;
+pub use assessment::Assessor;
 pub use growth::ForestGrower;
 pub use leaf_size::choose_leaf_size;
 pub use target::Target;
@@ -32,22 +35,30 @@ pub struct Settings {
     pub replace: bool,
     pub smoothing: f64,
     pub seed: u64,
+    /// The columns of numbers that stand for the levels of ordered factors.
+    #[serde(default)]
+    pub ordered_factors: Vec<u32>,
+    /// The rows whose out-of-bag predictions are kept, if not all.
+    pub reported_rows: Option<Vec<usize>>,
 }
 
-pub struct GrownMember {
-    pub member: Member,
-    pub ranks: calibration::JudgeRanks,
+pub fn grow(target: &Target, settings: &Settings, job: &Job) -> Result<Forest> {
+    let members =
+        ForestGrower::new(target, settings, job)?.members(settings, 0..settings.n_trees)?;
+    assemble(members, target, settings, job)
 }
 
-/// Joins the members that were grown for the indexes from zero, and judges them out of bag.
+/// Joins the members that were grown for the indexes from zero, and scores them out of bag.
 pub fn assemble(
-    grown: Vec<GrownMember>,
+    members: Vec<Member>,
     target: &Target,
     settings: &Settings,
     job: &Job,
 ) -> Result<Forest> {
-    let out_of_bag = out_of_bag::score(&grown, target, settings, job)?;
-    let members = grown.into_iter().map(|grown| grown.member).collect();
+    let mut out_of_bag = out_of_bag::score(&members, target, settings, job)?;
+    if let Some(rows) = &settings.reported_rows {
+        out_of_bag.predictions = rows.iter().map(|&row| out_of_bag.predictions[row]).collect();
+    }
     let floors = floors(target, settings.smoothing);
     Ok(Forest::new(target.training.signature(), members, out_of_bag, floors))
 }

@@ -1,11 +1,11 @@
-//! Each row judged by the members that never drew it.
+//! Each row predicted by the members that never drew it.
 
 use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 
 use super::sampling::Sampler;
-use super::{GrownMember, Settings, Target, calibration};
+use super::{Settings, Target};
 use crate::model::forest::{Member, OutOfBag, VoteLayout, columns_read, max_block_rows};
 use crate::predict::tile::{LANES, Tiles, lanes};
 use crate::support::buffer_pool::BufferPool;
@@ -16,13 +16,13 @@ use crate::support::job::Job;
 const MIN_BLOCKS: usize = 16;
 
 pub fn score(
-    members: &[GrownMember],
+    members: &[Member],
     target: &Target,
     settings: &Settings,
     job: &Job,
 ) -> Result<OutOfBag> {
     let (training, rows) = (target.training, target.training.table.rows);
-    let sampler = Sampler::new(training, settings);
+    let sampler = Sampler::new(target, settings);
     // For each member and tile, the lanes that were not drawn.
     let undrawn = |index: usize| {
         job.check()?;
@@ -40,7 +40,7 @@ pub fn score(
         .min(rows.div_ceil(MIN_BLOCKS).next_multiple_of(LANES));
     let mut predictions = vec![f64::NAN; rows];
     let width = training.table.columns.len();
-    let columns = &columns_read(members.iter().map(|grown| &grown.member), width);
+    let columns = &columns_read(members.iter(), width);
     let scorer = OobScorer { members, undrawn: &undrawn, target, columns, layout, job };
     let tiles = BufferPool::new(|| Tiles::new(width));
     let score = |(block, out)| tiles.with(|tiles| scorer.block(block * block_rows, out, tiles));
@@ -55,13 +55,11 @@ pub fn score(
                 training.weight(row);
         }
     }
-    let judges = calibration::judges(target, &sampler, settings.seed);
-    let calibration = calibration::calibration(members, &judges, settings.seed);
-    Ok(OutOfBag { predictions, curve: add_curves(curves), confusion, calibration })
+    Ok(OutOfBag { predictions, curve: add_curves(curves), confusion })
 }
 
 struct OobScorer<'a> {
-    members: &'a [GrownMember],
+    members: &'a [Member],
     undrawn: &'a [Vec<u128>],
     target: &'a Target<'a>,
     columns: &'a [usize],
@@ -85,9 +83,9 @@ impl OobScorer<'_> {
         );
         let (mut sums, mut votes, mut losses) =
             (vec![0.0; rows * width], vec![0.0; rows], vec![0.0; rows]);
-        let mut judged_weight = 0.0;
+        let mut scored_weight = 0.0;
         let mut curve = Vec::with_capacity(self.members.len());
-        for (GrownMember { member, .. }, undrawn) in self.members.iter().zip(self.undrawn) {
+        for (member, undrawn) in self.members.iter().zip(self.undrawn) {
             self.job.check()?;
             for (index, (tile, &undrawn)) in tiles.iter().zip(&undrawn[start / LANES..]).enumerate()
             {
@@ -97,7 +95,7 @@ impl OobScorer<'_> {
                     let (sum, weight) =
                         (&mut sums[at * width..][..width], self.target.weight(start + at));
                     self.layout.add(member, payloads[lane], sum);
-                    judged_weight += if votes[at] == 0.0 { weight } else { 0.0 };
+                    scored_weight += if votes[at] == 0.0 { weight } else { 0.0 };
                     votes[at] += 1.0;
                     predictions[at] = if self.layout.is_scalar() {
                         self.layout.answer(sum, votes[at])
@@ -107,7 +105,7 @@ impl OobScorer<'_> {
                     losses[at] = weight * self.target.loss(start + at, predictions[at]);
                 }
             }
-            curve.push([losses.iter().sum(), judged_weight]);
+            curve.push([losses.iter().sum(), scored_weight]);
         }
         Ok(curve)
     }

@@ -1,7 +1,6 @@
 //! How much worse a member does on its out-of-bag rows when one column is shuffled among them.
 //!
-//! It is measured as the member grows, so that a forest need not keep its training data. A row is
-//! walked again only from where a shuffled value first turns it off its own way.
+//! A row is walked again only from where a shuffled value first turns it off its own path.
 
 use rand::seq::SliceRandom;
 
@@ -24,10 +23,11 @@ struct Detour {
     column: u32,
     /// Among the rows tried.
     index: u32,
-    place: u32,
+    /// Where it goes in the compact tree: first the node that it turns to, and then its leaf.
+    node: u32,
 }
 
-/// The rise in error for each column on the rows' ways, in a forest of `trees`.
+/// The rise in error for each column on the rows' paths, in a forest of `trees`.
 pub fn permutation_importance(
     member: &Member,
     target: &Target,
@@ -42,7 +42,7 @@ pub fn permutation_importance(
     }
     let (leaves, detours) = walk_table(&member.compact, &target.training.table, rows);
     let layout = VoteLayout(target.training.response.kind());
-    let answer = |place: u32| member.answer(member.compact.payload(place), layout);
+    let answer = |leaf: u32| member.answer(member.compact.payload(leaf), layout);
     let answers: Vec<f64> = leaves.into_iter().map(answer).collect();
     let by_column = detours.chunk_by(|a, b| a.column == b.column);
 
@@ -51,7 +51,7 @@ pub fn permutation_importance(
         let own_error = error(&answers);
         let rise = |detours: &[Detour]| {
             let mut risks = answers.clone();
-            detours.iter().for_each(|detour| risks[detour.index as usize] = answer(detour.place));
+            detours.iter().for_each(|detour| risks[detour.index as usize] = answer(detour.node));
             (detours[0].column, error(&risks) - own_error)
         };
         return by_column.map(rise).filter(|entry| !entry.1.is_nan()).collect();
@@ -59,9 +59,9 @@ pub fn permutation_importance(
     let weigh = |(&row, answer)| [weight(row as usize), target.loss(row as usize, answer)];
     let own: Vec<[f64; 2]> = rows.iter().zip(answers).map(weigh).collect();
     let total_weight: f64 = own.iter().map(|own| own[0]).sum();
-    let rise = |&Detour { index, place, .. }: &Detour| {
+    let rise = |&Detour { index, node, .. }: &Detour| {
         let [weight, loss] = own[index as usize];
-        (target.loss(rows[index as usize] as usize, answer(place)) - loss) * weight
+        (target.loss(rows[index as usize] as usize, answer(node)) - loss) * weight
     };
     by_column.map(|own| (own[0].column, own.iter().map(rise).sum::<f64>() / total_weight)).collect()
 }
@@ -96,17 +96,17 @@ fn walk(
         let column = step.column();
         let [own, lent] = [step.next(key(index, column)), step.next(key(index + 1, column))];
         // Always written, since whether it is kept cannot be predicted.
-        turns.push(Detour { column: column as u32, index: index as u32, place: lent });
+        turns.push(Detour { column: column as u32, index: index as u32, node: lent });
         turns.truncate(turns.len() - usize::from(own == lent));
         own
     });
     let mut detours = first_turns(&turns, rows, columns);
-    let mut places: Vec<u32> = detours.iter().map(|detour| detour.place).collect();
-    compact.walk_together(&mut places, |nth, step| {
+    let mut nodes: Vec<u32> = detours.iter().map(|detour| detour.node).collect();
+    compact.walk_together(&mut nodes, |nth, step| {
         let is_lent = step.column() == detours[nth].column as usize;
         step.next(key(detours[nth].index as usize + usize::from(is_lent), step.column()))
     });
-    detours.iter_mut().zip(places).for_each(|(detour, leaf)| detour.place = leaf);
+    detours.iter_mut().zip(nodes).for_each(|(detour, leaf)| detour.node = leaf);
     (leaves, detours)
 }
 
@@ -149,7 +149,7 @@ mod tests {
             for (index, column) in (0..rows.len()).flat_map(|at| (0..width).map(move |c| (at, c))) {
                 let is_own =
                     |own: &&Detour| (own.index, own.column) == (index as u32, column as u32);
-                let found = detours.iter().find(is_own).map_or(leaves[index], |own| own.place);
+                let found = detours.iter().find(is_own).map_or(leaves[index], |own| own.node);
                 let row =
                     |asked| rows[(index + usize::from(asked == column)) % rows.len()] as usize;
                 let key =

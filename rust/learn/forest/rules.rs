@@ -15,7 +15,9 @@ use crate::tree::{Missing, Node, Split, Tree};
 pub struct ColumnRule {
     /// False if it misses so few values that they must not choose their own side.
     pub places_missing: bool,
-    /// See [`super::chance`].
+    /// Whether it is a factor, ordered or not, and so may meet a level that it never saw.
+    pub has_levels: bool,
+    /// Whether its splits are charged for chance.
     pub has_many_levels: bool,
 }
 
@@ -107,15 +109,20 @@ impl ForestRules<'_> {
     }
 }
 
-/// Where a node had no missing values to learn from, they take the heavier child. A tie is drawn
-/// by lot, since which side is the left can depend on how levels are named.
-pub fn default_to_heavier_children(tree: &mut Tree, rng: &mut Stream) {
+/// Gives missing values a side at each node that had none to learn from.
+///
+/// A missing number takes the heavier child. A missing or new level takes each child with the chance
+/// that a training row did, so that the forest gives it the mean of the known levels. The draw is
+/// between the heavier and the lighter, since which is the left can depend on how levels are named.
+pub fn settle_missing_sides(tree: &mut Tree, column_rules: &[ColumnRule], rng: &mut Stream) {
     for index in 0..tree.nodes.len() {
         let [left, right] = &tree.nodes[tree.nodes[index].children()] else { continue };
         let (left, right) = (left.weight, right.weight);
         let split = tree.nodes[index].split.as_mut().expect("the node has children");
         if split.missing == Missing::Stop {
-            let is_left = if left == right { rng.random() } else { left > right };
+            let is_drawn = left == right || column_rules[split.column as usize].has_levels;
+            let takes_heavier = !is_drawn || rng.random::<f64>() * (left + right) < left.max(right);
+            let is_left = takes_heavier == (left > right);
             split.missing = if is_left { Missing::Left } else { Missing::Right };
         }
     }

@@ -5,10 +5,9 @@
 
 use rayon::prelude::*;
 
-use super::GrownMember;
 use crate::data::Training;
 use crate::learn::concordance::concordance;
-use crate::model::forest::{OutOfBag, signed_time};
+use crate::model::forest::{Member, OutOfBag, signed_time};
 use crate::predict::key::key;
 use crate::predict::tile::LANES;
 use crate::split::{Lifetimes, LogRank, NelsonAalen};
@@ -81,11 +80,15 @@ impl<'a> Survival<'a> {
         self.mortality(rows, |row| weights[row], estimate) / self.mortality
     }
 
-    pub fn signed_time(&self, row: usize) -> f64 {
-        signed_time(self.training.response.value(row), self.lifetimes.events[row])
+    pub fn is_event(&self, row: usize) -> bool {
+        self.lifetimes.events[row]
     }
 
-    /// What gives one less the concordance of any risks for these rows. A NaN risk is left out.
+    pub fn signed_time(&self, row: usize) -> f64 {
+        signed_time(self.training.response.value(row), self.is_event(row))
+    }
+
+    /// A function from these rows' risks to one less their concordance. A NaN risk is left out.
     pub fn error_on(
         &self,
         rows: &[u32],
@@ -98,25 +101,25 @@ impl<'a> Survival<'a> {
         move |risks| 1.0 - concordance(&times, &events, risks, weights.as_deref())
     }
 
-    /// Concordance is no sum over rows, so after each member all the rows are judged afresh.
+    /// Concordance is no sum over rows, so after each member all the rows are scored afresh.
     pub fn out_of_bag(
         &self,
-        members: &[GrownMember],
+        members: &[Member],
         undrawn: &[Vec<u128>],
         job: &Job,
     ) -> Result<OutOfBag> {
         let (table, kinds) = (&self.training.table, self.training.table.kinds());
         let error = self.error_on(&self.order, |row| self.training.weight(row));
-        let ask = |(grown, undrawn): (&GrownMember, &Vec<u128>)| {
+        let ask = |(member, undrawn): (&Member, &Vec<u128>)| {
             job.check()?;
             let answer = |row: usize| {
                 let key = |column: usize| key(table.columns[column].value(row), kinds[column]);
                 let is_out = undrawn[row / LANES] >> (row % LANES) & 1 == 1;
-                if is_out { f64::from_bits(grown.member.compact.walk_one(key)) } else { f64::NAN }
+                if is_out { f64::from_bits(member.compact.walk_one(key)) } else { f64::NAN }
             };
             Ok((0..table.rows).map(answer).collect())
         };
-        let judge = |risks: &Vec<f64>| {
+        let score = |risks: &Vec<f64>| {
             job.check()?;
             let in_order: Vec<f64> = self.order.iter().map(|&row| risks[row as usize]).collect();
             let error = error(&in_order);
@@ -135,7 +138,7 @@ impl<'a> Survival<'a> {
                     *risk = *sum / *votes;
                 }
             }
-            curve.extend(stages.par_iter().map(judge).collect::<Result<Vec<_>>>()?);
+            curve.extend(stages.par_iter().map(score).collect::<Result<Vec<_>>>()?);
         }
         let mean = |&(sum, votes): &(f64, f64)| if votes > 0.0 { sum / votes } else { f64::NAN };
         Ok(OutOfBag {

@@ -1,5 +1,7 @@
 //! What a forest learns. Counts and survival times each stand in as a regression.
 
+use std::collections::HashMap;
+
 use super::Settings;
 use super::growth::GrownTree;
 use super::survival::Survival;
@@ -7,16 +9,18 @@ use crate::data::{Response, Training};
 use crate::split::{Criterion, NelsonAalen};
 use crate::tree::{Node, poisson_deviance};
 
-/// A class dominates if it outweighs all the others this many times.
+/// A class, or the censored times, dominate if they outweigh the other rows this many times.
 const DOMINANT_ODDS: f64 = 6.0;
 
 pub struct Target<'a> {
     /// As it was given, with counts or times for a response. Its weights decide the draws.
     pub training: &'a Training<'a>,
+    /// Each row's group, counted from zero. A bag takes or leaves a group as a whole.
+    pub(super) groups: Option<Vec<u32>>,
     /// Each row's count for one unit of its exposure.
-    rates: Option<Vec<f64>>,
+    pub(super) rates: Option<Vec<f64>>,
     pub(super) survival: Option<Survival<'a>>,
-    is_poisson: bool,
+    pub(super) is_poisson: bool,
     /// Added to every rate, so that no count is ruled out.
     pub(super) floor: f64,
 }
@@ -32,6 +36,7 @@ impl<'a> Target<'a> {
         let has_exposure = matches!(training.response, Response::Counts { .. });
         let mut target = Target {
             training,
+            groups: None,
             rates: has_exposure.then(|| rows.clone().map(rate).collect()),
             survival: events.map(|events| Survival::new(training, events)),
             is_poisson: settings.criterion == Criterion::Poisson,
@@ -45,25 +50,47 @@ impl<'a> Target<'a> {
         target
     }
 
-    /// The weight of the counts of zero, or of a class that dominates, over that of the other rows.
-    /// It is zero for any other response.
+    /// Rows with one key make a group. Groups are numbered as they first appear, so that their
+    /// names play no part.
+    pub fn with_groups(self, keys: Option<&[u64]>) -> Self {
+        let mut numbers = HashMap::new();
+        let mut number = |&key: &u64| {
+            let next = numbers.len() as u32;
+            *numbers.entry(key).or_insert(next)
+        };
+        Target { groups: keys.map(|keys| keys.iter().map(&mut number).collect()), ..self }
+    }
+
+    /// Without groups, each row is its own.
+    pub(super) fn group(&self, row: usize) -> usize {
+        self.groups.as_ref().map_or(row, |groups| groups[row] as usize)
+    }
+
+    /// Classes and survival times have none, and a count's would depend on its exposure.
+    pub(super) fn has_quantiles(&self) -> bool {
+        matches!(self.training.response, Response::Numeric(_)) && self.survival.is_none()
+    }
+
+    /// The weight of the usual rows over that of the rare ones. The usual are the counts of zero, or
+    /// a class or the censored times if they dominate. It is zero for any other response.
     pub(super) fn usual_per_rare(&self) -> f64 {
         let (training, kind) = (self.training, self.training.response.kind());
-        if !self.is_poisson && !kind.has_classes() {
-            return 0.0;
-        }
         let mut weights = vec![0.0; kind.width().max(2)];
         for row in 0..training.table.rows {
             let value = training.response.value(row);
-            let group = if self.is_poisson { usize::from(value > 0.0) } else { value as usize };
-            weights[group] += training.weight(row);
+            let stratum = match &self.survival {
+                Some(survival) => usize::from(survival.is_event(row)),
+                None if self.is_poisson => usize::from(value > 0.0),
+                None if kind.has_classes() => value as usize,
+                None => return 0.0,
+            };
+            weights[stratum] += training.weight(row);
         }
-        if self.is_poisson {
-            return weights[0] / weights[1];
+        if kind.has_classes() {
+            weights.sort_by(|a, b| b.total_cmp(a));
         }
-        weights.sort_by(|a, b| b.total_cmp(a));
         let odds = weights[0] / weights[1..].iter().sum::<f64>();
-        if odds >= DOMINANT_ODDS { odds } else { 0.0 }
+        if self.is_poisson || odds >= DOMINANT_ODDS { odds } else { 0.0 }
     }
 
     /// What a growing node describes: the response, its rate, or its martingale residual.
@@ -75,7 +102,7 @@ impl<'a> Target<'a> {
         }
     }
 
-    /// By which a row's weight is multiplied, once it is drawn.
+    /// A row's exposure, by which its weight is multiplied once it is drawn. One if there is none.
     #[inline]
     pub(super) fn exposure(&self, row: usize) -> f64 {
         self.training.response.exposure(row)

@@ -18,9 +18,8 @@ pub struct Record {
     /// leaf's [`kept_responses`] or, in format 1, all of its own. A survival forest has each leaf's
     /// [`kept_times`].
     pub leaf_responses: Vec<(f64, f32)>,
-    /// By column used: the fall in impurity, and the rise in out-of-bag error when it is shuffled.
+    /// The fall in impurity from each column that is used.
     pub gains: Vec<(u32, f64)>,
-    pub permutation_importance: Vec<(u32, f64)>,
 }
 
 pub struct Member {
@@ -40,12 +39,7 @@ impl Member {
         let mut gains = vec![0.0; signature.kinds.len()];
         tree.add_gains(&mut gains);
         let gains = (0..).zip(gains).filter(|entry| entry.1 > 0.0).collect();
-        let record = Record {
-            archive: archive::pack(tree)?,
-            leaf_responses,
-            gains,
-            permutation_importance: Vec::new(),
-        };
+        let record = Record { archive: archive::pack(tree)?, leaf_responses, gains };
         Ok(Member::compile(record, tree, signature))
     }
 
@@ -63,17 +57,18 @@ impl Member {
             |&(value, share): &(f64, f32)| value.is_finite() && (0.0..=1.0).contains(&share);
         let responses = &record.leaf_responses;
         require(
-            response_counter(&tree, responses.len(), &[kept_responses, varied_rows, kept_times])
-                .is_some()
+            response_counter(
+                &tree,
+                responses.len(),
+                &[kept_responses, varied_rows, kept_times, |_| 0],
+            )
+            .is_some()
                 && responses.iter().all(is_response),
             "the responses do not fit the leaves",
         )?;
         let is_score =
             |entry: &(u32, f64)| (entry.0 as usize) < signature.kinds.len() && entry.1.is_finite();
-        require(
-            record.gains.iter().chain(&record.permutation_importance).all(is_score),
-            "an importance is not valid",
-        )?;
+        require(record.gains.iter().all(is_score), "an importance is not valid")?;
         Ok(Member::compile(record, &tree, signature))
     }
 
@@ -98,10 +93,10 @@ impl Member {
         Member { record, compact, shares }
     }
 
-    /// The memory that it holds.
+    /// The memory that the member holds.
     pub fn bytes(&self) -> usize {
-        let Record { archive, leaf_responses, gains, permutation_importance } = &self.record;
-        let pairs = gains.len() + permutation_importance.len() + self.shares.len();
+        let Record { archive, leaf_responses, gains } = &self.record;
+        let pairs = gains.len() + self.shares.len();
         let record = archive.len() + size_of_val(&leaf_responses[..]);
         size_of::<Self>() + record + pairs * size_of::<(u32, f64)>() + self.compact.bytes()
     }
@@ -154,22 +149,23 @@ pub fn responses_for(rows: usize) -> usize {
     (2 * rows.isqrt()).clamp(8, 64).min(rows)
 }
 
-/// The same for a leaf, which needs none if its mean tells them.
+/// How many responses a leaf keeps: none if they all equal its mean.
 pub fn kept_responses(leaf: &Node) -> usize {
     responses_for(varied_rows(leaf))
 }
 
-/// The same for a leaf's survival times, of which its risk tells nothing.
+/// How many survival times a leaf keeps. Its risk tells nothing of them, even if they are equal.
 pub fn kept_times(leaf: &Node) -> usize {
     responses_for(leaf.rows as usize)
 }
 
+/// A leaf's rows, or zero if all have one response. Format 1 kept so many responses.
 pub(super) fn varied_rows(leaf: &Node) -> usize {
     let is_varied = matches!(leaf.stats, Stats::Numeric { .. }) && !leaf.is_pure();
     if is_varied { leaf.rows as usize } else { 0 }
 }
 
-/// Gives a leaf's part of a member's responses.
+/// Tells how many of a member's responses belong to a leaf.
 pub(super) type Counter = fn(&Node) -> usize;
 
 /// The first of the counters by which a tree has `total` responses.

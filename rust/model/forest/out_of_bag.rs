@@ -1,4 +1,4 @@
-//! What a forest found by judging each row with the members that never drew it.
+//! What a forest found by predicting each row with the members that never drew it.
 
 use std::collections::BTreeMap;
 
@@ -9,16 +9,14 @@ use crate::support::error::{Result, require};
 pub struct OutOfBag {
     /// A number or a class index for each training row; NaN for a row that every member drew.
     pub predictions: Vec<f64>,
-    /// After each member: the weighted loss, and the weight, of the rows judged so far.
+    /// After each member: the weighted loss, and the weight, of the rows predicted so far.
     pub curve: Vec<[f64; 2]>,
     /// The weight of the rows with each predicted and true class.
     pub confusion: BTreeMap<(u32, u32), f64>,
-    /// The sorted levels at which responses lay in their out-of-bag mixtures.
-    pub calibration: Vec<f64>,
 }
 
 impl OutOfBag {
-    /// The figures of forests on different rows, each row judged by its own forest alone.
+    /// The figures of forests on different rows, each row predicted by its own forest alone.
     pub fn pool<'a>(parts: impl Iterator<Item = &'a OutOfBag> + Clone) -> Self {
         // The members count as taken in turn from each forest that still has some.
         let mut latest = vec![[0.0; 2]; parts.clone().count()];
@@ -31,12 +29,10 @@ impl OutOfBag {
             }
         }
         for part in parts {
-            pooled.calibration.extend(&part.calibration);
             for (cell, count) in &part.confusion {
                 *pooled.confusion.entry(*cell).or_default() += count;
             }
         }
-        pooled.calibration.sort_by(f64::total_cmp);
         pooled
     }
 
@@ -47,12 +43,9 @@ impl OutOfBag {
         let is_cell = |(cell, weight): (&(u32, u32), &f64)| {
             is_class(cell.0.max(cell.1)) && (0.0..f64::MAX).contains(weight)
         };
-        let levels = &self.calibration;
         let holds = self.predictions.iter().all(is_answer)
             && self.confusion.iter().all(is_cell)
-            && !self.curve.is_empty()
-            && levels.is_sorted()
-            && levels.iter().all(|level| (0.0..=1.0).contains(level));
+            && !self.curve.is_empty();
         require(holds, "the out-of-bag figures are not valid")
     }
 }

@@ -65,8 +65,7 @@ impl Forest {
 
     #[inline]
     fn answer(&self, sum: &[f64], members: f64) -> f64 {
-        let floor = if self.signature.response.has_classes() { 0.0 } else { self.floors[0] };
-        floor + self.sums().answer(sum, members)
+        self.floor_of_answers() + self.sums().answer(sum, members)
     }
 
     fn sum_of_one(&self, row: &[f64]) -> Vec<f64> {

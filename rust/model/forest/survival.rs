@@ -22,7 +22,7 @@ impl Forest {
         out: &mut [f64],
         job: &Job,
     ) -> Result<()> {
-        self.for_each_mixture(&[kept_times], table, out, job, |mixture, out| {
+        self.for_each_mixture(&[kept_times], table, out, job, |_, mixture, out| {
             kaplan_meier(mixture, times, out)
         })
     }
