@@ -6,8 +6,9 @@ import pytest
 
 import treewright as tw
 import treewright.dask as twd
-from forests.test_counts import claims
+from forests.test_groups import patients
 from forests.test_survival import FORMULA, lifetimes
+from learners import outputs
 from tables import friedman, mixed
 
 pytestmark = pytest.mark.slow
@@ -21,25 +22,65 @@ def test_a_shared_table_gives_the_local_forest(client, classes):
     assert spread._to_bytes() == tw.forest("y ~ .", data, **settings)._to_bytes()
 
 
-def test_counts_and_survival_times_need_a_local_table(client, cut):
-    tables = claims(200)[0], lifetimes(200)[0]
-    for data, formula, more in zip(
-        tables, ["n ~ .", FORMULA], [{"exposure": "years"}, {}], strict=True
-    ):
-        settings = {"n_trees": 30, "seed": 4, **more}
-        spread = twd.forest(formula, data, client=client, **settings)
-        assert spread._to_bytes() == tw.forest(formula, data, **settings)._to_bytes()
-        with pytest.raises(ValueError, match=r"pass frame\.compute"):
-            twd.forest(formula, cut(data, 100), client=client, **settings)
+def test_survival_times_need_a_local_table(client, cut):
+    data, settings = lifetimes(200)[0], {"n_trees": 30, "seed": 4}
+    spread = twd.forest(FORMULA, data, client=client, **settings)
+    assert spread._to_bytes() == tw.forest(FORMULA, data, **settings)._to_bytes()
+    with pytest.raises(ValueError, match=r"pass frame\.compute"):
+        twd.forest(FORMULA, cut(data, 100), client=client, **settings)
 
 
-def test_one_share_gives_the_local_trees(client, cut):
-    data = mixed(300, 0, 3, 0.1).assign(w=np.arange(300) % 3)
-    settings = {"n_trees": 9, "weights": "w", "seed": 4}
-    spread = twd.forest("y ~ .", cut(data, 0, 100), client=client, n_shares=1, **settings)
-    here = tw.forest("y ~ .", data, **settings)
-    assert np.array_equal(spread.predict_proba(data), here.predict_proba(data))
+def drawn(seed):
+    """A table with factors and gaps, and the keywords for its response and its kind of rows."""
+    rng, keywords = np.random.default_rng(seed), {}
+    n_rows, classes = int(rng.integers(150, 400)), int(rng.choice([0, 0, 2, 4]))
+    data = mixed(n_rows, seed, classes, 0.1).assign(
+        many=rng.choice(list("abcdefghijklmnop"), n_rows)
+    )
+    match seed % 6:
+        case 1:
+            data, keywords = data.assign(w=rng.lognormal(size=n_rows)), {"weights": "w"}
+        case 2:
+            cells = data.assign(y=data.y if classes else (data.y > data.y.median()).astype(str))
+            data = cells.loc[cells.index.repeat(3)].groupby(["many", "y"], observed=True).size()
+            data, keywords = data.reset_index(name="n"), {"weights": "n"}
+        case 3:
+            data = data.sample(2 * n_rows, replace=True, random_state=seed)
+        case 4:
+            data = data.assign(g=rng.integers(40, size=n_rows), w=rng.integers(3, size=n_rows))
+            keywords = {"groups": "g", "weights": "w"}
+        case 5:
+            data = data.assign(y=rng.poisson(2, n_rows), e=rng.uniform(1, 3, n_rows))
+            keywords = {"exposure": "e"}
+    return data.reset_index(drop=True), keywords | {"n_trees": 9, "seed": seed}
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("seed", range(12))
+def test_a_cluster_gives_the_local_forest_of_any_table(client, cut, seed):
+    data, keywords = drawn(seed)
+    here = tw.forest("y ~ .", data, **keywords)
+    assert twd.forest("y ~ .", data, client=client, **keywords)._to_bytes() == here._to_bytes()
+
+    ends = np.sort(np.random.default_rng(seed).integers(len(data), size=2))
+    spread = twd.forest("y ~ .", cut(data, *ends), client=client, n_shares=1, **keywords)
+    assert np.array_equal(outputs(spread, data), outputs(here, data))
+    assert spread.importance("permutation") == here.importance("permutation")
     assert str(spread) == str(here)
+    if here.classes is None and "exposure" not in keywords:
+        assert np.array_equal(spread.predict_interval(data), here.predict_interval(data))
+
+
+def test_a_group_stays_in_one_shard(client, cut):
+    data, keywords = patients(200, 0), {"groups": "patient", "n_trees": 60, "seed": 1}
+    first, second = (
+        twd.forest("y ~ .", cut(data, *ends), client=client, n_shares=3, **keywords)
+        for ends in [(601,), (7, 331)]
+    )
+    assert first._to_bytes() == second._to_bytes()
+    assert first.oob_error > 0.9 * tw.try_tree(first, patients(500, 1)).mse
+    few = twd.forest("y ~ .", cut(data[:12]), client=client, n_shares=5, **keywords)
+    assert len(few.trees) == 60
 
 
 def test_shares_do_not_depend_on_the_partitions(client, cut):

@@ -65,7 +65,7 @@ def _explained(node: _core.Node, parts: list[_core.Node]) -> float:
 
 
 def _skewness(training: Training) -> float:
-    """That of the sum of the root's residuals, from their kurtosis. Of classes, the rarest counts."""
+    """Of the sum of the root's residuals, from their kurtosis. Of classes, the rarest counts."""
     response = training.response if training.events is None else training.events
     if training.n_classes:
         classes, counts = np.unique(response, return_counts=True)

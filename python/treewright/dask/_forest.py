@@ -65,7 +65,7 @@ def _count_shards(cluster: Cluster, given: DaskForestSettings, n_rows: int) -> i
 
 @dataclass(frozen=True)
 class _OnCopies(LocalGrower):
-    """Every worker has the whole table. The pilot and the out-of-bag figures are worked out here."""
+    """Every worker has the whole table. The pilot and the out-of-bag scoring run here."""
 
     cluster: Cluster
 
@@ -101,7 +101,7 @@ class _OnShards:
         hands = [cluster.submit(_hands, *numbered, *dealing) for numbered in rows.numbered()]
         sizes = np.sum(cluster.gather([cluster.submit(_sizes, hand) for hand in hands]), axis=0)
         shards = []
-        # A few groups may leave a shard empty. The first shard, which runs the pilot, is the largest.
+        # A few groups may leave a shard empty. The largest comes first, to run the pilot.
         filled = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)].tolist()
         for index, worker in zip(filled, itertools.cycle(cluster.threads())):
             pieces = [cluster.submit(getitem, hand, index) for hand in hands]

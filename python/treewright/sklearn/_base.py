@@ -252,7 +252,7 @@ class GroupedRateRegressor(RateRegressor, Grouped):
 
 class WithIntervals(Estimator):
     def predict_interval(self, X: Any, level: float = 0.95) -> Floats:
-        """Rows × 2: the central interval that holds a new row's response with the chance `level`."""
+        """Rows × 2: the central interval that holds a response with the chance `level`."""
         rows = self._new_rows(X)
         return np.asarray(self.model_.predict_interval(rows, level, n_jobs=self.n_jobs))
 
