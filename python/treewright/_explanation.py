@@ -82,10 +82,12 @@ def explain(model: Fitted, data: Any, threads: int) -> Explanation:
     table = model.code(data)
     trees = model.engine
     n_outputs = len(trees.base)
-    values = np.zeros((table.n_rows, len(table.columns), n_outputs))
+    values = np.zeros((table.n_rows, len(model.schema.features), n_outputs))
     # Two probabilities sum to one, so the first need not be worked out.
     is_pair = n_outputs == 2 and model.link == "identity"
     bases = _core.explain(trees, table, int(is_pair), values[:, :, int(is_pair) :], threads)
+    # The engine has handed those of the derived columns on to their inputs.
+    values = np.ascontiguousarray(values[:, : len(table.columns)])
     if is_pair:
         values[:, :, 0] -= values[:, :, 1]
         bases.insert(0, 1 - bases[0])

@@ -1,6 +1,7 @@
 //! Derived columns: working them out, and finding directions for them.
 
 use numpy::{PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pythonize::depythonize;
 use rayon::prelude::*;
@@ -22,7 +23,9 @@ impl PyDerivation {
     #[new]
     fn new(columns: &Bound<'_, PyAny>, levels: Vec<Option<u32>>) -> PyResult<Self> {
         let given = kinds_of(&levels);
-        Ok(PyDerivation { derivation: Derivation::new(depythonize(columns)?, &given)?, given })
+        let columns =
+            depythonize(columns).map_err(|error| PyValueError::new_err(error.to_string()))?;
+        Ok(PyDerivation { derivation: Derivation::new(columns, &given)?, given })
     }
 
     /// Derived columns × rows.

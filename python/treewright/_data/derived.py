@@ -5,7 +5,7 @@
 
 import base64
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -52,6 +52,15 @@ class Derived:
         """A lookup's "keys" or "values"."""
         return np.frombuffer(base64.b64decode(self.formula[name], validate=True), _PACKED[name])
 
+    def with_levels(self, levels: Sequence[int | None]) -> "Derived":
+        """For predictors that have gained levels, after those that they had."""
+        if self.kind != "lookup":
+            return self
+        counts: list[Any] = [levels[at] for at in self.inputs]
+        codes = np.unravel_index(self.unpacked("keys").astype(np.intp), self.formula["levels"])
+        keys = packed(keys=np.ravel_multi_index(codes, counts))
+        return replace(self, formula=self.formula | {"levels": counts} | keys)
+
     def for_engine(self) -> dict[str, Any]:
         lists = {name: self.unpacked(name).tolist() for name in _PACKED if name in self.formula}
         return vars(self) | {"formula": self.formula | lists}
@@ -71,6 +80,7 @@ def can_enter(kind: str, variable: Variable) -> bool:
         case "lookup":
             return variable.kind == "factor"
         case "calendar":
-            return variable.kind in ("date", "datetime", "utc")
+            # Times with several offsets, or in a zone without a name, have no one clock.
+            return variable.kind in ("date", "datetime") or variable.zone is not None
         case _:
             return variable.is_plain_number

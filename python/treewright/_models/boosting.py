@@ -54,6 +54,11 @@ class Boosting(Model[FittedBoosting], Ensemble[FittedBoosting], record=FittedBoo
         return self._fitted.engine.validation_curve
 
     @property
+    def derived(self) -> list[str]:
+        """The columns that the model works out from its predictors, as its trees name them."""
+        return [each.name for each in self._fitted.schema.derived]
+
+    @property
     def trees(self) -> MemberTrees:
         """Round by round, and by class within a multinomial round. Their values are shrunk."""
         return MemberTrees(self)

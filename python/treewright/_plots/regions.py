@@ -122,6 +122,11 @@ def _cuts(tree: FittedTree) -> dict[int, list[float]]:
     cuts: dict[int, list[float]] = {column: [] for column in range(len(names)) if len(names) <= 2}
     for place in tree.walk():
         if split := place.node.split:
+            if split.test.column >= len(names):
+                name = tree.schema.features[split.test.column].name
+                raise ValueError(
+                    f"plot_partition cannot draw the derived column {name!r}; use plot"
+                )
             thresholds = cuts.setdefault(split.test.column, [])
             if split.test.kind in ("below", "at_most"):
                 thresholds.append(split.test.threshold)

@@ -160,7 +160,7 @@ class CardWriter:
             answer = node_display.figure(node.value, spread) + star
         kind: Kind
         if node.split and is_open:
-            kind, title = "split", shown(tree.schema.names[node.split.test.column])
+            kind, title = "split", shown(tree.schema.features[node.split.test.column].name)
             lines = lines if n_classes else [f"{tree.answer_name} {answer}", *lines]
         else:
             kind, title = "folded" if node.split else "leaf", answer

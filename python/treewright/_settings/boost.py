@@ -1,15 +1,16 @@
 """The keywords of `boost`."""
 
 import numbers
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self, TypeAlias
 
-from treewright._checks import choice, nearest, optional_limit, real, whole
+from treewright._checks import choice, flag, nearest, optional_limit, real, whole
 from treewright._data.positive import sign_of
 from treewright._data.response import ResponseKind, Task
 from treewright._data.schema import Schema
 from treewright._settings.base import ForAnyResponse, Grouped, Seeded, optional, setting
+from treewright._settings.derive import check_derive, read_recipes
 from treewright._settings.features import MaxFeatures, check_max_features, count_features
 from treewright._settings.losses import CUSTOM, LOSSES
 
@@ -71,6 +72,10 @@ class BoostSettings(Seeded, Grouped, ForAnyResponse):
     )
     shift: float | None = setting(None, optional(real), in_older_files=0.0, only_for="regression")
     monotone: Mapping[str, int] | None = setting(None)
+    derive: bool | Sequence[Mapping[str, Any]] | None = setting(
+        None, check_derive, in_older_files=None
+    )
+    blend: bool | None = setting(None, optional(flag), in_older_files=None)
     # A model keeps only a fraction, not a table.
     validation: Any = setting(None, _fraction_or_table)
     patience: int | None = setting(None, optional_limit, least=1)
@@ -119,12 +124,19 @@ class BoostSettings(Seeded, Grouped, ForAnyResponse):
 
     def for_engine(self, schema: Schema) -> dict[str, Any]:
         parameter = LOSSES[str(self.loss)].parameter
-        sign = sign_of(self.positive, schema)
+        sign, directions = sign_of(self.positive, schema), _directions(schema, self.monotone)
         return self.saved() | {
             "loss": {"name": self.loss, "parameter": (parameter and getattr(self, parameter)) or 0},
-            "max_features": count_features(self.max_features or 1.0, len(schema.names)),
-            "monotone": [sign * direction for direction in _directions(schema, self.monotone)],
+            "max_features": count_features(self.max_features or 1.0, len(schema.features)),
+            "monotone": [sign * each for each in directions] + [0] * len(schema.derived),
         }
+
+    def combinable(self, schema: Schema) -> list[list[int]]:
+        """The sets of predictors within which a column may be derived.
+
+        A split on a derived column could go against a monotone constraint on one of its inputs.
+        """
+        return [[at for at, sign in enumerate(_directions(schema, self.monotone)) if not sign]]
 
     def _for_data(self, schema: Schema) -> dict[str, Any]:
         loss = _loss(schema, self.loss_name)
@@ -147,7 +159,37 @@ class BoostSettings(Seeded, Grouped, ForAnyResponse):
             "loss": loss,
             "monotone": {name: direction for name, direction in directions if direction} or None,
             "validation": self.validation_fraction,
+            "derive": self._derive_for(schema),
         }
+
+    def _derive_for(self, schema: Schema) -> Any:
+        recipes, is_plain = read_recipes(schema, self.derive), self.n_trees is not None
+        if self.init is not None and (recipes or self.derive is True or self.blend):
+            raise ValueError(
+                "trees that are added to init derive nothing; leave out derive and blend"
+            )
+        if is_plain and self.derive is True:
+            raise ValueError(
+                "derive=True needs a self-tuned fit; leave out n_trees, or list recipes"
+            )
+        if self.blend and not recipes and (is_plain or self.derive not in (None, True)):
+            raise ValueError("blend needs derived columns; list them in derive")
+        has_own_rows = self.validation is not None and self.validation_fraction is None
+        if self.blend and ((self.n_trees == 1 or self.patience) if is_plain else has_own_rows):
+            raise ValueError(
+                "a blend needs two or more rounds, and cannot stop early on validation rows"
+            )
+        sets = [set(each) for each in self.combinable(schema)] if recipes else []
+        for recipe in recipes:
+            if not any(each.issuperset(recipe.inputs) for each in sets):
+                raise ValueError(
+                    f"derive: {recipe.written(schema)} would break monotone or interactions"
+                )
+        return (
+            [each.written(schema) for each in recipes]
+            if isinstance(self.derive, Sequence)
+            else self.derive
+        )
 
 
 def _loss(schema: Schema, loss: str | None) -> str:

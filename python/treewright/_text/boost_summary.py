@@ -46,6 +46,9 @@ class BoostingSummary(Report):
     # The rows that `validation_loss` is of, in words; empty for a plain fit's validation table.
     held_out: str
     imported_from: str | None
+    # The columns that it works out, and whether every other round does without them.
+    derived: list[str]
+    is_blend: bool
 
     def _blocks(self) -> list[Block]:
         loss = f"{self.loss} loss" + (f" at {self.quantile:g}" if self.quantile else "")
@@ -83,6 +86,10 @@ class BoostingSummary(Report):
             blocks.append(
                 Fact(f"Validation {self.validation_measure}", number(self.validation_loss) + best)
             )
+        if self.derived:
+            blocks.append(Fact("Derived columns", "; ".join(self.derived)))
+        if self.is_blend:
+            blocks.append(Fact("Blend", "every other round is of a model without them"))
         if total := sum(self.importance.values()):
             used = [f"{name} {gain / total:.0%}" for name, gain in self.importance.items() if gain]
             more = ", ..." * (len(used) > _PREDICTORS_SHOWN)
@@ -123,5 +130,7 @@ def summarise(model: FittedBoosting) -> BoostingSummary:
         importance=model.importance(),
         chosen={name: getattr(settings, name) for name in tuning.chosen} if tuning else {},
         held_out=tuning.held_out if tuning else model.held_out or "",
+        derived=[each.name for each in model.schema.derived],
+        is_blend=bool(settings.blend),
         imported_from=model.imported_from,
     )

@@ -39,7 +39,7 @@ def branch_condition(tree: FittedTree, place: Place) -> Condition:
     """What leads to a node other than the root."""
     split = place.parent and place.parent.node.split
     assert split
-    variable, style = tree.schema.predictors[split.test.column], tree.style
+    variable, style = tree.schema.features[split.test.column], tree.style
     found = condition(variable, split.test, place.branch, style.digits)
     takes_missing = style.routes_missing and split.missing == ("right" if place.branch else "left")
     return found._replace(or_missing=takes_missing and found.operator != "is missing")

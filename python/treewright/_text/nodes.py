@@ -46,7 +46,7 @@ class Node:
 
 def record(tree: FittedTree, place: Place) -> Node:
     node, split = place.node, place.node.split
-    variable = split and tree.schema.predictors[split.test.column]
+    variable = split and tree.schema.features[split.test.column]
     has_threshold = split and split.test.kind in ("below", "at_most")
     return Node(
         number=place.number,
@@ -75,7 +75,7 @@ def record(tree: FittedTree, place: Place) -> Node:
 def surrogates(tree: FittedTree, node: _core.Node) -> list[Surrogate]:
     found = []
     for test, agreement, adjusted in node.split.surrogates if node.split else []:
-        variable = tree.schema.predictors[test.column]
+        variable = tree.schema.features[test.column]
         words = str(condition(variable, test, 0, digits=7))
         found.append(Surrogate(variable.name, words, agreement, adjusted))
     return found

@@ -5,7 +5,10 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any
 
+import numpy as np
+
 from treewright import _core
+from treewright._data.schema import Coded, Schema
 from treewright._fitted.tree import FittedTree
 from treewright._text import numbers
 from treewright._text.conditions import Condition, branch_condition, condition
@@ -109,6 +112,7 @@ def _tightened(
 def trace(tree: FittedTree, row: Any) -> Trace:
     reader = tree.schema.row_reader
     values, path = reader.read(row), tree.engine.path(reader, row)
+    values += _derived_values(tree.schema, values)
     steps = Trace([Step(1, "root")])
     steps.prediction = tree.predict_one(row)
     for parent, child in zip_longest(path, path[1:]):
@@ -120,8 +124,18 @@ def trace(tree: FittedTree, row: Any) -> Trace:
     return steps
 
 
+def _derived_values(schema: Schema, values: list[float]) -> list[float]:
+    if schema.derivation is None:
+        return []
+    columns = [
+        np.array([value]) if levels is None else np.nan_to_num([value], nan=-1).astype(np.int32)
+        for value, levels in zip(values, schema.levels, strict=True)
+    ]
+    return list(map(float, schema.derivation.values(Coded(columns, schema.levels, 1), 1)[:, 0]))
+
+
 def _reason(tree: FittedTree, split: _core.Split, branch: int | None, values: list[float]) -> str:
-    variable = tree.schema.predictors[split.test.column]
+    variable = tree.schema.features[split.test.column]
     if branch is not None and _places(split.test, values):
         return str(condition(variable, split.test, branch))
     lack = f"{variable.name} is missing{' or new to this node' * variable.has_levels}"
@@ -129,7 +143,7 @@ def _reason(tree: FittedTree, split: _core.Split, branch: int | None, values: li
         return f"{lack}, so {'all branches vote' if split.missing == 'spread' else 'the row stops'}"
     for test, _, _ in split.surrogates:
         if _places(test, values):
-            stand_in = condition(tree.schema.predictors[test.column], test, branch)
+            stand_in = condition(tree.schema.features[test.column], test, branch)
             return f"{lack}, and {stand_in}"
     return f"{lack}, so the row takes the default branch"
 

@@ -108,7 +108,7 @@ def summarise(tree: FittedTree) -> TreeSummary:
         if node.split is None:
             deviance += node.deviance
         else:
-            used[tree.schema.names[node.split.test.column]] = None
+            used[tree.schema.features[node.split.test.column].name] = None
         mistakes += _resting_mistakes(tree.engine, node)
     mistakes = mistakes if tree.misclassified is None else tree.misclassified
     weight, df = tree.engine.node(0).weight, tree.n_rows - tree.n_leaves

@@ -11,6 +11,7 @@ from treewright._data.schema import Schema
 from treewright._data.training import Training
 from treewright._holdout.rows import LocalRows, Rows, whole
 from treewright._learners.boosting import driver
+from treewright._learners.boosting.backend import Grow
 from treewright._learners.boosting.exposure import as_rates
 from treewright._learners.boosting.hooks import Objective
 from treewright._learners.boosting.validation import in_validation, read_validation, require_weights
@@ -46,7 +47,7 @@ def boost(formula: Any, data: Any, given: DaskBoostSettings) -> Boosting:
 
 @dataclass(frozen=True)
 class _OnCluster:
-    """The `driver.Backend` of a Dask frame."""
+    """The `Backend` of a Dask frame."""
 
     cluster: Cluster
     formula: Any
@@ -76,7 +77,7 @@ class _OnCluster:
 
     def grower(
         self, objective: Objective, rows: Rows, validation: Rows | None, bins: _core.Bins
-    ) -> driver.Grow:
+    ) -> Grow:
         if objective.metric is not None and validation is not None:
             raise ValueError(
                 "on a cluster, validation rows are judged by the loss; leave out metric"

@@ -7,6 +7,7 @@ from treewright._data.schema import Schema
 from treewright._data.values import Floats
 from treewright._export.edges import untransformed
 from treewright._export.onnx.calendar import calendar
+from treewright._export.onnx.derived import derived_columns
 from treewright._export.onnx.graph import Graph
 from treewright._export.onnx.inputs import Input
 
@@ -15,15 +16,14 @@ class Features:
     def __init__(self, graph: Graph, schema: Schema, inputs: list[Input]) -> None:
         self.graph, self.schema = graph, schema
         columns = [
-            graph.as_column(
-                calendar(graph, source.name, source.variable, str(variable.transform))
-                if variable.time_kind
-                else self._coded(source)
-            )
+            calendar(graph, source.name, source.variable, str(variable.transform))
+            if variable.time_kind
+            else self._coded(source)
             for variable, source in zip(schema.predictors, inputs, strict=True)
         ]
-        # Rows × predictors. A predictor under `log` or `sqrt` is as it came; its edges are moved.
-        self.matrix = graph("Concat", *columns, axis=1)
+        columns += derived_columns(graph, schema, columns)
+        # Rows × features. A predictor under `log` or `sqrt` is as it came; its edges are moved.
+        self.matrix = graph("Concat", *map(graph.as_column, columns), axis=1)
         # A vector of one entry.
         self.n_rows = graph("Shape", self.matrix, end=1)
         self._transformed = [

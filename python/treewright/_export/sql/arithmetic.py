@@ -1,6 +1,7 @@
 """Sums and functions of many long expressions, within every database's limits on depth."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from treewright._export.sql.syntax import Syntax
 
@@ -36,16 +37,39 @@ def add_in_order(terms: Sequence[str], syntax: Syntax) -> str:
     )
 
 
+class Bindings:
+    """Short names for some values, each of which is written and worked out once."""
+
+    def __init__(self, label: str, syntax: Syntax) -> None:
+        self._row, self._syntax = syntax.prefix + label, syntax
+        self._names: dict[int, str] = {}
+        self._values: list[str] = []
+
+    def name(self, key: int, value: Callable[[], str]) -> str:
+        if key not in self._names:
+            self._values.append(value())
+            form = "{}[{}]" if self._syntax.uses_lists else "{}_{}"
+            self._names[key] = form.format(self._row, len(self._values))
+        return self._names[key]
+
+    def around(self, body: str) -> str:
+        """An expression in which the names that `body` uses are defined."""
+        if not self._values:
+            return body
+        if self._syntax.uses_lists:
+            return f"([{body} FOR {self._row} IN [{_list(self._values)}]])[1]"
+        pairs = zip(self._values, self._names.values(), strict=True)
+        columns = ",\n".join(f"{value} AS {name}" for value, name in pairs)
+        # The offset keeps the planner from putting each value back in place of its name.
+        return f"(SELECT {body} FROM (SELECT\n{columns}\nLIMIT 1 OFFSET 0) AS {self._row})"
+
+
 def let(values: Sequence[str], body: Callable[[list[str]], str], syntax: Syntax) -> str:
-    """`body` of short names for the values, each of which is written and worked out once."""
-    row = f"{syntax.prefix}scores"
-    if syntax.uses_lists:
-        names = [f"{row}[{index + 1}]" for index in range(len(values))]
-        return f"([{body(names)} FOR {row} IN [{_list(values)}]])[1]"
-    names = [f"{syntax.prefix}{index}" for index in range(len(values))]
-    columns = ",\n".join(f"{value} AS {name}" for value, name in zip(values, names, strict=True))
-    # The offset keeps the planner from putting each value back in place of its name.
-    return f"(SELECT {body(names)} FROM (SELECT\n{columns}\nLIMIT 1 OFFSET 0) AS {row})"
+    """`body` of short names for the values."""
+    scores = Bindings("scores", syntax)
+    return scores.around(
+        body([scores.name(nth, partial(str, value)) for nth, value in enumerate(values)])
+    )
 
 
 def first_largest(scores: Sequence[str], labels: Sequence[str], syntax: Syntax) -> str:

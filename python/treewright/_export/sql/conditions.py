@@ -13,6 +13,7 @@ from treewright._data.values import Level
 from treewright._export.edges import edge, untransformed
 from treewright._export.sql import reals, times
 from treewright._export.sql.calendar import calendar
+from treewright._export.sql.derived import DerivedColumns
 from treewright._export.sql.syntax import Syntax
 from treewright._text.conditions import condition
 
@@ -38,7 +39,11 @@ class _Question(NamedTuple):
 
 class Conditions:
     def __init__(self, schema: Schema, syntax: Syntax) -> None:
-        self._predictors, self._syntax = schema.predictors, syntax
+        self._predictors, self._syntax = schema.features, syntax
+        self._n_given, self.derived = (
+            len(schema.predictors),
+            DerivedColumns(schema, syntax, self._is_among),
+        )
         # An ensemble asks the same questions again and again.
         self._comparison = cache(self._compare)
         self._level_test = cache(self._test_of_levels)
@@ -111,9 +116,14 @@ class Conditions:
 
     def _compare(self, predictor: int, test_edge: float, flipped: bool) -> _Question:
         variable, syntax = self._predictors[predictor], self._syntax
-        column = syntax.column(variable.column)
+        is_derived = predictor >= self._n_given
+        column = "" if is_derived else syntax.column(variable.column)
         greatest_low = float(untransformed(variable, np.array([test_edge]))[0])
-        if variable.time_kind is not None:
+        if is_derived:
+            name, bound_of_name = self.derived.compared(predictor - self._n_given, test_edge)
+            branches = [syntax.compare(name, x, syntax.value(bound_of_name)) for x in ("<=", ">")]
+            question = _Question(f"{name} IS NOT NULL", f"{name} IS NULL", branches, branches)
+        elif variable.time_kind is not None:
             part = calendar(variable.untransformed, str(variable.transform), syntax)
             # The parts are whole numbers, and none is above 366.
             bound = math.floor(min(greatest_low, 366))

@@ -24,6 +24,8 @@ class Dialect:
     # The same for a column of dates or times, in ISO 8601.
     time_text: str
     type_name: str
+    # The function that gives the position of one text in another, or 0.
+    find_text: str
     # Whether it has types for times, zones and durations, or keeps them all as text.
     has_time_types: bool
     # For ensembles. It plans a subquery as a join, and a chain of `+` in quadratic time.
@@ -47,6 +49,7 @@ DIALECTS = {
         exact_text='CAST({0} AS TEXT) COLLATE "binary"',
         time_text='CAST({0} AS TEXT) COLLATE "binary"',
         type_name="typeof({0})",
+        find_text="instr",
         has_time_types=True,
         prefers_lists=True,
         least="least",
@@ -65,6 +68,7 @@ DIALECTS = {
         exact_text="{0} COLLATE BINARY",
         time_text="{0} COLLATE BINARY",
         type_name="typeof({0})",
+        find_text="instr",
         has_time_types=False,
         prefers_lists=False,
         least="min",
@@ -85,6 +89,7 @@ DIALECTS = {
         time_text="(to_json({0}) #>> '{{}}') COLLATE \"C\"",
         # `COALESCE` gives a domain's base type.
         type_name='upper(CAST(pg_typeof(COALESCE({0}, NULL)) AS TEXT) COLLATE "C")',
+        find_text="strpos",
         has_time_types=True,
         prefers_lists=False,
         least="least",

@@ -17,8 +17,8 @@ _FREE_DEPTH = 40
 
 
 class Ensemble:
-    def __init__(self, model: Fitted, syntax: Syntax) -> None:
-        self._model, self._syntax = model, syntax
+    def __init__(self, model: Fitted, syntax: Syntax, conditions: Conditions) -> None:
+        self._model, self._syntax, self._conditions = model, syntax, conditions
         self._is_forest = isinstance(model, FittedForest)
         self._labels = [syntax.value(level) for level in model.schema.response.levels]
         self._votes = self._is_forest and bool(self._labels)
@@ -66,11 +66,10 @@ class Ensemble:
         engine, n_classes = self._model.engine, len(self._labels)
         codes = range(n_classes == 2, n_classes)
         self._require_room(copies * (len(codes) if self._votes else 1))
-        conditions = Conditions(self._model.schema, self._syntax)
         terms: list[list[str]] = [[] for _ in (codes if self._votes else engine.base)]
         for index in range(engine.n_terms):
             tree, _, output = engine.term(index)
-            cases = Cases(tree, conditions, _FREE_DEPTH * self._syntax.uses_lists)
+            cases = Cases(tree, self._conditions, _FREE_DEPTH * self._syntax.uses_lists)
             if output is not None:
                 terms[output].append(self._term(cases, [node.value for node in cases.nodes]))
                 continue

@@ -12,8 +12,7 @@ from treewright._text.nodes import probabilities
 
 
 class SingleTree:
-    def __init__(self, tree: FittedTree, syntax: Syntax) -> None:
-        conditions = Conditions(tree.schema, syntax)
+    def __init__(self, tree: FittedTree, syntax: Syntax, conditions: Conditions) -> None:
         self._tree, self._syntax, self._cases = tree, syntax, Cases(tree.engine, conditions)
         self._spread = Spread(tree, syntax, conditions) if spreads(tree.engine.node(0)) else None
 

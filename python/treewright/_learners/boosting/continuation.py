@@ -59,6 +59,12 @@ def _require_monotone(
         for column, name in enumerate(names)
         if asked.get(name) in (1, -1) and kept.get(name) != asked[name]
     }
+    for derived in init.schema.derived:
+        if inputs := new.keys() & derived.inputs:
+            raise ValueError(
+                f"monotone: init derives {derived.name!r} from {names[min(inputs)]!r}, and added"
+                " trees cannot mend that; fit init with the constraint too"
+            )
     for index in range(init.engine.n_terms if new else 0):
         tree, _, output = init.engine.term(index)
         sign = 1 if (output or 0) + 1 == init.engine.n_outputs else -1
@@ -107,6 +113,7 @@ def prepare_as(schema: Schema, formula: Any, data: Any, given: BoostSettings) ->
     schema = replace(
         schema, predictors=tuple(_with_new_levels(x, source) for x in schema.predictors)
     )
+    schema = replace(schema, derived=tuple(x.with_levels(schema.levels) for x in schema.derived))
     prepared = prepare_again(schema, source, truth, weights, None, exposure=exposure)
     if prepared.training.events is not None and not prepared.training.events.any():
         raise ValueError("no row has an event, so there is nothing to add to init")

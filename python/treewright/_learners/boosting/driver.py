@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Protocol, TypeAlias
 
 import numpy as np
 
@@ -18,6 +17,8 @@ from treewright._holdout.repeats import Repeats
 from treewright._holdout.rows import LocalRows, Rows
 from treewright._holdout.unnamed_groups import warn_of_unnamed_groups
 from treewright._learners.boosting import exposure
+from treewright._learners.boosting.backend import Backend
+from treewright._learners.boosting.derive import growth
 from treewright._learners.boosting.hooks import Objective
 from treewright._learners.boosting.opposed import warn_of_opposed_constraints
 from treewright._learners.boosting.outliers import huber_delta
@@ -31,25 +32,6 @@ from treewright._settings.losses import LOSSES
 _NODE_BYTES = 150
 # With fewer rows, or only one for each class, none can be held out, and the fit is a plain one.
 _MIN_TUNING_ROWS, _UNTUNED_TREES = 4, 100
-
-# From the settings, and a function that hears of each round, to the trees.
-Grow: TypeAlias = Callable[[BoostSettings, Callable[[int], None] | None], _core.Booster]
-
-
-class Backend(Protocol):
-    """What differs between a local fit and one on a cluster."""
-
-    def prepare(self) -> tuple[Schema, Rows, int]:
-        """The schema, the rows to learn from, and how many were dropped."""
-
-    def validation_rows(self, schema: Schema) -> Rows:
-        """Those that the user gave."""
-
-    def bins(self, rows: Rows, max_bins: int) -> _core.Bins: ...
-
-    def grower(
-        self, objective: Objective, rows: Rows, validation: Rows | None, bins: _core.Bins
-    ) -> Grow: ...
 
 
 def fit(backend: Backend, given: BoostSettings, init: FittedBoosting | None) -> FittedBoosting:
@@ -70,7 +52,8 @@ def fit(backend: Backend, given: BoostSettings, init: FittedBoosting | None) -> 
     elif settings.validation is not None and settings.n_trees is not None:
         rows, validation = sampling.hold_out(rows, settings.validation, seed)
         held_out = validation.gather(partial(_describe_share, repeats.are_copies))[0]
-    objective = Objective.of(given, settings, schema, rows, init)
+    # Trees that are added to a model split on the user's columns alone.
+    objective = Objective.of(given, settings, replace(schema, derived=()), rows, init)
     bins = backend.bins(rows, settings.max_bins)
     if settings.loss == "huber" and settings.delta is None:
         delta = huber_delta(settings, objective, sampling.sample(rows, 0), bins, threads)
@@ -87,7 +70,8 @@ def fit(backend: Backend, given: BoostSettings, init: FittedBoosting | None) -> 
         choice = tuner.choose()
         settings, check_groups = choice.settings, _check_of_groups(given, tuner, choice)
         del tuner
-    grow, n_rows = backend.grower(objective, rows, validation, bins), min(rows.n_rows, n_rows)
+    grown, grow = growth.grower(backend, settings, objective, (rows, validation), bins, threads)
+    schema, n_rows = grown if init is None else schema, min(rows.n_rows, n_rows)
     to_balance = rows if choice is not None and _misses_the_total(given, settings) else None
     # A cluster's workers can now drop all but the bins.
     del rows, validation
@@ -103,7 +87,7 @@ def fit(backend: Backend, given: BoostSettings, init: FittedBoosting | None) -> 
         if curve is not None:
             tuning = tuning._replace(loss=float(curve[engine.n_rounds - 1]))
     if init is not None:
-        engine = engine.following(init.engine)
+        engine = engine.deriving(schema).following(init.engine)
     if to_balance is not None:
         settings = replace(
             settings, shift=_balancing_shift(Portable(engine, schema), to_balance, threads)

@@ -12,6 +12,7 @@ from treewright._data.training import Training, prepare
 from treewright._fitted.boost import Baseline, FittedBoosting, bounded
 from treewright._holdout.rows import LocalRows, Rows, whole
 from treewright._learners.boosting import continuation, driver
+from treewright._learners.boosting.backend import Grow
 from treewright._learners.boosting.hooks import Objective
 from treewright._learners.boosting.validation import read_validation
 from treewright._learners.signature import learner
@@ -58,6 +59,11 @@ def boost(formula: Any, data: Any, given: BoostSettings) -> Boosting:
         monotone: 1 or -1 for each predictor with which the answer may only rise or only fall.
             A classifier's answer is the probability of `positive`, or of the last of many classes.
         positive: Of two classes, the event; by default the second.
+        derive: Columns to work out from the predictors, such as ratios, weighted sums, means by
+            level and calendar parts. A self-tuned fit chooses those that help, unless this is
+            `False`. A list of recipes, as in a model's `settings`, names them [none].
+        blend: Whether every other round belongs to a second model, which sees no derived column.
+            The scores are the mean of the two [False].
         validation: A fraction of the rows to hold out, a table, `(X, y)`, `(X, y, weights)` or
             `(X, y, weights, exposure)`. It replaces the folds of a self-tuned fit.
         patience: Stop after this many rounds without a better validation loss, and keep the best.
@@ -92,7 +98,7 @@ def boost(formula: Any, data: Any, given: BoostSettings) -> Boosting:
 
 @dataclass(frozen=True)
 class _Local:
-    """The `driver.Backend` of rows in this process."""
+    """The `Backend` of rows in this process."""
 
     given: BoostSettings
     schema: Schema
@@ -111,7 +117,7 @@ class _Local:
 
     def grower(
         self, objective: Objective, rows: Rows, validation: Rows | None, bins: _core.Bins
-    ) -> driver.Grow:
+    ) -> Grow:
         [training], held = (
             rows.gather(whole),
             None if validation is None else validation.gather(whole)[0],

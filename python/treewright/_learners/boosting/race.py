@@ -63,7 +63,7 @@ def race(
     parts = [(learned.take(rows), judged.take(held)) for rows, held in judging.folds]
     # A user's low rate takes more rounds to get as far.
     slowness = min(max(RACE_RATE / (first.learning_rate or RACE_RATE), 1), 10)
-    comparison = _Comparison(judging, objective.row_losses(first, judged.truth[judging.held_out]))
+    comparison = Comparison(judging, objective.row_losses(first, judged.truth[judging.held_out]))
     with progress_bar(progress, int(MAX_ROUNDS * slowness), "round") as report:
         schedule = _Schedule(len(candidates), comparison, first.patience, slowness, report)
         _core.race_boost(
@@ -83,7 +83,7 @@ def race(
     return Result(candidates[winner], curve, rounds, scores, significance)
 
 
-class _Comparison:
+class Comparison:
     """Tells gains from luck by the differences between two models' losses, row by row.
 
     A huge response has a huge loss under both models, which cancels.
@@ -137,7 +137,7 @@ class _Schedule:
     def __init__(
         self,
         n_candidates: int,
-        comparison: _Comparison,
+        comparison: Comparison,
         patience: int | None,
         slowness: float,
         report: Callable[[int], None] | None,

@@ -12,6 +12,7 @@ from treewright._fitted.boost import Tuning
 from treewright._holdout import sampling
 from treewright._holdout.rows import Rows
 from treewright._learners.boosting.candidates import LARGE_ROWS, candidates_for
+from treewright._learners.boosting.derive.trial import Trial
 from treewright._learners.boosting.hooks import Objective
 from treewright._learners.boosting.judging import Judging
 from treewright._learners.boosting.outliers import capped_weights, outlier_delta
@@ -22,6 +23,8 @@ MIN_RATE, MAX_RATE = 0.02, 0.3
 # The final model's size, which decides how long it takes to fit and to predict with.
 TREES, MAX_TREES = 600, 1000
 MAX_ROW_TREES = 4e8
+# Each of a blend's two models gets the trees of one model over this.
+_BLEND_SIZE = 1.4
 # The best number of rounds grows about as this power of the rows.
 ROUNDS_BY_ROWS = 0.35
 LEAVES_BY_ROWS = 0.25
@@ -70,6 +73,7 @@ class Tuner:
             judging, weight_kept = self._judging(size)
             rivals = [each for each in candidates if each in (candidates[0], result.winner)]
             result = self.race(rivals, judging)
+        result = self._with_derived_columns(result, judging)
 
         final = self._for_every_row(result, judging, is_large=is_large)
         if settings.l2 is None and final.l2 and weight_kept < 1:
@@ -97,15 +101,26 @@ class Tuner:
         return Choice(final, tuning, judging, result)
 
     def race(self, candidates: list[BoostSettings], judging: Judging) -> Result:
-        if candidates[0].loss != "squared" or candidates[0].delta is None or self.objective.metric:
+        if not self._resists(candidates[0]):
             return race(candidates, self.objective, judging, self.bins, self.threads, self.progress)
-        # The trees are those of Huber's loss, which also judges them without the outliers' noise.
-        result = self.race([replace(each, loss="huber") for each in candidates], judging)
-        errors = judging.judged.response[judging.held_out] - result.scores[:, 0]
-        errors -= np.average(errors, weights=judging.weights)
-        squared = np.average(errors**2, weights=judging.weights)
-        curve = 2 * (result.curve - result.loss) + squared
-        return result._replace(winner=replace(result.winner, loss="squared"), curve=curve)
+        return _as_squared(
+            self.race([replace(x, loss="huber") for x in candidates], judging), judging
+        )
+
+    def _resists(self, settings: BoostSettings) -> bool:
+        """Whether the trees are those of Huber's loss, which then also judges them."""
+        return (
+            settings.loss == "squared" and settings.delta is not None and not self.objective.metric
+        )
+
+    def _with_derived_columns(self, result: Result, judging: Judging) -> Result:
+        resists = self._resists(result.winner)
+        plain = result._replace(winner=replace(result.winner, loss="huber")) if resists else result
+        better = Trial(self.settings, self.objective, judging, plain, self.threads).run()
+        if better is None:
+            derive = False if self.settings.derive is False else None
+            return result._replace(winner=replace(result.winner, derive=derive, blend=None))
+        return _as_squared(better, judging) if resists else better
 
     def error_on_new_groups(self, choice: Choice, grouped: Training) -> float:
         """The winner's least loss with these groups held out, over the one that it reports."""
@@ -141,7 +156,10 @@ class Tuner:
             rounds /= growth ** (LEAVES_BY_ROWS / 2)
         # A quantile's shift holds only for the rate that it was found at.
         if settings.learning_rate is None and settings.loss != "quantile":
-            rate, rounds = _final_rate(rate, rounds, self.objective.schema, n_rows)
+            size = _BLEND_SIZE if winner.blend else 1
+            rate, rounds = _final_rate(rate, size * rounds, self.objective.schema, n_rows)
+            rounds /= size
+        rounds *= 2 if winner.blend else 1
         if self.validation is None:
             return replace(winner, learning_rate=rate, n_trees=round(rounds), patience=None)
         patience = settings.patience or max(20, round(rounds / 4))
@@ -155,6 +173,15 @@ class Tuner:
         residuals = judging.judged.response[judging.held_out] - result.scores[:, 0]
         level = self.settings.quantile
         return float(np.quantile(residuals, level, method="inverted_cdf", weights=judging.weights))
+
+
+def _as_squared(result: Result, judging: Judging) -> Result:
+    """A result under Huber's loss, with the squared error that the user is told."""
+    errors = judging.judged.response[judging.held_out] - result.scores[:, 0]
+    errors -= np.average(errors, weights=judging.weights)
+    squared = np.average(errors**2, weights=judging.weights)
+    curve = 2 * (result.curve - result.loss) + squared
+    return result._replace(winner=replace(result.winner, loss="squared"), curve=curve)
 
 
 def _final_rate(rate: float, rounds: float, schema: Schema, n_rows: int) -> tuple[float, float]:
