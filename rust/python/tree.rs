@@ -59,6 +59,16 @@ impl PyTree {
         PyTree::new(py, tree, self.0.signature.clone())
     }
 
+    /// A copy of a tree of scores with the sign of every value turned.
+    fn negated(&self, py: Python<'_>) -> PyResult<Py<Self>> {
+        let tree = run_over(py, self.n_nodes(), || {
+            let mut tree = self.0.tree.clone();
+            tree.nodes.iter_mut().for_each(|node| node.value = 0.0 - node.value);
+            tree
+        })?;
+        PyTree::new(py, tree, self.0.signature.clone())
+    }
+
     fn gains(&self) -> Vec<f64> {
         let mut gains = vec![0.0; self.0.signature.kinds.len()];
         self.0.tree.add_gains(&mut gains);

@@ -22,6 +22,15 @@ def test_every_model_predicts_partition_by_partition(client, cut, learner):
     assert labels.index.equals(data.index) and shares.index.equals(data.index)
 
 
+@pytest.mark.parametrize("learn", [twd.boost, twd.forest])
+def test_a_threshold_is_on_the_positive_class_of_a_fit(client, cut, learn):
+    data = mixed(200, 0, classes=2)
+    frame = cut(data, 50)
+    model = learn("y ~ .", frame, n_trees=10, positive="class0")
+    labels = client.compute(twd.predict(model, frame, threshold=0.3), sync=True)
+    assert np.array_equal(labels == "class0", model.predict_proba(data)[:, 0] >= 0.3)
+
+
 def test_values_join_their_frame(client, cut):
     data = mixed(200, 0)
     model, frame = tw.boost("y ~ .", data, n_trees=5), cut(data, 50)

@@ -106,6 +106,7 @@ def specimens():
         "boost_shifted": tw.boost(
             x, y, shift=0.5, random_thresholds=0.5, path_smoothing=2, max_features=0.5, **boost
         ),
+        "boost_positive": tw.boost(x, two, positive=False, monotone={"size": -1}, **boost),
         "boost_metric": tw.boost(x, two, validation=0.3, metric="auc", **boost),
         "boost_tuned_numbers": tw.boost(x, y, **tuned),
         "boost_tuned_two": tw.boost(x, two, monotone={"size": 1}, **tuned),

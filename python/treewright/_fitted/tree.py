@@ -84,6 +84,7 @@ class FittedTree(Fitted[_core.Tree, SingleTreeSettings]):
     @classmethod
     def member_of(cls, ensemble: Fitted, index: int) -> "FittedTree":
         engine, _, output = ensemble.engine.term(index)
+        engine = engine if ensemble.score_sign > 0 else engine.negated()
         schema = ensemble.schema
         is_of_logs = ensemble.link == "log" and (schema.event or schema.exposure)
         if (output is not None and schema.n_classes) or is_of_logs:
@@ -97,7 +98,8 @@ class FittedTree(Fitted[_core.Tree, SingleTreeSettings]):
             risk = Variable(f"risk for {schema.response.name}", None, "number")
             schema = replace(schema, response=risk, response_is_named=False, event=None)
         n_rows = max(1, engine.node(0).rows)
-        return cls(engine, schema, MemberSettings(), n_rows, ensemble.n_dropped, ensemble.n_jobs)
+        settings = MemberSettings(positive=ensemble.settings.positive if schema.n_classes else None)
+        return cls(engine, schema, settings, n_rows, ensemble.n_dropped, ensemble.n_jobs)
 
     @property
     def style(self) -> TreeStyle:

@@ -17,6 +17,7 @@ from treewright._text.report import (
     Report,
     confusion_blocks,
     dropped_rows,
+    positive_class,
 )
 
 
@@ -25,6 +26,8 @@ class ForestSummary(Report):
     learner: str
     task: str
     response: str
+    # The class that the fit was told is the event.
+    positive: Level | None
     n_rows: int
     n_dropped: int
     n_trees: int
@@ -58,6 +61,7 @@ class ForestSummary(Report):
         error = f"none: {lack}" if math.isnan(figure) else numbers.number(figure)
         blocks: list[Block] = [
             f"{name} for {self.response} ({self.task})",
+            *positive_class(self.positive),
             Fact("Number of trees", str(self.n_trees)),
             Fact("Predictors tried at each split", f"{self.max_features} of {self.n_predictors}"),
             Fact("Fewest rows in a leaf", str(self.min_samples_leaf)),
@@ -77,6 +81,7 @@ def summarise(model: FittedForest) -> ForestSummary:
         learner=model.settings.learner,
         task=model.task,
         response=model.response,
+        positive=model.settings.positive,
         n_rows=model.n_rows,
         n_dropped=model.n_dropped,
         n_trees=model.engine.n_terms,

@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from treewright._data.positive import called_at, require_two_classes
 from treewright._data.reading import Source
 from treewright._data.response import Task
 from treewright._data.values import Floats
@@ -286,9 +287,15 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     _task = "classification"
     classes_: NDArray[Any]
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: Any, *, threshold: float | None = None) -> NDArray[Any]:
+        """With `threshold`, the answer is `positive` wherever its probability reaches that."""
         rows, fitted = self._new_rows(X), record_of(self.model_)
-        codes = fitted.engine.predict(fitted.code(rows), fitted.threads(self.n_jobs))
+        if threshold is None:
+            codes = fitted.engine.predict(fitted.code(rows), fitted.threads(self.n_jobs))
+        else:
+            require_two_classes(fitted.schema, "threshold")
+            chances = self.model_.predict_proba(rows, n_jobs=self.n_jobs)[:, fitted.positive]
+            codes = called_at(threshold, chances, fitted.positive)
         # A loss matrix can favour a declared class that no row has.
         own = dict(zip(_responses.levels_of(self.classes_), self.classes_, strict=True))
         labels = (own.get(level, level) for level in fitted.schema.response.levels)

@@ -17,12 +17,12 @@ from treewright._holdout.rows import Rows
 from treewright._learners.boosting.hooks import Objective
 from treewright._settings.boost import BoostSettings
 
-_MAX_ROWS, _ROUNDS = 10_000, 30
+_MAX_ROWS, _ROUNDS, _SHUFFLES = 10_000, 30, 4
 # A predictor is strong with this fraction of the gain, and is shut out if the constraint forbids
 # this fraction of its own.
 _STRONG, _FORBIDDEN = 0.03, 0.75
 # A split is no chance if it gains this many times what the best does on shuffled responses.
-_OVER_CHANCE = 2
+_OVER_CHANCE = 1.5
 
 
 class _Split(NamedTuple):
@@ -48,9 +48,12 @@ def warn_of_opposed_constraints(
         seed=0,
     ).resolved(schema)
     splits = list(_splits(objective.fit(free, sample, None, bins, threads)))
-    shuffled = objective.fit(replace(free, n_trees=1), _shuffled(sample), None, bins, threads)
+    by_chance = [
+        objective.fit(replace(free, n_trees=1), _shuffled(sample, seed), None, bins, threads)
+        for seed in range(_SHUFFLES)
+    ]
     total = sum(split.gain for split in splits)
-    chance = max((split.gain for split in _splits(shuffled)), default=0)
+    chance = max((split.gain for each in by_chance for split in _splits(each)), default=0)
     opposed = {}
     for column, allowed in enumerate(settings.for_engine(schema)["monotone"]):
         own = [split for split in splits if allowed and split.column == column]
@@ -69,8 +72,8 @@ def warn_of_opposed_constraints(
         )
 
 
-def _shuffled(rows: Training) -> Training:
-    order = np.random.default_rng(0).permutation(rows.table.n_rows)
+def _shuffled(rows: Training, seed: int) -> Training:
+    order = np.random.default_rng(seed).permutation(rows.table.n_rows)
     parts = {name: getattr(rows, name) for name in ("response", "weights", "events")}
     return rows._replace(**{name: x[order] for name, x in parts.items() if x is not None})
 
