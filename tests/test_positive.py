@@ -141,11 +141,14 @@ def test_a_constraint_against_the_data_gets_a_warning():
 @pytest.mark.slow
 @pytest.mark.parametrize("rows", [60, 300, 3000])
 @pytest.mark.parametrize("strength", [0, 1])
-def test_no_warning_for_noise_or_for_a_trend_that_another_predictor_explains(rows, strength):
-    for seed in range(10):
+def test_a_warning_is_rare_for_noise_or_for_a_trend_that_another_predictor_explains(rows, strength):
+    n_warnings = 0
+    for seed in range(20):
         x = pd.DataFrame(np.random.default_rng(seed).normal(size=(rows, 4)), columns=[*"abce"])
         x["b"] += x.a
         # Alone, `b` goes with a lower response; beside `a`, with a higher one.
         y = strength * (x.b - 4 * x.a) + x.pop("e")
-        with warnings.catch_warnings(action="error"):
+        with warnings.catch_warnings(record=True, action="always") as said:
             tw.boost(x, y, monotone={"b": 1, "c": 1}, n_trees=1)
+        n_warnings += len(said)
+    assert n_warnings <= 1

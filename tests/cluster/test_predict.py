@@ -26,7 +26,7 @@ def test_every_model_predicts_partition_by_partition(client, cut, learner):
 def test_a_threshold_is_on_the_positive_class_of_a_fit(client, cut, learn):
     data = mixed(200, 0, classes=2)
     frame = cut(data, 50)
-    model = learn("y ~ .", frame, n_trees=10, positive="class0")
+    model = learn("y ~ .", frame, n_trees=10, positive="class0", client=client)
     labels = client.compute(twd.predict(model, frame, threshold=0.3), sync=True)
     assert np.array_equal(labels == "class0", model.predict_proba(data)[:, 0] >= 0.3)
 

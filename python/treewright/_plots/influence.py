@@ -55,7 +55,8 @@ def most_levels(ax: Axes | None) -> int:
 def dependence(model: Fitted, found: Dependence, *, ax: Axes | None) -> Axes:
     n_classes, is_map = model.schema.n_classes, len(found.axes) == 2
     means = found.mean if n_classes else found.mean[..., None]
-    colours, dotted = _class_colours(means, model.positive, is_map), []
+    colours = _class_colours(means, model.positive, is_map)
+    dotted: list[str] = []
     labels = [style.shown(x) for x in model.schema.response.levels or (model.response,)]
     answer = f"mean predicted {model.response if model.schema.event is None else 'relative risk'}"
     answer += " per unit of exposure" * (model.schema.exposure is not None)
