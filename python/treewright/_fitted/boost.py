@@ -1,15 +1,18 @@
 """The record of a boosted model."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from treewright import _checks, _core
+from treewright._cached import cached_property
 from treewright._data.schema import Coded
 from treewright._data.values import Floats
 from treewright._fitted.record import Fitted
+from treewright._fitted.spread import Spread, scale_table
 from treewright._settings.boost import BoostSettings
+from treewright._settings.link import inverse
 from treewright._settings.losses import LOSSES, Loss
 from treewright._statistics.survival import Steps
 
@@ -53,6 +56,7 @@ class FittedBoosting(Fitted[_core.Booster, BoostSettings]):
     measure: str | None = None
     # The rows that a plain fit held out as its validation share, in words.
     held_out: str | None = None
+    spread: Spread | None = None
     baseline: Baseline | None = None
     # The library that fitted it, if another did.
     imported_from: str | None = None
@@ -72,6 +76,29 @@ class FittedBoosting(Fitted[_core.Booster, BoostSettings]):
         chances = np.outer(risks, -Steps(*self.baseline, 0.0).at(times))
         return np.exp(chances, out=chances)
 
+    @cached_property
+    def _scale_engine(self) -> _core.Booster | None:
+        return self.spread and self.spread.scale_engine(self.schema)
+
+    def predict_quantiles(
+        self, data: Any, levels: list[float], n_jobs: int | None, caller: str
+    ) -> Floats:
+        self.require_spread(caller)
+        if self.spread is None or self._scale_engine is None:
+            raise ValueError(
+                f"{caller} needs the held-out errors of a self-tuned fit, which this model lacks;"
+                " fit it again without n_trees, or fit one model for each quantile with"
+                " loss='quantile'"
+            )
+        table, threads = self.code(data), self.threads(n_jobs)
+        scores = self.engine.predict_first(table, threads, self.engine.n_rounds, "scores")
+        # The held-out errors were those of the answers before any shift.
+        answers = inverse(self.link, scores - (self.settings.shift or 0))
+        scales = self._scale_engine.predict(
+            scale_table(table, self.spread.columns, answers), threads
+        )
+        return self.spread.around(answers, scales, levels)
+
     def importance(self) -> dict[str, float]:
         return self.ranked(self.engine.gains())
 
@@ -82,6 +109,8 @@ class FittedBoosting(Fitted[_core.Booster, BoostSettings]):
             steps = np.diff(self.baseline or [], prepend=0)
             if steps.ndim != 2 or not (np.isfinite(steps) & (steps >= 0)).all():
                 raise ValueError("the baseline hazard must rise from zero")
+        if self._scale_engine is not None:
+            self.require_spread("a spread")
         if tuning := self.tuning:
             for name in tuning.chosen:
                 _checks.choice("a chosen keyword", name, self.settings.saved())

@@ -154,6 +154,21 @@ class Fitted(ABC, Generic[EngineT, SettingsT]):
         pairs = zip(self.schema.names, map(float, scores), strict=True)
         return dict(sorted(pairs, key=lambda pair: -pair[1]))
 
+    def require_spread(self, member: str) -> None:
+        """Refuses a response whose rows have no quantiles of their own."""
+        self.require_task("regression", member)
+        if self.schema.exposure is not None:
+            raise ValueError(
+                f"{member} is for a fit without an exposure, as a count's spread depends on its own"
+                " exposure"
+            )
+
+    def predict_quantiles(
+        self, data: Any, levels: list[float], n_jobs: int | None, caller: str
+    ) -> Floats:
+        """Rows × levels."""
+        raise ValueError(f"{caller} is for forests and boosting, not for a {self.family}")
+
     def require_task(self, task: Task, member: str) -> None:
         if self.task != task:
             keyword = "'Surv(time, event) ~ .'" if task == "survival" else f"task={task!r}"

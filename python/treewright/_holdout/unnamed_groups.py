@@ -1,8 +1,11 @@
 """The warning for a fit that recognises the people, firms or places behind its rows."""
 
+import math
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from treewright import _checks
 from treewright._data.schema import Schema
@@ -30,7 +33,7 @@ def warn_of_unnamed_groups(
         rows = rows.take(np.sort(np.unique(rows.groups, return_index=True)[1]))
     by_importance = np.argsort(importance[: len(schema.names)], kind="stable")[::-1]
     tried = [column for column in by_importance[:_PREDICTORS_TRIED].tolist() if importance[column]]
-    found = [(groups, at) for at in tried if (groups := _groups_by(rows, at)) is not None]
+    found = [(groups, at) for at in tried if (groups := _groups_by(rows, at, tried)) is not None]
     if not found:
         return
     groups, column = max(found, key=lambda pair: pair[0].max())
@@ -42,8 +45,11 @@ def warn_of_unnamed_groups(
         )
 
 
-def _groups_by(rows: Training, column: int) -> np.typing.NDArray[np.intp] | None:
-    """Each row's group, if rows that share the column's value share two further traits."""
+def _groups_by(rows: Training, column: int, tried: list[int]) -> NDArray[np.intp] | None:
+    """Each row's group, if rows that share the column's value share two further traits.
+
+    It counts as a trait if they never share the value of another predictor, such as the year.
+    """
     values = rows.table.columns[column]
     _, first, groups = np.unique(values, return_index=True, return_inverse=True)
     if not _MIN_GROUPS <= len(first) <= len(values) / 2:
@@ -62,5 +68,21 @@ def _groups_by(rows: Training, column: int) -> np.typing.NDArray[np.intp] | None
     within, between = (one != other).mean(axis=1), (one != np.roll(other, 1, axis=1)).mean(axis=1)
     is_trait = (between > 0.1) & (within < between / 10)
     is_small = len(values) <= _MAX_ROWS_OF_ONE_RESPONSE * len(first) and len(cells) > 2
-    # The column is one of the traits.
-    return groups if is_trait.sum() > 2 or (is_trait[-1] and is_small) else None
+    # The column itself is no further trait.
+    n_traits = is_trait.sum() - 1
+    if n_traits == 1:
+        n_traits += any(_is_wave(groups, rows.table.columns[other]) for other in tried)
+    return groups if n_traits >= 2 or (is_trait[-1] and is_small) else None
+
+
+def _is_wave(groups: NDArray[np.intp], values: NDArray[Any]) -> bool:
+    """Whether rows of one group share a value far more rarely than chance would have them."""
+    codes = np.unique(values, return_inverse=True)[1]
+    by_chance = _pairs(groups) * _pairs(codes) / math.comb(len(codes), 2)
+    return by_chance > _MIN_GROUPS and _pairs(groups * len(codes) + codes) < by_chance / 10
+
+
+def _pairs(keys: NDArray[np.intp]) -> int:
+    """How many pairs of rows have equal keys."""
+    sizes = np.unique(keys, return_counts=True)[1]
+    return int(sizes @ (sizes - 1)) // 2

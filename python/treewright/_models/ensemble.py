@@ -1,4 +1,4 @@
-"""What forests and boosted models tell of their trees."""
+"""What forests and boosted models have in common."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from treewright import _core
+from treewright import _checks, _core
+from treewright._data.values import Floats
 from treewright._fitted.record import Facade, FittedT
 from treewright._fitted.tree import FittedTree
 from treewright._models.members import MemberTrees
@@ -36,3 +37,19 @@ class Ensemble(Facade[FittedT]):
             numbers = numbers.astype(object, copy=False)
             numbers[index] = tree.numbers[tree.engine.apply(table, threads)]
         return numbers.T
+
+    def predict_quantiles(self, data: Any, q: Any, *, n_jobs: int | None = None) -> Floats:
+        """The quantiles `q` of each row's response, as rows × quantiles. They never cross."""
+        levels = [_checks.real("q", level, least=0, most=1) for level in np.ravel(q).tolist()]
+        return self._fitted.predict_quantiles(data, levels, n_jobs, "predict_quantiles")
+
+    def predict_interval(
+        self, data: Any, level: float = 0.95, *, n_jobs: int | None = None
+    ) -> Floats:
+        """Rows × 2: the central interval that holds a new row's response with the chance `level`.
+
+        Its width follows the row's own noise. It is calibrated on the rows that the fit held out,
+        and so on new groups or later rows if it was given `groups` or `time`.
+        """
+        tail = (1 - _checks.real("level", level, above=0, below=1)) / 2
+        return self._fitted.predict_quantiles(data, [tail, 1 - tail], n_jobs, "predict_interval")

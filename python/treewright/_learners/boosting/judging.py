@@ -7,7 +7,7 @@ import numpy as np
 from treewright._data.training import Training
 from treewright._data.values import Floats
 from treewright._holdout import sampling
-from treewright._holdout.folds import Design, Fold, held_out_as
+from treewright._holdout.folds import Design, Fold, Positions, held_out_as
 from treewright._holdout.rows import LocalRows
 from treewright._learners.boosting.validation import is_comparable, require_comparable
 
@@ -66,7 +66,7 @@ class Judging(NamedTuple):
         return self.validation or self.training
 
     @property
-    def held_out(self) -> np.typing.NDArray[np.intp]:
+    def held_out(self) -> Positions:
         """The positions in `judged` of the held-out rows, fold after fold."""
         return np.concatenate([held for _, held in self.folds])
 
