@@ -2,9 +2,9 @@
 
 from treewright import datasets
 from treewright._app import tune_tree
-from treewright._evaluation.cross_validation import CrossValidation
-from treewright._evaluation.held_out import HeldOut, cross_validate
+from treewright._evaluation.cross_validation import HeldOut, cross_validate
 from treewright._evaluation.partition import divide_train_test
+from treewright._evaluation.pruning import CrossValidation
 from treewright._evaluation.trial import Trial, try_tree
 from treewright._evaluation.tune import tune
 from treewright._import.lightgbm import from_lightgbm

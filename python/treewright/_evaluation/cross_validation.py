@@ -1,166 +1,230 @@
-"""Choosing a tree's size by cross-validation."""
+"""Cross-validation of any learner."""
 
-import math
-import numbers as abstract_numbers
-from dataclasses import dataclass
-from itertools import pairwise
-from typing import TYPE_CHECKING, Any, Generic
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from treewright import _checks
-from treewright._data.reading import Source
-from treewright._data.training import Prepared, with_design
-from treewright._evaluation.folds import given_folds
-from treewright._fitted.record import Facade, record_of
-from treewright._fitted.training_rows import Beside, training_rows
-from treewright._fitted.tree import FittedTree
-from treewright._holdout.folds import Design, Positions
-from treewright._holdout.repeats import Repeats
-from treewright._holdout.rows import LocalRows
-from treewright._results.candidates import Candidate
-from treewright._settings.single import BinaryTreeSettings
+from treewright._cached import cached_property
+from treewright._data.response import ResponseKind
+from treewright._data.schema import Schema
+from treewright._data.training import describe_response
+from treewright._data.values import Floats
+from treewright._data.weights import weights_to_judge_by
+from treewright._evaluation.measure import Measure, MetricLike, mean_and_se, measure_for
+from treewright._evaluation.metrics import METRICS, MIN_PROBABILITY, Context
+from treewright._evaluation.resampling import FittedFold, Resampler, shared_settings
+from treewright._evaluation.rows import Answers, Observed, answers_of, observe, rows_to_score
+from treewright._evaluation.trial import Trial, judge, measures_in, with_deviance
+from treewright._fitted.record import Facade
+from treewright._holdout.folds import Fold, Positions
+from treewright._progress import progress_bar
 from treewright._text import numbers
 from treewright._text.report import Block, Grid, Report
 
-# As in `_fitted.record`, the default lets the class stand bare.
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from typing_extensions import TypeVar
-
-    TreeT = TypeVar("TreeT", bound=Facade[FittedTree], default=Any)
-else:
-    from typing import TypeVar
-
-    TreeT = TypeVar("TreeT")
-
-_MAX_ROWS_SHOWN = 40
+# Of rows × classes.
+MAX_PROBABILITIES = 1 << 27
+_MAX_AUC_SHIFT = 0.05
 
 
-@dataclass(frozen=True, repr=False)
-class CrossValidation(Report, Generic[TreeT]):
-    # Smallest tree first.
-    table: list[Candidate]
-    # What `cv_error` is, in words.
+@dataclass(frozen=True, repr=False, eq=False)
+class HeldOut(Report):
+    """What `cross_validate` found."""
+
+    response: str
+    # For each fold: its train and test positions, its trial, and its value of the metric.
+    folds: Sequence[Fold]
+    trials: list[Trial]
+    scores: list[float]
+    # The metric in words, and the mean of `scores` with its standard error.
     measure: str
-    n_folds: int
-    seed: int | None
-    _tree: TreeT
-    _cost: str | None
+    mean: float
+    se: float
+    # For each row, from the last fold that left it out; NaN or `None` if none did.
+    predictions: NDArray[Any]
+    # The labels, and rows × classes. Past `MAX_PROBABILITIES`, the latter and `pooled` are `None`.
+    classes: NDArray[Any] | None
+    probabilities: Floats | None
+    seed: int
+    _pooled: Trial | None
+    # The pooled AUC if every fit had learned from the same base rate.
+    _evened_auc: float | None
 
-    def choice(self, rule: str = "1se") -> Candidate:
-        """The row of the table that `best` picks."""
-        lowest = min(row.cv_error for row in self.table) * (1 + 1e-9)
-        best = next(row for row in self.table if row.cv_error <= lowest)
-        if _checks.choice("rule", rule, ("1se", "min")) == "min":
-            return best
-        return next(row for row in self.table if row.cv_error <= lowest + best.cv_se)
-
-    def best(self, rule: str = "1se") -> TreeT:
-        """The smallest tree within one standard error of the least error, or with the least."""
-        position = len(self.table) - 1 - self.table.index(self.choice(rule))
-        tree = record_of(self._tree)
-        return type(self._tree)(tree.subtree(tree.pruning(self._cost), position))
-
-    def plot(self, *, ax: "Axes | None" = None) -> "Axes":
-        """Error by size, with the one-standard-error line."""
-        from treewright._plots import errors
-
-        return errors.cross_validation(
-            self.table,
-            self.choice("min"),
-            self.choice("1se"),
-            measure=self.measure,
-            n_folds=self.n_folds,
-            response=record_of(self._tree).response,
-            ax=ax,
-        )
+    @cached_property
+    def pooled(self) -> Trial | None:
+        """One trial of all the held-out answers. Survival has none, as each fit's risks have their
+        own scale."""
+        auc, evened = self._pooled and self._pooled.auc, self._evened_auc
+        if isinstance(auc, float) and evened is not None and abs(auc - evened) > _MAX_AUC_SHIFT:
+            _checks.warn(
+                f"the pooled AUC is {auc:.2f}, but {evened:.2f} once the folds' base rates are made"
+                " equal: a fold with more of a class is predicted from rows with less of it. The"
+                " pooled ranking and its curves show that; use fewer folds, or each fold's trial"
+            )
+        return self._pooled
 
     def _blocks(self) -> list[Block]:
-        chosen = {rule: self.choice(rule) for rule in ("1se", "min")}
-        step = math.ceil(len(self.table) / _MAX_ROWS_SHOWN)
-        shown = [
-            row for at, row in enumerate(self.table) if at % step == 0 or row in chosen.values()
+        figures = {self.measure: (self.mean, self.se)}
+        by_fold = [measures_in(trial) for trial in self.trials]
+        has_exposure = self.trials[0].exposure is not None
+        for name in () if has_exposure else by_fold[0]:
+            values = [fold.get(name, np.nan) for fold in by_fold]
+            figures.setdefault(METRICS[name].words, mean_and_se(values))
+        rows = [
+            [x, numbers.number(mean), numbers.number(se, 2)] for x, (mean, se) in figures.items()
         ]
-        columns = (
-            [str(row.leaves) for row in shown],
-            *(
-                numbers.column((getattr(row, name) for row in shown), 4)
-                for name in ("cp", "rel_error", "cv_error", "cv_se")
-            ),
-            [" ".join(rule for rule, choice in chosen.items() if choice is row) for row in shown],
-        )
-        header = ["leaves", "cp", "rel error", "cv error", "cv se", "best"]
-        note = [f"{len(shown)} of {len(self.table):,} sizes; see table"] * (step > 1)
-        return [
-            f"{self.n_folds}-fold cross-validation; cv error is the {self.measure}",
-            Grid(header, list(zip(*columns, strict=True))),
-            *note,
-        ]
+        positive = self.trials[0].positive
+        title = f"{len(self.trials)}-fold cross-validation for {self.response}"
+        title += ", weighted" * (self.trials[0].weight is not None)
+        title += ", per unit of exposure" * has_exposure
+        title += f"; the positive class is {positive}" * (positive is not None)
+        return [title, Grid(["", "mean", "se"], rows)]
+
+
+class _Result(NamedTuple):
+    schema: Schema
+    own: Measure
+    measure: Measure
+    trial: Trial
+    score: float
+    rows: Positions
+    predictions: Floats
+    probabilities: Floats | None
 
 
 def cross_validate(
-    model: TreeT,
+    learner: Callable[..., Facade],
+    formula: Any,
     data: Any,
-    folds: Any,
-    seed: int | None,
-    cost: str | None,
-    beside: Beside,
-    groups: Any,
-    threads: int,
-) -> CrossValidation[TreeT]:
-    tree = record_of(model)
-    if not isinstance(tree.settings, BinaryTreeSettings):
-        raise ValueError(
-            "cross_validate prunes trees from tree() and cart(); tune() takes any model"
-        )
-    pruning = tree.pruning(cost)
-    # The folds repeat the growth and the pruning on this cost, and could repeat no other cut.
-    if tree.snipped or tree.pruned_on.keys() - {pruning.cost.name}:
-        raise ValueError(
-            "this tree was snipped, or pruned on another cost, which the folds cannot repeat;"
-            " cross-validate the tree as it was grown"
-        )
-    source = tree.schema.source(data)
-    prepared = training_rows(tree, source, beside, "cross_validate")
-    seed = _checks.seed(seed) if isinstance(folds, abstract_numbers.Number) else None
-    fold_of_row = _assign(folds, groups, seed, source, prepared).astype(np.uint32)
+    folds: Any = 10,
+    groups: Any = None,
+    seed: int | None = None,
+    *,
+    time: Any = None,
+    metric: MetricLike = None,
+    positive: Any = None,
+    progress: bool | None = None,
+    **settings: Any,
+) -> HeldOut:
+    """Fits `learner` to `(formula, data)` or `(X, y)` without each fold, and scores it on the fold.
 
-    # A subtree is the best from its own cp to the next; the geometric mean stands for that range.
-    cps = [max(subtree.cp, tree.min_cp(pruning.cost)) for subtree in pruning.subtrees]
-    typical = [*(math.sqrt(low * high) for low, high in pairwise(cps)), math.inf]
-    estimates = tree.settings.for_engine().cross_validate(
-        prepared.training, pruning.cost, fold_of_row, typical, threads
+    Args:
+        folds: A number, each row's fold as a column's name or an array, pairs of train and test
+            positions, or a scikit-learn splitter. A number gives each fold its share of each class,
+            or of the events.
+        groups: A column's name or an array. Rows that share a value stay in one fold.
+        seed: For the folds, and for the learner if it draws at random.
+        time: A column's name or an array. The rows are cut into `folds + 1` periods, and each but
+            the first is predicted from all before it.
+        metric: A field of `Trial`, or `function(truth, answers, weights)`. By default an ensemble's
+            own loss, and a single tree's error.
+        positive: Of two classes, the event, for the fits and their scores; by default the second.
+        settings: The learner's keywords. `weights` and `exposure` also apply to the scores.
+    """
+    seed, settings = shared_settings(learner, settings, seed, positive)
+    resampler = Resampler(learner, formula, data, settings, folds, groups, time, seed)
+    table, usable = resampler.table, resampler.usable
+
+    def judge_fold(fold: FittedFold) -> _Result:
+        model, schema = fold.model, fold.model.schema
+        own, measure = measure_for(model, None, positive), measure_for(model, metric, positive)
+        coded, observed = rows_to_score(schema, fold.data, fold.truth, fold.weights, fold.exposure)
+        answers = answers_of(model, coded, model.threads())
+        trial = with_deviance(judge(schema, own, observed, answers), model, coded, observed)
+        score = measure.value(observed, answers)
+        if not observed.kept.all():
+            answers = answers_of(model, schema.code(fold.data), model.threads())
+        has_room = 0 < schema.n_classes * len(usable) <= MAX_PROBABILITIES
+        probabilities = np.concatenate(list(answers.probabilities())) if has_room else None
+        predictions = answers.predictions()
+        return _Result(schema, own, measure, trial, score, fold.rows, predictions, probabilities)
+
+    with progress_bar(progress, len(resampler.folds), "fold") as report:
+        results = resampler.run(settings, judge_fold, report)
+
+    first = results[0]
+    schema = first.schema
+    if schema.n_classes:
+        known = table.outcome.values.take(usable)
+        schema = replace(
+            schema, response=describe_response(table.response, known, "classification")
+        )
+    predictions, probabilities = _gathered(results, schema, len(usable))
+    is_answered, pooled, evened_auc = ~np.isnan(predictions), None, None
+    if probabilities is not None or ResponseKind.of(schema) is ResponseKind.NUMBER:
+        all_weights = weights_to_judge_by(schema, table.source, resampler.weights)
+        weights = None if all_weights is None else all_weights[is_answered]
+        observed = observe(schema, resampler.outcome.take(is_answered), weights)
+        rows = np.flatnonzero(is_answered)[observed.kept]
+        blocks = [] if probabilities is None else [probabilities[rows]]
+        pooled = judge(
+            schema, first.own, observed, Answers(lambda: predictions[rows], lambda: blocks)
+        )
+        if schema.n_classes == 2 and probabilities is not None:
+            shifts = _base_log_odds(schema, resampler, all_weights)
+            evened_auc = _evened_auc(observed, probabilities[rows, 1], shifts[rows])
+    scores = [result.score for result in results]
+    return HeldOut(
+        schema.response.name,
+        resampler.folds,
+        [result.trial for result in results],
+        scores,
+        first.measure.metric.words,
+        *mean_and_se(scores),
+        _labels(schema, predictions) if schema.n_classes else predictions,
+        schema.classes if schema.n_classes else None,
+        probabilities,
+        seed,
+        pooled,
+        evened_auc,
     )
-    table = [
-        Candidate(subtree.leaves, cp * pruning.root_cost, cp, subtree.rel_error, *estimate)
-        for subtree, cp, estimate in zip(pruning.subtrees, cps, estimates, strict=True)
-    ]
-    if pruning.cost.name == "misclass":
-        measure = "mean loss" if pruning.cost.loss else "misclassification rate"
-    else:
-        measure = "mean deviance" if tree.schema.n_classes else "mean squared error"
-        measure = "mean Poisson deviance" if tree.engine.node(0).counts else measure
-    if tree.adjusted_by:
-        measure += f", adjusted by {tree.adjusted_by}"
-    if groups is not None:
-        measure += " on new groups"
-    return CrossValidation(table[::-1], measure, int(fold_of_row.max()) + 1, seed, model, cost)
 
 
-def _assign(
-    folds: Any, groups: Any, seed: int | None, source: Source, prepared: Prepared
-) -> Positions:
-    rows = prepared.training
-    if prepared.n_rows < 2:
-        raise ValueError("cross-validation needs at least two rows")
-    if seed is None:
-        if groups is not None:
-            raise ValueError("groups needs folds to be a number; these folds are fixed")
-        return given_folds(source, folds, prepared.kept)
-    count = _checks.whole("folds", folds, 2, prepared.n_rows)
-    if groups is not None:
-        rows = with_design(rows, source, prepared.kept, groups, None)
-    elif (repeats := Repeats.of(LocalRows(rows._replace(weights=None)), 1)).are_copies:
-        rows = together if Design.of(together := repeats.applied(rows)).max_folds >= count else rows
-    return Design.of(rows)._replace(is_stratified=False).folds(count, seed).of_row
+def _base_log_odds(schema: Schema, resampler: Resampler, weights: Floats | None) -> Floats:
+    """For each row, the log odds of the second class among the rows that it was predicted from."""
+    usable = resampler.usable
+    codes = np.zeros(len(usable), np.intp)
+    codes[usable] = schema.response.level_codes(resampler.outcome.values.take(usable))
+    amounts = usable * (1.0 if weights is None else weights)
+    rates = np.full(len(usable), 0.5)
+    for train, test in resampler.folds:
+        rates[test] = np.average(codes[train], weights=amounts[train])
+    return _log_odds(rates)
+
+
+def _evened_auc(observed: Observed, chances: Floats, base_log_odds: Floats) -> float:
+    # Rounded, so that answers which are no more than their base rates tie.
+    scores = (_log_odds(chances) - base_log_odds).round(6)
+    is_certain = (chances == 0) | (chances == 1)
+    scores[is_certain] = np.where(chances[is_certain] == 0, -np.inf, np.inf)
+    both = np.column_stack([-scores, scores])
+    return METRICS["auc"].formula(observed.truth, both, observed.weights, Context({}))
+
+
+def _log_odds(chances: Floats) -> Floats:
+    bounded = chances.clip(MIN_PROBABILITY, 1 - MIN_PROBABILITY)
+    return np.asarray(np.log(bounded / (1 - bounded)))
+
+
+def _gathered(results: list[_Result], schema: Schema, n_rows: int) -> tuple[Floats, Floats | None]:
+    """The folds' answers by row, in the codes of the whole table, whose classes a fold may lack."""
+    has_room = 0 < schema.n_classes * n_rows <= MAX_PROBABILITIES
+    predictions = np.full(n_rows, np.nan)
+    probabilities = np.full((n_rows, schema.n_classes), np.nan) if has_room else None
+    for result in results:
+        codes = np.array([schema.response.positions[x] for x in result.schema.response.levels])
+        own = result.predictions
+        predictions[result.rows] = codes[own.astype(np.intp)] if schema.n_classes else own
+        if probabilities is not None:
+            probabilities[result.rows] = 0
+            probabilities[np.ix_(result.rows, codes)] = result.probabilities
+    return predictions, probabilities
+
+
+def _labels(schema: Schema, codes: Floats) -> NDArray[Any]:
+    is_absent = np.isnan(codes)
+    labels = np.array([*schema.classes, None], object) if is_absent.any() else schema.classes
+    return np.asarray(labels[np.where(is_absent, -1, codes).astype(np.intp)])

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treewright import _checks
-from treewright._evaluation.cross_validation import CrossValidation, cross_validate
+from treewright._evaluation.pruning import CrossValidation, cross_validate
 from treewright._fitted.pruning import Subtree
 from treewright._fitted.training_rows import Beside, training_rows
 from treewright._fitted.tree import FittedTree
