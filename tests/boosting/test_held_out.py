@@ -92,6 +92,13 @@ def test_unnamed_groups_get_one_message_and_independent_rows_none():
         tw.boost(table, 3 * rng.normal(size=60)[shop] + x + rng.normal(size=900))
 
 
+def test_a_panel_is_known_by_its_years():
+    who, year = np.divmod(np.arange(1200), 30)
+    table = {"country": pd.Categorical(who), "region": pd.Categorical(who % 5), "year": year}
+    with pytest.warns(UserWarning, match="share a value of 'country'"):
+        tw.boost(table, 3 * R(0).normal(size=40)[who] + year / 10 + R(1).normal(size=1200))
+
+
 def test_with_time_it_judges_on_later_rows_and_learns_from_them_all():
     rng = R(0)
     day, x = np.arange(1500), rng.normal(size=1500)
@@ -135,6 +142,14 @@ def test_large_responses_that_can_be_predicted_are_no_outliers():
     x = R(0).uniform(size=(2000, 3))
     y = np.where(x[:, 0] > 0.99, 5000, 100) + R(1).normal(size=2000)
     assert tw.boost(x, y).predict([[0.997, 0.5, 0.5]])[0] == pytest.approx(5000, rel=0.1)
+
+
+@pytest.mark.parametrize("noise", [0, 0.01])
+def test_nor_are_rare_events_among_zeros(noise):
+    x = R(0).normal(size=(8000, 3))
+    chance = np.where(x[:, 0] > 1.3, 0.07, 0.001)
+    fit = tw.boost(x, (R(1).random(8000) < chance) + noise * R(2).normal(size=8000))
+    assert fit.predict(x[x[:, 0] > 1.5]).mean() > 0.04
 
 
 @pytest.mark.parametrize("n_trees", [None, 300])

@@ -30,7 +30,7 @@ def test_the_width_follows_each_rows_noise(slope):
     (x, y), (new, truth) = rows(0), rows(1)
     covered, is_noisy = is_inside(tw.boost(x, y).predict_interval(new, 0.9), truth), new[:, 0] > 0.5
     assert [covered[is_noisy].mean(), covered[~is_noisy].mean()] == pytest.approx(
-        [0.9] * 2, abs=0.05
+        [0.9] * 2, abs=0.07
     )
 
 

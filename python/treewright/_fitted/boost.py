@@ -81,12 +81,12 @@ class FittedBoosting(Fitted[_core.Booster, BoostSettings]):
         return self.spread and self.spread.scale_engine(self.schema)
 
     def predict_quantiles(
-        self, data: Any, levels: list[float], n_jobs: int | None, caller: str
+        self, data: Any, levels: list[float], n_jobs: int | None, member: str
     ) -> Floats:
-        self.require_spread(caller)
+        self.require_spread(member)
         if self.spread is None or self._scale_engine is None:
             raise ValueError(
-                f"{caller} needs the held-out errors of a self-tuned fit, which this model lacks;"
+                f"{member} needs the held-out errors of a self-tuned fit, which this model lacks;"
                 " fit it again without n_trees, or fit one model for each quantile with"
                 " loss='quantile'"
             )

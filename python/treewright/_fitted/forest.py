@@ -76,13 +76,7 @@ class FittedForest(Fitted[_core.Forest, BaggingSettings]):
     def predict_quantiles(
         self, data: Any, levels: list[float], n_jobs: int | None, member: str
     ) -> Floats:
-        """`member` is the public method, for the errors."""
-        self.require_task("regression", member)
-        if self.schema.exposure is not None:
-            raise ValueError(
-                f"{member} is for a fit without an exposure, as a count's spread depends on its"
-                " own exposure; fit with the exposure as a predictor"
-            )
+        self.require_spread(member)
         return self.engine.predict_quantiles(self.code(data), levels, self.threads(n_jobs))
 
     def predict_survival(self, table: Coded, times: Floats, threads: int) -> Floats:

@@ -160,14 +160,14 @@ class Fitted(ABC, Generic[EngineT, SettingsT]):
         if self.schema.exposure is not None:
             raise ValueError(
                 f"{member} is for a fit without an exposure, as a count's spread depends on its own"
-                " exposure"
+                " exposure; fit with the exposure as a predictor"
             )
 
     def predict_quantiles(
-        self, data: Any, levels: list[float], n_jobs: int | None, caller: str
+        self, data: Any, levels: list[float], n_jobs: int | None, member: str
     ) -> Floats:
-        """Rows × levels."""
-        raise ValueError(f"{caller} is for forests and boosting, not for a {self.family}")
+        """Rows × levels. `member` is the public method, for the errors."""
+        raise ValueError(f"{member} is for forests and boosting, not for a {self.family}")
 
     def require_task(self, task: Task, member: str) -> None:
         if self.task != task:

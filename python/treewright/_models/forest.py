@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from treewright import _checks
 from treewright._data.values import Floats
 from treewright._evaluation.measure import Measure
 from treewright._evaluation.metrics import METRICS, Context
@@ -75,22 +74,6 @@ class Forest(Model[FittedForest], Ensemble[FittedForest], record=FittedForest):
         self._fitted.require_task("classification", "staged_predict_proba")
         table, threads = self._fitted.code(data), self._fitted.threads(n_jobs)
         return self._fitted.stages(table, threads, gives_proba=True)
-
-    def predict_quantiles(self, data: Any, q: Any, *, n_jobs: int | None = None) -> Floats:
-        """The quantiles `q` of each row's response, as rows × quantiles. They never cross."""
-        levels = [_checks.real("q", level, least=0, most=1) for level in np.ravel(q).tolist()]
-        return self._fitted.predict_quantiles(data, levels, n_jobs, "predict_quantiles")
-
-    def predict_interval(
-        self, data: Any, level: float = 0.95, *, n_jobs: int | None = None
-    ) -> Floats:
-        """Rows × 2: the central interval that holds a new row's response with the chance `level`.
-
-        Its width follows the row's own noise. It is calibrated out of bag, and so on new groups if
-        the fit was given `groups`.
-        """
-        tail = (1 - _checks.real("level", level, above=0, below=1)) / 2
-        return self._fitted.predict_quantiles(data, [tail, 1 - tail], n_jobs, "predict_interval")
 
     def summary(self) -> ForestSummary:
         return summarise(self._fitted)

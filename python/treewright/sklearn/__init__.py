@@ -112,7 +112,7 @@ class BoostingClassifier(Classifier, Validated, _parameters.Boost):
 
 
 @wraps(boost, BoostSettings)
-class BoostingRegressor(ValidatedRateRegressor, _parameters.Boost):
+class BoostingRegressor(ValidatedRateRegressor, WithIntervals, _parameters.Boost):
     """`treewright.boost` for numbers."""
 
 

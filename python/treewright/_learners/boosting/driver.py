@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from treewright import _checks, _core
+from treewright._data.response import ResponseKind
 from treewright._data.schema import Schema
 from treewright._data.training import Training
 from treewright._fitted.boost import FittedBoosting
@@ -22,11 +23,13 @@ from treewright._learners.boosting.derive import growth
 from treewright._learners.boosting.hooks import Objective
 from treewright._learners.boosting.opposed import warn_of_opposed_constraints
 from treewright._learners.boosting.outliers import huber_delta
+from treewright._learners.boosting.spread import learn_spread
 from treewright._learners.boosting.tuning import Choice, Tuner
 from treewright._learners.boosting.validation import require_comparable
 from treewright._progress import progress_bar
 from treewright._saving.engines import Portable
 from treewright._settings.boost import BoostSettings
+from treewright._settings.link import inverse
 from treewright._settings.losses import LOSSES
 
 _NODE_BYTES = 150
@@ -80,12 +83,15 @@ def fit(backend: Backend, given: BoostSettings, init: FittedBoosting | None) -> 
     if check_groups is not None:
         check_groups(engine.gains())
 
-    tuning = None
+    tuning, spread = None, None
     if choice is not None:
         settings = replace(settings, n_trees=engine.n_rounds, patience=None, metric=None)
         tuning, curve = choice.tuning, engine.validation_curve
         if curve is not None:
             tuning = tuning._replace(loss=float(curve[engine.n_rounds - 1]))
+        if ResponseKind.of(schema) is ResponseKind.NUMBER and schema.exposure is None:
+            answers = inverse(engine.link, choice.result.scores)
+            spread = learn_spread(schema, choice.judging, answers, engine.gains(), threads)
     if init is not None:
         engine = engine.deriving(schema).following(init.engine)
     if to_balance is not None:
@@ -103,6 +109,7 @@ def fit(backend: Backend, given: BoostSettings, init: FittedBoosting | None) -> 
         tuning=tuning,
         measure=objective.metric and objective.metric.name,
         held_out=held_out,
+        spread=spread,
     )
 
 

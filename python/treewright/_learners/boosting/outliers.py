@@ -59,6 +59,9 @@ def outlier_delta(rows: Rows, judging: Judging, answers: Floats) -> float | None
     squares = (errors - np.median(errors)) ** 2
     cap = cap_of(squares)
     ordinary = truth[squares <= cap]
+    if ordinary.min() == ordinary.max():
+        # As with rare claims, the few are all that there is to learn from.
+        return None
     # The sample may have missed them, so they are sought in every row.
     excess, weight = np.sum(rows.gather(partial(_excess, ordinary.min(), ordinary.max())), axis=0)
     is_dominant = excess / weight > np.average(np.minimum(squares, cap), weights=judging.weights)

@@ -81,4 +81,4 @@ def _conformal_quantiles(values: Floats, weights: Floats) -> Floats:
     order = np.argsort(values)
     weights = weights[order] / weights.mean()
     chances = (np.cumsum(weights) - weights / 2 + 0.5) / (len(values) + 1)
-    return np.interp(_LEVELS, chances, values[order])
+    return np.asarray(np.interp(_LEVELS, chances, values[order]))

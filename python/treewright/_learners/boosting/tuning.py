@@ -16,7 +16,7 @@ from treewright._learners.boosting.derive.trial import Trial
 from treewright._learners.boosting.hooks import Objective
 from treewright._learners.boosting.judging import Judging
 from treewright._learners.boosting.outliers import capped_weights, outlier_delta
-from treewright._learners.boosting.race import RACE_RATE, Result, race
+from treewright._learners.boosting.race import RACE_RATE, Comparison, Result, race
 from treewright._settings.boost import BoostSettings
 
 MIN_RATE, MAX_RATE = 0.02, 0.3
@@ -31,6 +31,8 @@ LEAVES_BY_ROWS = 0.25
 # A sample grows by this factor while its signal is within so many standard errors of nothing.
 _SAMPLE_GROWTH, _CLEAR_SIGNAL = 4, 8
 _MAX_SAMPLE_CELLS = 20_000_000
+# In standard errors.
+_CLEAR_LEAD = 2
 
 
 class Choice(NamedTuple):
@@ -62,12 +64,8 @@ class Tuner:
         rate = settings.learning_rate or RACE_RATE
         candidates = candidates_for(settings, judging.n_learned, rate, is_large=is_large)
         n_candidates, result = len(candidates), self.race(candidates, judging)
-        may_resist = (
-            settings.loss == "squared" and settings.delta is None and not self.objective.metric
-        )
-        if may_resist and (delta := outlier_delta(self.rows, judging, result.scores[:, 0])):
-            candidates = [replace(each, delta=delta) for each in candidates]
-            result = self.race(candidates, judging)
+        if resistant := self._resistant(candidates, judging, result):
+            candidates, result = resistant
         while result.significance < _CLEAR_SIGNAL and (size := self._larger_size(judging)):
             # A faint signal needs more rows to show, and seldom needs larger trees.
             judging, weight_kept = self._judging(size)
@@ -79,26 +77,41 @@ class Tuner:
         if settings.l2 is None and final.l2 and weight_kept < 1:
             # It is in rows of the mean weight, which the heaviest will raise again.
             final = replace(final, l2=float(f"{final.l2 * weight_kept:.2g}"))
-        chosen = ["n_trees", *(name for name in settings.left_out if name != "shift")]
-        chosen += ["delta"] * (final.delta != settings.delta)
         if settings.loss == "quantile" and settings.shift is None:
-            final, chosen = (
-                replace(final, shift=self._coverage_shift(judging, result)),
-                [*chosen, "shift"],
-            )
-        n_sampled = judging.training.table.n_rows
-        is_sample = n_sampled < n_rows and self.validation is None
-        words = (
-            judging.words(are_copies=self.are_copies)
-            + f", in a sample of {n_sampled:,} rows" * is_sample
-        )
-        curve = (
-            [float(f"{loss:.6g}") for loss in result.curve]
-            if np.isfinite(result.curve).all()
-            else None
-        )
-        tuning = Tuning(chosen, n_candidates, words, result.loss, curve, result.rounds)
-        return Choice(final, tuning, judging, result)
+            final = replace(final, shift=self._coverage_shift(judging, result))
+        chosen = [
+            "n_trees",
+            *(name for name in settings.left_out if name != "shift" or final.shift),
+        ]
+        chosen += ["delta"] * (final.delta != settings.delta)
+        return Choice(final, self._record(chosen, n_candidates, judging, result), judging, result)
+
+    def _record(
+        self, chosen: list[str], n_candidates: int, judging: Judging, result: Result
+    ) -> Tuning:
+        words, n_sampled = judging.words(are_copies=self.are_copies), judging.training.table.n_rows
+        if n_sampled < self.rows.n_rows and self.validation is None:
+            words += f", in a sample of {n_sampled:,} rows"
+        is_finite = np.isfinite(result.curve).all()
+        curve = [float(f"{loss:.6g}") for loss in result.curve] if is_finite else None
+        return Tuning(chosen, n_candidates, words, result.loss, curve, result.rounds)
+
+    def _resistant(
+        self, candidates: list[BoostSettings], judging: Judging, plain: Result
+    ) -> tuple[list[BoostSettings], Result] | None:
+        """The race again, with each row's pull bounded, if outliers hold most of squared loss."""
+        if self.settings.loss != "squared" or self.settings.delta or self.objective.metric:
+            return None
+        if not (delta := outlier_delta(self.rows, judging, plain.scores[:, 0])):
+            return None
+        candidates = [replace(each, delta=delta) for each in candidates]
+        result = self.race(candidates, judging)
+        truth = judging.judged.response[judging.held_out]
+        shifted = result.scores + np.average(truth - result.scores[:, 0], weights=judging.weights)
+        comparison = Comparison(judging, self.objective.row_losses(plain.winner, truth))
+        # If the plain fit clearly does better, the large responses are the signal.
+        lead = comparison.significance(shifted, plain.scores, result.loss, plain.loss)
+        return None if lead > _CLEAR_LEAD else (candidates, result)
 
     def race(self, candidates: list[BoostSettings], judging: Judging) -> Result:
         if not self._resists(candidates[0]):
