@@ -58,12 +58,14 @@ nav:
       - forests.md
       - boosting.md
       - bart.md
-  - Other responses:
+  - Analyses:
+      - rare-class.md
+      - forecast.md
+      - repeated-measures.md
       - claims.md
       - survival.md
   - Judging and explaining:
       - cross-validation.md
-      - rare-class.md
       - explain.md
       - plots.md
   - In production:
