@@ -16,7 +16,7 @@ const MAX_LISTED_FRACTION: f64 = 0.04;
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Codes {
     Bytes(Vec<u8>),
-    /// For a factor of many levels.
+    /// For more bins than a byte can number.
     Wide(Vec<u32>),
     /// The rising rows that are outside the column's common bin, and their bins.
     Sparse {
@@ -36,6 +36,19 @@ impl Codes {
             .map(|common| common.bin);
         let mut bytes = Vec::new();
         match (column, &bins.scheme) {
+            (Column::Numeric(values), Scheme::Cuts(cuts)) if missing > MAX_BYTE_BINS => {
+                let bin = |&value: &f64| match value.is_nan() {
+                    true => missing as u32,
+                    false => cuts.partition_point(|cut| cut.value <= value) as u32,
+                };
+                let mut codes = Vec::with_capacity(runs.iter().map(Range::len).sum());
+                for run in runs {
+                    values.for_each_block(run.clone(), |_, block| {
+                        codes.extend(block.iter().map(bin))
+                    });
+                }
+                return Codes::Wide(codes);
+            }
             (Column::Numeric(values), Scheme::Cuts(cuts)) => {
                 let bin = |value: f64| match value.is_nan() {
                     true => missing as u8,

@@ -22,6 +22,17 @@ use crate::support::job::Job;
 /// With the bin for missing values, a byte's worth.
 pub const MAX_BYTE_BINS: usize = 255;
 
+/// The bins that all columns together may have, among those with a bin for each of more values than
+/// a byte can number. Each node searches them all, so this bounds what they cost.
+const MAX_FINE_BINS: usize = 1 << 14;
+
+/// The bins that one column may get.
+pub struct Offer {
+    coarse: Bins,
+    /// A bin for each value, if there are too many for a byte and they repeat.
+    fine: Option<Bins>,
+}
+
 /// How one column's values map to bins. One more bin, the last, holds missing values.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Bins {
@@ -50,11 +61,26 @@ pub enum Scheme {
 }
 
 impl Bins {
-    /// The bins of every column of a whole table.
-    pub fn of(training: &Training, max_bins: usize, job: &Job) -> Result<Vec<Bins>> {
+    /// The bins of every column of a whole table; see [`ColumnSketch::offer`].
+    pub fn of(training: &Training, max_bins: Option<usize>, job: &Job) -> Result<Vec<Bins>> {
         let sketcher = ColumnSketch::maker(training);
-        let bins = |column| job.check().map(|()| sketcher(column).bins(max_bins));
-        training.table.columns.par_iter().map(bins).collect()
+        let offer = |column| job.check().map(|()| sketcher(column).offer(max_bins));
+        training.table.columns.par_iter().map(offer).collect::<Result<_>>().map(Bins::choose)
+    }
+
+    /// Gives fine bins to the columns that need the fewest, as far as [`MAX_FINE_BINS`] goes.
+    /// Columns that need equally many are treated alike, so their order plays no part.
+    pub fn choose(offers: Vec<Offer>) -> Vec<Bins> {
+        let fine = offers.iter().filter_map(|offer| offer.fine.as_ref());
+        let mut counts: Vec<usize> = fine.map(Bins::count).collect();
+        counts.sort_unstable();
+        let mut total = 0;
+        let too_many = counts.into_iter().find(|count| {
+            total += count;
+            total > MAX_FINE_BINS
+        });
+        let fits = |fine: &Bins| too_many.is_none_or(|count| fine.count() < count);
+        offers.into_iter().map(|offer| offer.fine.filter(fits).unwrap_or(offer.coarse)).collect()
     }
 
     /// The number of bins, counting the one for missing values.

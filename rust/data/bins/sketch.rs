@@ -3,13 +3,17 @@
 use serde::{Deserialize, Serialize};
 
 use super::groups::equally_wide_groups;
-use super::{Bins, CommonBin, MAX_BYTE_BINS, Scheme};
+use super::{Bins, CommonBin, MAX_BYTE_BINS, MAX_FINE_BINS, Offer, Scheme};
 use crate::data::{
     Column, Numbers, Threshold, Training, can_learn_missing, from_order_key, midpoint, order_key,
 };
 
 /// Enough that thinning moves a bin's edge by a small part of its width.
 const THINNED_VALUES: usize = 4096;
+/// Values repeat if at least this fraction of them have so many rows. That holds for days, and not
+/// for a measurement that is rounded only enough to tie in its middle.
+const MIN_REPEATED_FRACTION: f64 = 2.0 / 3.0;
+const MIN_REPEATS: f64 = 3.0;
 /// With this much of a column in one bin, listing the other rows makes histograms quicker.
 const MIN_COMMON_FRACTION: f64 = 0.6;
 
@@ -66,6 +70,8 @@ impl ColumnSketch {
     pub fn thinned(mut self) -> Self {
         if let Values::Numeric(all) = &mut self.values
             && all.keys.len() > THINNED_VALUES
+            // Values that already repeat in a part may each get a bin in the whole.
+            && (all.keys.len() > MAX_FINE_BINS || 2 * (self.rows - self.missing) < 3 * all.keys.len() as u64)
         {
             let ends = all.group_ends(THINNED_VALUES, THINNED_VALUES / 4);
             let lasts = ends.into_iter().map(|end| end - 1);
@@ -87,11 +93,33 @@ impl ColumnSketch {
         ColumnSketch { rows: self.rows + other.rows, missing: self.missing + other.missing, values }
     }
 
-    /// `max_bins` bounds a numeric column. One with no more values gets a bin for each.
-    pub fn bins(&self, max_bins: usize) -> Bins {
+    /// `max_bins` bounds a numeric column. Without it the bound is [`MAX_BYTE_BINS`], but a column
+    /// whose values repeat is also offered a bin for each.
+    pub fn offer(&self, max_bins: Option<usize>) -> Offer {
+        let is_fine = max_bins.is_none() && self.has_many_repeated_values();
+        let coarse = self.bins(max_bins.unwrap_or(usize::MAX).min(MAX_BYTE_BINS));
+        Offer { coarse, fine: is_fine.then(|| self.bins(MAX_FINE_BINS)) }
+    }
+
+    /// Rows are counted by their weight, in units of the mean.
+    fn has_many_repeated_values(&self) -> bool {
+        let Values::Numeric(QuantileSketch { ranks, is_complete: true, .. }) = &self.values else {
+            return false;
+        };
+        (MAX_BYTE_BINS + 1..MAX_FINE_BINS).contains(&ranks.len()) && {
+            let row_weight = ranks[ranks.len() - 1] / (self.rows - self.missing) as f64;
+            // Half a row of slack keeps rounding from deciding for equal weights.
+            let repeats = |pair: &&[f64]| pair[1] - pair[0] > (MIN_REPEATS - 0.5) * row_weight;
+            ranks.windows(2).filter(repeats).count() as f64
+                >= MIN_REPEATED_FRACTION * ranks.len() as f64
+        }
+    }
+
+    /// A numeric column with no more than `max_bins` values gets a bin for each.
+    fn bins(&self, max_bins: usize) -> Bins {
         let (scheme, mut sizes, missing): (_, Vec<f64>, _) = match &self.values {
             Values::Numeric(values) => {
-                let ends = values.group_ends(max_bins.min(MAX_BYTE_BINS), 0);
+                let ends = values.group_ends(max_bins, 0);
                 let inner = ends.iter().filter(|&&end| end < values.keys.len());
                 let cuts = inner.map(|&end| values.cut_before(end)).collect();
                 let rows_per_weight = (self.rows - self.missing) as f64 / values.rank(u64::MAX);

@@ -45,7 +45,7 @@ impl Grid {
     pub fn new(training: &Training, max_bins: usize, job: &Job) -> Result<Self> {
         let table = &training.table;
         let (mut codings, mut shares, mut learns_missing) = (Vec::new(), Vec::new(), Vec::new());
-        for (bins, predictor) in Bins::of(training, max_bins, job)?.into_iter().zip(0..) {
+        for (bins, predictor) in Bins::of(training, Some(max_bins), job)?.into_iter().zip(0..) {
             learns_missing.push(bins.learns_missing);
             let schemes = schemes_of(bins);
             shares.extend(schemes.iter().map(|_| 1.0 / schemes.len() as f64));

@@ -23,15 +23,17 @@ pub enum Command {
     AddScores { by_row: Vec<f64> },
     /// Hands each row a gradient and a hessian, for a loss that does not work them out itself.
     SetTerms { by_row: Vec<[f64; 2]> },
-    /// Finds each row's gradient and hessian for one output. Reports the loss, if it is the first
-    /// output, and the squared gradients. With a `centre`, a quantile's gradient says instead
-    /// whether the error is above that.
-    Gradients { output: usize, units: Units, centre: Option<f64> },
+    /// Finds each row's gradient and hessian. Reports the loss, if it is the first output, and the
+    /// gradients' squares and fourth powers.
+    Gradients(GradientRequest),
+    /// Finds the gradients of each output in turn, and reports its `stats` in each of the leaves.
+    /// It follows [`Command::Gradients`] in the same round.
+    SumOutputs { leaves: Vec<usize> },
     /// Puts every row in node 0. Those outside the sample follow the splits but are not summed.
     InitRoot { sample: Option<RowSample> },
     /// Divides a node's rows between `first_child` and the next node, by their bins in a column.
     Split { node: usize, first_child: usize, column: usize, goes_right: Vec<bool> },
-    /// Reports a node's `stats`.
+    /// Reports a node's sums, as the only `stats`.
     SumNode { node: usize },
     /// Reports the largest gradient and hessian in a node.
     MeasureNode { node: usize },
@@ -41,9 +43,20 @@ pub enum Command {
     BuildHistogram { node: usize },
     /// Reports buckets of residuals for each bracket. Unless `is_first`, they narrow the last ones.
     CountResiduals { brackets: Vec<Bracket>, is_first: bool, weight_unit: f64 },
-    /// Adds each leaf's value to its rows' scores. Reports each leaf's rows and weight, and the
-    /// extent of that output's scores.
-    UpdateScores { output: usize, leaves: Vec<(usize, f64)>, weight_unit: f64 },
+    /// Adds to the scores of the leaves' rows. `values` has one for each leaf, for each output from
+    /// `first_output` on. Reports each leaf's rows and weight, and the extent of those scores.
+    UpdateScores { first_output: usize, leaves: Vec<usize>, values: Vec<f64>, weight_unit: f64 },
+}
+
+/// Which gradients to find.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct GradientRequest {
+    pub output: usize,
+    pub units: Units,
+    /// With this, a quantile's gradient says whether the error is above it, and not above zero.
+    pub centre: Option<f64>,
+    /// With this, the gradients are of a random half of the classes against the rest. It is their seed.
+    pub contrast: Option<u64>,
 }
 
 /// A random fraction of the rows, decided by each row's number alone.
@@ -57,7 +70,7 @@ pub struct RowSample {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Aggregate {
     pub amounts: Vec<i128>,
-    pub stats: GradStats,
+    pub stats: Vec<GradStats>,
     pub extent: Extent,
     pub maxima: Maxima,
     pub buckets: Vec<ResidualBucket>,
@@ -85,7 +98,8 @@ impl Aggregate {
         self.amounts.iter_mut().zip(other.amounts).for_each(|(sum, amount)| *sum += amount);
         self.buckets.resize(self.buckets.len().max(other.buckets.len()), ResidualBucket::EMPTY);
         self.buckets.iter_mut().zip(other.buckets).for_each(|(sum, bucket)| sum.merge(bucket));
-        self.stats = self.stats + other.stats;
+        self.stats.resize(self.stats.len().max(other.stats.len()), GradStats::default());
+        self.stats.iter_mut().zip(other.stats).for_each(|(sum, stats)| *sum = *sum + stats);
         self.extent = (self.extent.0.min(other.extent.0), self.extent.1.max(other.extent.1));
         self.maxima = Maxima {
             weight: self.maxima.weight.max(other.maxima.weight),

@@ -1,6 +1,6 @@
 //! The training rows or the validation rows, and what is known of them as a whole.
 
-use super::command::{Command, Rows};
+use super::command::{Command, GradientRequest, Rows};
 use super::hooks::Objective;
 use super::loss::{Extent, Loss, LossSpec, ResponseSummary, Start};
 use super::quantile;
@@ -159,23 +159,23 @@ impl<'a> Dataset<'a> {
 
     pub fn measure(&mut self) -> Result<f64> {
         let units = self.units()?;
-        let totals =
-            self.rows.take(&[Command::Gradients { output: 0, units, centre: None }], self.job)?;
+        let request = GradientRequest { output: 0, units, centre: None, contrast: None };
+        let totals = self.rows.take(&[Command::Gradients(request)], self.job)?;
         Ok(self.mean_loss(totals.amounts[0], units))
     }
 
-    /// Takes `commands`, and adds each leaf's value to its rows' scores. Returns each leaf's rows
-    /// and weight.
+    /// Takes `commands`, and then [`Command::UpdateScores`]. Returns each leaf's rows and weight.
     pub fn update_scores(
         &mut self,
         mut commands: Vec<Command>,
-        output: usize,
-        leaves: Vec<(usize, f64)>,
+        first_output: usize,
+        leaves: Vec<usize>,
+        values: Vec<f64>,
     ) -> Result<Vec<(u32, f64)>> {
-        let weight_unit = self.weight_unit();
-        commands.push(Command::UpdateScores { output, leaves, weight_unit });
+        let (weight_unit, outputs) = (self.weight_unit(), values.len() / leaves.len());
+        commands.push(Command::UpdateScores { first_output, leaves, values, weight_unit });
         let aggregate = self.rows.take(&commands, self.job)?;
-        self.extents[output] = aggregate.extent;
+        self.extents[first_output..][..outputs].fill(aggregate.extent);
         let sizes = aggregate.amounts.chunks_exact(2);
         Ok(sizes.map(|size| (size[0] as u32, size[1] as f64 / weight_unit)).collect())
     }

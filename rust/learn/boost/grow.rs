@@ -8,6 +8,7 @@ use std::collections::BinaryHeap;
 
 use super::Settings;
 use super::command::{Command, Maxima, Rows};
+use super::features::OpenLists;
 use super::quantise::{GradStats, TermBounds, Units, bits_for};
 use super::search::{
     Bounds, HistogramPool, HistogramTarget, HistogramTask, NodeQuery, Regularisation, Screen,
@@ -17,7 +18,7 @@ use crate::data::bins::Bins;
 use crate::data::order_key;
 use crate::support::error::Result;
 use crate::support::job::Job;
-use crate::support::random::{hash, stream};
+use crate::support::random::hash;
 use crate::tree::{Node, Tree};
 
 /// A leaf whose mean hessian is fewer units than this is quantised anew, as block floating point.
@@ -33,7 +34,8 @@ struct OpenLeaf {
     prior: f64,
     depth: usize,
     bounds: Bounds,
-    /// The seed of its draws, which follows from its place in the tree alone.
+    lists: OpenLists,
+    /// The seed of its draws, which follows from its path in the tree alone.
     key: u64,
     /// With its gains in the tree's units.
     split: Option<SplitInfo>,
@@ -44,14 +46,13 @@ struct OpenLeaf {
 /// The leaves that can be split: by penalised gain, then the earliest node of the tree; and the leaf's id.
 type Queue = BinaryHeap<(u64, Reverse<usize>, usize)>;
 
-/// A tree whose values and gains are still in fixed-point units.
-pub struct Grown {
-    pub tree: Tree,
-    /// The number by which the rows know each node.
-    pub ids: Vec<usize>,
+/// How rows reach the leaves of a grown tree.
+pub struct Routes {
+    /// The number by which the rows know each leaf, in the order of the tree's nodes.
+    pub leaves: Vec<usize>,
     /// The commands that take any rows from the root to the leaves.
     pub splits: Vec<Command>,
-    /// Those of them that the training rows have yet to take.
+    /// The last of those splits, which the training rows have yet to take.
     pub pending: Vec<Command>,
 }
 
@@ -61,7 +62,7 @@ pub struct TreePlan {
     pub units: Units,
     /// The rows of the whole table, by which units are chosen.
     pub rows: u64,
-    /// See [`NodeQuery`] for these three.
+    /// This field and the next two are passed on to each [`NodeQuery`].
     pub sign: i8,
     pub is_weighted: bool,
     pub draws_thresholds: bool,
@@ -88,20 +89,22 @@ impl<'a, 'b> LeafwiseGrower<'a, 'b> {
         LeafwiseGrower { settings, bins, pool, plan, leaves: Vec::new(), pending: Vec::new() }
     }
 
-    /// `rows` has just made the histogram of the root, whose total is `stats`.
+    /// `rows` has just made the histogram of the root, whose total is `stats`. The tree's values
+    /// and gains are in fixed-point units.
     pub fn grow(
         mut self,
         rows: &mut dyn Rows,
         stats: GradStats,
         bounds: Bounds,
         job: &Job,
-    ) -> Result<Grown> {
+    ) -> Result<(Tree, Routes)> {
         let (rescale, key) = (1.0, self.plan.key);
         self.leaves.push(OpenLeaf {
             prior: 0.0,
             stats,
             rescale,
             depth: 0,
+            lists: OpenLists::at_root(self.settings),
             bounds,
             key,
             split: None,
@@ -132,7 +135,9 @@ impl<'a, 'b> LeafwiseGrower<'a, 'b> {
             ids.extend(children);
             splits.push(self.split_command(id, first_child));
         }
-        Ok(Grown { tree, ids, splits, pending: self.pending })
+        let leaves = ids.into_iter().zip(&tree.nodes).filter(|(_, node)| node.is_leaf());
+        let leaves = leaves.map(|(id, _)| id).collect();
+        Ok((tree, Routes { leaves, splits, pending: self.pending }))
     }
 
     /// Splits the best leaf, and those that would follow it if its children proved worthless.
@@ -206,7 +211,7 @@ impl<'a, 'b> LeafwiseGrower<'a, 'b> {
                 Command::Requantise { node, units: units.rescaled(rescale) },
                 Command::SumNode { node },
             ];
-            (leaf.stats, leaf.rescale) = (rows.take(&commands, job)?.stats, rescale);
+            (leaf.stats, leaf.rescale) = (rows.take(&commands, job)?.stats[0], rescale);
         }
         Ok(())
     }
@@ -253,6 +258,7 @@ impl<'a, 'b> LeafwiseGrower<'a, 'b> {
                 stats,
                 rescale,
                 depth: depth + 1,
+                lists: self.leaves[id].lists.below(split.column, self.settings),
                 bounds,
                 key,
                 split: None,
@@ -295,12 +301,7 @@ impl<'a, 'b> LeafwiseGrower<'a, 'b> {
 
     fn query(&self, id: usize) -> NodeQuery {
         let (OpenLeaf { stats, bounds, key, .. }, rules) = (&self.leaves[id], self.rules(id));
-        let (width, drawn, mut columns) = (self.bins.len(), self.settings.max_features, Vec::new());
-        if drawn < width {
-            columns.resize(width, false);
-            let chosen = rand::seq::index::sample(&mut stream(*key, 0), width, drawn);
-            chosen.into_iter().for_each(|column| columns[column] = true);
-        }
+        let columns = self.leaves[id].lists.columns(self.settings, self.bins.len(), *key);
         NodeQuery {
             stats: *stats,
             score: rules.score(*stats, *bounds),
@@ -345,8 +346,6 @@ impl<'a, 'b> LeafwiseGrower<'a, 'b> {
 
     fn node(&self, id: usize) -> Node {
         let OpenLeaf { stats, bounds, prior, .. } = self.leaves[id];
-        let (own, smoothing) = (self.rules(id).value(stats, bounds), self.settings.path_smoothing);
-        let value = own + (prior - own) * (smoothing / (stats.rows.max(1) as f64 + smoothing));
-        Node { value: value.clamp(bounds.0, bounds.1), ..Node::default() }
+        Node { value: self.rules(id).smoothed_value(stats, prior, bounds), ..Node::default() }
     }
 }

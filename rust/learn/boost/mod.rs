@@ -7,6 +7,7 @@
 mod binned;
 mod command;
 mod dataset;
+mod features;
 mod folds;
 mod grow;
 mod histogram;
@@ -21,6 +22,7 @@ mod remote;
 mod scores;
 mod search;
 mod shard;
+mod shared_splits;
 mod spin_pool;
 mod trainer;
 
@@ -61,6 +63,12 @@ pub struct Settings {
     pub shift: f64,
     /// For each column, 1 if the answer may only rise with it, -1 if it may only fall, and else 0.
     pub monotone: Vec<i8>,
+    /// Lists of columns, within one of which each path through a tree stays. None sets no limit.
+    #[serde(default)]
+    pub interactions: Vec<Vec<usize>>,
+    /// Whether the trees of one round have the same splits; see [`shared_splits`].
+    #[serde(default)]
+    pub shared_splits: bool,
     /// How many rounds may pass without a new best validation loss.
     pub patience: Option<usize>,
     pub seed: u64,

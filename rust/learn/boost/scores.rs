@@ -69,8 +69,11 @@ pub struct GradientPass<'a> {
     pub scores: &'a Scores,
     pub output: usize,
     pub units: Units,
-    /// See [`super::command::Command::Gradients`].
+    /// This field and the next are those of [`super::command::GradientRequest`].
     pub centre: Option<f64>,
+    pub contrast: Option<u64>,
+    /// Whether the scores have changed since a pass last kept anything for the round.
+    pub starts_round: bool,
     pub sink: Sink<'a>,
     /// Whatever the loss keeps from one output to the next, or the terms that it was handed.
     pub kept: &'a mut Vec<f64>,

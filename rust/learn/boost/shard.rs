@@ -4,12 +4,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::binned::BinnedRows;
-use super::command::{Aggregate, Command, Maxima, RowSample};
+use super::command::{Aggregate, Command, GradientRequest, Maxima, RowSample};
 use super::histogram::{Histogram, HistogramBuilder, Layout};
 use super::loss::{Extent, Loss};
 use super::partition::Partition;
 use super::quantile::Residuals;
-use super::quantise::{CellFormat, MAX_SHARD_ROWS, PackedGradHess, Units, positive};
+use super::quantise::{CellFormat, GradStats, MAX_SHARD_ROWS, PackedGradHess, positive};
 use super::scores::{GradientPass, GradientTotals, Scores, Sink};
 use crate::data::ResponseKind;
 use crate::simd::math::extent;
@@ -42,11 +42,11 @@ pub struct Shard {
 
 #[derive(Default)]
 struct Workspace {
-    /// The output, the units and the centre of the last gradients.
-    pass: Option<(usize, Units, Option<f64>)>,
+    /// That of the last gradients.
+    request: Option<GradientRequest>,
     format: CellFormat,
     pairs: Vec<PackedGradHess>,
-    /// The same before quantising; empty until a node is measured.
+    /// Each gradient and hessian before quantising; empty until a node is measured.
     exact: Vec<[f64; 2]>,
     kept_by_loss: Vec<f64>,
     sampled: Partition,
@@ -112,11 +112,11 @@ impl Shard {
                     work.kept_by_loss =
                         self.shared.numbers().flat_map(|number| by_row[number]).collect();
                 }
-                Command::Gradients { output, units, centre } => {
-                    (work.pass, work.format) = (Some((output, units, centre)), units.format);
+                Command::Gradients(request) => {
+                    (work.request, work.format) = (Some(request), request.units.format);
                     work.pairs.resize(scores.rows(), PackedGradHess::default());
                     work.exact.clear();
-                    let totals = self.gradients(false);
+                    let totals = self.gradients(request, request.output == 0, false);
                     aggregate.amounts =
                         [totals.loss, totals.squared_gradients, totals.fourth_powers]
                             .map(i128::from)
@@ -128,10 +128,18 @@ impl Shard {
                     work.sampled.split(node, first_child, column, goes_right);
                     work.unsampled.split(node, first_child, column, goes_right);
                 }
-                Command::SumNode { node } => {
-                    let pairs = work.sampled.rows(node).iter().map(|&row| work.pairs[row as usize]);
-                    let sum = pairs.fold(PackedGradHess::default(), |sum, pair| sum + pair);
-                    aggregate.stats = sum.unpack(work.format.count_bits);
+                Command::SumNode { node } => aggregate.stats = vec![self.sum(node)],
+                Command::SumOutputs { ref leaves } => {
+                    let last = work.request.expect("gradients have been asked for");
+                    for output in 0..scores.values.len() / scores.rows() {
+                        job.check()?;
+                        self.gradients(
+                            GradientRequest { output, contrast: None, ..last },
+                            false,
+                            false,
+                        );
+                        aggregate.stats.extend(leaves.iter().map(|&leaf| self.sum(leaf)));
+                    }
                 }
                 Command::MeasureNode { node } => aggregate.maxima = self.maxima(node),
                 Command::Requantise { node, units } => {
@@ -153,9 +161,9 @@ impl Shard {
                     }
                     aggregate.buckets = work.residuals.count(brackets);
                 }
-                Command::UpdateScores { output, ref leaves, weight_unit } => {
-                    aggregate.extent = self.update_scores(output, leaves);
-                    let sizes = leaves.iter().flat_map(|&(leaf, _)| self.size(leaf, weight_unit));
+                Command::UpdateScores { first_output, ref leaves, ref values, weight_unit } => {
+                    aggregate.extent = self.update_scores(first_output, leaves, values);
+                    let sizes = leaves.iter().flat_map(|&leaf| self.size(leaf, weight_unit));
                     aggregate.amounts = sizes.collect();
                 }
             }
@@ -204,18 +212,39 @@ impl Shard {
         totals
     }
 
-    fn gradients(&mut self, is_exact: bool) -> GradientTotals {
-        let Workspace { pass, pairs, exact, kept_by_loss: kept, .. } = &mut self.work;
-        let (Some(loss), Some((output, units, centre))) = (&self.loss, *pass) else {
-            unreachable!("the scores have been set, and gradients asked for")
-        };
+    fn gradients(
+        &mut self,
+        request: GradientRequest,
+        starts_round: bool,
+        is_exact: bool,
+    ) -> GradientTotals {
+        let Workspace { pairs, exact, kept_by_loss: kept, .. } = &mut self.work;
+        let GradientRequest { output, units, centre, contrast } = request;
         let sink = if is_exact { Sink::Exact(exact) } else { Sink::Quantised(pairs) };
-        loss.gradients(GradientPass { scores: &self.scores, output, units, centre, sink, kept })
+        let (loss, scores) =
+            (self.loss.as_deref().expect("the scores have been set"), &self.scores);
+        loss.gradients(GradientPass {
+            scores,
+            output,
+            units,
+            centre,
+            contrast,
+            starts_round,
+            sink,
+            kept,
+        })
+    }
+
+    fn sum(&self, node: usize) -> GradStats {
+        let (rows, pairs) = (self.work.sampled.rows(node), &self.work.pairs[..]);
+        let sum =
+            rows.iter().fold(PackedGradHess::default(), |sum, &row| sum + pairs[row as usize]);
+        sum.unpack(self.work.format.count_bits)
     }
 
     fn maxima(&mut self, node: usize) -> Maxima {
         if self.work.exact.is_empty() {
-            self.gradients(true);
+            self.gradients(self.work.request.expect("gradients have been asked for"), false, true);
         }
         let terms = self.work.sampled.rows(node).iter().map(|&row| self.work.exact[row as usize]);
         terms.fold(Maxima::default(), |so_far, [gradient, hessian]| Maxima {
@@ -249,25 +278,27 @@ impl Shard {
         Partition::init_roots(rows, Some(marks), [sampled, unsampled]);
     }
 
-    fn update_scores(&mut self, output: usize, leaves: &[(usize, f64)]) -> Extent {
+    fn update_scores(&mut self, first_output: usize, leaves: &[usize], values: &[f64]) -> Extent {
+        const MARKS: usize = u8::MAX as usize;
         let (rows, Workspace { sampled, unsampled, marks, .. }) =
             (self.scores.rows(), &mut self.work);
-        let scores = &mut self.scores.values[output * rows..][..rows];
+        let outputs = values.len() / leaves.len();
+        let scores = &mut self.scores.values[first_output * rows..][..outputs * rows];
         // Scattering bytes and then adding in order misses the cache less than scattering values.
         marks.resize(rows, 0);
-        for leaves in leaves.chunks(u8::MAX.into()) {
-            let (marks, mut values) = (&mut marks[..], [0.0; 256]);
+        for (first, marked) in (0..).step_by(MARKS).zip(leaves.chunks(MARKS)) {
+            let (marks, mut by_mark) = (&mut marks[..], [0.0; MARKS + 1]);
             marks.fill(0);
-            for (mark, &(leaf, value)) in (1..=u8::MAX).zip(leaves) {
-                values[usize::from(mark)] = value;
+            for (mark, &leaf) in (1..=u8::MAX).zip(marked) {
                 for rows in [sampled.rows(leaf), unsampled.rows(leaf)] {
                     rows.iter().for_each(|&row| marks[row as usize] = mark);
                 }
             }
-            scores
-                .iter_mut()
-                .zip(marks)
-                .for_each(|(score, mark)| *score += values[usize::from(*mark)]);
+            for (scores, values) in scores.chunks_mut(rows).zip(values.chunks(leaves.len())) {
+                by_mark[1..][..marked.len()].copy_from_slice(&values[first..][..marked.len()]);
+                let marked_scores = scores.iter_mut().zip(&*marks);
+                marked_scores.for_each(|(score, &mark)| *score += by_mark[usize::from(mark)]);
+            }
         }
         widely_vectorised(
             #[inline(always)]

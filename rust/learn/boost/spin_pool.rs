@@ -79,7 +79,7 @@ pub fn each<T: Send>(items: &mut [T], work: impl Fn(&mut T) + Sync) {
         return work(only);
     }
     // Taken for the burst, so that nested work cannot post to the same mailboxes.
-    let Some(crew) = CREW.take() else { return items.par_iter_mut().for_each(|item| work(item)) };
+    let Some(crew) = CREW.take() else { return items.par_iter_mut().for_each(&work) };
     let (count, seats) = (items.len(), items.len().min(crew.mailboxes.len() + 1));
     let first = AtomicPtr::new(items.as_mut_ptr());
     crew.run(seats, &|seat| {

@@ -1,15 +1,16 @@
 //! The boosting loop, a round at a time.
 
 use super::Settings;
-use super::command::{Command, RowSample, Rows};
+use super::command::{Aggregate, Command, GradientRequest, RowSample, Rows};
 use super::dataset::Dataset;
-use super::grow::{Grown, LeafwiseGrower, TreePlan};
+use super::grow::{LeafwiseGrower, Routes, TreePlan};
 use super::hooks::{Hooks, Metric};
 use super::loss::LeafRule;
 use super::monotone::enforce_monotonicity;
-use super::quantise::GradStats;
+use super::quantise::{GradStats, Units};
 use super::scores::FOURTH_POWER_UNIT;
 use super::search::{HistogramPool, Regularisation};
+use super::shared_splits::refit;
 use crate::data::ResponseKind;
 use crate::data::bins::Bins;
 use crate::model::boosting::{Curves, Ensemble};
@@ -111,9 +112,11 @@ impl<'a> Trainer<'a> {
         let drawn = |rounds: usize| (rounds as f64 * self.settings.random_thresholds).floor();
         let draws_thresholds = drawn(self.rounds + 1) > drawn(self.rounds);
         let mut trees = Vec::with_capacity(self.base.len());
-        for output in 0..self.base.len() {
+        let contrast = self.shares_splits().then(|| hash(key, u64::MAX));
+        while trees.len() < self.base.len() {
+            let output = trees.len();
             let commands = [
-                Command::Gradients { output, units, centre },
+                Command::Gradients(GradientRequest { output, units, centre, contrast }),
                 Command::InitRoot { sample },
                 Command::SumNode { node: 0 },
                 Command::BuildHistogram { node: 0 },
@@ -123,27 +126,8 @@ impl<'a> Trainer<'a> {
             if self.rounds > 0 && output == 0 {
                 self.curves.train.push(self.training.mean_loss(root.amounts[0], units));
             }
-            let (count, squares) = (self.training.count as f64, root.amounts[1] as f64);
-            let mean_square = squares / units.square / count;
-            let fourth_powers = root.amounts[2] as f64 / FOURTH_POWER_UNIT;
-            let skewness = Chance::skewness_of(squares, fourth_powers, count);
-            let row_weight = self.settings.l2_unit.unwrap_or(self.training.mean_weight());
-            let row_hessian = row_weight * units.hessian;
-            let rules = Regularisation {
-                noise: mean_square * root.stats.rows as f64 / root.stats.hessian.max(1) as f64,
-                skewness: skewness
-                    * (count / root.stats.rows.max(1) as f64 * root.stats.hessian as f64).sqrt(),
-                // Any larger penalty also makes every step nothing, and its square would overflow.
-                l2: (self.settings.l2 * row_hessian).min(1e60),
-                min_rows: self.settings.min_samples_leaf.into(),
-                min_hessian: if self.response.has_classes() {
-                    (MIN_HESSIAN * row_hessian) as i64
-                } else {
-                    0
-                },
-            };
             let plan = TreePlan {
-                rules,
+                rules: self.regularisation(&root, units),
                 units,
                 rows: self.training.count,
                 // The last class grows likelier as its score rises and as all the others fall.
@@ -152,12 +136,41 @@ impl<'a> Trainer<'a> {
                 draws_thresholds,
                 key: hash(!key, output as u64),
             };
-            let grown = self.grow(plan, root.stats)?;
-            trees.push(self.add_tree(grown, output)?);
+            let (mut grown, routes) = self.grow(plan, root.stats[0])?;
+            self.add_trees(&mut grown, routes, output)?;
+            trees.append(&mut grown);
         }
         self.rounds += 1;
         self.validate()?;
         Ok(trees)
+    }
+
+    fn shares_splits(&self) -> bool {
+        self.settings.shared_splits && self.base.len() > 1
+    }
+
+    /// The settings in the units of one tree, given the answer to the commands that start it.
+    fn regularisation(&self, root: &Aggregate, units: Units) -> Regularisation {
+        let (count, squares) = (self.training.count as f64, root.amounts[1] as f64);
+        let mean_square = squares / units.square / count;
+        let fourth_powers = root.amounts[2] as f64 / FOURTH_POWER_UNIT;
+        let skewness = Chance::skewness_of(squares, fourth_powers, count);
+        let row_weight = self.settings.l2_unit.unwrap_or(self.training.mean_weight());
+        let row_hessian = row_weight * units.hessian;
+        Regularisation {
+            noise: mean_square * root.stats[0].rows as f64 / root.stats[0].hessian.max(1) as f64,
+            skewness: skewness
+                * (count / root.stats[0].rows.max(1) as f64 * root.stats[0].hessian as f64).sqrt(),
+            // Any larger penalty also makes every step nothing, and its square would overflow.
+            l2: (self.settings.l2 * row_hessian).min(1e60),
+            path_smoothing: self.settings.path_smoothing,
+            min_rows: self.settings.min_samples_leaf.into(),
+            min_hessian: if self.response.has_classes() {
+                (MIN_HESSIAN * row_hessian) as i64
+            } else {
+                0
+            },
+        }
     }
 
     /// Each held-out row's scores side by side.
@@ -182,56 +195,60 @@ impl<'a> Trainer<'a> {
         }
     }
 
-    /// Grows a tree on the root that was just summed, and fits its leaves.
-    fn grow(&mut self, plan: TreePlan, root: GradStats) -> Result<Grown> {
-        let (units, rule) = (plan.units, self.training.loss.leaf_rule());
+    /// Grows a tree on the root that was just summed, and fits its leaves. With shared splits, it
+    /// gives a tree for every output.
+    fn grow(&mut self, plan: TreePlan, root: GradStats) -> Result<(Vec<Tree>, Routes)> {
+        let (units, rules, rule) = (plan.units, plan.rules, self.training.loss.leaf_rule());
         let to_step = units.hessian / units.gradient;
         let longest = match rule {
             LeafRule::Newton { max_step } => max_step / self.settings.learning_rate / to_step,
             LeafRule::Quantile(_) => f64::INFINITY,
         };
         let grower = LeafwiseGrower::new(self.settings, self.bins, &mut self.pool, plan);
-        let mut grown =
-            grower.grow(&mut *self.training.rows, root, (-longest, longest), self.training.job)?;
-        for node in &mut grown.tree.nodes {
+        let (bounds, job) = ((-longest, longest), self.training.job);
+        let (tree, mut routes) = grower.grow(&mut *self.training.rows, root, bounds, job)?;
+        let mut trees = vec![tree];
+        if self.shares_splits() {
+            routes.pending.push(Command::SumOutputs { leaves: routes.leaves.clone() });
+            let sums = self.training.rows.take(&std::mem::take(&mut routes.pending), job)?.stats;
+            let by_output = sums.chunks(routes.leaves.len());
+            trees = by_output.map(|leaves| refit(&trees[0], leaves, rules, bounds)).collect();
+        }
+        for node in trees.iter_mut().flat_map(|tree| &mut tree.nodes) {
             node.value *= to_step;
             node.split.iter_mut().for_each(|split| split.gain *= to_step / units.gradient);
         }
         if let LeafRule::Quantile(level) = rule {
-            let nodes = grown.tree.nodes.iter_mut().zip(&grown.ids);
-            let (leaves, ids): (Vec<_>, Vec<usize>) =
-                nodes.filter(|(node, _)| node.is_leaf()).unzip();
-            let values = self.training.leaf_quantiles(&mut grown.pending, &ids, level)?;
-            leaves.into_iter().zip(values).for_each(|(leaf, value)| leaf.value = value);
-            enforce_monotonicity(&mut grown.tree, &self.settings.monotone);
+            let values =
+                self.training.leaf_quantiles(&mut routes.pending, &routes.leaves, level)?;
+            leaves_of(&mut trees).zip(values).for_each(|(leaf, value)| leaf.value = value);
+            enforce_monotonicity(&mut trees[0], &self.settings.monotone);
         }
-        Ok(grown)
+        Ok((trees, routes))
     }
 
-    /// Shrinks a tree and adds it to the scores of all rows.
-    fn add_tree(&mut self, grown: Grown, output: usize) -> Result<Tree> {
-        let Grown { mut tree, ids, splits, pending } = grown;
-        tree.nodes.iter_mut().for_each(|node| node.value *= self.settings.learning_rate);
-        let mut leaves: Vec<_> =
-            tree.nodes.iter_mut().zip(ids).filter(|(node, _)| node.is_leaf()).collect();
-        let values = |leaves: &[(&mut Node, usize)]| {
-            leaves.iter().map(|(leaf, id)| (*id, leaf.value)).collect()
-        };
-        let sizes = self.training.update_scores(pending, output, values(&leaves))?;
+    /// Shrinks trees that have the same splits, and adds each to one output's scores of all rows.
+    fn add_trees(&mut self, trees: &mut [Tree], routes: Routes, first_output: usize) -> Result<()> {
+        let Routes { leaves, splits, pending } = routes;
+        let nodes = trees.iter_mut().flat_map(|tree| &mut tree.nodes);
+        nodes.for_each(|node| node.value *= self.settings.learning_rate);
+        let values = |trees: &mut [Tree]| leaves_of(trees).map(|leaf| leaf.value).collect();
+        let sizes =
+            self.training.update_scores(pending, first_output, leaves.clone(), values(trees))?;
         // Shrunken steps would leave a far quantile's coverage lagging behind its shape.
         let lag =
             self.far_level().map_or(Ok(0.0), |level| self.training.residual_quantile(level))?;
         if lag != 0.0 {
-            self.training.update_scores(Vec::new(), output, vec![(0, lag)])?;
+            self.training.update_scores(Vec::new(), first_output, vec![0], vec![lag])?;
         }
-        for ((leaf, _), (rows, weight)) in leaves.iter_mut().zip(sizes) {
+        for (leaf, &(rows, weight)) in leaves_of(trees).zip(sizes.iter().cycle()) {
             (leaf.rows, leaf.weight, leaf.value) = (rows, weight, leaf.value + lag);
         }
         if let Some(validation) = &mut self.validation {
             let commands = [Command::InitRoot { sample: None }].into_iter().chain(splits).collect();
-            validation.update_scores(commands, output, values(&leaves))?;
+            validation.update_scores(commands, first_output, leaves, values(trees))?;
         }
-        Ok(tree)
+        Ok(())
     }
 
     fn validate(&mut self) -> Result<()> {
@@ -258,4 +275,8 @@ impl<'a> Trainer<'a> {
         curve.push(loss);
         Ok(())
     }
+}
+
+fn leaves_of(trees: &mut [Tree]) -> impl Iterator<Item = &mut Node> {
+    trees.iter_mut().flat_map(|tree| &mut tree.nodes).filter(|node| node.is_leaf())
 }

@@ -45,10 +45,10 @@ pub fn merge_sketches(
 }
 
 #[pyfunction]
-pub fn choose_bins(py: Python<'_>, sketch: &[u8], max_bins: usize) -> PyResult<PyBins> {
+pub fn choose_bins(py: Python<'_>, sketch: &[u8], max_bins: Option<usize>) -> PyResult<PyBins> {
     run(py, 1, |_| {
         let sketches: Vec<ColumnSketch> = postcard::from_bytes(sketch)?;
-        Ok(PyBins(sketches.iter().map(|sketch| sketch.bins(max_bins)).collect()))
+        Ok(PyBins(Bins::choose(sketches.iter().map(|sketch| sketch.offer(max_bins)).collect())))
     })
 }
 

@@ -22,7 +22,7 @@ pub use model::PyBooster;
 pub fn bin_table(
     py: Python<'_>,
     training: TrainingArg<'_>,
-    max_bins: usize,
+    max_bins: Option<usize>,
     threads: usize,
 ) -> PyResult<PyBins> {
     let training = training.training()?;

@@ -7,7 +7,7 @@ use crate::simd::prefetch;
 
 /// The most groups in a strip: half a cache line for each row.
 const STRIP_GROUPS: usize = 8;
-const PREFETCH_ROWS: usize = 24;
+pub const PREFETCH_ROWS: usize = 24;
 
 /// The bins of all dense groups again, row by row in strips of several groups, so that a scattered
 /// row costs one cache miss for the whole strip.
@@ -79,9 +79,9 @@ unsafe fn add<const COLUMNS: usize>(
 ) {
     let mut add_row = |row: u32, pair: PackedGradHess| {
         let bins = &codes[row as usize * stride];
-        for lane in 0..COLUMNS {
+        for (lane, &bin) in bins[..COLUMNS].iter().enumerate() {
             // SAFETY: the caller vouches for it.
-            let cell = unsafe { cells.get_unchecked_mut(usize::from(bins[lane]) * LANES + lane) };
+            let cell = unsafe { cells.get_unchecked_mut(usize::from(bin) * LANES + lane) };
             *cell = *cell + pair;
         }
     };

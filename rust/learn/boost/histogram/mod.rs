@@ -16,6 +16,7 @@ pub use layout::{Group, LANES, Lane, Layout, Panel, Storage};
 
 use super::quantise::{CellFormat, PackedGradHess};
 use crate::data::bins::Codes;
+use crate::simd::prefetch;
 use dense::DenseRows;
 use sparse::SparseRows;
 
@@ -150,7 +151,9 @@ impl HistogramBuilder {
                 let Codes::Wide(codes) = &self.columns[groups[0].lanes()[0].column] else {
                     unreachable!("the bins decide the form")
                 };
-                for (&row, &pair) in rows.iter().zip(pairs) {
+                for (index, (&row, &pair)) in rows.iter().zip(pairs).enumerate() {
+                    let later = rows.get(index + dense::PREFETCH_ROWS).unwrap_or(&row);
+                    prefetch(codes.as_ptr().wrapping_add(*later as usize));
                     let cell = &mut cells[codes[row as usize] as usize];
                     *cell = *cell + pair;
                 }

@@ -8,6 +8,7 @@ use crate::model::Link;
 use crate::simd::math::{exp, larger, ln, round};
 use crate::simd::widely_vectorised;
 use crate::support::error::Result;
+use crate::support::random::stream;
 
 pub struct Multinomial;
 
@@ -30,7 +31,7 @@ impl Loss for Multinomial {
 
     fn gradients(&self, mut pass: GradientPass) -> GradientTotals {
         let (rows, output) = (pass.scores.rows(), pass.output);
-        let loss = if output == 0 {
+        let loss = if pass.starts_round {
             widely_vectorised(
                 #[inline(always)]
                 || normalise(&mut pass),
@@ -38,6 +39,9 @@ impl Loss for Multinomial {
         } else {
             0
         };
+        if let Some(key) = pass.contrast {
+            return GradientTotals { loss, ..contrast(pass, key) };
+        }
         // Friedman's factor, as the classes' trees all step at once.
         let classes = (pass.scores.values.len() / rows).max(2) as f64;
         let factor = classes / (classes - 1.0);
@@ -55,6 +59,33 @@ impl Loss for Multinomial {
         *pass.kept = normalisers;
         GradientTotals { loss, ..totals }
     }
+}
+
+/// The gradients of the log loss of whether a row is in a random half of the classes.
+fn contrast(mut pass: GradientPass, key: u64) -> GradientTotals {
+    let (all, rows) = (pass.scores, pass.scores.rows());
+    let classes = all.values.len() / rows;
+    let (mut is_chosen, mut probabilities) = (vec![0.0; classes], vec![0.0; rows]);
+    for class in rand::seq::index::sample(&mut stream(key, 0), classes, classes / 2) {
+        is_chosen[class] = 1.0;
+        let (sums, scores, normalisers) =
+            (&mut probabilities[..], all.of_output(class), &pass.kept[..rows]);
+        widely_vectorised(
+            #[inline(always)]
+            move || {
+                for row in 0..rows {
+                    sums[row] += exp(scores[row] - normalisers[row]);
+                }
+            },
+        );
+    }
+    pass.fill(
+        #[inline(always)]
+        |row| {
+            let (probability, truth) = (probabilities[row], is_chosen[all.targets[row] as usize]);
+            [probability - truth, probability * (1.0 - probability), 0.0]
+        },
+    )
 }
 
 /// Keeps each row's log Σ exp(score) for the whole round, and returns the loss.

@@ -6,6 +6,8 @@ use crate::support::chance::Chance;
 #[derive(Clone, Copy)]
 pub struct Regularisation {
     pub l2: f64,
+    /// In rows.
+    pub path_smoothing: f64,
     pub min_rows: i64,
     pub min_hessian: i64,
     /// What one degree of freedom gains by chance: Σ gradient² over Σ hessian.
@@ -35,6 +37,13 @@ impl Regularisation {
     #[inline]
     pub fn value(&self, stats: GradStats, (low, high): Bounds) -> f64 {
         self.free_value(stats).clamp(low, high)
+    }
+
+    /// The Newton step, moved toward the value of the node's `parent`.
+    pub fn smoothed_value(&self, stats: GradStats, parent: f64, bounds: Bounds) -> f64 {
+        let (own, smoothing) = (self.value(stats, bounds), self.path_smoothing);
+        let value = own + (parent - own) * (smoothing / (stats.rows.max(1) as f64 + smoothing));
+        value.clamp(bounds.0, bounds.1)
     }
 
     #[inline]

@@ -11,6 +11,7 @@ use crate::support::random::hash;
 
 /// The bound of a column that the screen cannot judge.
 const UNSCREENED: Bound = Bound::MAX;
+const MAX_SCREENED_DRAWN_BINS: u32 = 64;
 
 /// The splits of one node that were at some time the best so far, or tied with it.
 #[derive(Default)]
@@ -119,7 +120,8 @@ impl SplitFinder {
         let panel = totals.panel;
         self.contenders.clear();
         let mut sides = 0;
-        if !node.draws_thresholds {
+        // A drawn cut is no better than the best, but to find that out pays only for few bins.
+        if !node.draws_thresholds || panel.groups[0].lanes()[0].bins <= MAX_SCREENED_DRAWN_BINS {
             let in_group = |group: &Group| {
                 (0..group.lanes().len()).any(|lane| totals.has_missing(group, lane, node))
             };
