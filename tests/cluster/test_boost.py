@@ -39,6 +39,17 @@ def test_equals_the_local_fit(client, cut, loss):
     assert_same(spread, tw.boost("y ~ .", data, **settings))
 
 
+def test_lists_shared_splits_and_fine_bins_give_the_local_fit(client, cut):
+    """No partition has enough rows of a day to tell that days repeat."""
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.integers([700, 9, 9], size=(4000, 3)), columns=["day", "a", "b"])
+    data["y"] = (data.day // 7 + (data.a > 4) + (data.b > 4)) % 4
+    settings = {"n_trees": 3, "shared_splits": True, "interactions": [["a", "day"]], "seed": 0}
+    settings["task"] = "classification"
+    spread = twd.boost("y ~ .", cut(data, 900, 1800, 2900), client=client, **settings)
+    assert_same(spread, tw.boost("y ~ .", data, **settings))
+
+
 @pytest.mark.parametrize(
     "settings",
     [

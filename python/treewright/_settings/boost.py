@@ -1,7 +1,7 @@
 """The keywords of `boost`."""
 
 import numbers
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self, TypeAlias
 
@@ -12,6 +12,7 @@ from treewright._data.schema import Schema
 from treewright._settings.base import ForAnyResponse, Grouped, Seeded, optional, setting
 from treewright._settings.derive import check_derive, read_recipes
 from treewright._settings.features import MaxFeatures, check_max_features, count_features
+from treewright._settings.interactions import feature_lists, named_lists, predictor_lists
 from treewright._settings.losses import CUSTOM, LOSSES
 
 # From the responses and the scores to each row's gradient and hessian.
@@ -63,7 +64,10 @@ class BoostSettings(Seeded, Grouped, ForAnyResponse):
         None, optional(real), least=0, most=1, in_older_files=0.0
     )
     path_smoothing: float | None = setting(None, optional(real), least=0, in_older_files=0.0)
-    max_bins: int = setting(255, whole, least=2, most=255)
+    shared_splits: bool | None = setting(
+        None, optional(flag), in_older_files=None, only_for="classification"
+    )
+    max_bins: int | None = setting(None, optional(whole), least=2, most=255)
     loss: str | LossFunction | None = setting(None, optional(_name_or_function))
     quantile: float = setting(0.5, real, above=0, below=1, only_for="regression")
     power: float = setting(1.5, real, above=1, below=2, in_older_files=1.5, only_for="regression")
@@ -72,6 +76,7 @@ class BoostSettings(Seeded, Grouped, ForAnyResponse):
     )
     shift: float | None = setting(None, optional(real), in_older_files=0.0, only_for="regression")
     monotone: Mapping[str, int] | None = setting(None)
+    interactions: Sequence[Collection[str]] | None = setting(None, in_older_files=None)
     derive: bool | Sequence[Mapping[str, Any]] | None = setting(
         None, check_derive, in_older_files=None
     )
@@ -129,6 +134,8 @@ class BoostSettings(Seeded, Grouped, ForAnyResponse):
             "loss": {"name": self.loss, "parameter": (parameter and getattr(self, parameter)) or 0},
             "max_features": count_features(self.max_features or 1.0, len(schema.features)),
             "monotone": [sign * each for each in directions] + [0] * len(schema.derived),
+            "interactions": feature_lists(schema, self.interactions),
+            "shared_splits": bool(self.shared_splits),
         }
 
     def combinable(self, schema: Schema) -> list[list[int]]:
@@ -136,7 +143,11 @@ class BoostSettings(Seeded, Grouped, ForAnyResponse):
 
         A split on a derived column could go against a monotone constraint on one of its inputs.
         """
-        return [[at for at, sign in enumerate(_directions(schema, self.monotone)) if not sign]]
+        directions, lists = (
+            _directions(schema, self.monotone),
+            predictor_lists(schema, self.interactions),
+        )
+        return [[at for at in each if not directions[at]] for each in lists]
 
     def _for_data(self, schema: Schema) -> dict[str, Any]:
         loss = _loss(schema, self.loss_name)
@@ -151,6 +162,10 @@ class BoostSettings(Seeded, Grouped, ForAnyResponse):
                 )
         if self.shift and ResponseKind.of(schema) is not ResponseKind.NUMBER:
             raise ValueError("shift is for a numeric response")
+        if self.shared_splits and schema.n_classes > 2 and any(_directions(schema, self.monotone)):
+            raise ValueError(
+                "shared_splits cannot keep monotone constraints; leave one of them out"
+            )
         if self.max_features is not None:
             count_features(self.max_features, len(schema.names))
         return {
@@ -158,6 +173,7 @@ class BoostSettings(Seeded, Grouped, ForAnyResponse):
             "metric": self.metric if isinstance(self.metric, str) else None,
             "loss": loss,
             "monotone": {name: direction for name, direction in directions if direction} or None,
+            "interactions": named_lists(schema, self.interactions),
             "validation": self.validation_fraction,
             "derive": self._derive_for(schema),
         }

@@ -23,6 +23,9 @@ class BoostingSummary(Report):
     # The constraints, and in words what they hold for.
     monotone: dict[str, int]
     answer: str
+    # The lists within which predictors may interact, and how many are in none.
+    interactions: list[list[str]]
+    n_unlisted: int
     loss: str
     # `None` unless the loss is "quantile".
     quantile: float | None
@@ -97,21 +100,31 @@ class BoostingSummary(Report):
         return blocks
 
     def _constraints(self) -> list[Block]:
-        return [
+        blocks: list[Block] = [
             Fact(f"Monotone, {self.answer} {way} with", ", ".join(names))
             for way, direction in (("rising", 1), ("falling", -1))
             if (names := [name for name, each in self.monotone.items() if each == direction])
         ]
+        if self.interactions:
+            lists = [", ".join(each) for each in self.interactions]
+            lists += [f"the other {self.n_unlisted}"] * bool(self.n_unlisted)
+            blocks.append(
+                Fact("Interactions only within", ", ".join(f"({each})" for each in lists))
+            )
+        return blocks
 
 
 def summarise(model: FittedBoosting) -> BoostingSummary:
     engine, settings, tuning = model.engine, model.settings, model.tuning
     last, train, validation = engine.n_rounds - 1, engine.train_curve, engine.validation_curve
     validation_loss = None if validation is None else float(validation[last])
+    interactions = [list(each) for each in settings.interactions or ()]
     return BoostingSummary(
         response=model.response,
         has_exposure=model.schema.exposure is not None,
         positive=model.positive_label,
+        interactions=interactions,
+        n_unlisted=len(set(model.schema.names).difference(*interactions)),
         monotone=dict(settings.monotone or {}),
         answer=constrained_answer(model.schema, settings.positive),
         loss=str(settings.loss),

@@ -68,7 +68,7 @@ class _OnCluster:
             rows = prepare_frame_again(self.cluster, schema, validation)
             return rows if schema.exposure is None else rows.map(as_rates)
 
-    def bins(self, rows: Rows, max_bins: int) -> _core.Bins:
+    def bins(self, rows: Rows, max_bins: int | None) -> _core.Bins:
         assert isinstance(rows, Partitions)
         cluster = self.cluster
         sketch = cluster.reduce(_merge, [cluster.submit(_sketch, part) for part in rows.futures])
@@ -112,5 +112,5 @@ def _merge(sketches: list[bytes]) -> bytes:
     return _core.merge_sketches(sketches[0], sketches[1:])
 
 
-def _bins_of(sketch: bytes, max_bins: int) -> _core.Bins:
+def _bins_of(sketch: bytes, max_bins: int | None) -> _core.Bins:
     return _core.choose_bins(sketch, max_bins)

@@ -22,7 +22,7 @@ class Backend(Protocol):
     def validation_rows(self, schema: Schema) -> Rows:
         """Those that the user gave."""
 
-    def bins(self, rows: Rows, max_bins: int) -> _core.Bins: ...
+    def bins(self, rows: Rows, max_bins: int | None) -> _core.Bins: ...
 
     def grower(
         self, objective: Objective, rows: Rows, validation: Rows | None, bins: _core.Bins

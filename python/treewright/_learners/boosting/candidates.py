@@ -32,17 +32,27 @@ _LARGE_CANDIDATES = [
     (24, 10, 3.0, 0.8, 0.0, 20.0),
     (64, 10, 3.0, 0.7, 0.0, 20.0),
 ]
+# With shared splits, for classes that the same predictors tell apart.
+_SHARED_CANDIDATES = [(8, 3, 2.0, 0.7, 0.7, 20.0), (24, 3, 2.0, 0.7, 0.7, 20.0)]
+# With so many classes a tree for each is dear, and only two of the other candidates are tried.
+# Fewer gain little by sharing, and more would need so many rounds that the model is huge.
+_SHARING_CLASSES = range(8, 151)
 # A leaf of a quantile should have about this many rows beyond it.
 _TAIL_ROWS = 2
 
 
 def candidates_for(
-    settings: BoostSettings, n_rows: float, rate: float, *, is_large: bool
+    settings: BoostSettings, n_rows: float, n_classes: int, rate: float, *, is_large: bool
 ) -> list[BoostSettings]:
     """Each fills in what the user left out, for folds that learn from `n_rows` rows."""
     found: list[BoostSettings] = []
     rows, subsample = (_LARGE_CANDIDATES, 1.0) if is_large else (_CANDIDATES, _SUBSAMPLE)
-    for row in rows:
+    ways = [(row, settings.shared_splits) for row in rows]
+    if settings.shared_splits is None and n_classes in _SHARING_CLASSES and not settings.monotone:
+        ends = [rows[0], rows[-1]]
+        ways = [(row, None) for row in ends]
+        ways += [(row, True) for row in (ends if is_large else _SHARED_CANDIDATES)]
+    for row, is_shared in ways:
         values: dict[str, Any] = dict(zip(_COLUMNS, row, strict=True))
         if settings.loss in ("absolute", "quantile"):
             tail = min(settings.quantile, 1 - settings.quantile)
@@ -51,6 +61,7 @@ def candidates_for(
         values["min_samples_leaf"] = max(1, min(values["min_samples_leaf"], int(n_rows // 16)))
         values["path_smoothing"] = min(values["path_smoothing"], n_rows // 8)
         candidate = settings.filled(values | {"subsample": subsample, "learning_rate": rate})
+        candidate = replace(candidate, shared_splits=is_shared)
         if candidate not in found:
             found.append(candidate)
     return [replace(each, n_trees=1, validation=None) for each in found]

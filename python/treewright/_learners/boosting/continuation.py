@@ -20,6 +20,7 @@ from treewright._fitted.record import record_of
 from treewright._models.boosting import Boosting
 from treewright._saving.engines import from_payload, to_payload
 from treewright._settings.boost import BoostSettings
+from treewright._settings.interactions import named_lists, predictor_lists
 from treewright._settings.losses import LOSSES
 
 
@@ -38,6 +39,10 @@ def continuing(given: BoostSettings) -> tuple[BoostSettings, FittedBoosting | No
         kept = {name: turn * each for name, each in (init.settings.monotone or {}).items()}
         _require_monotone(init, kept, asked, sign_of(given.positive, init.schema))
         given = replace(given, monotone=kept | asked)
+    if given.interactions is None:
+        given = replace(given, interactions=init.settings.interactions)
+    elif named_lists(init.schema, given.interactions) != init.settings.interactions:
+        _require_within_lists(init, predictor_lists(init.schema, given.interactions))
     if given.loss_name is None:
         names = filter(None, ("loss", init.loss.parameter))
         own = {name for name in ("delta",) if getattr(given, name) is not None}
@@ -47,6 +52,26 @@ def continuing(given: BoostSettings) -> tuple[BoostSettings, FittedBoosting | No
             f"init has the {init.link} link, but loss={given.loss_name!r} has the {link} link"
         )
     return given, init
+
+
+def _require_within_lists(init: FittedBoosting, lists: list[list[int]]) -> None:
+    """New trees cannot undo an interaction, so each old path must stay within one list."""
+    names, sets = init.schema.names, list(map(frozenset, lists))
+    inputs = [(at,) for at in range(len(names))] + [each.inputs for each in init.schema.derived]
+    for index in range(init.engine.n_terms):
+        tree, paths = init.engine.term(index)[0], {0: frozenset[int]()}
+        for position in range(tree.n_nodes):
+            node = tree.node(position)
+            if node.split is None:
+                continue
+            path = paths[position].union(inputs[node.split.test.column])
+            if not any(path <= each for each in sets):
+                raise ValueError(
+                    f"interactions: a tree of init combines"
+                    f" {', '.join(repr(names[at]) for at in sorted(path))}, and added trees cannot"
+                    " mend that; fit init with the constraint too"
+                )
+            paths |= dict.fromkeys(node.children, path)
 
 
 def _require_monotone(

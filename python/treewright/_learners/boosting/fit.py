@@ -45,7 +45,10 @@ def boost(formula: Any, data: Any, given: BoostSettings) -> Boosting:
             cut, drawn at random [0].
         path_smoothing: A leaf's value moves toward its parent's, as if it had this many more
             rows there [0].
-        max_bins: The most bins of a numeric predictor, up to 255.
+        shared_splits: With three or more classes, whether the trees of one round have the same
+            splits, which makes a round far quicker [False].
+        max_bins: The most bins of a numeric predictor, up to 255. By default 255, but a predictor
+            whose values each have several rows, such as a day, gets a bin for each.
         loss: By default "squared", "logistic", "multinomial", "cox" or, with an exposure,
             "poisson", to suit the response. Also "absolute", "huber", "quantile", "gamma",
             "tweedie", or a `function(truth, scores)` that gives gradients and hessians.
@@ -64,6 +67,8 @@ def boost(formula: Any, data: Any, given: BoostSettings) -> Boosting:
             `False`. A list of recipes, as in a model's `settings`, names them [none].
         blend: Whether every other round belongs to a second model, which sees no derived column.
             The scores are the mean of the two [False].
+        interactions: Lists of predictors. Each path through a tree stays within one list, and the
+            predictors that are in none form one more.
         validation: A fraction of the rows to hold out, a table, `(X, y)`, `(X, y, weights)` or
             `(X, y, weights, exposure)`. It replaces the folds of a self-tuned fit.
         patience: Stop after this many rounds without a better validation loss, and keep the best.
@@ -112,7 +117,7 @@ class _Local:
         is_weighted = self.training.weights is not None
         return LocalRows(read_validation(schema, self.given.validation, is_weighted))
 
-    def bins(self, rows: Rows, max_bins: int) -> _core.Bins:
+    def bins(self, rows: Rows, max_bins: int | None) -> _core.Bins:
         return _core.bin_table(rows.gather(whole)[0], max_bins, self.given.threads)
 
     def grower(

@@ -29,6 +29,8 @@ _MIN_GAIN, _MIN_GAIN_ERRORS = 5e-4, 0.7
 _PERFECT = 1e-12
 # A candidate is dropped if this many times its last quarter's gain would not put it in the lead.
 _HOPE = 2.5
+# With shared splits, it takes about so many rounds to get as far as in one without.
+_SHARED_ROUNDS = 3
 
 
 class Result(NamedTuple):
@@ -65,7 +67,7 @@ def race(
     slowness = min(max(RACE_RATE / (first.learning_rate or RACE_RATE), 1), 10)
     comparison = Comparison(judging, objective.row_losses(first, judged.truth[judging.held_out]))
     with progress_bar(progress, int(MAX_ROUNDS * slowness), "round") as report:
-        schedule = _Schedule(len(candidates), comparison, first.patience, slowness, report)
+        schedule = _Schedule(candidates, comparison, first.patience, slowness, report)
         _core.race_boost(
             (judging.training, judging.validation),
             [(rows.astype(np.uint32), held.astype(np.uint32)) for rows, held in judging.folds],
@@ -76,7 +78,7 @@ def race(
             threads,
         )
     winner = int(np.argmin([each.curve.min() for each in schedule.entrants]))
-    curve, scores = schedule.entrants[winner].curve, schedule.entrants[winner].best_scores
+    curve, scores = schedule.entrants[winner].losses, schedule.entrants[winner].best_scores
     significance = comparison.significance(schedule.start, scores, curve[0], curve.min())
     # The positive-part James-Stein factor: the share of the gain that luck does not explain.
     rounds = 1 + int(curve.argmin() * (1 - max(significance, 1) ** -2))
@@ -116,14 +118,18 @@ class Comparison:
 class _Entrant:
     """One candidate's progress, over all the folds."""
 
-    def __init__(self) -> None:
+    def __init__(self, stride: int) -> None:
+        # The held-out loss after each round, and after each step of the race, of `stride` rounds.
+        self.losses: Floats = np.empty(0)
         self.curve: Floats = np.empty(0)
+        self.stride = stride
         self.best_scores: Floats = np.empty(0)
         # The held-out scores at the ends of the latest stages, by their rounds.
         self.stages: dict[int, Floats] = {}
 
     def record(self, losses: Floats, scores: Floats) -> None:
-        before, self.curve = len(self.curve), np.append(self.curve, losses)
+        before, self.losses = len(self.curve), np.append(self.losses, losses)
+        self.curve = self.losses[self.stride - 1 :: self.stride]
         rounds, best = len(self.curve), int(self.curve.argmin()) + 1
         if best > before:
             is_nearer_last = before and best - before < rounds - best
@@ -136,13 +142,13 @@ class _Schedule:
 
     def __init__(
         self,
-        n_candidates: int,
+        candidates: list[BoostSettings],
         comparison: Comparison,
         patience: int | None,
         slowness: float,
         report: Callable[[int], None] | None,
     ) -> None:
-        self.entrants = [_Entrant() for _ in range(n_candidates)]
+        self.entrants = [_Entrant(_SHARED_ROUNDS if x.shared_splits else 1) for x in candidates]
         # The held-out scores before any tree.
         self.start: Floats = np.empty(0)
         self._comparison, self._patience, self._report = comparison, patience, report
@@ -164,16 +170,21 @@ class _Schedule:
         stage = max(min(rounds, _STAGE_ROUNDS), _FIRST_STAGE_ROUNDS, int(_STAGE_FRACTION * rounds))
         stage = min(stage, self._max_rounds - rounds)
         if not rounds:
-            return [stage] * len(self.entrants)
+            return [stage * each.stride for each in self.entrants]
         leading = min(each.curve.min() for each in self.entrants)
         return [
-            stage * (len(each.curve) == rounds and self._goes_on(each, leading))
+            stage * each.stride * (len(each.curve) == rounds and self._goes_on(each, leading))
             for each in self.entrants
         ]
 
     def _goes_on(self, entrant: _Entrant, leading: float) -> bool:
         curve, rounds = entrant.curve, len(entrant.curve)
-        if self._patience is not None and rounds > self._patience + curve.argmin():
+        if (
+            self._patience is not None
+            and entrant.stride * (rounds - curve.argmin()) > self._patience
+        ):
+            return False
+        if len(entrant.losses) >= self._max_rounds:
             return False
         if 0 <= leading <= _PERFECT * curve[0]:
             return False

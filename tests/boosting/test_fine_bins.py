@@ -1,0 +1,51 @@
+"""An ordered column whose many values repeat can be cut between any two."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import treewright as tw
+
+
+def days(count, repeats, seed=0):
+    return np.random.default_rng(seed).permutation(np.arange(count).repeat(repeats)).astype(float)
+
+
+def isolates(x, value, **settings):
+    """Whether two splits take exactly one value of the first column apart."""
+    y = x[:, 0] == value
+    step = (x[:, 0] >= value) + 1.0 * y
+    plain = {"n_trees": 1, "learning_rate": 1, "max_leaves": 3, "min_samples_leaf": 1}
+    return np.allclose(tw.boost(x, step, **plain, **settings).predict(x), step)
+
+
+@pytest.mark.parametrize(("count", "value"), [(256, 130), (1460, 701), (9000, 4321)])
+def test_any_value_can_be_taken_apart(count, value):
+    x = days(count, 4)[:, None]
+    x[:20] = np.nan
+    assert isolates(x, value)
+
+
+def test_values_that_seldom_repeat_and_a_given_limit_keep_to_255_bins():
+    assert not isolates(days(3000, 2)[:, None], 1501)
+    assert not isolates(days(1460, 4)[:, None], 701, max_bins=255)
+
+
+def test_the_table_has_a_bound_which_the_columns_with_fewest_values_share():
+    def table(*counts):
+        return np.column_stack([days(count, 36_000 // count, count) for count in counts])
+
+    assert isolates(table(1000, 9000, 12_000), 501)
+    assert isolates(table(9000, 1000, 12_000), 4501)
+    assert not isolates(table(12_000, 9000, 1000), 6001)
+
+
+@pytest.mark.slow
+def test_a_default_fit_finds_special_days():
+    rng = np.random.default_rng(0)
+    effect, day = 10.0 * (rng.random(1000) < 0.02), rng.integers(1000, size=6000)
+    data = pd.DataFrame({"day": np.datetime64("2020-01-01") + day.astype("m8[D]")})
+    model = tw.boost(data, effect[day] + rng.normal(size=6000) / 2)
+    answers = model.predict(data)
+    assert np.sqrt(np.mean((answers - effect[day]) ** 2)) < 0.35 * effect.std()
+    assert [model.predict_one(data.iloc[row]) for row in range(50)] == list(answers[:50])
