@@ -62,7 +62,8 @@ class Tuner:
         # A sample that kept most rows, for the sake of a rare class, has little to learn from.
         is_large = n_rows >= LARGE_ROWS and judging.training.table.n_rows < 0.7 * n_rows
         rate = settings.learning_rate or RACE_RATE
-        candidates = candidates_for(settings, judging.n_learned, rate, is_large=is_large)
+        n_classes = self.objective.schema.n_classes
+        candidates = candidates_for(settings, judging.n_learned, n_classes, rate, is_large=is_large)
         n_candidates, result = len(candidates), self.race(candidates, judging)
         if resistant := self._resistant(candidates, judging, result):
             candidates, result = resistant
@@ -84,6 +85,7 @@ class Tuner:
             *(name for name in settings.left_out if name != "shift" or final.shift),
         ]
         chosen += ["delta"] * (final.delta != settings.delta)
+        chosen += ["shared_splits"] * (final.shared_splits != settings.shared_splits)
         return Choice(final, self._record(chosen, n_candidates, judging, result), judging, result)
 
     def _record(
