@@ -77,3 +77,10 @@ def test_calendar_parts_are_on_the_clock_of_the_columns_zone(client, cut):
     formula = "y ~ weekday(t) + hour(t)"
     spread = twd.boost(formula, cut(data, 300), client=client, n_trees=3)
     assert (spread.predict(data) == tw.boost(formula, data, n_trees=3).predict(data)).all()
+
+
+def test_integer_identifiers_are_warned_of_but_not_a_panels_subjects(client, cut):
+    data = pd.DataFrame({"case": np.arange(200), "shop_id": np.arange(200) % 100, "y": 1.0})
+    with pytest.warns(UserWarning, match="'case' differs in nearly every row") as caught:
+        twd.boost("y ~ .", cut(data, 100), client=client, n_trees=1)
+    assert len(caught) == 1

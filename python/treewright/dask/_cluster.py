@@ -36,6 +36,7 @@ class Cluster:
     def __init__(self, client: Client) -> None:
         self.client = client
         self._submitted: weakref.WeakSet[Future] = weakref.WeakSet()
+        self._actors: list[Future] = []
 
     def threads(self) -> dict[str, int]:
         """The number of threads of each worker, by its address."""
@@ -60,6 +61,7 @@ class Cluster:
         where = {} if on is None else {"workers": [on], "allow_other_workers": True}
         future: Future = self.client.submit(task, *arguments, pure=False, actor=actor, **where)
         self._submitted.add(future)
+        self._actors += [future] * actor
         return future
 
     def compute(self, parts: Sequence[Delayed]) -> list[Future]:
@@ -74,9 +76,11 @@ class Cluster:
     def release(self) -> None:
         """Frees the workers at once, though a traceback may still refer to the tasks.
 
-        Not by `Client.cancel`: where a dependent task has no future, that fails an assertion in
-        the scheduler, which drops the client and all its other work.
+        An actor has a future of its own, so its task is cancelled. No other may be: where a
+        dependent task has no future, that fails an assertion in the scheduler, which then drops
+        the client with all its other work.
         """
+        self.client.cancel(self._actors)
         for future in list(self._submitted):
             future.release()
 
@@ -89,17 +93,19 @@ class Cluster:
 
     def wait(self, futures: Sequence[Future], poll: Callable[[], None] = lambda: None) -> None:
         """Until all are finished. The first that fails raises its error."""
-        start = time.monotonic()
+        start = checked = time.monotonic()
         while not all(future.status == "finished" for future in futures):
             # Not Dask's timed wait, whose exceptions keep the callers' futures from being freed.
-            time.sleep(min(0.002 + (time.monotonic() - start) / 10, POLL_SECONDS))
+            time.sleep(min(0.002 + (time.monotonic() - start) / 50, POLL_SECONDS))
             for future in futures:
                 if future.cancelled():
                     raise WorkerLostError("the cluster lost the table, or was closed; fit again")
                 if future.status == "error":
                     future.result()
             poll()
-            self.threads()
+            if time.monotonic() - checked > POLL_SECONDS:
+                self.threads()
+                checked = time.monotonic()
 
     def gather(self, futures: Sequence[Future]) -> list[Any]:
         self.wait(futures)

@@ -1,7 +1,6 @@
 """Binned rows that stay on the workers, and the round trip that asks all of them one thing."""
 
-from contextlib import suppress
-from typing import Any
+import asyncio
 
 from distributed import Future, get_worker
 
@@ -25,32 +24,35 @@ class ShardActors:
     """One actor for each worker. Dask never rebuilds an actor, so none can silently start anew."""
 
     def __init__(self, cluster: Cluster, partitions: Partitions, bins: Future) -> None:
-        places = _places(cluster, partitions)
-        parts: dict[str, list[Future]] = {place: [] for place in places}
-        for place, (part, first_row) in zip(places, partitions.numbered(), strict=True):
-            parts[place].append(cluster.submit(_bin, part, first_row, bins))
+        workers = _assign(cluster, partitions)
+        parts: dict[str, list[Future]] = {worker: [] for worker in workers}
+        for worker, (part, first_row) in zip(workers, partitions.numbered(), strict=True):
+            parts[worker].append(cluster.submit(_bin, part, first_row, bins))
         self._futures = [
-            cluster.submit(ShardActor, own, bins, on=place, actor=True)
-            for place, own in parts.items()
+            cluster.submit(ShardActor, own, bins, on=worker, actor=True)
+            for worker, own in parts.items()
         ]
-        self._actors = cluster.gather(self._futures)
+        self._client, self._actors = cluster.client, cluster.gather(self._futures)
 
     def __call__(self, request: bytes) -> list[bytes]:
         """Every worker's reply."""
         try:
-            calls = [actor.serve(request) for actor in self._actors]
-            return [self._reply(call) for call in calls]
+            return list(self._client.sync(self._exchange, request))
         except (OSError, RuntimeError) as error:
             raise WorkerLostError(
-                "a worker was lost with its share of the rows, so no model was made; its log may"
+                "a worker was lost with its part of the rows, so no model was made; its log may"
                 " say why (often, too little memory); fit again"
             ) from error
 
-    def _reply(self, call: Any) -> bytes:
+    async def _exchange(self, request: bytes) -> list[bytes]:
+        """On the client's loop, so that a round trip crosses between threads only once."""
+        replies = asyncio.gather(*(actor.serve(request) for actor in self._actors))
         # A call to a worker that has gone may never be answered, but the scheduler knows.
         while all(future.status == "finished" for future in self._futures):
-            with suppress(TimeoutError):
-                return bytes(call.result(POLL_SECONDS))
+            await asyncio.wait([replies], timeout=POLL_SECONDS)
+            if replies.done():
+                return list(map(bytes, replies.result()))
+        replies.cancel()
         raise ConnectionError("the scheduler has lost an actor")
 
 
@@ -58,14 +60,14 @@ def _bin(part: Training, first_row: int, bins: _core.Bins) -> bytes:
     return _core.bin_part(part, first_row, bins)
 
 
-def _places(cluster: Cluster, partitions: Partitions) -> list[str]:
-    """A worker for each partition: the one that has it, unless that has its share of the rows."""
+def _assign(cluster: Cluster, partitions: Partitions) -> list[str]:
+    """A worker for each partition: the one that has it, unless that has enough rows."""
     threads, homes = cluster.threads(), cluster.client.who_has(partitions.futures)
     rows_per_thread = partitions.n_rows / sum(threads.values())
     room = {worker: count * rows_per_thread for worker, count in threads.items()}
-    places = []
+    workers = []
     for future, size in zip(partitions.futures, partitions.sizes, strict=True):
         near = [worker for worker in homes.get(future.key, ()) if room.get(worker, 0) > size / 2]
-        places.append(max(near or room, key=room.__getitem__))
-        room[places[-1]] -= size
-    return places
+        workers.append(max(near or room, key=room.__getitem__))
+        room[workers[-1]] -= size
+    return workers

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from treewright._data.arrow import read_arrow
-from treewright._data.column_warnings import odd_text
+from treewright._data.column_warnings import odd_numbers, odd_text
 from treewright._data.formula import Term
 from treewright._data.outcome import Outcome
 from treewright._data.reading import Source
@@ -17,7 +17,7 @@ from treewright._data.training import (
     usable_rows,
     weights_of_part,
 )
-from treewright._data.values import Labels, Level, Values
+from treewright._data.values import Labels, Level, Numbers, Values
 from treewright._data.variable import Variable, describe
 
 
@@ -31,6 +31,9 @@ class ColumnProfile:
     is_declared: bool | None
     # Each distinct order of levels that a partition's ordered categorical declares.
     orders: tuple[tuple[Level, ...], ...]
+    # The warning that its numbers look like identifiers, with each partition's least number.
+    numbers_warning: str | None = None
+    least: tuple[float, ...] = ()
 
     @classmethod
     def of(cls, variable: Variable, values: Values) -> "ColumnProfile":
@@ -62,10 +65,11 @@ class ColumnProfile:
 
     def warning(self) -> str | None:
         if self.is_declared is None:
-            return None
+            # In a panel, each partition may hold every subject once.
+            return self.numbers_warning if len(set(self.least)) == len(self.least) else None
         levels = self.variable.levels
-        share = len(levels) / max(1, self.n_present)
-        return odd_text(self.variable.column, levels, self.is_declared, share)
+        levels_per_row = len(levels) / max(1, self.n_present)
+        return odd_text(self.variable.column, levels, self.is_declared, levels_per_row)
 
 
 @dataclass(frozen=True)
@@ -89,11 +93,20 @@ def survey(
     kept, n_dropped = usable_rows(outcome, weights_of_part(source, weights))
     if not kept.any():
         return Survey([], n_dropped)
-    answers = answers.take(kept)
+    is_whole = kept.all()
+    answers = answers if is_whole else answers.take(kept)
     profiles = [ColumnProfile.of(describe_response(response, answers, task), answers)]
     for term in terms:
-        values = source.read(term.column).take(kept)
-        profiles.append(ColumnProfile.of(describe(term, values), values))
+        values = source.read(term.column)
+        values = values if is_whole else values.take(kept)
+        profile = ColumnProfile.of(describe(term, values), values)
+        if (
+            isinstance(values, Numbers)
+            and profile.variable.is_plain_number
+            and (warning := odd_numbers(term.column, values.values))
+        ):
+            profile = replace(profile, numbers_warning=warning, least=(values.values.min(),))
+        profiles.append(profile)
     return Survey(profiles, n_dropped)
 
 
@@ -111,7 +124,8 @@ def _merge(profiles: Sequence[ColumnProfile]) -> ColumnProfile:
     orders = tuple(dict.fromkeys(order for profile in profiles for order in profile.orders))
     # Or the levels of a partition without an order would be lost.
     orders = orders if all(profile.orders for profile in profiles) else ()
-    return replace(profiles[0], variable=merged, n_present=n_present, orders=orders)
+    least = tuple(each for profile in profiles for each in profile.least)
+    return replace(profiles[0], variable=merged, n_present=n_present, orders=orders, least=least)
 
 
 def _unite(variables: list[Variable]) -> Variable:

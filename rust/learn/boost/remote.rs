@@ -1,5 +1,7 @@
 //! Rows on a cluster: commands and their answers as bytes. Carrying them is the caller's business.
 
+use bytemuck::{cast_slice, pod_read_unaligned};
+
 use super::command::{Aggregate, Command, Rows};
 use super::local::Local;
 use super::quantise::{PackedGradHess, add_cells};
@@ -8,10 +10,13 @@ use crate::support::job::Job;
 
 /// Bounds the size of a reply.
 const MAX_LEAVES_AT_ONCE: usize = 32;
+const CELL_BYTES: usize = size_of::<PackedGradHess>();
 
 /// Panel by panel.
 type Histogram = Vec<Vec<PackedGradHess>>;
-type Reply = (Aggregate, Vec<Histogram>);
+/// The start of a reply: the aggregate, and the cells in each panel of each histogram. The cells
+/// follow as they lie in memory, since to pack them takes longer than to send them.
+type Head = (Aggregate, Vec<Vec<usize>>);
 
 /// The learner's end. `exchange` gives a request to every worker, and returns all their replies.
 pub struct Remote<F> {
@@ -31,13 +36,18 @@ impl<F: FnMut(&[u8]) -> Result<Vec<Vec<u8>>> + Send + Sync> Rows for Remote<F> {
         self.histograms.clear();
         let mut total = Aggregate::default();
         for reply in (self.exchange)(&postcard::to_stdvec(commands)?)? {
-            let (aggregate, histograms): Reply = postcard::from_bytes(&reply)?;
+            let ((aggregate, lengths), mut rest): (Head, _) = postcard::take_from_bytes(&reply)?;
             total = total.merged(aggregate);
-            if self.histograms.is_empty() {
-                self.histograms = histograms;
-            } else {
-                let panels = self.histograms.iter_mut().flatten().zip(histograms.iter().flatten());
-                panels.for_each(|(sum, more)| add_cells(sum, more));
+            self.histograms.resize_with(lengths.len(), Vec::new);
+            for (sums, lengths) in self.histograms.iter_mut().zip(lengths) {
+                sums.resize_with(lengths.len(), Vec::new);
+                for (sums, length) in sums.iter_mut().zip(lengths) {
+                    let bytes = rest.split_off(..length * CELL_BYTES);
+                    let bytes = bytes.ok_or(postcard::Error::DeserializeUnexpectedEnd)?;
+                    let cells: Vec<_> =
+                        bytes.chunks_exact(CELL_BYTES).map(pod_read_unaligned).collect();
+                    if sums.is_empty() { *sums = cells } else { add_cells(sums, &cells) }
+                }
             }
         }
         Ok(total)
@@ -59,7 +69,7 @@ impl<F: FnMut(&[u8]) -> Result<Vec<Vec<u8>>> + Send + Sync> Rows for Remote<F> {
 /// A worker's end: takes the commands of a request, and returns the reply.
 pub fn serve(rows: &mut Local, request: &[u8], job: &Job) -> Result<Vec<u8>> {
     let commands: Vec<Command> = postcard::from_bytes(request)?;
-    let (mut total, mut histograms) = Reply::default();
+    let (mut total, mut histograms) = (Aggregate::default(), Vec::new());
     let builds = |command: &Command| matches!(command, Command::BuildHistogram { .. });
     // One histogram at a time, so that no shard has to keep more.
     for commands in commands.split_inclusive(builds) {
@@ -68,5 +78,8 @@ pub fn serve(rows: &mut Local, request: &[u8], job: &Job) -> Result<Vec<u8>> {
             histograms.push(rows.histogram());
         }
     }
-    Ok(postcard::to_stdvec(&(total, histograms))?)
+    let lengths = histograms.iter().map(|panels| panels.iter().map(Vec::len).collect()).collect();
+    let head = postcard::to_stdvec::<Head>(&(total, lengths))?;
+    let panels = histograms.iter().flatten().map(|cells| cast_slice(cells));
+    Ok(std::iter::once(&head[..]).chain(panels).collect::<Vec<_>>().concat())
 }
