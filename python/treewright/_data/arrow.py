@@ -78,10 +78,10 @@ def take_arrow(column: Any, rows: NDArray[np.intp]) -> Any:
     if isinstance(column, pa.Array):
         return _take_from_chunk(column, rows)
     starts = np.cumsum([0, *map(len, column.chunks)])
-    shares = np.split(rows, np.searchsorted(rows, starts[1:-1]))
+    by_chunk = np.split(rows, np.searchsorted(rows, starts[1:-1]))
     taken = [
-        _take_from_chunk(chunk, share - start)
-        for chunk, share, start in zip(column.chunks, shares, starts, strict=False)
+        _take_from_chunk(chunk, own - start)
+        for chunk, own, start in zip(column.chunks, by_chunk, starts, strict=False)
     ]
     return pa.chunked_array(taken, column.type)
 
@@ -99,7 +99,7 @@ def _take_from_chunk(array: Any, rows: NDArray[np.intp]) -> Any:
 
 
 def _plain(array: Any) -> Any:
-    """The same values without views or runs, for which Arrow has few functions."""
+    """An array without views or runs, for which Arrow has few functions."""
     pa = get_pyarrow()
     if isinstance(array.type, pa.RunEndEncodedType):
         rows = np.arange(array.offset, array.offset + len(array))
@@ -140,8 +140,8 @@ def _read_dictionaries(chunks: list[Any], name: str, all_levels: bool) -> Labels
     is_ordered = chunks[0].type.ordered
     parts = []
     # Neighbours mostly share a dictionary, which is then read once.
-    for dictionary, sharers in itertools.groupby(chunks, lambda chunk: chunk.dictionary):
-        codes = np.concatenate([_indices(chunk) for chunk in sharers])
+    for dictionary, run in itertools.groupby(chunks, lambda chunk: chunk.dictionary):
+        codes = np.concatenate([_indices(chunk) for chunk in run])
         if not all_levels and len(codes) < len(dictionary):
             codes, used = compact(codes)
             dictionary = _take_from_chunk(dictionary, used)

@@ -16,7 +16,7 @@ EXPOSURE_RANGE = 1e30
 
 @dataclass(frozen=True)
 class Outcome:
-    """As read, and not yet coded. A row that lacks any part lacks its response."""
+    """A response as read, and not yet coded. A row that lacks any part lacks its response."""
 
     values: Values
     events: Values | None = None

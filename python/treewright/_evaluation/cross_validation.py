@@ -25,7 +25,7 @@ from treewright._progress import progress_bar
 from treewright._text import numbers
 from treewright._text.report import Block, Grid, Report
 
-# Of rows × classes.
+# The most held-out probabilities that are kept, as rows × classes.
 MAX_PROBABILITIES = 1 << 27
 _MAX_AUC_SHIFT = 0.05
 

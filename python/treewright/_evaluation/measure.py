@@ -64,8 +64,8 @@ class Measure(NamedTuple):
         mean, start, total = 0.0, 0, weights.sum()
         for block in answers.probabilities():
             rows = slice(start, start := start + len(block))
-            share = float(weights[rows].sum() / total)
-            mean += share * metric.formula(truth[rows], block, weights[rows], self.context)
+            fraction = float(weights[rows].sum() / total)
+            mean += fraction * metric.formula(truth[rows], block, weights[rows], self.context)
         return mean
 
 

@@ -47,7 +47,7 @@ class Metric(NamedTuple):
     losses: tuple[str, ...] = ()
     # Whether every `Trial` that it suits has it as a field.
     usual: bool = True
-    # Otherwise it reads predictions; given probabilities, it takes the likeliest class.
+    # Whether it needs probabilities. Any other metric, given them, takes the likeliest class.
     reads_probabilities: bool = False
     # Whether its answers are survival `Curves`.
     reads_curves: bool = False

@@ -17,7 +17,7 @@ N_TIMES = 50
 N_RISK_GROUPS = 4
 _BLOCK_CELLS = 1 << 24
 
-# With the fields "event" and "time", as scikit-survival has them.
+# A structured array with the fields "event" and "time", as scikit-survival has them.
 Times: TypeAlias = NDArray[Any]
 # From some times to rows × times of the chance of lasting past them.
 Curves: TypeAlias = Callable[[tuple[float, ...]], Floats]

@@ -140,8 +140,8 @@ class Trial(Report):
         blocks: list[Block] = []
         if self.deviance is not None and self.df is not None:
             # tigerTree shows four decimals, which suits classes but not a response of any scale.
-            places = {"decimals": 4} if self.labels else {}
-            figures = ratio(self.deviance, self.df, is_count=False, **places)
+            rounding = {"decimals": 4} if self.labels else {}
+            figures = ratio(self.deviance, self.df, is_count=False, **rounding)
             blocks.append(Fact("Residual mean deviance", figures))
         if self.misclassified is not None and self.labels:
             figures = ratio(self.misclassified, self.weight or self.n)
@@ -228,7 +228,7 @@ def judge(schema: Schema, own: Measure, observed: Observed, answers: Answers) ->
     outcomes = Outcomes(
         schema.response.name,
         observed.labels,
-        # It may be a view of the user's column.
+        # The truth may be a view of the user's column.
         observed.truth.copy(),
         answers.predictions(),
         weights,

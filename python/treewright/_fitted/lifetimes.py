@@ -15,7 +15,7 @@ _TYPES = {"times": "<f8", "events": "u1", "weights": "<f8"}
 
 
 def pack(engine: _core.Tree, training: Training, threads: int) -> dict[str, str]:
-    """In the listing's order of the nodes at which the rows rest, as Base64.
+    """The rows' times as Base64, in the listing's order of the nodes at which they rest.
 
     Each node's rows are then one run, and stay so however the tree is pruned.
     """

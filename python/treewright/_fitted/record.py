@@ -179,7 +179,7 @@ class Fitted(ABC, Generic[EngineT, SettingsT]):
 
 
 def _labels(classes: NDArray[Any], indexes: Floats) -> NDArray[Any]:
-    """In blocks, so that the indexes are never all held twice."""
+    """The label at each index. It goes in blocks, so that the indexes are never all held twice."""
     if len(indexes) <= _BLOCK_ROWS:
         return np.asarray(classes.take(indexes.astype(np.intp)))
     labels = np.empty(indexes.shape, classes.dtype)

@@ -18,7 +18,7 @@ class Beside(NamedTuple):
 
 
 def training_rows(tree: FittedTree, data: Any, beside: Beside, caller: str) -> Prepared:
-    """As the engine got them."""
+    """A tree's training rows, as the engine got them."""
     if isinstance(tree.settings, MemberSettings):
         raise ValueError(f"{caller} needs a tree that was grown alone, not one from an ensemble")
     truth, weights, unusable = beside.truth, _weights(tree, beside.weights), tree.style.unusable

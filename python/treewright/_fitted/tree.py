@@ -27,11 +27,11 @@ _SPREAD = ("Min.", "1st Qu.", "Median", "Mean", "3rd Qu.", "Max.")
 class TrainingCache(NamedTuple):
     """What a tree keeps of its training rows while in memory. None of it is saved."""
 
-    # In the order of the leaves, which pruning does not disturb.
+    # The responses in the order of the leaves, which pruning does not disturb.
     responses: NDArray[Any] | None = None
-    # By row of the data, if they came as an array.
+    # The weight of each row of the data, if the weights came as an array.
     weights: Floats | None = None
-    # Those of `responses`.
+    # The weights of `responses`.
     response_weights: Floats | None = None
 
 
@@ -94,7 +94,7 @@ class FittedTree(Fitted[_core.Tree, SingleTreeSettings]):
                 schema, response=score, response_is_named=False, exposure=None, event=None
             )
         elif schema.event is not None:
-            # It has no curves of its own.
+            # A member has no curves of its own.
             risk = Variable(f"risk for {schema.response.name}", None, "number")
             schema = replace(schema, response=risk, response_is_named=False, event=None)
         n_rows = max(1, engine.node(0).rows)
@@ -115,7 +115,7 @@ class FittedTree(Fitted[_core.Tree, SingleTreeSettings]):
 
     @cached_property
     def adjusted_by(self) -> str:
-        """What makes its shares and means differ from those of its rows, in words; or nothing."""
+        """What makes its answers differ from those of its rows, in words; or nothing."""
         root = self.engine.node(0)
         # Members and older files do not say whether they had weights.
         has_weights = (

@@ -1,17 +1,22 @@
 """What every fitted model can do."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 from numpy.typing import NDArray
 
 from treewright import _checks
 from treewright._data.response import Task
 from treewright._data.values import Floats, Level
-from treewright._fitted.record import Fitted, FittedT
-from treewright._models.exports import Exportable
-from treewright._models.inspection import Inspectable
+from treewright._evaluation.measure import MetricLike
+from treewright._evaluation.permutation import permutation_importance
+from treewright._explanation import Explanation, explain
+from treewright._export.onnx.inputs import feed
+from treewright._export.sql import probabilities_to_sql, to_sql
+from treewright._fitted.record import Facade, Fitted, FittedT
+from treewright._results.dependence import Dependence, dependence
 from treewright._saving import files, records
 from treewright._settings.base import Seeded
 from treewright._statistics.survival import read_times
@@ -19,12 +24,13 @@ from treewright._text.report import Report
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from onnx import ModelProto
 
 
 _FAMILIES: dict[type[Fitted], type["Model"]] = {}
 
 
-class Model(Inspectable[FittedT], Exportable[FittedT], ABC):
+class Model(Facade[FittedT], ABC):
     """A fitted model. It never changes, so threads may share it."""
 
     def __init_subclass__(cls, record: type[Fitted] | None = None, **keywords: Any) -> None:
@@ -62,7 +68,7 @@ class Model(Inspectable[FittedT], Exportable[FittedT], ABC):
 
     @property
     def n_dropped(self) -> int:
-        """The rows that the fit left out because of missing values."""
+        """The rows that the fit left out because of missing values, or codes for them."""
         return self._fitted.n_dropped
 
     @property
@@ -129,6 +135,96 @@ class Model(Inspectable[FittedT], Exportable[FittedT], ABC):
     @abstractmethod
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """A picture of the tree, or of the course of the fit."""
+
+    def explain(self, data: Any, *, n_jobs: int | None = None) -> Explanation:
+        """Exact tree SHAP values: each predictor's contribution to each row's answer."""
+        return explain(self._fitted, data, self._fitted.threads(n_jobs))
+
+    def permutation_importance(
+        self,
+        data: Any,
+        metric: MetricLike = None,
+        seed: int | None = None,
+        *,
+        truth: Any = None,
+        weights: Any = None,
+        exposure: Any = None,
+        positive: Any = None,
+        n_repeats: int = 5,
+    ) -> dict[str, float]:
+        """How much worse `metric` gets on `data` when each predictor is shuffled, largest first.
+
+        By default it is the fit's own loss, but the Brier score in place of a single tree's error
+        rate. `truth`, `weights`, `exposure` and `positive` are as for `try_tree`.
+        """
+        rows = {"truth": truth, "weights": weights, "exposure": exposure, "positive": positive}
+        scores, _ = permutation_importance(
+            self._fitted, data, metric, seed, n_repeats=n_repeats, **rows
+        )
+        return scores
+
+    def dependence(self, data: Any, names: str | Sequence[str], weights: Any = None) -> Dependence:
+        """The mean answer over `data` as one or two predictors are set to each of their values.
+
+        `weights` is as for `try_tree`.
+        """
+        return dependence(self._fitted, data, names, weights)
+
+    def plot_importance(
+        self, data: Any = None, *, ax: "Axes | None" = None, top: int = 20, **keywords: Any
+    ) -> "Axes":
+        """Bars for the `top` predictors, of which the first is 100.
+
+        They show `importance`, or with `data` `permutation_importance`, which get other keywords.
+        """
+        from treewright._plots import influence
+
+        model = self._fitted
+        if data is not None:
+            scores, name = permutation_importance(model, data, **keywords)
+            measure = f"rise in {name} when shuffled"
+        else:
+            scores, measure = model.importance(**keywords), model.importance_measure
+            if keywords.get("kind") == "permutation":
+                measure = "rise in out-of-bag error when shuffled"
+        return influence.importance(scores, measure, model.response, ax=ax, top=top)
+
+    def plot_dependence(
+        self, data: Any, name: str | Sequence[str], weights: Any = None, *, ax: "Axes | None" = None
+    ) -> "Axes":
+        """`dependence` as a curve or dots, or for two predictors as a heat map."""
+        from treewright._plots import influence
+
+        found = dependence(self._fitted, data, name, weights, plot_levels=influence.most_levels(ax))
+        return influence.dependence(self._fitted, found, ax=ax)
+
+    def to_onnx(self) -> "ModelProto":
+        """An ONNX model that gives the same answers. `onnx_inputs` feeds it a table."""
+        _checks.extra("onnx", "onnx")
+        from treewright._export.onnx.model import to_onnx
+
+        return to_onnx(self._fitted)
+
+    def onnx_inputs(self, data: Any) -> dict[str, NDArray[Any]]:
+        """A table as the arrays that the model from `to_onnx` reads, by input name."""
+        return feed(self._fitted.schema, data)
+
+    @overload
+    def to_sql(self, *, dialect: str = ..., output: Literal["prediction"] = ...) -> str: ...
+    @overload
+    def to_sql(self, *, dialect: str = ..., output: Literal["probability"]) -> dict[Any, str]: ...
+    def to_sql(
+        self, *, dialect: str = "duckdb", output: str = "prediction"
+    ) -> str | dict[Any, str]:
+        """A SQL expression that gives `predict`'s answer for a row of a table.
+
+        Args:
+            dialect: "duckdb", "sqlite" or "postgres".
+            output: "probability" gives a mapping from each class to an expression instead.
+        """
+        if _checks.choice("output", output, ("prediction", "probability")) == "prediction":
+            return to_sql(self._fitted, dialect)
+        return probabilities_to_sql(self._fitted, dialect)
 
     def save(self, path: files.File) -> None:
         """Writes the model for `treewright.load`, to a path or an open binary file.

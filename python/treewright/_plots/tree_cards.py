@@ -16,7 +16,7 @@ from treewright._plots.style import GLUE, shown, wrapped
 from treewright._plots.survival_panels import SurvivalPanels
 from treewright._text import node_display
 from treewright._text.conditions import branch_condition
-from treewright._text.nodes import class_share
+from treewright._text.nodes import class_probability
 
 MAX_CARDS = 2000
 LINE_HEIGHT = 1.22
@@ -165,7 +165,7 @@ class CardWriter:
         else:
             kind, title = "folded" if node.split else "leaf", answer
             if n_classes and node.rows:
-                share = node_display.percent(class_share(place, int(node.value)))
+                share = node_display.percent(class_probability(place, int(node.value)))
                 # An adjusted share is no share of the rows.
                 parts = [share + star, *lines] if star else [share, f"of {amount}"]
                 lines = [" ".join(parts)] if is_wide else parts

@@ -78,19 +78,19 @@ def dependence(
         ),
         strict=True,
     )
-    rows, shares = np.arange(table.n_rows), amounts / amounts.sum()
+    rows, fractions = np.arange(table.n_rows), amounts / amounts.sum()
     if for_plot and table.n_rows > MAX_ROWS:
         # In proportion to weight, so that no heavy row is missed.
-        odds = None if given is None else shares
+        odds = None if given is None else fractions
         drawn = np.random.default_rng(0).choice(rows, MAX_ROWS, given is not None, odds)
         rows, counts = np.unique(drawn, return_counts=True)
-        shares = counts / MAX_ROWS
+        fractions = counts / MAX_ROWS
 
     has_band = isinstance(model, FittedBart) and len(chosen) == 1
     predict = model.engine.predict_proba if schema.n_classes else model.engine.predict
     if isinstance(model, FittedBart) and has_band:
         predict = model.engine.predict_draws
-    means = _means(model, predict, table, dict(zip(chosen, donors, strict=True)), rows, shares)
+    means = _means(model, predict, table, dict(zip(chosen, donors, strict=True)), rows, fractions)
     lower = upper = None
     if has_band:
         draws = np.stack([1 - means, means], axis=-1) if schema.n_classes else means
@@ -153,7 +153,7 @@ def _means(
     table: Coded,
     donors: dict[int, NDArray[np.intp]],
     rows: NDArray[np.intp],
-    shares: Floats,
+    fractions: Floats,
 ) -> Floats:
     """Every predictor that is made from a column changes with it, except a calendar part."""
     predictors, threads = model.schema.predictors, model.threads()
@@ -170,7 +170,7 @@ def _means(
                 for at in positions:
                     columns[at].fill(table.columns[at][donor])
             answers = predict(Coded(columns, table.levels, len(columns[0])), threads)
-            sums.append(np.einsum("i,i...", shares[block], answers))
+            sums.append(np.einsum("i,i...", fractions[block], answers))
         total = total + np.array(sums)
     return np.reshape(total, (*map(len, donors.values()), *total.shape[1:]))
 

@@ -34,9 +34,9 @@ class Outcomes(NamedTuple):
     def confusion(self, classes: NDArray[np.intp]) -> NDArray[Any]:
         """Predictions × truth for those classes: counts, or with weights their sums."""
         side = len(classes) + 1
-        places = np.full(len(self.labels), side - 1)
-        places[classes] = np.arange(side - 1)
-        cells = places[self.predictions.astype(np.intp)] * side + places[self.truth]
+        positions = np.full(len(self.labels), side - 1)
+        positions[classes] = np.arange(side - 1)
+        cells = positions[self.predictions.astype(np.intp)] * side + positions[self.truth]
         sums = np.bincount(cells, self.weights if self.is_weighted else None, side * side)
         return sums.reshape(side, side)[:-1, :-1]
 

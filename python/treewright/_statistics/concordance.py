@@ -9,7 +9,7 @@ from treewright import _core
 def concordance(
     times: ArrayLike, events: ArrayLike, risks: ArrayLike, weights: ArrayLike | None = None
 ) -> float:
-    """The share of comparable pairs in which the earlier event has the higher risk; NaN if none.
+    """The fraction of comparable pairs in which the earlier event has the higher risk; NaN if none.
 
     Rows whose risk is NaN are left out.
     """

@@ -53,10 +53,10 @@ def expected_events(times: Floats, events: Mask) -> Floats:
         ends = np.unique(np.quantile(ends, np.linspace(0, 1, _MAX_INTERVALS + 1)))
     knots = np.r_[0, ends[:-1], times.max()]
     intervals, widths = np.searchsorted(knots, times) - 1, np.diff(knots)
-    shares = (times - knots[intervals]) / widths[intervals]
+    fractions = (times - knots[intervals]) / widths[intervals]
     n_passing = len(times) - np.cumsum(np.bincount(intervals))
-    rises = np.bincount(intervals, events) / (n_passing + np.bincount(intervals, shares))
-    expected: Floats = np.r_[0, np.cumsum(rises)][intervals] + shares * rises[intervals]
+    rises = np.bincount(intervals, events) / (n_passing + np.bincount(intervals, fractions))
+    expected: Floats = np.r_[0, np.cumsum(rises)][intervals] + fractions * rises[intervals]
     return expected
 
 

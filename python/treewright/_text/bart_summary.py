@@ -38,7 +38,7 @@ class BartSummary(Report):
     sigma_interval: tuple[float, float] | None
     # The accepted fraction of each kind of proposal that was made.
     acceptance: dict[str, float]
-    # Both are of `Bart.trace`, and NaN if that is too short or never varies.
+    # R-hat and the effective sample size of `Bart.trace`; NaN if that is too short or never varies.
     r_hat: float
     effective_size: float
 

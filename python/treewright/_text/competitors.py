@@ -19,7 +19,7 @@ class Competitor:
     predictor: str
     # What would send a row to the left child.
     condition: str
-    # As the `gain` of a node.
+    # The fall in impurity, as in a node's `gain`.
     gain: float
 
 

@@ -107,8 +107,8 @@ class _Outline:
             answer, aside = node_display.figure(node.value, self.spread), ""
         aside += node_display.star(self.tree)
         bar = "".join(
-            f'<span style="width:{share:.1%};background:{colour}"></span>'
-            for colour, share in parts.items()
+            f'<span style="width:{fraction:.1%};background:{colour}"></span>'
+            for colour, fraction in parts.items()
         )
         answer = escape(answer) if node.children else f"<strong>{escape(answer)}</strong>"
         more = f" <small>({n_hidden:,} branches not shown)</small>" * bool(n_hidden)

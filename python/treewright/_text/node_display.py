@@ -29,11 +29,11 @@ def tree_colours(tree: FittedTree) -> list[str]:
 
 
 def mix(place: Place, colours: Sequence[str]) -> dict[str, float]:
-    """Each colour's share of a node, with the uncoloured classes last."""
+    """Each colour's fraction of a node, with the uncoloured classes last."""
     found = dict.fromkeys((*PALETTE, OTHER), 0.0)
-    for colour, share in zip(colours, probabilities(place, len(colours)), strict=True):
-        found[colour] += share
-    return {colour: share for colour, share in found.items() if share > 0}
+    for colour, fraction in zip(colours, probabilities(place, len(colours)), strict=True):
+        found[colour] += fraction
+    return {colour: fraction for colour, fraction in found.items() if fraction > 0}
 
 
 def children(tree: FittedTree, place: Place) -> list[Place]:
@@ -87,7 +87,7 @@ def weight_text(size: float) -> str:
 
 
 def footnote(tree: FittedTree) -> str:
-    """What the star beside a share or a mean stands for, if they have one."""
+    """What the star beside a probability or a mean stands for, if they have one."""
     return f"* adjusted by {tree.adjusted_by}" * bool(tree.adjusted_by)
 
 
@@ -95,16 +95,16 @@ def star(tree: FittedTree) -> str:
     return "*" * bool(tree.adjusted_by)
 
 
-def percent(share: float) -> str:
+def percent(fraction: float) -> str:
     """Only a pure node reads 100%."""
-    return f"{share if share > 1 - 1e-9 else min(share, 0.99):.0%}"
+    return f"{fraction if fraction > 1 - 1e-9 else min(fraction, 0.99):.0%}"
 
 
 def figure(value: float, spread: float = 0.0) -> str:
     """Short, but with the decimals that tell apart values which span `spread`."""
     if not math.isfinite(value):
         return f"{value:g}"
-    # Such as the mean of residuals, which misses zero by rounding alone.
+    # A mean of residuals, say, misses zero by rounding alone.
     if abs(value) <= 1e-12 * spread:
         return "0"
     power = math.floor(math.log10(abs(value)))

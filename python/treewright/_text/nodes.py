@@ -14,9 +14,9 @@ class Surrogate:
     predictor: str
     # What sends a row to the left child.
     condition: str
-    # The share of rows that it sends as the node's own split does.
+    # The fraction of rows that it sends as the node's own split does.
     agreement: float
-    # The share of the larger side's mistakes that it puts right.
+    # The fraction of the larger side's mistakes that it puts right.
     adjusted: float
 
 
@@ -82,14 +82,14 @@ def surrogates(tree: FittedTree, node: _core.Node) -> list[Surrogate]:
 
 
 def probabilities(place: Place, n_classes: int) -> list[float]:
-    """Each class's share of a node."""
+    """Each class's fraction of a node."""
     node, found = _answering(place), [0.0] * n_classes
     for code, weight in node.class_weights:
         found[code] = weight / node.weight
     return found
 
 
-def class_share(place: Place, code: int) -> float:
+def class_probability(place: Place, code: int) -> float:
     node = _answering(place)
     return dict(node.class_weights).get(code, 0.0) / (node.weight or 1)
 

@@ -12,7 +12,7 @@ from treewright._data.schema import Coded, Schema
 from treewright._fitted.tree import FittedTree
 from treewright._text import numbers
 from treewright._text.conditions import Condition, branch_condition, condition
-from treewright._text.nodes import class_share
+from treewright._text.nodes import class_probability
 
 
 @dataclass(frozen=True, repr=False)
@@ -22,7 +22,7 @@ class Rule:
     prediction: Any
     # Rows, of which `c45` and `id3` may hold fractions.
     n: float
-    # The predicted class's share of the leaf, or of an empty leaf's parent; `None` for regression.
+    # The predicted class's fraction of the leaf, or of its parent if empty; `None` for regression.
     probability: float | None
     # What the probability or the mean takes into account: "weights", "priors", both or nothing.
     adjusted_by: str = ""
@@ -78,7 +78,7 @@ def rules(tree: FittedTree) -> Rules:
         node = place.node
         if node.split is None:
             n_classes = tree.schema.n_classes
-            probability = class_share(place, int(node.value)) if n_classes else None
+            probability = class_probability(place, int(node.value)) if n_classes else None
             # Without weights, a node's weight is the sum of its fractions of rows.
             n = node.weight if tree.style.divides_rows and not tree.adjusted_by else node.rows
             words = [

@@ -31,10 +31,10 @@ class TreeSummary(Report):
     positive: Level | None
     n_rows: int
     n_dropped: int
-    # Those of the dropped rows that have a response and some predictor.
+    # How many of the dropped rows have a response and some predictor.
     n_kept_by_cart: int
     n_leaves: int
-    # In the order in which the listing first uses them.
+    # The predictors, in the order in which the listing first uses them.
     used: list[str]
     deviance: float
     df: int
