@@ -53,4 +53,6 @@ def connection():
     # No answer may depend on these.
     database.execute("SET TimeZone = 'Asia/Kolkata'; SET DateStyle = 'German'")
     database.execute("SET IntervalStyle = 'iso_8601'")
+    # As the manual advises: compiling a large expression takes minutes.
+    database.execute("SET jit = off")
     return database

@@ -9,7 +9,6 @@ import treewright as tw
 from export.systems import assert_same, each_system, in_onnx, in_sqlite_by_default, trying_rows
 from learners import each_learner, usable
 from tables import mixed
-from treewright._export.sql.arithmetic import MAX_CHAIN
 
 each_database = each_system(without=[in_onnx, in_sqlite_by_default])
 
@@ -50,10 +49,10 @@ def test_probabilities_of_a_single_tree(system, learner):
 @pytest.mark.slow
 @each_database
 def test_more_trees_than_an_expression_may_be_deep(system):
-    fit = tw.boost("y ~ .", mixed(100, 1), n_trees=1100, max_leaves=2, seed=1)
+    fit = tw.boost("y ~ .", mixed(100, 1), n_trees=2100, max_leaves=2, seed=1)
     assert_same(system, fit, trying_rows(fit, 1, rows=50))
     data = mixed(40, 1, classes=3)
-    fit = tw.forest("y ~ .", data, n_trees=MAX_CHAIN + 1, min_samples_leaf=8, seed=1)
+    fit = tw.forest("y ~ .", data, n_trees=301, min_samples_leaf=8, seed=1)
     rows = trying_rows(fit, 1, rows=50)
     assert_same(system, fit, rows)
     assert_array_equal(system(fit, rows, "probability"), fit.predict_proba(rows))

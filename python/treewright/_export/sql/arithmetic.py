@@ -5,8 +5,6 @@ from functools import partial
 
 from treewright._export.sql.syntax import Syntax
 
-# Each `+` is a level, of the 1,000 that SQLite allows; a subquery's may count twice.
-MAX_CHAIN = 300
 # SQLite's functions take 127 arguments.
 _MAX_ARGUMENTS = 100
 # PostgreSQL's `exp` raises an error where it would overflow or underflow.
@@ -17,13 +15,13 @@ def add_in_order(terms: Sequence[str], syntax: Syntax) -> str:
     """From first to last, as `predict` does. Any other grouping would round differently."""
     if syntax.uses_lists:
         return f"list_sum({_list(terms)})"
-    if len(terms) <= MAX_CHAIN:
+    if len(terms) <= (length := syntax.dialect.max_chain):
         return _chain(terms)
     # Not `sum`, which SQLite compensates from version 3.43.
     table, step, total = (syntax.prefix + name for name in ("sums", "step", "total"))
-    starts = range(0, len(terms), MAX_CHAIN)
+    starts = range(0, len(terms), length)
     steps = (
-        f"WHEN {number} THEN {_chain([total, *terms[start : start + MAX_CHAIN]])}"
+        f"WHEN {number} THEN {_chain([total, *terms[start : start + length]])}"
         for number, start in enumerate(starts)
     )
     return "\n".join(

@@ -30,6 +30,8 @@ class Dialect:
     has_time_types: bool
     # For ensembles. It plans a subquery as a join, and a chain of `+` in quadratic time.
     prefers_lists: bool
+    # The most terms in a chain of `+`, each of which is a level of the expression.
+    max_chain: int
     least: str
     greatest: str
     # The most leaves in the expressions for an ensemble.
@@ -52,6 +54,7 @@ DIALECTS = {
         find_text="instr",
         has_time_types=True,
         prefers_lists=True,
+        max_chain=300,
         least="least",
         greatest="greatest",
         max_leaves=100_000,
@@ -71,6 +74,8 @@ DIALECTS = {
         find_text="instr",
         has_time_types=False,
         prefers_lists=False,
+        # It allows 1,000 levels, and a subquery's may count twice.
+        max_chain=300,
         least="min",
         greatest="max",
         max_leaves=500_000,
@@ -92,6 +97,9 @@ DIALECTS = {
         find_text="strpos",
         has_time_types=True,
         prefers_lists=False,
+        # Its default stack holds over 3,000. It rates a recursive sum at 30 times the cost, and
+        # would then spend minutes compiling it for a hundred rows.
+        max_chain=2000,
         least="least",
         greatest="greatest",
         max_leaves=250_000,
