@@ -1,11 +1,12 @@
 """A learner's first two arguments, `(formula, data)` or `(X, y)`, as predictors and a response."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from treewright._data import formula
-from treewright._data.formula import Term
+from treewright._data.formula import PlainTerms, Term
 from treewright._data.outcome import Event, Outcome, survival_fields
 from treewright._data.reading import Source, as_frame
 from treewright._data.values import Values
@@ -13,7 +14,7 @@ from treewright._data.values import Values
 
 class Arranged(NamedTuple):
     source: Source
-    terms: list[Term]
+    terms: Sequence[Term]
     response: Term
     event: Event | None
     outcome: Outcome
@@ -44,8 +45,12 @@ def _from_x_and_y(x: Any, y: Any, *set_aside: str | None) -> Arranged:
     if isinstance(y, str):
         raise TypeError("give the formula first and then the data, as in ('y ~ .', data)")
     source = Source(x)
-    source.require(source.names)
-    terms = [Term(column) for column in source.names if column not in set_aside]
+    if not source.is_nameless:
+        source.require(source.names)
+    names = source.names
+    if set(set_aside) - {None}:
+        names = [column for column in names if column not in set_aside]
+    terms = PlainTerms(names)
     if (fields := survival_fields(y)) is not None:
         parts = {name: source.read_beside(y[name], name) for name in fields}
         time, event = fields

@@ -1,8 +1,8 @@
 """R-style model formulas. They are parsed, never evaluated."""
 
 import re
-from collections.abc import Collection, Iterator
-from typing import NamedTuple
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any, NamedTuple
 
 CALENDAR_PARTS = ("weekday", "hour", "month", "yearday")
 TRANSFORMS = ("log", "sqrt", "factor", *CALENDAR_PARTS)
@@ -25,6 +25,19 @@ _SIGN = re.compile(r"\s*+([+-])")
 class Term(NamedTuple):
     column: str
     transform: str | None = None
+
+
+class PlainTerms(Sequence[Term]):
+    """Distinct columns without a transform. A wide table's fit never needs them as terms."""
+
+    def __init__(self, columns: list[str]) -> None:
+        self.columns = columns
+
+    def __len__(self) -> int:
+        return len(self.columns)
+
+    def __getitem__(self, at: Any) -> Any:
+        return PlainTerms(self.columns[at]) if isinstance(at, slice) else Term(self.columns[at])
 
 
 class Formula(NamedTuple):

@@ -1,6 +1,6 @@
 """Describes and codes the predictors of a fit."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from treewright import _checks
 from treewright._data.column_warnings import lookalikes, odd_numbers, odd_text
-from treewright._data.formula import Term
+from treewright._data.formula import PlainTerms, Term
 from treewright._data.reading import Source
 from treewright._data.storage import (
     Columns,
@@ -23,16 +23,18 @@ _MIN_SHARED_ROWS = 100_000
 
 
 def read_predictors(
-    source: Source, terms: list[Term], kept: Mask | None, threads: int
+    source: Source, terms: Sequence[Term], kept: Mask | None, threads: int
 ) -> tuple[list[Variable], Columns]:
-    names = [term.column for term in terms if term.transform is None]
+    if isinstance(terms, PlainTerms):
+        names = terms.columns
+    else:
+        names = [term.column for term in terms if term.transform is None]
     whole = source.read_numbers(names, for_fit=True) if len(names) == len(terms) else None
     if whole is not None:
-        if not isinstance(whole, SparseColumns):
+        if not source.is_nameless and not isinstance(whole, SparseColumns):
             for name, column in zip(names, whole.each_stored(), strict=True):
                 _warn(odd_numbers(name, np.asarray(column)))
-        numbers = [Variable(name, None, "number") for name in names]
-        return numbers, whole if kept is None else whole.take(kept)
+        return Variable.of_numbers(names), whole if kept is None else whole.take(kept)
     predictors, stored = [], []
     positions = np.flatnonzero([] if kept is None else kept)
     for term, values in zip(terms, _read_each(source, terms, threads), strict=True):
@@ -47,7 +49,7 @@ def read_predictors(
     return predictors, ListedColumns(stored, [variable.n_levels for variable in predictors])
 
 
-def _read_each(source: Source, terms: list[Term], threads: int) -> Iterator[Values | Entries]:
+def _read_each(source: Source, terms: Sequence[Term], threads: int) -> Iterator[Values | Entries]:
     """Coding text can take a third of a fit, and polars and Arrow do it without the GIL."""
 
     def read(term: Term) -> Values | Entries:

@@ -14,7 +14,7 @@ from treewright._cached import cached_property
 from treewright._data.base_table import Table
 from treewright._data.column_warnings import hint_for_absent
 from treewright._data.columns import FEW_ROWS
-from treewright._data.matrices import SparseMatrix
+from treewright._data.matrices import Matrix, SparseMatrix
 from treewright._data.storage import Columns, DenseColumns, Entries
 from treewright._data.tables import Query, open_frame, open_table, read_beside
 from treewright._data.values import Values
@@ -32,11 +32,12 @@ class Source:
         self._is_wrapped = isinstance(data, _WRAPPERS)
         self._given = open_table(data.to_native() if self._is_wrapped else data, matrix_names)
         self._collected: Table | None = None
+        self.is_nameless = matrix_names is None and isinstance(self._given, Matrix | SparseMatrix)
 
     @cached_property
     def names(self) -> list[str]:
         """The columns that may be predictors unasked."""
-        return self.candidates(None)
+        return list(self._given.keys) if self.is_nameless else self.candidates(None)
 
     def candidates(self, predictors: Collection[str] | None) -> list[str]:
         """All columns but a stored pandas index, and the nameless last ones that separators at the
@@ -154,6 +155,8 @@ def as_frame(data: Any, predictors: Sequence[str] | None = None) -> "nw.DataFram
 
     Given a model's `predictors`, a nameless last column stays just if it is one of them.
     """
+    if isinstance(data, np.ndarray):
+        return None
     table = open_frame(nw.to_native(data, pass_through=True))
     if table is None:
         return None

@@ -91,6 +91,10 @@ class Columns(Sequence[NDArray[Any]]):
     @abstractmethod
     def take(self, rows: Rows) -> "Columns": ...
 
+    def is_surely_complete(self) -> bool:
+        """Whether one quick look shows that no value is missing."""
+        return False
+
 
 class ListedColumns(Columns):
     def __init__(self, stored: list[Stored], levels: list[int | None]) -> None:
@@ -155,6 +159,9 @@ class DenseColumns(Columns):
 
     def take(self, rows: Rows) -> "DenseColumns":
         return DenseColumns(self.stored[rows])
+
+    def is_surely_complete(self) -> bool:
+        return self.stored.dtype.kind != "f" or not np.isnan(self.stored.min())
 
     def __reduce__(self) -> tuple[Any, ...]:
         return DenseColumns.of, (self.stored,)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from treewright import _checks, _core
 from treewright._data.arguments import Arranged, arrange
 from treewright._data.design import group_keys, read_groups, read_times
-from treewright._data.formula import Term
+from treewright._data.formula import PlainTerms, Term
 from treewright._data.outcome import Exposure, Outcome, is_duration, read_exposure
 from treewright._data.predictors import read_predictors, warn_of_odd_text
 from treewright._data.reading import Source
@@ -215,9 +215,11 @@ def _with_outcome(
     return Training(table, response, schema.n_classes, weights, exposure, events)
 
 
-def require_predictors(terms: list[Term]) -> None:
+def require_predictors(terms: Sequence[Term]) -> None:
     if not terms:
         raise ValueError("there are no predictors; name at least one column besides the response")
+    if isinstance(terms, PlainTerms):
+        return
     if len({Variable(*t, "number").name if t.transform else t.column for t in terms}) < len(terms):
         raise ValueError(
             "two predictors have one name, such as a column called 'log(x)' and log(x)"
@@ -326,7 +328,8 @@ def _finish(
     table = training.table
     check_response_size(schema, response_size(schema, training.response))
     n_incomplete = 0
-    if unusable is not None:
+    columns = table.columns
+    if unusable is not None and not (isinstance(columns, Columns) and columns.is_surely_complete()):
         n_missing = _core.count_missing(table, threads)
         has_some = n_missing < len(table.columns)
         is_usable = n_missing == 0 if unusable == "incomplete" else has_some

@@ -56,15 +56,31 @@ class Numbers:
         return np.where(self.missing(), np.nan, floats)
 
     def as_labels(self) -> "Labels":
-        present = ~self.missing()
-        distinct, found = np.unique(self.values[present], return_inverse=True)
-        codes = np.full(len(self), -1, np.int32)
-        codes[present] = found
+        if (missing := self.missing()).any():
+            distinct, found = _distinct(self.values[~missing])
+            codes = np.full(len(self), -1, np.int32)
+            codes[~missing] = found
+        else:
+            distinct, codes = _distinct(self.values)
         if self.scale in ("date", "datetime", "utc"):
             return Labels(codes, np.datetime_as_string(distinct, unit="auto").tolist())
         if self.scale != "number":
             return Labels(codes, [str(span) for span in distinct.astype("m8[us]").tolist()])
         return Labels(codes, distinct.tolist())
+
+
+def _distinct(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.int32]]:
+    """As `np.unique` with the inverse, which small whole numbers give without a sort."""
+    if (
+        values.dtype.kind in "iu"
+        and len(values)
+        and 0 <= values.min() <= values.max() < len(values)
+    ):
+        numbers = values.astype(np.intp, copy=False)
+        is_used = np.bincount(numbers) > 0
+        return np.flatnonzero(is_used), (is_used.cumsum(dtype=np.int32) - 1).take(numbers)
+    distinct, found = np.unique(values, return_inverse=True)
+    return distinct, found.astype(np.int32)
 
 
 @dataclass(frozen=True)

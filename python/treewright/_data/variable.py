@@ -76,6 +76,17 @@ class Variable(PicklesFieldsOnly):
     zone: str | None = None
 
     @classmethod
+    def of_numbers(cls, columns: Iterable[str]) -> list["Variable"]:
+        """One for each column. A frozen class's `__init__` would outlast a wide table's fit."""
+        variables = []
+        for column in columns:
+            variable = object.__new__(cls)
+            own = variable.__dict__
+            own["column"], own["transform"], own["kind"] = column, None, "number"
+            variables.append(variable)
+        return variables
+
+    @classmethod
     def restore(cls, levels: list[Any], **rest: Any) -> "Variable":
         """Undoes `asdict`, for a saved header that may hold anything."""
         variable = cls(**rest, levels=tuple(levels))
@@ -179,6 +190,8 @@ class Variable(PicklesFieldsOnly):
         if self.holds_codes and not any(isinstance(level, str) for level in labels.levels):
             whole, last = np.trunc(np.array(labels.levels, float)).tolist(), len(self.levels) - 1
             return recode(labels.codes, [self.positions.get(code, last) for code in whole])
+        if self.levels == tuple(labels.levels):
+            return np.require(labels.codes, np.int32, ["C", "A"])
         new_codes = [self.positions.get(level, -1) for level in labels.levels]
         if -1 in new_codes:
             self._check_unseen(labels, np.less(new_codes, 0))

@@ -19,6 +19,7 @@ def grow(given: BinaryTreeSettings, prepared: Prepared, kept_by_cart: int = 0) -
     reports_residuals = settings.style.reports_residuals and not schema.n_classes
     tree = FittedTree.grown(engine, given, prepared, leaf_order if reports_residuals else None)
     times = None if training.events is None else lifetimes.pack(engine, training, given.threads)
-    tree = replace(tree, lifetimes=times, kept_by_cart=kept_by_cart)
+    if times or kept_by_cart:
+        tree = replace(tree, lifetimes=times, kept_by_cart=kept_by_cart)
     warn_of_chance(tree, training)
     return Tree(tree)

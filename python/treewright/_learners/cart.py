@@ -7,7 +7,7 @@ from treewright._learners.binary import grow
 from treewright._learners.signature import learner
 from treewright._models.tree import Tree
 from treewright._settings.cart import CartSettings
-from treewright._settings.criterion import check_counts
+from treewright._settings.criterion import check_counts, criterion_for
 
 
 @learner(CartSettings)
@@ -29,7 +29,8 @@ def cart(formula: Any, data: Any, given: CartSettings) -> Tree:
     prepared = prepare(
         formula, data, task, given.weights, unusable, exposure=given.exposure, threads=given.threads
     )
-    if given.resolved(prepared.schema).criterion == "poisson" and prepared.schema.event is None:
-        check_counts(prepared.schema, prepared.training.response.min())
+    schema = prepared.schema
+    if criterion_for(schema, given.criterion) == "poisson" and schema.event is None:
+        check_counts(schema, prepared.training.response.min())
         given = given.with_shrink_for(prepared.training.response)
     return grow(given, prepared)

@@ -18,7 +18,7 @@ _MARGIN = 4
 
 
 def warn_of_chance(tree: FittedTree, training: Training) -> None:
-    if all((levels or 0) < _MANY_LEVELS for levels in tree.schema.levels):
+    if max(filter(None, tree.schema.levels), default=0) < _MANY_LEVELS:
         return
     weights, skewness = training.weights, _skewness(training)
     # Kish's effective share of the rows.
@@ -74,4 +74,4 @@ def _skewness(training: Training) -> float:
     residuals = response - exposure * response.sum() / exposure.sum()
     squares = (residuals * (1 if training.weights is None else training.weights)) ** 2
     shares = squares / (squares.sum() or 1)
-    return math.sqrt(max(shares @ shares - 3 / len(shares), 0))
+    return math.sqrt(max(np.square(shares).sum() - 3 / len(shares), 0))

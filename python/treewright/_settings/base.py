@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable, Mapping
 from dataclasses import MISSING, Field, dataclass, field, fields, replace
-from functools import partial
+from functools import cache, partial
 from typing import Any, ClassVar, Self, TypeAlias, TypeVar
 
 from treewright import _checks
@@ -72,8 +72,9 @@ class Settings:
                 object.__setattr__(self, each.name, check(each.name, getattr(self, each.name)))
 
     @classmethod
-    def saved_fields(cls) -> list[Field[Any]]:
-        return [each for each in fields(cls) if each.metadata.get("is_saved")]
+    @cache
+    def saved_fields(cls) -> tuple[Field[Any], ...]:
+        return tuple(each for each in fields(cls) if each.metadata.get("is_saved"))
 
     @classmethod
     def restore(cls, saved: Mapping[str, Any], schema: Schema) -> Self:
