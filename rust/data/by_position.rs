@@ -2,7 +2,7 @@
 
 use crate::simd::prefetch;
 
-/// Its length is a power of two, so one mask both strips an entry's tag and proves the bounds.
+/// Its length is a power of two, so one mask both strips an entry's key and proves the bounds.
 #[derive(Default)]
 pub struct ByPosition<T> {
     values: Vec<T>,
@@ -31,7 +31,7 @@ impl<T: Copy + Default> ByPosition<T> {
 pub struct Lookup<'a, T>(&'a [T]);
 
 impl<'a, T: Copy> Lookup<'a, T> {
-    /// By position, and then some that mean nothing.
+    /// The values by position, followed by padding.
     #[inline]
     pub fn values(self) -> &'a [T] {
         self.0
@@ -70,7 +70,7 @@ pub fn gather<T: Copy + Into<U>, U>(values: &[T], indexes: &[u32], out: &mut [U]
     }
 }
 
-/// Calls `visit` with each index and the cell beside it, likewise eight at a time.
+/// Calls `visit` with each index and the cell beside it, eight at a time.
 #[inline(always)]
 pub fn for_each_pair<C: Copy>(indexes: &[u32], cells: &[C], mut visit: impl FnMut(u32, C)) {
     let (cells, last_cells) = cells[..indexes.len()].as_chunks::<8>();

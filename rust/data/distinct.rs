@@ -8,6 +8,8 @@ pub struct Distinct {
     cells: Vec<(u64, u16)>,
     /// By id, what the value sorts by.
     pub keys: Vec<u64>,
+    /// By id, its cell.
+    used: Vec<usize>,
     most: usize,
     /// Takes a hash to a cell.
     shift: u32,
@@ -16,10 +18,17 @@ pub struct Distinct {
 impl Distinct {
     pub fn new(most: usize) -> Self {
         let cells = vec![(0, 0); (8 * most).next_power_of_two().max(2)];
-        Distinct { shift: u64::BITS - cells.len().ilog2(), cells, keys: Vec::new(), most }
+        let shift = u64::BITS - cells.len().ilog2();
+        Distinct { cells, keys: Vec::new(), used: Vec::new(), most, shift }
     }
 
-    /// `None` once there are too many.
+    /// Forgets the values, in a time that follows their number.
+    pub fn clear(&mut self) {
+        self.keys.clear();
+        self.used.drain(..).for_each(|at| self.cells[at] = (0, 0));
+    }
+
+    /// Writes each value's id. `None` once there are too many.
     #[inline(never)]
     pub fn identify(&mut self, values: &[f64], ids: &mut [u16]) -> Option<()> {
         for (id, &value) in ids.iter_mut().zip(values) {
@@ -42,6 +51,7 @@ impl Distinct {
         }
         if self.cells[at].1 == 0 {
             self.keys.push(key_of(f64::from_bits(bits)));
+            self.used.push(at);
             self.cells[at] = (bits, self.keys.len() as u16);
         }
         (self.keys.len() <= self.most).then(|| self.cells[at].1 - 1)

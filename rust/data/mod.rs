@@ -2,12 +2,13 @@
 
 pub mod bins;
 mod by_position;
+mod coding;
 mod derived;
 mod distinct;
 mod moves;
-mod node_ranks;
 mod numbers;
 mod ranks;
+mod row_bins;
 mod row_keys;
 mod sorted;
 mod sorter;
@@ -18,15 +19,17 @@ mod table;
 mod threshold;
 
 pub use by_position::{ByPosition, Lookup, gather};
+#[cfg(test)]
+pub use coding::FORCED_METHOD;
+pub use coding::{CodedRows, Coding, LaneColumns, Method, RankBlock, Reading};
 pub use derived::{Calendar, Derivation, Derived};
 pub use moves::{encode_move, partition};
-pub use node_ranks::{NodeRanks, UnreadPlaces};
 pub use numbers::Numbers;
-pub use ranks::{Ranks, Unread};
+pub use ranks::Ranks;
+pub use row_bins::{BinFinder, RowBins};
 pub use sorted::{Common, Packing, SortedColumns, SortedList};
 pub use sorter::Sorter;
 pub use sparse::{Sparse, Transposed};
-pub use sparse_columns::Form;
 pub use sparse_lists::{Positions, SparseLists};
 pub use table::{
     Column, Kind, Response, ResponseKind, Signature, Table, Training, can_learn_missing,

@@ -1,19 +1,21 @@
-//! A column as each row's rank among its values. A factor's ranks are its codes.
+//! A column as each row's rank among its distinct values. A factor's ranks are its codes.
 
 use std::sync::Arc;
 
-use super::by_position::for_each_pair;
 use super::distinct::Distinct;
 use super::sorter::MISSING;
-use super::{Column, NodeRanks, Packing, Sorter, from_order_key, gather};
+use super::sparse_columns::{MISSING_RANK, Uncommon};
+use super::{BinFinder, Column, Numbers, Packing, Sorter, from_order_key, gather};
+use crate::simd::cuts::MAX_LANE_RANK;
 
-/// A column with no more values is ranked without sorting it, and keeps them.
-fn max_few_values(rows: usize) -> usize {
+/// A column with no more distinct values is ranked without sorting it, and keeps them.
+pub(super) fn max_few_values(rows: usize) -> usize {
     (rows / 4).min(4096)
 }
 
 #[derive(Clone)]
 enum ByRow {
+    /// No rank exceeds [`MAX_LANE_RANK`].
     Narrow(Vec<u16>),
     Wide(Vec<u32>),
 }
@@ -23,70 +25,38 @@ pub struct Ranks {
     of_row: ByRow,
     /// The rank of a missing value, which is above all the others.
     pub missing: u32,
-    /// Whether no row has that.
-    is_complete: bool,
-    /// The number of each rank, if they are few.
+    /// Whether no row misses its value.
+    pub is_complete: bool,
+    pub is_factor: bool,
+    /// The number that each rank stands for, if they are few.
     values: Option<Arc<[f64]>>,
 }
 
-/// Ranks that need no look before they are used. All are below `count`.
-#[derive(Clone, Copy)]
-pub struct Unread<'a> {
-    pub(super) of_row: &'a [u16],
-    count: usize,
-}
-
-impl Unread<'_> {
-    #[inline(always)]
-    pub fn count(self) -> usize {
-        self.count
-    }
-
-    #[inline(always)]
-    pub(super) fn get(self, row: u32) -> u32 {
-        self.of_row[row as usize].into()
-    }
-
-    /// Calls `add` with each row's cell, and the sum that its rank has.
-    #[inline(always)]
-    pub fn add_up<C: Copy, S>(
-        self,
-        rows: &[u32],
-        cells: &[C],
-        sums: &mut [S],
-        add: impl Fn(&mut S, C),
-    ) {
-        assert!(self.count <= sums.len());
-        for_each_pair(rows, cells, |row, cell| {
-            // SAFETY: every rank is below the count.
-            add(unsafe { sums.get_unchecked_mut(self.get(row) as usize) }, cell)
-        });
-    }
-}
-
 impl Ranks {
-    /// `rows` are all of the column's.
-    pub fn new(column: &Column, rows: &[u32], sorter: &mut Sorter) -> Self {
-        Self::of_few(column, rows.len()).unwrap_or_else(|| Self::by_sorting(column, rows, sorter))
-    }
-
-    /// `None` for a number that has many values, or few rows to each.
-    pub fn of_few(column: &Column, rows: usize) -> Option<Self> {
-        let numbers = match *column {
-            Column::Numeric(numbers) => numbers,
+    /// `None` for a numeric column that has many values, or few rows to each.
+    pub(super) fn of_few(column: &Column, rows: usize, seen: &mut Distinct) -> Option<Self> {
+        match *column {
+            Column::Numeric(numbers) => Self::by_hashing(&numbers, rows, seen),
             Column::Factor { codes, levels } => {
                 let ranks = codes.iter().map(|&code| (code as u32).min(levels));
-                return Some(Self::of(ranks, levels));
+                Some(Ranks { is_factor: true, ..Self::of(ranks, levels) })
             }
-        };
-        let mut seen = Distinct::new(max_few_values(rows));
+        }
+    }
+
+    fn by_hashing(numbers: &Numbers, rows: usize, seen: &mut Distinct) -> Option<Self> {
+        seen.clear();
         let (mut of_row, mut buffer) = (Vec::with_capacity(rows), [0.0; 256]);
         for start in (0..rows).step_by(buffer.len()) {
             let block = numbers.block(start..rows.min(start + buffer.len()), &mut buffer);
             of_row.resize(start + block.len(), 0);
             seen.identify(block, &mut of_row[start..])?;
+            // Few values would nearly always have repeated in a whole block.
+            if start == 0 && seen.keys.len() == 256 {
+                return None;
+            }
         }
-        // The two zeros have an id each, as have NaNs that differ.
+        // The two zeros have an id each, as have NaNs whose bits differ.
         let mut keys = seen.keys.clone();
         keys.sort_unstable();
         keys.dedup();
@@ -95,49 +65,73 @@ impl Ranks {
         of_row.iter_mut().for_each(|id| *id = rank_of[usize::from(*id)]);
         let is_complete = keys.pop_if(|last| *last == MISSING).is_none();
         let (missing, values) = (keys.len() as u32, keys.into_iter().map(from_order_key).collect());
-        Some(Ranks { of_row: ByRow::Narrow(of_row), missing, is_complete, values: Some(values) })
+        let of_row = ByRow::Narrow(of_row);
+        Some(Ranks { of_row, missing, is_complete, is_factor: false, values: Some(values) })
     }
 
-    fn by_sorting(column: &Column, rows: &[u32], sorter: &mut Sorter) -> Self {
+    /// `rows` are all of the column's.
+    pub(super) fn by_sorting(column: &Column, rows: &[u32], sorter: &mut Sorter) -> Self {
         let (packing, mut entries) = (Packing::for_rows(rows.len()), vec![0; rows.len()]);
         sorter.sort(column, rows, packing, &mut entries);
         let (mut of_row, mut rank, mut previous) = (vec![0; rows.len()], 0, entries[0]);
-        // In a whole list, neighbours that differ have different tags even if tags wrap.
+        // In a list of all the rows, neighbours that differ have different keys even if keys wrap.
         for entry in entries {
-            rank += u32::from(packing.common_tag(&[previous, entry]).is_none());
+            rank += u32::from(packing.keys_differ(previous, entry));
             (of_row[packing.position(entry)], previous) = (rank, entry);
         }
-        Self::of(of_row.into_iter(), rank + u32::from(previous < packing.missing_tag()))
+        Self::of(of_row.into_iter(), rank + u32::from(previous < packing.missing_key()))
+    }
+
+    /// The ranks of a column that is mostly one value, from its other cells.
+    pub(super) fn of_sparse(Uncommon { column, cells, values }: &Uncommon, rows: usize) -> Self {
+        let (common, missing) = (column.lower_ranks, column.ranks + 1);
+        let whole =
+            |rank| if rank == MISSING_RANK { missing } else { rank + u32::from(rank >= common) };
+        let of_row = if missing <= MAX_LANE_RANK {
+            let mut ranks = vec![common as u16; rows];
+            cells.iter().for_each(|&(row, rank)| ranks[row as usize] = whole(rank) as u16);
+            ByRow::Narrow(ranks)
+        } else {
+            let mut ranks = vec![common; rows];
+            cells.iter().for_each(|&(row, rank)| ranks[row as usize] = whole(rank));
+            ByRow::Wide(ranks)
+        };
+        let (lower, higher) = values.split_at(common as usize);
+        let values = (values.len() <= max_few_values(rows))
+            .then(|| lower.iter().chain([&column.common]).chain(higher).copied().collect());
+        Ranks { of_row, missing, is_complete: column.missing == 0, is_factor: false, values }
     }
 
     fn of(ranks: impl Iterator<Item = u32>, missing: u32) -> Self {
-        let of_row = match u16::try_from(missing) {
-            Ok(_) => ByRow::Narrow(ranks.map(|rank| rank as u16).collect()),
-            Err(_) => ByRow::Wide(ranks.collect()),
+        let of_row = match missing {
+            ..=MAX_LANE_RANK => ByRow::Narrow(ranks.map(|rank| rank as u16).collect()),
+            _ => ByRow::Wide(ranks.collect()),
         };
         // From the copy, which no other thread can change.
         let is_complete = match &of_row {
             ByRow::Narrow(ranks) => !ranks.contains(&(missing as u16)),
             ByRow::Wide(ranks) => !ranks.contains(&missing),
         };
-        Ranks { of_row, missing, is_complete, values: None }
+        Ranks { of_row, missing, is_complete, is_factor: false, values: None }
     }
 
-    /// Those of some rows, by position. A number with many values is ranked again among them.
-    pub fn subset(&self, column: &Column, rows: &[u32], node: &mut NodeRanks) -> Self {
-        if self.values.is_some() || matches!(column, Column::Factor { .. }) {
+    /// The ranks of some rows, by position. A column of many values is ranked again among them.
+    pub(super) fn subset(&self, rows: &[u32], finder: &mut BinFinder) -> Self {
+        if self.are_few() {
             let of_row = match &self.of_row {
                 ByRow::Narrow(all) => ByRow::Narrow(gathered(all, rows)),
                 ByRow::Wide(all) => ByRow::Wide(gathered(all, rows)),
             };
             return Ranks { of_row, values: self.values.clone(), ..*self };
         }
-        node.read(self, rows);
-        Self::of(node.places().iter().copied(), node.count() as u32 - u32::from(node.has_missing))
+        let (bins, count, has_missing) = finder.local_ranks(self, rows);
+        Self::of(bins.iter().copied(), count - u32::from(has_missing))
     }
 
-    pub fn are_few(&self, rows: usize) -> bool {
-        self.missing as usize <= max_few_values(rows)
+    /// Whether the column is a factor, or has few values for its rows.
+    #[inline]
+    pub fn are_few(&self) -> bool {
+        self.is_factor || self.values.is_some()
     }
 
     #[inline]
@@ -148,31 +142,44 @@ impl Ranks {
         }
     }
 
-    /// The ranks of the first of some rows.
-    #[inline(always)]
-    pub fn of_lanes<const LANES: usize>(&self, rows: &[u32]) -> [i64; LANES] {
-        let mut ranks = [0; LANES];
-        let pairs = ranks.iter_mut().zip(&rows[..LANES]);
-        match &self.of_row {
-            ByRow::Narrow(all) => pairs.for_each(|(own, &row)| *own = all[row as usize].into()),
-            ByRow::Wide(all) => pairs.for_each(|(own, &row)| *own = all[row as usize].into()),
+    /// Whether some rows have more than one rank.
+    #[inline]
+    pub fn vary_among(&self, rows: &[u32]) -> bool {
+        fn vary<T: PartialEq>(all: &[T], rows: &[u32]) -> bool {
+            let first = &all[rows[0] as usize];
+            rows[1..].iter().any(|&row| all[row as usize] != *first)
         }
-        ranks
+        match &self.of_row {
+            ByRow::Narrow(all) => vary(all, rows),
+            ByRow::Wide(all) => vary(all, rows),
+        }
     }
 
-    /// The number in a row that has one, if the column keeps its values.
+    /// The ranks by row, if they fit a vector's lanes.
     #[inline]
-    pub fn value(&self, row: u32) -> Option<f64> {
-        self.values.as_ref().map(|values| values[self.get(row) as usize])
+    pub fn narrow(&self) -> Option<&[u16]> {
+        if let ByRow::Narrow(ranks) = &self.of_row { Some(ranks) } else { None }
     }
 
-    /// The ranks by row, if a node has so many rows that it can take them as its places.
+    /// The number that each rank stands for, if the column keeps them.
     #[inline]
-    pub fn as_places(&self, rows: usize) -> Option<Unread<'_>> {
-        const MIN_ROWS_PER_RANK: usize = 2;
-        let ByRow::Narrow(of_row) = &self.of_row else { return None };
-        let count = self.missing as usize;
-        (self.is_complete && count * MIN_ROWS_PER_RANK <= rows).then_some(Unread { of_row, count })
+    pub fn values(&self) -> Option<&[f64]> {
+        self.values.as_deref()
+    }
+
+    /// Calls `visit` with the rank of each of some rows, and the item beside it.
+    #[inline(always)]
+    pub fn zip<T>(
+        &self,
+        rows: &[u32],
+        items: impl IntoIterator<Item = T>,
+        mut visit: impl FnMut(u32, T),
+    ) {
+        let pairs = rows.iter().zip(items);
+        match &self.of_row {
+            ByRow::Narrow(all) => pairs.for_each(|(&row, it)| visit(all[row as usize].into(), it)),
+            ByRow::Wide(all) => pairs.for_each(|(&row, item)| visit(all[row as usize], item)),
+        }
     }
 
     #[inline(always)]

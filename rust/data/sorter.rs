@@ -7,8 +7,8 @@ const MAX_DIGIT_BITS: u32 = 11;
 const DIGITS: usize = 1 << MAX_DIGIT_BITS;
 /// Below this, clearing the counts costs more than comparing.
 const MIN_RADIX_ITEMS: usize = 192;
-/// From this many on, items are first dealt by their leading digit into buckets that fit the cache.
-const MIN_BUCKETED_ITEMS: usize = 1 << 18;
+/// From this many on, items are first dealt by their leading digit into piles that fit the cache.
+const MIN_PILED_ITEMS: usize = 1 << 18;
 
 /// Buffers that outlast one sort. An item is the leading bits of a key, above a position.
 #[derive(Default)]
@@ -20,7 +20,7 @@ pub struct Sorter {
 }
 
 impl Sorter {
-    /// Fills `list` with the entries of `rows`, and tells whether no two values share a tag.
+    /// Fills `list` with the entries of `rows`, and tells whether no two values share a key.
     pub fn sort(
         &mut self,
         column: &Column,
@@ -30,26 +30,24 @@ impl Sorter {
     ) -> bool {
         match column {
             Column::Numeric(Numbers::F64(values)) => {
-                self.sort_by(rows, packing, false, list, |row| key_of(values[row as usize]))
+                self.sort_by(rows, packing, list, |row| key_of(values[row as usize]))
             }
             Column::Numeric(Numbers::F32(values)) => {
-                self.sort_by(rows, packing, false, list, |row| key_of(values[row as usize].into()))
+                self.sort_by(rows, packing, list, |row| key_of(values[row as usize].into()))
             }
             Column::Numeric(Numbers::Sparse(sparse)) if rows.is_sorted() => {
                 self.sort_sparse(sparse, rows, packing, list)
             }
             Column::Numeric(values) => {
-                self.sort_by(rows, packing, false, list, |row| key_of(values.get(row as usize)))
+                self.sort_by(rows, packing, list, |row| key_of(values.get(row as usize)))
             }
-            Column::Factor { codes, levels } => {
-                self.sort_by(rows, packing, packing.tags_codes(*levels), list, |row| {
-                    u64::try_from(codes[row as usize]).unwrap_or(MISSING)
-                })
-            }
+            Column::Factor { codes, .. } => self.sort_by(rows, packing, list, |row| {
+                u64::try_from(codes[row as usize]).unwrap_or(MISSING)
+            }),
         }
     }
 
-    /// The same list as from a dense column, but the zeros need no sorting.
+    /// Gives the list that the column's dense form would, without sorting the zeros.
     fn sort_sparse(
         &mut self,
         sparse: &Sparse,
@@ -68,37 +66,36 @@ impl Sorter {
         let (present, missing) = nonzero.split_at(nonzero.partition_point(|e| e.0 != MISSING));
         let (below, above) = present.split_at(present.partition_point(|e| e.0 < order_key(0.0)));
         for (entry, &(_, position)) in list.iter_mut().rev().zip(missing) {
-            *entry = packing.missing_tag() | position;
+            *entry = packing.missing_key() | position;
         }
-        let mut tags = Tags { packing, current: 0, have_wrapped: false };
-        let write = |sorted: &[(u64, u32)], list: &mut [u32], tags: &mut Tags| {
+        let mut keys = EntryKeys { packing, current: 0, have_wrapped: false };
+        let write = |sorted: &[(u64, u32)], list: &mut [u32], keys: &mut EntryKeys| {
             let mut entries = list.iter_mut();
             for tied in sorted.chunk_by(|a, b| a.0 == b.0) {
                 tied.iter()
                     .zip(&mut entries)
-                    .for_each(|(own, entry)| *entry = tags.current | own.1);
-                tags.advance();
+                    .for_each(|(own, entry)| *entry = keys.current | own.1);
+                keys.advance();
             }
         };
-        write(below, list, &mut tags);
+        write(below, list, &mut keys);
         let (mut at, mut start) = (below.len(), 0);
         for end in self.spare.iter().map(|&position| position as usize).chain([rows.len()]) {
             let zeros = list[at..at + end - start].iter_mut().zip(start..end);
-            zeros.for_each(|(entry, position)| *entry = tags.current | position as u32);
+            zeros.for_each(|(entry, position)| *entry = keys.current | position as u32);
             (at, start) = (at + end - start, end + 1);
         }
         if at > below.len() {
-            tags.advance();
+            keys.advance();
         }
-        write(above, &mut list[at..], &mut tags);
-        !tags.have_wrapped
+        write(above, &mut list[at..], &mut keys);
+        !keys.have_wrapped
     }
 
     fn sort_by(
         &mut self,
         rows: &[u32],
         packing: Packing,
-        keys_are_tags: bool,
         list: &mut [u32],
         key: impl Fn(u32) -> u64,
     ) -> bool {
@@ -119,7 +116,7 @@ impl Sorter {
         let mut missing = list.iter_mut().rev();
         for (position, &key) in self.spare.iter().enumerate() {
             if key == MISSING {
-                *missing.next().expect("one entry a row") = packing.missing_tag() | position as u32;
+                *missing.next().expect("one entry a row") = packing.missing_key() | position as u32;
             } else {
                 self.items
                     .push((key - least).wrapping_shl(unused) & !position_mask | position as u64);
@@ -131,16 +128,13 @@ impl Sorter {
 
         let position = |item: u64| (item & position_mask) as u32;
         let full_key = |item: &u64| key(rows[position(*item) as usize]);
-        let mut tags = Tags { packing, current: 0, have_wrapped: false };
+        let mut keys = EntryKeys { packing, current: 0, have_wrapped: false };
         let mut entries = list.iter_mut();
         let mut write = |tied: &[u64]| {
-            if keys_are_tags {
-                tags.current = full_key(&tied[0]) as u32 * packing.tag_step();
-            }
             for (&item, entry) in tied.iter().zip(&mut entries) {
-                *entry = tags.current | position(item);
+                *entry = keys.current | position(item);
             }
-            tags.advance();
+            keys.advance();
         };
         for run in self.items.chunk_by_mut(|a, b| (a ^ b) >> (u64::BITS - bits) == 0) {
             if run.len() == 1 || varying <= bits {
@@ -157,27 +151,27 @@ impl Sorter {
                 }
             }
         }
-        !tags.have_wrapped
+        !keys.have_wrapped
     }
 
     /// Sorts the items by their leading `bits`.
     fn sort_items(&mut self, bits: u32) {
         let Sorter { items, spare, .. } = self;
         spare.truncate(items.len());
-        let (lowest, bucket_bits) = (u64::BITS - bits, bits.saturating_sub(MAX_DIGIT_BITS));
-        if items.len() < MIN_BUCKETED_ITEMS || bucket_bits == 0 {
+        let (lowest, pile_bits) = (u64::BITS - bits, bits.saturating_sub(MAX_DIGIT_BITS));
+        if items.len() < MIN_PILED_ITEMS || pile_bits == 0 {
             if sort_digits(items, spare, lowest, bits) {
                 std::mem::swap(items, spare);
             }
             return;
         }
-        let ends = counting_sort(items, spare, lowest + bucket_bits, MAX_DIGIT_BITS);
+        let ends = counting_sort(items, spare, lowest + pile_bits, MAX_DIGIT_BITS);
         std::mem::swap(items, spare);
         let mut start = 0;
         for end in ends.map(|end| end as usize) {
-            let (bucket, spare) = (&mut items[start..end], &mut spare[..end - start]);
-            if sort_digits(bucket, spare, lowest, bucket_bits) {
-                bucket.copy_from_slice(spare);
+            let (pile, spare) = (&mut items[start..end], &mut spare[..end - start]);
+            if sort_digits(pile, spare, lowest, pile_bits) {
+                pile.copy_from_slice(spare);
             }
             start = end;
         }
@@ -213,31 +207,32 @@ pub(super) fn sort_digits<'a>(
 #[inline(always)]
 fn counting_sort(items: &[u64], sorted: &mut [u64], lowest: u32, width: u32) -> [u32; DIGITS] {
     let digit = |item: u64| (item >> lowest) as usize % (1 << width) % DIGITS;
-    let mut places = [0; DIGITS];
-    items.iter().for_each(|&item| places[digit(item)] += 1);
+    let mut starts = [0; DIGITS];
+    items.iter().for_each(|&item| starts[digit(item)] += 1);
     let mut total = 0;
-    for place in &mut places[..1 << width] {
-        total += std::mem::replace(place, total);
+    for start in &mut starts[..1 << width] {
+        total += std::mem::replace(start, total);
     }
     for &item in items {
-        let place = &mut places[digit(item)];
-        sorted[*place as usize] = item;
-        *place += 1;
+        let start = &mut starts[digit(item)];
+        sorted[*start as usize] = item;
+        *start += 1;
     }
-    places
+    starts
 }
 
-struct Tags {
+/// Gives the entries of each distinct value in turn their key.
+struct EntryKeys {
     packing: Packing,
     current: u32,
     have_wrapped: bool,
 }
 
-impl Tags {
+impl EntryKeys {
     #[inline]
     fn advance(&mut self) {
-        self.current += self.packing.tag_step();
-        if self.current == self.packing.missing_tag() {
+        self.current += self.packing.key_step();
+        if self.current == self.packing.missing_key() {
             (self.current, self.have_wrapped) = (0, true);
         }
     }
@@ -255,7 +250,7 @@ mod tests {
     fn lists_agree_with_a_comparison_sort() {
         let mut rng = stream(1, 0);
         for case in 0..120 {
-            let fewest = if case < 8 { MIN_BUCKETED_ITEMS * 9 / 8 } else { 1 };
+            let fewest = if case < 8 { MIN_PILED_ITEMS * 9 / 8 } else { 1 };
             let values: Vec<f64> = (0..fewest + rng.random_range(0..3000))
                 .map(|_| match (case % 4, rng.random_range(0..40)) {
                     (_, 0) => f64::NAN,
@@ -267,18 +262,17 @@ mod tests {
                 .collect();
             let rows: Vec<u32> = (0..values.len() as u32).collect();
             let column = Column::Numeric(values.as_slice().into());
-            // The wide packing leaves two bits for tags, so that they wrap.
+            // The wide packing leaves two bits for keys, so that they wrap.
             let packing = Packing::for_rows(if case % 3 == 0 { 1 << 30 } else { rows.len() });
             let mut entries = vec![0; rows.len()];
-            let exact_tags = Sorter::default().sort(&column, &rows, packing, &mut entries);
+            let has_exact_keys = Sorter::default().sort(&column, &rows, packing, &mut entries);
             let list = SortedList {
                 entries: &entries,
                 packing,
-                exact_tags,
+                has_exact_keys,
                 column: &column,
                 rows: &rows,
                 common: Default::default(),
-                pieces: 1,
             };
 
             let (present, missing) = list.split_missing();

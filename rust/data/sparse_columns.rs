@@ -5,28 +5,20 @@
 
 use rayon::prelude::*;
 
-use super::{Column, Numbers, Table, order_key};
+use super::sorter::{MISSING, key_of};
+use super::{Column, Method, Numbers, Table, from_order_key};
 use crate::support::error::Result;
 use crate::support::job::Job;
 
 /// In a sparse column, no more than one row in this many differs from the common value.
-const MIN_ROWS_PER_CELL: usize = 8;
-/// Fewer would not repay what a node spends on finding its rows.
-const MIN_SPARSE_COLUMNS: usize = 8;
+const MIN_ROWS_PER_CELL: usize = 3;
 /// The rows that vote on a column's common value.
 const VOTERS: usize = 15;
 /// Columns are read a tile at a time, so that a row-major matrix comes from memory once.
-const TILE_COLUMNS: usize = 64;
+const TILE_COLUMNS: usize = 16;
 const TILE_ROWS: usize = 256;
 
 pub(super) const MISSING_RANK: u32 = u32::MAX;
-
-#[derive(Clone, Copy)]
-pub enum Form {
-    /// With its place among the dense columns.
-    Dense(usize),
-    Sparse(SparseColumn),
-}
 
 #[derive(Clone, Copy)]
 pub struct SparseColumn {
@@ -45,50 +37,53 @@ pub(super) struct Cell {
 }
 
 pub(super) struct SparseColumns {
-    pub forms: Vec<Form>,
-    /// A bit for each dense column.
-    pub dense: Vec<u64>,
+    /// By column of the table.
+    pub columns: Vec<Option<SparseColumn>>,
     row_starts: Vec<usize>,
     cells: Vec<Cell>,
 }
 
-/// A column's common value, and the row and value of each of its other cells.
-type Uncommon = (f64, Vec<(u32, f64)>);
+/// The cells of one column that do not hold its common value.
+pub(super) struct Uncommon {
+    pub column: SparseColumn,
+    /// A row, and the rank of its value among these cells. By rank.
+    pub cells: Vec<(u32, u32)>,
+    /// By rank.
+    pub values: Vec<f64>,
+}
+
+/// A column's common value, and the row and the [`key_of`] the value of each of its other cells.
+type Unranked = (f64, Vec<(u32, u64)>);
+
+/// By column; `None` for one that is not mostly one value.
+pub(super) fn find_uncommon(
+    table: &Table,
+    method: Method,
+    job: &Job,
+) -> Result<Vec<Option<Uncommon>>> {
+    let read_tile = |columns| job.check().map(|()| uncommon_cells(columns, table.rows, method));
+    let tiles: Vec<_> =
+        table.columns.par_chunks(TILE_COLUMNS).map(read_tile).collect::<Result<_>>()?;
+    let found: Vec<_> = tiles.into_iter().flatten().collect();
+    found.into_par_iter().map(|found| job.check().map(|()| found.map(ranked))).collect()
+}
 
 impl SparseColumns {
-    /// `None` if the table has too few.
-    pub fn find(table: &Table, job: &Job) -> Result<Option<Self>> {
-        let read_tile = |columns: &[Column]| {
-            job.check()?;
-            let found = uncommon_cells(columns, table.rows).into_iter();
-            Ok(found.map(|found| found.map(ranked)).collect::<Vec<_>>())
-        };
-        let tiles: Vec<_> =
-            table.columns.par_chunks(TILE_COLUMNS).map(read_tile).collect::<Result<_>>()?;
-        let sparse = || tiles.iter().flatten().flatten();
-        if sparse().count() < MIN_SPARSE_COLUMNS {
-            return Ok(None);
-        }
+    pub fn new(uncommon: &[Option<Uncommon>], rows: usize) -> Self {
         // Each row's end at first, which falls to its start as the row is filled.
-        let mut row_starts = vec![0; table.rows + 1];
-        sparse().flat_map(|column| &column.1).for_each(|cell| row_starts[cell.0 as usize] += 1);
-        (0..table.rows).for_each(|row| row_starts[row + 1] += row_starts[row]);
-        let mut cells = vec![Cell::default(); row_starts[table.rows]];
-        let (mut forms, mut dense) = (Vec::new(), vec![0; table.columns.len().div_ceil(64)]);
-        let mut dense_places = 0..;
-        for (column, found) in tiles.into_iter().flatten().enumerate() {
-            let Some((form, ranks)) = found else {
-                forms.push(Form::Dense(dense_places.next().expect("the range has no end")));
-                dense[column / 64] |= 1 << (column % 64);
-                continue;
-            };
-            forms.push(Form::Sparse(form));
-            for (row, rank) in ranks {
+        let mut row_starts = vec![0; rows + 1];
+        let all_cells = uncommon.iter().flatten().flat_map(|column| &column.cells);
+        all_cells.for_each(|cell| row_starts[cell.0 as usize] += 1);
+        (0..rows).for_each(|row| row_starts[row + 1] += row_starts[row]);
+        let mut cells = vec![Cell::default(); row_starts[rows]];
+        for (column, own) in (0..).zip(uncommon) {
+            for &(row, rank) in own.iter().flat_map(|own| &own.cells) {
                 row_starts[row as usize] -= 1;
-                cells[row_starts[row as usize]] = Cell { column: column as u32, rank };
+                cells[row_starts[row as usize]] = Cell { column, rank };
             }
         }
-        Ok(Some(SparseColumns { forms, dense, row_starts, cells }))
+        let columns = uncommon.iter().map(|own| own.as_ref().map(|own| own.column)).collect();
+        SparseColumns { columns, row_starts, cells }
     }
 
     #[inline]
@@ -106,17 +101,20 @@ fn likely_common(values: &Numbers, rows: usize) -> Option<f64> {
     votes[..=VOTERS / 2].iter().copied().find(wins)
 }
 
-fn uncommon_cells(columns: &[Column], rows: usize) -> Vec<Option<Uncommon>> {
-    let start = |column: &Column| match column {
-        Column::Numeric(values) => Some((likely_common(values, rows)?, Vec::new())),
-        Column::Factor { .. } => None,
+fn uncommon_cells(columns: &[Column], rows: usize, method: Method) -> Vec<Option<Unranked>> {
+    let start = |column: &Column| match (column, method) {
+        (Column::Numeric(values), Method::Quickest) => likely_common(values, rows),
+        (Column::Numeric(_), Method::SparseLists) => Some(0.0),
+        _ => None,
     };
-    let mut found: Vec<Option<Uncommon>> = columns.iter().map(start).collect();
-    let (max_cells, mut unread) = (rows / MIN_ROWS_PER_CELL, Vec::new());
+    let mut found: Vec<Option<Unranked>> =
+        columns.iter().map(|column| Some((start(column)?, Vec::new()))).collect();
+    let max_cells = if method == Method::SparseLists { rows } else { rows / MIN_ROWS_PER_CELL };
+    let mut unread = Vec::new();
     for (column, found) in columns.iter().zip(&mut found) {
         let (Column::Numeric(values), Some((common, cells))) = (column, found) else { continue };
         if matches!(values, Numbers::Sparse(_)) && *common == 0.0 {
-            values.for_each_nonzero(rows, |row, value| cells.push((row as u32, value)));
+            values.for_each_nonzero(rows, |row, value| cells.push((row as u32, key_of(value))));
         } else {
             unread.push((values, *common, cells));
         }
@@ -130,7 +128,9 @@ fn uncommon_cells(columns: &[Column], rows: usize) -> Vec<Option<Uncommon>> {
                 offsets[count % TILE_ROWS] = offset;
                 count += usize::from(value != common);
             }
-            cells.extend(offsets[..count].iter().map(|&at| ((first + at) as u32, block[at])));
+            cells.extend(
+                offsets[..count].iter().map(|&at| ((first + at) as u32, key_of(block[at]))),
+            );
             cells.len() <= max_cells
         });
     }
@@ -138,17 +138,20 @@ fn uncommon_cells(columns: &[Column], rows: usize) -> Vec<Option<Uncommon>> {
 }
 
 /// Replaces each value by its rank.
-fn ranked((common, mut cells): Uncommon) -> (SparseColumn, Vec<(u32, u32)>) {
-    cells.sort_unstable_by_key(|cell| order_key(cell.1));
-    let mut column = SparseColumn { common, ranks: 0, lower_ranks: 0, missing: 0 };
-    let mut ranks = Vec::with_capacity(cells.len());
-    for tied in cells.chunk_by(|a, b| a.1 == b.1) {
-        let is_missing = tied[0].1.is_nan();
-        let rank = if is_missing { MISSING_RANK } else { column.ranks };
-        ranks.extend(tied.iter().map(|cell| (cell.0, rank)));
-        column.missing += u32::from(is_missing);
-        column.ranks += u32::from(!is_missing);
-        column.lower_ranks += u32::from(tied[0].1 < common);
+fn ranked((common, mut unranked): Unranked) -> Uncommon {
+    unranked.sort_unstable_by_key(|cell| cell.1);
+    let (mut cells, mut values) = (Vec::with_capacity(unranked.len()), Vec::new());
+    let (present, missing) = unranked.split_at(unranked.partition_point(|cell| cell.1 != MISSING));
+    let mut latest = MISSING;
+    for &(row, key) in present {
+        if std::mem::replace(&mut latest, key) != key {
+            values.push(from_order_key(key));
+        }
+        cells.push((row, values.len() as u32 - 1));
     }
-    (column, ranks)
+    cells.extend(missing.iter().map(|cell| (cell.0, MISSING_RANK)));
+    let lower_ranks = values.partition_point(|&value| value < common) as u32;
+    let (ranks, missing) = (values.len() as u32, missing.len() as u32);
+    let column = SparseColumn { common, ranks, lower_ranks, missing };
+    Uncommon { column, cells, values }
 }

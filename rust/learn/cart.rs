@@ -3,7 +3,7 @@
 use super::competitors::{Competitors, NO_LIMITS};
 use super::grow::{GrowthRules, Limits, TreeGrower};
 use super::{Learner, WholeTable};
-use crate::data::{SortedColumns, Training};
+use crate::data::{CodedRows, Response, Training};
 use crate::split::{self, Criterion, NLogN, NodeSearch, Side, SplitConstraints, n_log_n};
 use crate::support::error::Result;
 use crate::support::job::Job;
@@ -47,19 +47,19 @@ impl Learner for Settings {
     fn grow(
         &self,
         training: &Training,
-        sorted: &mut SortedColumns,
+        coded: &mut CodedRows,
         whole: WholeTable,
         job: &Job,
     ) -> Result<Tree> {
-        let (altered_weights, to_prior_weight) = self.alter_weights(training, &sorted.rows).unzip();
+        let (altered_weights, to_prior_weight) = self.alter_weights(training, coded.rows()).unzip();
         let weights = altered_weights.as_deref().or(training.weights);
         let altered = &Training { weights, ..training.clone() };
         let is_regression = !training.response.kind().has_classes();
         let risk = &if is_regression { Cost::Deviance } else { Cost::Misclass(self.loss.clone()) };
         let criterion = self.criterion;
-        let n_log_n = &NLogN::new(criterion, sorted.rows.len());
+        let n_log_n = &NLogN::new(criterion, coded.rows().len());
 
-        let mut root = split::scorer(altered, criterion, n_log_n).load(&sorted.rows);
+        let mut root = split::scorer(altered, criterion, n_log_n).load(coded.rows());
         let is_in_bits = matches!(criterion, Criterion::Entropy | Criterion::GainRatio);
         let unit = if is_in_bits { std::f64::consts::LN_2 } else { 1.0 };
         let mut rules = CartRules {
@@ -80,24 +80,24 @@ impl Learner for Settings {
         let limits = Limits { min_split_rows, max_depth: self.max_depth.unwrap_or(usize::MAX) };
         let grower = TreeGrower { training: altered, criterion, n_log_n, limits, job };
         let tree = match self.max_leaves {
-            None => grower.grow(sorted, &rules)?,
-            Some(leaves) => grower.grow_best_first(sorted, &mut rules, leaves)?,
+            None => grower.grow(coded, &rules)?,
+            Some(leaves) => grower.grow_best_first(coded, &mut rules, leaves)?,
         };
         let path = PrunePath::new(&tree, risk);
-        Ok(path.subtree(&tree, path.best_at(rules.alpha)))
+        Ok(path.prune(tree, path.best_at(rules.alpha)))
     }
 
     fn competitors(
         &self,
         training: &Training,
-        node: &mut SortedColumns,
+        node: &mut CodedRows,
         job: &Job,
     ) -> Result<Vec<Split>> {
         let all_rows: Vec<u32> = (0..training.table.rows as u32).collect();
         let (altered_weights, _) = self.alter_weights(training, &all_rows).unzip();
         let weights = altered_weights.as_deref().or(training.weights);
         let (training, criterion) = (&Training { weights, ..training.clone() }, self.criterion);
-        let n_log_n = &NLogN::new(criterion, node.rows.len());
+        let n_log_n = &NLogN::new(criterion, node.rows().len());
         let finish = |split, node: &Node, search: &mut NodeSearch| {
             self.finish(training, split, node, search)
         };
@@ -128,12 +128,25 @@ impl Settings {
         node: &Node,
         search: &mut NodeSearch,
     ) -> Split {
-        let [left, right] = side_sums(altered, search, node.value);
+        let (weights, origin) = (search.side_weights(altered.weights), node.value);
         if self.criterion == Criterion::GainRatio {
-            let both = n_log_n(left.weight + right.weight);
-            split.gain *= both - n_log_n(left.weight) - n_log_n(right.weight);
+            split.gain *=
+                n_log_n(weights[0] + weights[1]) - n_log_n(weights[0]) - n_log_n(weights[1]);
         }
-        if left.sum / left.exposure >= right.sum / right.exposure {
+        let weight = |row| altered.weight(row);
+        let (sums, exposures) = match altered.response {
+            Response::Numeric(values) => {
+                (search.side_sums(|row| weight(row) * (values[row] - origin)), weights)
+            }
+            Response::Classes { labels, .. } => {
+                (search.side_sums(|row| weight(row) * (f64::from(labels[row]) - origin)), weights)
+            }
+            Response::Counts { counts, exposure } => (
+                search.side_sums(|row| weight(row) * (counts[row] - origin * exposure[row])),
+                search.side_sums(|row| weight(row) * exposure[row]),
+            ),
+        };
+        if sums[0] / exposures[0] >= sums[1] / exposures[1] {
             search.flip(&mut split);
         }
         split
@@ -204,14 +217,14 @@ impl GrowthRules for CartRules<'_> {
         let constraints =
             SplitConstraints { min_leaf_rows, min_gain, places_missing: false, chance: None };
         let best = search.best(constraints)?;
-        let split = search.apply(best, constraints);
+        let split = search.apply(best);
         let mut split = self.settings.finish(self.altered, split, node, search);
         if split.gain < self.min_gain * (1.0 - ROUNDING) {
             return None;
         }
         let column = split.column as usize;
         if self.complete.get(column) != Some(&true) {
-            split.surrogates = search.surrogates(column, |row| self.given.weight(row));
+            split.surrogates = search.surrogates(column, self.given.weights);
             self.place_the_rest(&mut split, search);
         }
         Some(split)
@@ -221,40 +234,17 @@ impl GrowthRules for CartRules<'_> {
 impl CartRules<'_> {
     /// Sends rows without the primary predictor by the surrogates, and then to the larger side.
     fn place_the_rest(&self, split: &mut Split, search: &mut NodeSearch) {
-        let send_unplaced = |split: &Split, search: &mut NodeSearch| {
-            let rows = search.scratch.sides.iter_mut().zip(search.columns.rows);
-            for (side, &row) in rows.filter(|(side, _)| **side == Side::Neither) {
-                let branch = split.branch(search.columns.table.row(row as usize));
-                *side = branch.map_or(Side::Neither, |branch| [Side::Left, Side::Right][branch]);
-            }
-        };
-        let [left, right] = side_sums(self.given, search, 0.0).map(|side| side.weight);
+        let [left, right] = search.side_weights(self.given.weights);
         if (left - right).abs() > ROUNDING * (left + right) {
             split.missing = if left > right { Missing::Left } else { Missing::Right };
         }
-        send_unplaced(split, search);
-    }
-}
-
-#[derive(Clone, Copy, Default)]
-struct SideSum {
-    weight: f64,
-    /// The weight, unless the response has exposures.
-    exposure: f64,
-    /// Of the weighted responses, less an origin.
-    sum: f64,
-}
-
-fn side_sums(training: &Training, search: &NodeSearch, origin: f64) -> [SideSum; 2] {
-    let mut sums = [SideSum::default(); 2];
-    for (&row, &side) in search.columns.rows.iter().zip(&search.scratch.sides) {
-        let exposure = training.response.exposure(row as usize);
-        let distance = training.response.value(row as usize) - origin * exposure;
-        for (sums, own) in sums.iter_mut().zip([Side::Left, Side::Right]) {
-            let weight = training.weight(row as usize) * f64::from(side == own);
-            (sums.weight, sums.sum) = (sums.weight + weight, sums.sum + weight * distance);
-            sums.exposure += weight * exposure;
+        if search.side_rows().iter().sum::<usize>() == search.columns.rows.len() {
+            return;
+        }
+        let rows = search.scratch.sides.iter_mut().zip(search.columns.rows);
+        for (side, &row) in rows.filter(|(side, _)| **side == Side::Neither) {
+            let branch = split.branch(search.columns.table.row(row as usize));
+            *side = branch.map_or(Side::Neither, |branch| [Side::Left, Side::Right][branch]);
         }
     }
-    sums
 }

@@ -1,7 +1,7 @@
 //! The best binary split on each column at one node.
 
 use super::grow::{GrowthRules, Limits, TreeGrower};
-use crate::data::{SortedColumns, Table};
+use crate::data::{CodedRows, Reading, Table};
 use crate::split::{NodeSearch, SplitConstraints};
 use crate::support::error::Result;
 use crate::support::job::Job;
@@ -19,7 +19,7 @@ pub struct Competitors<F> {
 }
 
 impl<F: Fn(Split, &Node, &mut NodeSearch) -> Split> Competitors<F> {
-    pub fn find(mut self, grower: &TreeGrower, node: &mut SortedColumns) -> Result<Vec<Split>> {
+    pub fn find(mut self, grower: &TreeGrower, node: &mut CodedRows) -> Result<Vec<Split>> {
         grower.grow_alone(node, &mut self, None, Vec::new())?;
         Ok(self.found)
     }
@@ -30,10 +30,9 @@ impl<F: Fn(Split, &Node, &mut NodeSearch) -> Split> GrowthRules for Competitors<
         let (min_leaf_rows, min_gain) = (self.min_leaf_rows, search.tolerance);
         let constraints =
             SplitConstraints { min_leaf_rows, min_gain, places_missing: false, chance: None };
-        for column in 0..search.columns.table.columns.len() {
-            if let Some(choice) = search.offer(column, constraints) {
-                let choice = search.keep(choice);
-                let split = search.apply(choice, constraints);
+        for column in 0..search.columns.table.columns.len() as u32 {
+            if let Some(choice) = search.best_among(&[column], |_| constraints) {
+                let split = search.apply(choice);
                 self.found.push((self.finish)(split, node, search));
             }
         }
@@ -42,7 +41,8 @@ impl<F: Fn(Split, &Node, &mut NodeSearch) -> Split> GrowthRules for Competitors<
 }
 
 /// The rows that pass through a node.
-pub fn rows_at(tree: &Tree, node: usize, table: &Table, job: &Job) -> Result<SortedColumns> {
+pub fn rows_at(tree: &Tree, node: usize, table: &Table, job: &Job) -> Result<CodedRows> {
     let way = |row| std::iter::successors(Some(0), move |&at| tree.step(at, table.row(row)));
-    Ok(SortedColumns::new(table, job)?.subset(|row| way(row).any(|at| at == node)))
+    Ok(CodedRows::new(table, Reading::EveryColumn, job)?
+        .subset(|row| way(row).any(|at| at == node)))
 }

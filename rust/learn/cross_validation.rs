@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::{Learner, WholeTable};
-use crate::data::{Column, Kind, Training};
+use crate::data::{CodedRows, Column, Kind, Reading, Training};
 use crate::support::error::Result;
 use crate::support::job::Job;
 use crate::tree::{Cost, PrunePath, Tree};
@@ -29,8 +29,8 @@ pub struct CrossValidation<'a> {
 
 impl CrossValidation<'_> {
     pub fn run(&self, job: &Job) -> Result<Vec<Estimate>> {
-        let sorted = self.learner.prepare(self.training, job)?;
-        let factors = self.learner.class_factors(self.training, &sorted.rows);
+        let coded = CodedRows::new(&self.training.table, Reading::EveryColumn, job)?;
+        let factors = self.learner.class_factors(self.training, coded.rows());
         let weight = |row: usize| {
             let class = self.training.response.value(row) as usize;
             self.training.weight(row) * factors.as_ref().map_or(1.0, |factors| factors[class])
@@ -40,10 +40,10 @@ impl CrossValidation<'_> {
         let is_complete =
             |column: &Column| column.kind() == Kind::Numeric && column.count_missing(rows) == 0;
         let complete: Vec<bool> = self.training.table.columns.iter().map(is_complete).collect();
-        let root = self.learner.pricing_root(self.training, &sorted.rows);
+        let root = self.learner.pricing_root(self.training, coded.rows());
         let whole = WholeTable { complete: &complete, root: root.as_ref() };
         let score_fold = |&fold: &u32| {
-            let mut others = sorted.subset(|row| self.folds[row] != fold);
+            let mut others = coded.subset(|row| self.folds[row] != fold);
             let tree = self.learner.grow(self.training, &mut others, whole, job)?;
             let held_out = (0..self.folds.len()).filter(|&row| self.folds[row] == fold);
             Ok(self.score(&tree, whole, held_out.map(|row| (row, weight(row)))))

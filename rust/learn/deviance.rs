@@ -1,11 +1,9 @@
 //! Deviance trees, by the rules of R's `tree`.
 
-use rayon::prelude::*;
-
 use super::competitors::{Competitors, NO_LIMITS};
-use super::grow::{GrowthRules, Limits, Own, TreeGrower};
+use super::grow::{GrowthRules, Limits, TreeGrower};
 use super::{Learner, WholeTable};
-use crate::data::{Ranks, ResponseKind, SortedColumns, Training};
+use crate::data::{CodedRows, ResponseKind, Training};
 use crate::split::{self, Criterion, NLogN, NodeSearch, SplitConstraints};
 use crate::support::error::Result;
 use crate::support::job::Job;
@@ -26,34 +24,18 @@ struct DevianceRules {
 }
 
 impl Learner for Settings {
-    fn prepare(&self, training: &Training, job: &Job) -> Result<SortedColumns> {
-        let (table, response) = (&training.table, training.response.kind());
-        let unsorted = SortedColumns::unsorted(table).with_sparse_lists(table, job)?;
-        // Entropy has buckets only for whole weights.
-        if response.width() > 2 || (response.has_classes() && training.weights.is_some()) {
-            return unsorted.with_dense_lists(table, job);
-        }
-        let dense = unsorted.dense_columns(table);
-        let of_few = |&column: &usize| Ranks::of_few(&table.columns[column], table.rows);
-        let few: Vec<_> = dense.par_iter().map(of_few).collect();
-        match Own::choose(1.0, few.iter().map(Option::is_some)) {
-            Own::Lists => unsorted.with_dense_lists(table, job),
-            Own::Ranks => unsorted.with_ranks(table, few, job),
-        }
-    }
-
     fn grow(
         &self,
         training: &Training,
-        sorted: &mut SortedColumns,
+        coded: &mut CodedRows,
         _: WholeTable,
         job: &Job,
     ) -> Result<Tree> {
         let response = training.response.kind();
         let (criterion, _) = criterion_for(response);
-        let n_log_n = &NLogN::new(criterion, sorted.rows.len());
+        let n_log_n = &NLogN::new(criterion, coded.rows().len());
         let min_drop = if self.mindev > 0.0 {
-            self.mindev * split::scorer(training, criterion, n_log_n).load(&sorted.rows).deviance()
+            self.mindev * split::scorer(training, criterion, n_log_n).load(coded.rows()).deviance()
         } else {
             0.0
         };
@@ -61,7 +43,7 @@ impl Learner for Settings {
         let limits = Limits { min_split_rows, max_depth: usize::MAX };
         let rules = DevianceRules { mincut: self.mincut, response, min_drop };
         let mut tree =
-            TreeGrower { training, criterion, n_log_n, limits, job }.grow(sorted, &rules)?;
+            TreeGrower { training, criterion, n_log_n, limits, job }.grow(coded, &rules)?;
         if response.has_classes() {
             (0..tree.nodes.len()).for_each(|parent| break_tied_votes(&mut tree, parent));
         }
@@ -71,19 +53,19 @@ impl Learner for Settings {
     fn competitors(
         &self,
         training: &Training,
-        node: &mut SortedColumns,
+        node: &mut CodedRows,
         job: &Job,
     ) -> Result<Vec<Split>> {
         let response = training.response.kind();
         let (criterion, _) = criterion_for(response);
-        let n_log_n = &NLogN::new(criterion, node.rows.len());
+        let n_log_n = &NLogN::new(criterion, node.rows().len());
         let finish = |split, _: &Node, search: &mut NodeSearch| finish(response, split, search);
         let grower = TreeGrower { training, criterion, n_log_n, limits: NO_LIMITS, job };
         Competitors { min_leaf_rows: self.mincut, finish, found: vec![] }.find(&grower, node)
     }
 }
 
-/// With the deviance in a unit of its gain: twice the entropy, but the squared error itself.
+/// The criterion, and the deviance for each unit of its gain.
 fn criterion_for(response: ResponseKind) -> (Criterion, f64) {
     if response.has_classes() { (Criterion::Entropy, 2.0) } else { (Criterion::SquaredError, 1.0) }
 }
@@ -101,7 +83,7 @@ impl GrowthRules for DevianceRules {
             chance: None,
         };
         let best = search.best(constraints)?;
-        let split = search.apply(best, constraints);
+        let split = search.apply(best);
         Some(finish(self.response, split, search))
     }
 }

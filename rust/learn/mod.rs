@@ -13,7 +13,7 @@ pub mod forest;
 mod grow;
 pub mod quinlan;
 
-use crate::data::{SortedColumns, Training};
+use crate::data::{CodedRows, Training};
 use crate::support::error::Result;
 use crate::support::job::Job;
 use crate::tree::{Cost, Node, Split, Tree};
@@ -36,16 +36,11 @@ impl WholeTable<'_> {
 
 /// The settings of a binary tree that can be grown again on a fold.
 pub trait Learner: Sync + Send {
-    /// All the rows, with the columns in the form from which it grows fastest.
-    fn prepare(&self, training: &Training, job: &Job) -> Result<SortedColumns> {
-        SortedColumns::new(&training.table, job)
-    }
-
-    /// Grows a tree on the rows in `sorted`, using up its lists.
+    /// Grows a tree on the rows in `coded`, using up its lists.
     fn grow(
         &self,
         training: &Training,
-        sorted: &mut SortedColumns,
+        coded: &mut CodedRows,
         whole: WholeTable,
         job: &Job,
     ) -> Result<Tree>;
@@ -54,7 +49,7 @@ pub trait Learner: Sync + Send {
     fn competitors(
         &self,
         training: &Training,
-        node: &mut SortedColumns,
+        node: &mut CodedRows,
         job: &Job,
     ) -> Result<Vec<Split>>;
 

@@ -9,6 +9,7 @@ use super::node::{SplitView, split_view};
 use super::run::{run, run_over};
 use super::table::TrainingArg;
 use super::tree::PyTree;
+use crate::data::{CodedRows, Reading};
 use crate::learn::cross_validation::CrossValidation;
 use crate::learn::{Learner, WholeTable, cart, competitors, deviance};
 use crate::tree::{Cost, LossMatrix, PrunePath};
@@ -50,8 +51,8 @@ impl PyLearner {
     ) -> PyResult<(Py<PyTree>, Bound<'py, PyArray1<u32>>)> {
         let training = training.with_exposure()?;
         let (tree, rows) = run(py, threads, |job| {
-            let mut sorted = self.0.prepare(&training, job)?;
-            Ok((self.0.grow(&training, &mut sorted, WholeTable::default(), job)?, sorted.rows))
+            let mut coded = CodedRows::new(&training.table, Reading::EveryColumn, job)?;
+            Ok((self.0.grow(&training, &mut coded, WholeTable::default(), job)?, coded.sorted.rows))
         })?;
         Ok((PyTree::new(py, tree, training.signature())?, PyArray1::from_vec(py, rows)))
     }

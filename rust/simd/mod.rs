@@ -37,6 +37,7 @@ macro_rules! with_avx512 {
 }
 
 mod bin_set;
+pub mod cuts;
 pub mod histogram;
 pub mod labels;
 pub mod leaves;

@@ -1,182 +1,154 @@
 //! From the choice that a search made to a split, and the side to which it sends each row.
 
-use super::few_rows::MAX_ROWS;
-use super::levels::Group;
-use super::{Choice, Division, NodeSearch, Scratch, SplitConstraints};
-use crate::data::{Kind, NodeRanks, Packing, SortedList};
+use super::node_columns::NodeColumn;
+use super::{Choice, Division, NodeColumns, NodeSearch, Scratch, room};
+use crate::data::{Ranks, SortedList};
 use crate::tree::{Missing, Split, Test};
 
-#[derive(Clone, Copy, Debug, PartialEq, bytemuck::NoUninit)]
+/// From this many rows on, a node is likely to have the rank that follows a cut.
+const MIN_FULL_ROWS: usize = 32;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, bytemuck::NoUninit)]
 #[repr(u8)]
 pub enum Side {
     Left,
     Right,
     /// Not placed yet; if it stays so, the row goes no further.
+    #[default]
     Neither,
 }
-
-/// The sides of a few rows, for each set of them that goes left.
-static SIDES_OF_SET: [[Side; MAX_ROWS]; 1 << MAX_ROWS] = {
-    let (mut table, mut cell) = ([[Side::Right; MAX_ROWS]; _], 0);
-    while cell < MAX_ROWS << MAX_ROWS {
-        if (cell / MAX_ROWS) >> (cell % MAX_ROWS) & 1 == 1 {
-            table[cell / MAX_ROWS][cell % MAX_ROWS] = Side::Left;
-        }
-        cell += 1;
-    }
-    table
-};
 
 impl NodeSearch<'_> {
     /// Turns a choice into a split, and records each row's side.
     ///
-    /// Missing values have a side only if the node has some and the constraints place them.
+    /// Missing values have a side only if the node has some and the constraints placed them.
     #[inline]
-    pub fn apply(&mut self, choice: Choice, constraints: SplitConstraints) -> Split {
-        let (columns, Scratch { sides, kept, levels, .. }) = (self.columns, &mut *self.scratch);
-        let ranks = columns.ranks(choice.column);
-        if !columns.histogram(choice.column).is_empty()
-            && let Some(unread) = ranks.and_then(|ranks| ranks.as_places(columns.rows.len()))
-        {
-            kept.ranks.turn_to(unread, columns.rows.len()).read(columns.ranked_at);
-        }
-        sides.clear();
-        let (test, missing_side) = match (choice.candidate.division, ranks) {
-            (Division::Rows { left, low, high }, Some(ranks)) => {
-                sides.extend_from_slice(&SIDES_OF_SET[usize::from(left)]);
-                sides.truncate(columns.rows.len());
-                let value = |at: u8| columns.value(choice.column, ranks, at.into());
-                let codes = |own: Side| {
-                    let rows = columns.ranked_at.iter().zip(&*sides).filter(|row| *row.1 == own);
-                    rows.map(|row| ranks.get(*row.0)).collect()
-                };
-                let test = match columns.table.columns[choice.column].kind() {
-                    Kind::Numeric => Test::between(value(low), value(high)),
-                    Kind::Factor { .. } => Test::levels(codes(Side::Left), codes(Side::Right)),
-                };
-                (test, Side::Neither)
+    pub fn apply(&mut self, Choice { column, candidate, .. }: Choice) -> Split {
+        let (columns, Scratch { sides, level_sides, buffers, .. }) =
+            (self.columns, &mut *self.scratch);
+        sides.resize(columns.rows.len(), Side::Right);
+        let form = columns.form_of(column, &candidate.division, &mut buffers.sparse_list);
+        let missing = match (&form, &candidate.division) {
+            (NodeColumn::List(list), &Division::ListCut { at, missing }) => {
+                send_by_list(list, at, missing, sides);
+                missing
             }
-            (Division::PlaceCut { low, high, missing_go_left }, Some(ranks)) => {
-                let value = |at| columns.value(choice.column, ranks, at);
-                apply_cut(&kept.ranks, [low, high], missing_go_left, value, sides)
-            }
-            (Division::Places { left }, Some(ranks)) => {
-                levels.clear();
-                levels.resize(kept.ranks.count(), (Side::Neither, 0));
-                for (nth, &place) in kept.order.iter().enumerate() {
-                    levels[place as usize].0 = if nth < left { Side::Left } else { Side::Right };
+            (NodeColumn::Ranks(ranks), &Division::RankCut { low, missing }) => {
+                let (side, none) =
+                    (|rank| if rank > low { Side::Right } else { Side::Left }, ranks.missing);
+                if ranks.is_complete {
+                    ranks.zip(columns.indices, sides, |rank, own| *own = side(rank));
+                } else {
+                    let side =
+                        |rank| std::hint::select_unpredictable(rank == none, missing, side(rank));
+                    ranks.zip(columns.indices, sides, |rank, own| *own = side(rank));
                 }
-                apply_levels(&kept.ranks, levels, |at| ranks.get(columns.ranked_at[at]), sides)
+                missing
             }
-            (division, Some(_)) => {
-                let packing = Packing::for_rows(columns.rows.len());
-                let list = columns.as_list(choice.column, &kept.list, packing, false);
-                apply_list(list, division, constraints, sides)
+            (NodeColumn::Ranks(ranks), Division::Levels { ranks: levels, left }) => {
+                let by_rank = room(level_sides, ranks.missing as usize + 1);
+                by_rank[ranks.missing as usize] = Side::Neither;
+                for (nth, &rank) in levels.iter().enumerate() {
+                    by_rank[rank as usize] = if nth < *left { Side::Left } else { Side::Right };
+                }
+                ranks.zip(columns.indices, sides, |rank, own| *own = by_rank[rank as usize]);
+                by_rank[ranks.missing as usize]
             }
-            (division, None) => {
-                let list = columns.list(choice.column, &mut kept.list);
-                apply_list(list, division, constraints, sides)
-            }
+            _ => unreachable!("a division is of the form that was searched"),
         };
-        let rule = [Missing::Left, Missing::Right, Missing::Stop][missing_side as usize];
-        Split::new(choice.column, test, rule, choice.candidate.gain)
+        let test = columns.test(column, &form, candidate.division);
+        let missing = [Missing::Left, Missing::Right, Missing::Stop][missing as usize];
+        Split::new(column, test, missing, candidate.gain)
     }
 
     /// Exchanges the children of the applied split.
     pub fn flip(&mut self, split: &mut Split) {
         split.test.flip();
-        let flipped = [Side::Right, Side::Left, Side::Neither];
-        self.scratch.sides.iter_mut().for_each(|side| *side = flipped[*side as usize]);
-    }
-}
-
-/// `value` gives the number at a position.
-#[inline(never)]
-fn apply_cut(
-    node: &NodeRanks,
-    [low, high]: [u32; 2],
-    missing_go_left: bool,
-    value: impl Fn(usize) -> f64,
-    sides: &mut Vec<Side>,
-) -> (Test, Side) {
-    let (places, last) = (node.places(), node.count() as u32 - 1);
-    let rights = last - low - u32::from(missing_go_left);
-    let side =
-        |place: &u32| if place.wrapping_sub(low + 1) < rights { Side::Right } else { Side::Left };
-    sides.extend(places.iter().map(side));
-    let value = |own| value(places.iter().position(|&place| place == own).expect("it has rows"));
-    let is_missing = node.has_missing && high == last;
-    let test = if is_missing { Test::Present } else { Test::between(value(low), value(high)) };
-    (test, if node.has_missing { side(&last) } else { Side::Neither })
-}
-
-/// `levels` have their sides, and get their codes from `code`, which takes a position.
-#[inline(never)]
-fn apply_levels(
-    node: &NodeRanks,
-    levels: &mut [(Side, u32)],
-    code: impl Fn(usize) -> u32,
-    sides: &mut Vec<Side>,
-) -> (Test, Side) {
-    sides.extend(node.places().iter().map(|&place| levels[place as usize].0));
-    match node.first_rank {
-        Some(first) => levels.iter_mut().zip(first..).for_each(|(level, code)| level.1 = code),
-        None => {
-            (0..).zip(node.places()).for_each(|(at, &place)| levels[place as usize].1 = code(at))
+        for side in &mut self.scratch.sides {
+            *side = match side {
+                Side::Left => Side::Right,
+                Side::Right => Side::Left,
+                Side::Neither => Side::Neither,
+            };
         }
     }
-    let (present, missing) = levels.split_at(levels.len() - usize::from(node.has_missing));
-    let codes = |side| present.iter().filter(|own| own.0 == side).map(|own| own.1).collect();
-    let test = Test::levels(codes(Side::Left), codes(Side::Right));
-    (test, missing.first().map_or(Side::Neither, |level| level.0))
 }
 
-#[inline(never)]
-fn apply_list(
-    list: SortedList,
-    division: Division,
-    constraints: SplitConstraints,
-    sides: &mut Vec<Side>,
-) -> (Test, Side) {
-    let common_goes_left =
-        matches!(division, Division::Cut { at, .. } if list.entries_among(at) < at);
-    sides.resize(list.rows.len(), if common_goes_left { Side::Left } else { Side::Right });
-    let mut send = |entries: &[u32], side: Side| {
-        entries.iter().for_each(|&entry| sides[list.packing.position(entry)] = side);
-    };
-    let (present, missing) = list.split_missing();
-    let (test, missing_go_left) = match division {
-        Division::Cut { at, missing_go_left } => {
-            let (left, right) = present.split_at(list.entries_among(at));
-            if common_goes_left {
-                send(right, Side::Right)
-            } else {
-                send(left, Side::Left)
-            }
-            let test = if at < present.len() + list.common.rows {
+impl NodeColumns<'_> {
+    /// The form of a column in which a division was found.
+    #[inline(always)]
+    pub(super) fn form_of<'b>(
+        &'b self,
+        column: usize,
+        division: &Division,
+        buffer: &'b mut Vec<u32>,
+    ) -> NodeColumn<'b> {
+        match (division, &self.coding.columns[column].ranks) {
+            (Division::ListCut { .. }, _) | (_, None) => self.read(column, 1, buffer),
+            (_, Some(ranks)) => NodeColumn::Ranks(ranks),
+        }
+    }
+
+    /// The test that makes a division.
+    #[inline(always)]
+    pub(super) fn test(&self, column: usize, form: &NodeColumn, division: Division) -> Test {
+        match (form, division) {
+            (NodeColumn::List(list), Division::ListCut { at, .. }) => {
+                if at == list.split_missing().0.len() + list.common.rows {
+                    return Test::Present;
+                }
                 Test::between(list.nth_value(at - 1), list.nth_value(at))
-            } else {
-                Test::Present
-            };
-            (test, missing_go_left)
+            }
+            (NodeColumn::Ranks(ranks), Division::RankCut { low, .. }) => {
+                self.test_above(column, ranks, low)
+            }
+            (NodeColumn::Ranks(ranks), Division::Levels { ranks: levels, left }) => {
+                let codes = |own: &[u32]| {
+                    let mut codes = own.to_vec();
+                    codes.retain(|&rank| rank != ranks.missing);
+                    codes
+                };
+                Test::levels(codes(&levels[..left]), codes(&levels[left..]))
+            }
+            _ => unreachable!("a division is of the form that was searched"),
         }
-        Division::Groups { groups, left } => {
-            let (left, right) = groups.split_at(left);
-            left.iter().for_each(|group| send(&list.entries[group.range()], Side::Left));
-            let levels = |groups: &[Group]| {
-                let firsts = groups.iter().filter_map(|group| present.get(group.start()));
-                firsts.map(|&entry| list.value(entry) as u32).collect()
-            };
-            let missing_go_left = left.iter().any(|group| group.start() == present.len());
-            (Test::levels(levels(left), levels(right)), missing_go_left)
+    }
+
+    /// The cut between the rank `low` and the next that the node has.
+    #[inline(always)]
+    fn test_above(&self, column: usize, ranks: &Ranks, low: u32) -> Test {
+        if let Some(&[value, next, ..]) = ranks.values().map(|values| &values[low as usize..])
+            && (low + 2 == ranks.missing && ranks.is_complete
+                || self.indices.len() >= MIN_FULL_ROWS
+                    && self.indices.iter().any(|&index| ranks.get(index) == low + 1))
+        {
+            return Test::between(value, next);
         }
-        _ => unreachable!("the division was found without a list"),
-    };
-    let missing_side = match (constraints.places_missing && !missing.is_empty(), missing_go_left) {
-        (false, _) => Side::Neither,
-        (true, true) => Side::Left,
-        (true, false) => Side::Right,
-    };
-    send(missing, missing_side);
-    (test, missing_side)
+        // Each rank's distance above the cut, over its position. That of `low` wraps to the highest.
+        let (mut lowest, mut highest) = (u64::MAX, 0);
+        ranks.zip(self.indices, 0u64.., |rank, position| {
+            let own = u64::from(rank.wrapping_sub(low + 1)) << 32 | position;
+            (lowest, highest) = (lowest.min(own), highest.max(own));
+        });
+        let high = low + 1 + (lowest >> 32) as u32;
+        let in_table =
+            |own: u64| self.table.columns[column].value(self.rows[own as u32 as usize] as usize);
+        match ranks.values() {
+            _ if high == ranks.missing => Test::Present,
+            Some(values) => Test::between(values[low as usize], values[high as usize]),
+            None => Test::between(in_table(highest), in_table(lowest)),
+        }
+    }
+}
+
+#[inline(never)]
+fn send_by_list(list: &SortedList, at: usize, missing_side: Side, sides: &mut [Side]) {
+    let (present, missing) = list.split_missing();
+    let (left, right) = present.split_at(list.entries_among(at));
+    let common_goes_left = left.len() < at;
+    sides.fill(if common_goes_left { Side::Left } else { Side::Right });
+    let moved = if common_goes_left { (right, Side::Right) } else { (left, Side::Left) };
+    for (entries, side) in [moved, (missing, missing_side)] {
+        entries.iter().for_each(|&entry| sides[list.packing.position(entry)] = side);
+    }
 }

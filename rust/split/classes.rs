@@ -1,27 +1,35 @@
-//! Any number of classes, any weights, any criterion. A row costs the same however many classes
-//! there are, and a node only pays for the classes that it holds.
+//! Any number of classes, any weights, any criterion. A node pays only for the classes that it holds.
 
-use super::gini::{self, GiniSides};
-use super::subsets::{self, LevelTable};
+use super::class_sides::{ClassSweep, GiniSides, ImpuritySides, gini_impurity};
+use super::histogram::{BinBuffers, cleared};
+use super::threshold::{self, BestCut};
 use super::{
-    Candidate, Criterion, NLogN, ScalarSweep, Scorer, SplitConstraints, Sweep, levels, threshold,
+    Candidate, Criterion, Division, LaneGain, LaneRows, NLogN, Objective, Outline, Scorer, Side,
+    SplitConstraints, Weighting, room, subsets,
 };
-use crate::data::{ByPosition, Column, Lookup, SortedList};
+use crate::data::{ByPosition, RowBins, SortedList};
 use crate::tree::Node;
+
+/// A table of bins by classes that has more cells for each row costs more than sorting the rows.
+const MAX_CELLS_PER_ROW: usize = 2;
 
 pub(super) struct Classes<'a> {
     labels: &'a [i32],
     weights: Option<&'a [f64]>,
+    weighting: Weighting,
     criterion: Criterion,
     n_log_n: &'a NLogN,
     /// Each row's weight, and its class counted among those in the node.
     rows: ByPosition<(f64, u32)>,
+    /// By class of the node, its weight and its rows.
     totals: Vec<f64>,
-    /// Where the faster sweep applies.
-    few_classes: Option<gini::Totals>,
+    sizes: Vec<u32>,
+    weight: f64,
     tolerance: f64,
-    /// By class: scratch for `load`, whose weights are zero between calls.
-    tally: Vec<(f64, u32)>,
+    /// Buffers for `load`: by class of the response, its weight, rows and number in the node, of
+    /// which the first two are zero between calls; and the classes met.
+    tally: Vec<(f64, u32, u32)>,
+    met: Vec<u32>,
 }
 
 impl<'a> Classes<'a> {
@@ -32,178 +40,187 @@ impl<'a> Classes<'a> {
         criterion: Criterion,
         n_log_n: &'a NLogN,
     ) -> Self {
-        let (rows, totals, tally) = (ByPosition::default(), Vec::new(), vec![(0.0, 0); classes]);
-        let (few_classes, tolerance) = (None, 0.0);
-        Classes { labels, weights, criterion, n_log_n, rows, totals, few_classes, tolerance, tally }
+        Classes {
+            labels,
+            weights,
+            weighting: Weighting::of(weights),
+            criterion,
+            n_log_n,
+            rows: ByPosition::default(),
+            totals: Vec::new(),
+            sizes: Vec::new(),
+            weight: 0.0,
+            tolerance: 0.0,
+            tally: vec![(0.0, 0, 0); classes],
+            met: vec![0; classes + 1],
+        }
     }
 
-    fn sweep(&self, left_out: &[u32]) -> ClassSides<'_> {
-        let rows = self.rows.lookup();
-        let mut classes: Vec<[f64; 2]> = self.totals.iter().map(|&total| [0.0, total]).collect();
-        for (weight, class) in left_out.iter().map(|&entry| rows.get(entry)) {
-            classes[class as usize][1] -= weight;
+    #[inline]
+    fn gini_sides(&self) -> GiniSides<'_> {
+        GiniSides::new(self.rows.lookup(), &self.totals, self.tolerance * self.weight)
+    }
+
+    #[inline]
+    fn impurity_sides(&self) -> ImpuritySides<'_> {
+        ImpuritySides::new(self.rows.lookup(), &self.totals, self.criterion, self.n_log_n)
+    }
+
+    #[inline]
+    fn best_by(
+        &self,
+        sweep: impl ClassSweep,
+        bins: &RowBins,
+        buffers: &mut BinBuffers,
+        constraints: SplitConstraints,
+    ) -> Option<Candidate> {
+        let (classes, tolerance) = (self.totals.len(), self.tolerance);
+        if bins.ranks.is_factor {
+            let rows = (self.rows.lookup(), classes, self.tally.len() == 2);
+            return subsets::best(sweep, bins, buffers, rows, constraints, tolerance);
         }
-        let mut sweep = ClassSides {
-            rows,
-            criterion: self.criterion,
-            n_log_n: self.n_log_n,
-            weights: [0.0, classes.iter().map(|class| class[1]).sum()],
-            terms: [0.0; 2],
-            impurity: 0.0,
-            classes,
+        if bins.count() * classes <= MAX_CELLS_PER_ROW * bins.rows() {
+            return self.best_in_table(sweep, bins, buffers, constraints);
+        }
+        let list = bins.sort(room(&mut buffers.list, bins.rows()), &mut buffers.spare);
+        let mut best = threshold::best(sweep, &list, constraints, tolerance)?;
+        if let Division::ListCut { at, missing } = best.division {
+            let low = bins.rank_at(list.packing.position(list.entries[at - 1]));
+            best.division = Division::RankCut { low, missing };
+        }
+        Some(best)
+    }
+
+    /// By a histogram with a cell for each bin and class.
+    fn best_in_table<S: ClassSweep>(
+        &self,
+        mut sweep: S,
+        bins: &RowBins,
+        BinBuffers { sums, sizes, .. }: &mut BinBuffers,
+        constraints: SplitConstraints,
+    ) -> Option<Candidate> {
+        let (classes, cells) = (self.totals.len(), self.rows.lookup().values());
+        let (table, sizes): (&mut [f64], &mut [u32]) =
+            (cleared(sums, bins.count() * classes), cleared(sizes, bins.count()));
+        bins.for_each(|position, bin| {
+            let (weight, class) = cells[position as usize];
+            table[bin as usize * classes + class as usize] += weight;
+            sizes[bin as usize] += 1;
+        });
+        let weights_of = |bin: usize| (0..).zip(&table[bin * classes..][..classes]);
+        let shift = |sweep: &mut S, bin| weights_of(bin).for_each(|(at, &w)| sweep.transfer(at, w));
+        let (present, missing) = sizes.split_at(sizes.len() - usize::from(bins.has_missing));
+        let missing = missing.first().map_or(0, |&rows| rows as usize);
+        let (mut rows, least) = (bins.rows(), constraints.min_leaf_rows.max(1));
+        if missing > 0 && !constraints.places_missing {
+            weights_of(present.len()).for_each(|(class, &weight)| sweep.remove(class, weight));
+            sweep.restart();
+            rows -= missing;
+        }
+        let mut best = BestCut::new(constraints.min_gain, self.tolerance);
+        let mut scan = |mut sweep: S, mut left: usize, missing: Side| {
+            best.missing = missing;
+            for (bin, &size) in present.iter().enumerate().filter(|own| *own.1 > 0) {
+                shift(&mut sweep, bin);
+                left += size as usize;
+                if sweep.may_exceed(best.min_gain) && left.min(rows - left) >= least {
+                    best.offer(bin, &sweep);
+                }
+            }
         };
-        sweep.terms[1] = sweep.classes.iter().map(|class| sweep.term(class[1])).sum();
-        sweep.impurity = sweep.side_impurity(1);
-        sweep
+        if missing > 0 && constraints.places_missing {
+            scan(sweep.clone(), 0, Side::Right);
+            shift(&mut sweep, present.len());
+            scan(sweep, missing, Side::Left);
+        } else {
+            scan(sweep, 0, Side::Neither);
+        }
+        best.candidate(|bin, missing| Division::RankCut { low: bins.rank_of(bin), missing })
     }
 }
 
 impl Scorer for Classes<'_> {
     fn load(&mut self, rows: &[u32]) -> Node {
-        let cells = self.rows.reset(rows.len());
-        let mut present = Vec::new();
+        let (cells, tally, met) =
+            (self.rows.reset(rows.len()), &mut self.tally[..], &mut self.met[..]);
+        let mut count = 0;
         for (cell, &row) in cells.iter_mut().zip(rows) {
             let weight = self.weights.map_or(1.0, |weights| weights[row as usize]);
             *cell = (weight, self.labels[row as usize] as u32);
-            let total = &mut self.tally[cell.1 as usize].0;
-            if *total == 0.0 {
-                present.push((cell.1, 0.0));
-            }
-            *total += weight;
+            let (total, size, _) = &mut tally[cell.1 as usize];
+            met[count] = cell.1;
+            count += usize::from(*size == 0);
+            (*total, *size) = (*total + weight, *size + 1);
         }
-        present.sort_unstable_by_key(|entry| entry.0);
+        met[..count].sort_unstable();
         self.totals.clear();
-        for (local, (class, weight)) in present.iter_mut().enumerate() {
-            *weight = std::mem::replace(&mut self.tally[*class as usize], (0.0, local as u32)).0;
-            self.totals.push(*weight);
+        self.sizes.clear();
+        let take = |(local, &class): (usize, &u32)| {
+            let (total, size, _) =
+                std::mem::replace(&mut tally[class as usize], (0.0, 0, local as u32));
+            self.totals.push(total);
+            self.sizes.push(size);
+            (class, total)
+        };
+        let node =
+            Node::of_classes(rows.len(), met[..count].iter().enumerate().map(take).collect());
+        if count == 1 {
+            return node;
         }
-        cells.iter_mut().for_each(|cell| cell.1 = self.tally[cell.1 as usize].1);
-
-        let node = Node::of_classes(rows.len(), present.into());
+        cells.iter_mut().for_each(|cell| cell.1 = tally[cell.1 as usize].2);
         let logarithms = || 1.0 + node.weight.ln().abs();
+        self.weight = node.weight;
         self.tolerance = super::relative_rounding(rows.len())
             * match self.criterion {
                 Criterion::Entropy => node.weight * logarithms(),
                 Criterion::GainRatio => logarithms(),
                 _ => node.weight,
             };
-        let are_few = self.criterion == Criterion::Gini && self.totals.len() <= gini::MAX_CLASSES;
-        self.few_classes = are_few.then(|| gini::Totals::new(&self.totals, self.tolerance));
         node
     }
 
-    fn tolerance(&self) -> f64 {
-        self.tolerance
-    }
-
-    fn has_buckets(&self) -> bool {
-        false
-    }
-
-    fn best(&self, list: &SortedList, constraints: SplitConstraints) -> Option<Candidate> {
-        let left_out = super::left_out(list, constraints);
-        if let (Column::Numeric(_), Some(totals), []) = (list.column, &self.few_classes, left_out) {
-            let sweep = GiniSides::new(self.rows.lookup(), totals);
-            return threshold::best(sweep, list, constraints, self.tolerance);
-        }
-        let sweep = self.sweep(left_out);
-        if let Column::Numeric(_) = list.column {
-            return threshold::best(sweep, list, constraints, self.tolerance);
-        }
-        let mut groups = levels::groups(list, constraints, |entries| sweep.moments(entries))?;
-        if self.tally.len() > 2 {
-            let table = LevelTable::new(&groups, list.entries, sweep.rows, self.totals.len());
-            if groups.len() <= subsets::MAX_EXHAUSTIVE_LEVELS {
-                return table.best_subset(sweep, groups, constraints, self.tolerance);
-            }
-            table.project_on_principal_axis(&mut groups);
-        }
-        levels::best_in_order(sweep, groups, list, constraints, self.tolerance)
+    fn objective(&self) -> &dyn Objective {
+        self
     }
 }
 
-/// Pairs are the left and the right side.
-#[derive(Clone)]
-pub(super) struct ClassSides<'a> {
-    rows: Lookup<'a, (f64, u32)>,
-    criterion: Criterion,
-    n_log_n: &'a NLogN,
-    classes: Vec<[f64; 2]>,
-    weights: [f64; 2],
-    /// The sum of `term` over the classes.
-    terms: [f64; 2],
-    impurity: f64,
-}
-
-impl ClassSides<'_> {
-    /// Moves weight of one class to the left, or back if it is negative.
-    #[inline(always)]
-    pub fn transfer(&mut self, class: u32, weight: f64) {
-        for (side, change) in [weight, -weight].into_iter().enumerate() {
-            let before = self.classes[class as usize][side];
-            self.classes[class as usize][side] = before + change;
-            self.terms[side] += self.term(before + change) - self.term(before);
-            self.weights[side] += change;
+impl Objective for Classes<'_> {
+    fn outline(&self) -> Outline<'_> {
+        let max_gain = match (self.criterion, &self.totals[..]) {
+            (Criterion::Gini, &[a, b]) => gini_impurity(a + b, a * a + b * b),
+            _ => f64::INFINITY,
+        };
+        Outline {
+            tolerance: self.tolerance,
+            max_gain,
+            lane_gain: LaneGain::Classes(self.criterion, self.n_log_n),
+            classes: self.totals.len(),
+            weighting: self.weighting,
         }
     }
 
-    #[inline(always)]
-    fn term(&self, weight: f64) -> f64 {
+    fn best_in_list(&self, list: &SortedList, constraints: SplitConstraints) -> Option<Candidate> {
         match self.criterion {
-            Criterion::Entropy | Criterion::GainRatio => self.n_log_n.of(weight),
-            _ => weight * weight,
-        }
-    }
-
-    #[inline(always)]
-    fn side_impurity(&self, side: usize) -> f64 {
-        let (weight, terms) = (self.weights[side], self.terms[side]);
-        match self.criterion {
-            Criterion::Entropy | Criterion::GainRatio => self.n_log_n.of(weight) - terms,
-            Criterion::Misclass => {
-                weight - self.classes.iter().fold(0.0, |most, c| c[side].max(most))
+            Criterion::Gini => {
+                threshold::best(self.gini_sides(), list, constraints, self.tolerance)
             }
-            _ => gini::impurity(weight, terms),
+            _ => threshold::best(self.impurity_sides(), list, constraints, self.tolerance),
         }
     }
-}
 
-impl Sweep for ClassSides<'_> {
-    #[inline(always)]
-    fn shift(&mut self, entry: u32) {
-        let (weight, class) = self.rows.get(entry);
-        self.transfer(class, weight);
-    }
-
-    fn merge(&mut self, other: &Self) {
-        (0..).zip(&other.classes).for_each(|(class, sides)| self.transfer(class, sides[0]));
-    }
-
-    #[inline]
-    fn swap_sides(&mut self) {
-        self.classes
-            .iter_mut()
-            .chain([&mut self.weights, &mut self.terms])
-            .for_each(|pair| pair.reverse());
-    }
-
-    #[inline(always)]
-    fn gain(&self) -> f64 {
-        let gain = self.impurity - self.side_impurity(0) - self.side_impurity(1);
-        if self.criterion != Criterion::GainRatio {
-            return gain;
+    fn best_in_bins(
+        &self,
+        bins: &RowBins,
+        buffers: &mut BinBuffers,
+        constraints: SplitConstraints,
+    ) -> Option<Candidate> {
+        match self.criterion {
+            Criterion::Gini => self.best_by(self.gini_sides(), bins, buffers, constraints),
+            _ => self.best_by(self.impurity_sides(), bins, buffers, constraints),
         }
-        let [left, right] = self.weights;
-        let information = self.term(left + right) - self.term(left) - self.term(right);
-        if information > 1e-9 * (left + right) { gain / information } else { 0.0 }
     }
-}
 
-impl ScalarSweep for ClassSides<'_> {
-    #[inline]
-    fn moments(&self, entries: &[u32]) -> [f64; 2] {
-        let rows = entries.iter().map(|&entry| self.rows.get(entry));
-        rows.map(|(weight, class)| [weight, weight * f64::from(class)])
-            .fold([0.0; 2], super::add_moments)
+    fn fill_lanes(&self, indices: &[u32], rows: &mut LaneRows) {
+        rows.of_classes(indices, self.rows.lookup().values(), &self.sizes, &self.totals);
     }
 }

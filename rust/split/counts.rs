@@ -4,12 +4,12 @@
 //! second class on the left, and L, R and W the weights of the sides and of the node, the Gini
 //! gain is 2 D² W / (L R). The entropy gain never exceeds Pearson's χ², which is D² W / (L R p q).
 
-use super::buckets::{self, BucketSweep, RankedNode};
-use super::levels::Group;
+use super::histogram::{self, BinSweep};
 use super::{
-    BLOCK, Bound, Candidate, NLogN, ScalarSweep, Scorer, SplitConstraints, Sweep, larger, smaller,
+    BLOCK, BinBuffers, Candidate, Criterion, LaneGain, LaneRows, NLogN, Objective, Outline, Scorer,
+    SplitConstraints, Sweep, Weighting, larger, smaller, threshold,
 };
-use crate::data::{ByPosition, Lookup, SortedList, gather};
+use crate::data::{ByPosition, Lookup, RowBins, SortedList};
 use crate::simd::vectorised;
 use crate::tree::Node;
 
@@ -32,6 +32,12 @@ impl ClassCounts {
     }
 
     #[inline(always)]
+    fn with_bin(self, bin: u64) -> ClassCounts {
+        let (weight, seconds) = ((bin >> 32) as usize, bin as u32 as usize);
+        ClassCounts { weight: self.weight + weight, seconds: self.seconds + seconds }
+    }
+
+    #[inline(always)]
     fn without(self, part: ClassCounts) -> ClassCounts {
         ClassCounts { weight: self.weight - part.weight, seconds: self.seconds - part.seconds }
     }
@@ -45,21 +51,23 @@ impl ClassCounts {
 
 /// Measures entropy if `ENTROPY`, and otherwise the Gini index.
 pub(super) struct Counts<'a, const ENTROPY: bool> {
-    /// By row of the table: the weight, above one bit for the class.
-    packed: Vec<u8>,
-    n_log_n: &'a [f64],
-    /// A row's weight, above a byte that repeats it for the second class.
+    /// By row of the table: its weight, above a byte that repeats it for the second class.
+    packed: Vec<u16>,
+    max_weight: u8,
+    n_log_n: &'a NLogN,
+    /// Those of the node's rows.
     cells: ByPosition<u16>,
-    /// The cells of a subtree's rows.
-    kept: Vec<u16>,
     node: ClassCounts,
+    /// Whether each of the node's rows weighs one.
+    weighs_rows: bool,
     tolerance: f64,
 }
 
 impl<'a, const ENTROPY: bool> Counts<'a, ENTROPY> {
     /// `None` if the weights do not suit.
     pub fn new(labels: &[i32], weights: Option<&[f64]>, n_log_n: &'a NLogN) -> Option<Self> {
-        let mut packed: Vec<u8> = labels.iter().map(|&label| 2 | u8::from(label == 1)).collect();
+        let mut packed: Vec<u16> =
+            labels.iter().map(|&label| 256 | u16::from(label == 1)).collect();
         if let Some(weights) = weights {
             let mut total = 0;
             for (row, &weight) in packed.iter_mut().zip(weights) {
@@ -67,105 +75,95 @@ impl<'a, const ENTROPY: bool> Counts<'a, ENTROPY> {
                 if f64::from(count) != weight {
                     return None;
                 }
-                (*row, total) = (count << 1 | *row & 1, total + usize::from(count));
+                (*row, total) = (u16::from(count) * *row, total + usize::from(count));
             }
-            if total >= if ENTROPY { n_log_n.0.len() } else { u32::MAX as usize } {
+            if total >= if ENTROPY { n_log_n.0.len() } else { i32::MAX as usize } {
                 return None;
             }
         }
-        let (cells, kept, node) = Default::default();
-        Some(Counts { packed, n_log_n: &n_log_n.0, cells, kept, node, tolerance: 0.0 })
+        let (cells, node, weighs_rows, tolerance) = Default::default();
+        let max_weight = (packed.iter().copied().fold(256, u16::max) >> 8) as u8;
+        Some(Counts { packed, max_weight, n_log_n, cells, node, weighs_rows, tolerance })
     }
 
     #[inline(always)]
-    fn describe(&mut self, rows: usize) -> Node {
-        let (mut node, (blocks, rest)) =
-            (ClassCounts::default(), self.cells.reset(rows).as_chunks::<BLOCK>());
-        blocks.iter().for_each(|block| node.add(block.iter().sum()));
-        node.add(rest.iter().sum());
-        let [weight, seconds] = node.floats();
-        self.node = node;
-        // Counts are exact, so only the last steps to a gain are rounded.
-        self.tolerance = if ENTROPY {
-            32.0 * f64::EPSILON * self.n_log_n[node.weight]
-        } else {
-            super::relative_rounding(0) * seconds * (weight - seconds) / weight
-        };
-        super::two_class_leaf(rows, weight - seconds, seconds)
-    }
-
-    #[inline]
-    fn sweep(&self, both: ClassCounts) -> Sides<'_, ENTROPY> {
+    fn sweep(&self) -> Sides<'_, ENTROPY> {
         Sides {
             cells: self.cells.lookup(),
-            n_log_n: self.n_log_n,
-            both,
+            n_log_n: &self.n_log_n.0,
+            weighs_rows: self.weighs_rows,
+            both: self.node,
             left: ClassCounts::default(),
         }
     }
 }
 
-#[inline(always)]
-fn unpack(packed: u8) -> u16 {
-    u16::from(packed >> 1) * (256 | u16::from(packed & 1))
-}
-
 impl<const ENTROPY: bool> Scorer for Counts<'_, ENTROPY> {
     fn load(&mut self, rows: &[u32]) -> Node {
-        for (cell, &row) in self.cells.reset(rows.len()).iter_mut().zip(rows) {
-            *cell = unpack(self.packed[row as usize]);
+        let (cells, mut node) = (self.cells.reset(rows.len()), ClassCounts::default());
+        let ((blocks, rest), (row_blocks, last_rows)) =
+            (cells.as_chunks_mut::<BLOCK>(), rows.as_chunks::<BLOCK>());
+        let copy = |cells: &mut [u16], rows: &[u32]| {
+            let own = |(cell, &row): (&mut u16, &u32)| {
+                *cell = self.packed[row as usize];
+                *cell
+            };
+            cells.iter_mut().zip(rows).map(own).sum()
+        };
+        blocks.iter_mut().zip(row_blocks).for_each(|(cells, rows)| node.add(copy(cells, rows)));
+        node.add(copy(rest, last_rows));
+        (self.node, self.weighs_rows) = (node, node.weight == rows.len());
+        let [weight, seconds] = self.node.floats();
+        // Counts are exact, so only the last steps to a gain are rounded.
+        self.tolerance = if ENTROPY {
+            32.0 * f64::EPSILON * self.n_log_n.0[self.node.weight]
+        } else {
+            super::relative_rounding(0) * seconds * (weight - seconds) / weight
+        };
+        super::two_class_leaf(rows.len(), weight - seconds, seconds)
+    }
+
+    fn objective(&self) -> &dyn Objective {
+        self
+    }
+}
+
+impl<const ENTROPY: bool> Objective for Counts<'_, ENTROPY> {
+    fn outline(&self) -> Outline<'_> {
+        let [weight, seconds] = self.node.floats();
+        let (criterion, max_gain) = match ENTROPY {
+            true => (Criterion::Entropy, self.sweep().entropy(self.node)),
+            false => (Criterion::Gini, 2.0 * seconds * (weight - seconds) / weight),
+        };
+        Outline {
+            tolerance: self.tolerance,
+            max_gain,
+            lane_gain: LaneGain::Classes(criterion, self.n_log_n),
+            classes: 2,
+            weighting: if self.weighs_rows { Weighting::Ones } else { Weighting::Whole },
         }
-        self.describe(rows.len())
     }
 
-    fn keep(&mut self, rows: &[u32]) {
-        self.kept.clear();
-        self.kept.extend(rows.iter().map(|&row| unpack(self.packed[row as usize])));
+    fn best_in_list(&self, list: &SortedList, constraints: SplitConstraints) -> Option<Candidate> {
+        threshold::best(self.sweep(), list, constraints, self.tolerance)
     }
 
-    fn load_kept(&mut self, _: &[u32], kept_at: &[u32]) -> Node {
-        gather(&self.kept, kept_at, self.cells.reset(kept_at.len()));
-        self.describe(kept_at.len())
-    }
-
-    fn tolerance(&self) -> f64 {
-        self.tolerance
-    }
-
-    fn best(&self, list: &SortedList, constraints: SplitConstraints) -> Option<Candidate> {
-        let cells = self.cells.lookup();
-        let mut left_out = ClassCounts::default();
-        super::left_out(list, constraints).iter().for_each(|&entry| left_out.add(cells.get(entry)));
-        super::best_scalar(
-            self.sweep(self.node.without(left_out)),
-            list,
-            constraints,
-            self.tolerance,
-        )
-    }
-
-    fn best_by_rank(
+    fn best_in_bins(
         &self,
-        node: &mut RankedNode,
+        bins: &RowBins,
+        buffers: &mut BinBuffers,
         constraints: SplitConstraints,
     ) -> Option<Candidate> {
         vectorised(
             #[inline(always)]
-            || buckets::best(self.sweep(self.node), node, constraints, self.tolerance),
+            || histogram::best(self.sweep(), bins, buffers, constraints, self.tolerance),
         )
     }
 
-    fn gain_per_squared_error(&self) -> Option<f64> {
-        (!ENTROPY).then_some(2.0)
-    }
-
-    fn residuals(&self, out: &mut [[f64; 2]]) {
+    fn fill_lanes(&self, indices: &[u32], rows: &mut LaneRows) {
         let [weight, seconds] = self.node.floats();
-        let mean = seconds / weight;
-        for (out, cell) in out.iter_mut().zip(self.cells.lookup().values()) {
-            let [weight, second] = [cell >> 8, cell & 255].map(f64::from);
-            *out = [weight, second - weight * mean];
-        }
+        let cells = &self.cells.lookup().values()[..indices.len()];
+        rows.of_two_classes(cells, |cell| cell, self.max_weight, [weight - seconds, seconds]);
     }
 }
 
@@ -173,70 +171,65 @@ impl<const ENTROPY: bool> Scorer for Counts<'_, ENTROPY> {
 struct Sides<'a, const ENTROPY: bool> {
     cells: Lookup<'a, u16>,
     n_log_n: &'a [f64],
+    weighs_rows: bool,
     both: ClassCounts,
     left: ClassCounts,
 }
 
 impl<const ENTROPY: bool> Sides<'_, ENTROPY> {
-    /// The Gini gain or χ², from D W and L R.
+    /// The Gini gain, or χ², is (D W)² over L R times this.
     #[inline(always)]
-    fn quotient(&self, excess: f64, product: f64) -> Bound {
+    fn scale(&self) -> f64 {
         let [weight, seconds] = self.both.floats();
-        let scale = if ENTROPY { seconds * (weight - seconds) / weight } else { weight / 2.0 };
-        Bound { numerator: excess * excess, denominator: product * scale }
+        if ENTROPY { seconds * (weight - seconds) / weight } else { weight / 2.0 }
     }
 
-    /// D is furthest out if one class's rows all came first, and L R least at an end.
     #[inline(always)]
-    fn bound_since(&self, before: ClassCounts) -> Bound {
-        let ([weight, seconds], [before, seconds_before]) = (self.both.floats(), before.floats());
-        let [after, seconds_after] = self.left.floats();
-        let (firsts_before, firsts_after) = (before - seconds_before, after - seconds_after);
+    fn entropy(&self, ClassCounts { weight, seconds }: ClassCounts) -> f64 {
+        self.n_log_n[weight] - self.n_log_n[seconds] - self.n_log_n[weight - seconds]
+    }
+
+    /// Moves on to `after`, unless a boundary on the way may exceed `min_gain`. D is furthest out if
+    /// one class's rows all came first, and L R least at an end.
+    #[inline(always)]
+    fn pass_to(&mut self, after: ClassCounts, min_gain: f64) -> bool {
+        let ([weight, seconds], [before, seconds_before]) =
+            (self.both.floats(), self.left.floats());
+        let [left, seconds_after] = after.floats();
+        let (firsts_before, firsts_after) = (before - seconds_before, left - seconds_after);
         let rise = seconds_after * (weight - seconds) - firsts_before * seconds;
         let fall = firsts_after * seconds - seconds_before * (weight - seconds);
         let product = |left: f64| left * (weight - left);
-        self.quotient(larger(rise, fall), smaller(product(before + 1.0), product(after)))
+        let (peak, product) = (larger(rise, fall), smaller(product(before + 1.0), product(left)));
+        let is_passed = peak * peak <= min_gain * (product * self.scale());
+        if is_passed {
+            self.left = after;
+        }
+        is_passed
     }
 
-    /// D W and L R at the boundary.
+    /// The Gini gain at the boundary, as a numerator and a denominator.
     #[inline(always)]
-    fn excess_and_product(&self) -> [f64; 2] {
+    fn quotient(&self) -> [f64; 2] {
         let ([weight, seconds], [left, left_seconds]) = (self.both.floats(), self.left.floats());
-        [left_seconds * weight - seconds * left, left * (weight - left)]
+        let excess = left_seconds * weight - seconds * left;
+        [excess * excess, left * (weight - left) * self.scale()]
     }
 }
 
 impl<const ENTROPY: bool> Sweep for Sides<'_, ENTROPY> {
-    const BOUNDS_BLOCKS: bool = true;
-
-    #[inline]
-    fn is_large(&self) -> bool {
-        self.cells.is_large()
-    }
-
-    #[inline]
-    fn prefetch(&self, entry: u32) {
-        self.cells.prefetch(entry);
-    }
-
     #[inline(always)]
-    fn shift_block(&mut self, block: &[u32; BLOCK]) -> Bound {
-        let before = self.left;
-        self.left.add(block.iter().map(|&entry| self.cells.get(entry)).sum());
-        self.bound_since(before)
-    }
-
-    #[inline]
     fn shift(&mut self, entry: u32) {
         self.left.add(self.cells.get(entry));
     }
 
-    fn merge(&mut self, other: &Self) {
-        self.left.weight += other.left.weight;
-        self.left.seconds += other.left.seconds;
+    #[inline(always)]
+    fn leave_out(&mut self, entries: &[u32]) {
+        self.shift_all(entries);
+        self.both = self.both.without(std::mem::take(&mut self.left));
     }
 
-    #[inline]
+    #[inline(always)]
     fn swap_sides(&mut self) {
         self.left = self.both.without(self.left);
     }
@@ -244,15 +237,10 @@ impl<const ENTROPY: bool> Sweep for Sides<'_, ENTROPY> {
     #[inline(always)]
     fn gain(&self) -> f64 {
         if ENTROPY {
-            let table = self.n_log_n;
-            let entropy = |ClassCounts { weight, seconds }| {
-                table[weight] - table[seconds] - table[weight - seconds]
-            };
-            return entropy(self.both)
-                - (entropy(self.left) + entropy(self.both.without(self.left)));
+            let right = self.both.without(self.left);
+            return self.entropy(self.both) - (self.entropy(self.left) + self.entropy(right));
         }
-        let [excess, product] = self.excess_and_product();
-        let Bound { numerator, denominator } = self.quotient(excess, product);
+        let [numerator, denominator] = self.quotient();
         numerator / denominator
     }
 
@@ -261,29 +249,31 @@ impl<const ENTROPY: bool> Sweep for Sides<'_, ENTROPY> {
         if ENTROPY {
             return self.gain() > min_gain;
         }
-        let [excess, product] = self.excess_and_product();
-        self.quotient(excess, product).may_exceed(min_gain)
+        let [numerator, denominator] = self.quotient();
+        numerator > min_gain * denominator
     }
-}
 
-impl<const ENTROPY: bool> ScalarSweep for Sides<'_, ENTROPY> {
     #[inline(always)]
-    fn moments(&self, entries: &[u32]) -> [f64; 2] {
-        let mut tally = ClassCounts::default();
-        tally.add(entries.iter().map(|&entry| self.cells.get(entry)).sum());
-        tally.floats()
+    fn pass_over(&mut self, block: &[u32; BLOCK], min_gain: f64) -> bool {
+        let mut after = self.left;
+        after.add(block.iter().map(|&entry| self.cells.get(entry)).sum());
+        self.pass_to(after, min_gain)
     }
 
-    #[inline]
-    fn shift_group(&mut self, group: &Group, _: &[u32]) {
-        self.left.weight += group.weight as i64 as usize;
-        self.left.seconds += group.sum as i64 as usize;
+    #[inline(always)]
+    fn is_large(&self) -> bool {
+        self.cells.is_large()
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, entry: u32) {
+        self.cells.prefetch(entry);
     }
 }
 
-impl<const ENTROPY: bool> BucketSweep for Sides<'_, ENTROPY> {
-    /// The weight is in the high half, and the second class in the low half.
-    type Bucket = u64;
+impl<const ENTROPY: bool> BinSweep for Sides<'_, ENTROPY> {
+    /// The weight is in the high half, and that of the second class in the low half.
+    type Bin = u64;
     type Cell = u16;
 
     #[inline(always)]
@@ -292,34 +282,32 @@ impl<const ENTROPY: bool> BucketSweep for Sides<'_, ENTROPY> {
     }
 
     #[inline(always)]
-    fn add_to_bucket(bucket: &mut u64, cell: u16) {
-        *bucket += (u64::from(cell) * (1 << 24 | 1)) & 0xFF_0000_00FF;
-    }
-
-    fn merge_buckets(bucket: &mut u64, other: u64) {
-        *bucket += other;
+    fn add_to_bin(bin: &mut u64, cell: u16) {
+        *bin += (u64::from(cell) * (1 << 24 | 1)) & 0xFF_0000_00FF;
     }
 
     #[inline(always)]
-    fn read_bucket(bucket: u64) -> [f64; 2] {
-        [(bucket >> 32) as u32, bucket as u32].map(f64::from)
+    fn moments(bin: u64) -> [f64; 2] {
+        [(bin >> 32) as u32, bin as u32].map(f64::from)
     }
 
     #[inline(always)]
-    fn shift_bucket(&mut self, bucket: u64) {
-        self.left.weight += (bucket >> 32) as usize;
-        self.left.seconds += bucket as u32 as usize;
+    fn shift_bin(&mut self, bin: u64) {
+        self.left = self.left.with_bin(bin);
     }
 
     #[inline(always)]
-    fn shift_buckets(&mut self, block: &[u64; BLOCK]) -> Bound {
-        let before = self.left;
-        self.shift_bucket(block.iter().sum());
-        self.bound_since(before)
+    fn leave_out_bin(&mut self, bin: u64) {
+        self.both = self.both.without(ClassCounts::default().with_bin(bin));
     }
 
-    #[inline]
-    fn weighs_rows(&self, rows: usize) -> bool {
-        self.both.weight == rows
+    #[inline(always)]
+    fn pass_over_bins(&mut self, block: &[u64; BLOCK], min_gain: f64) -> bool {
+        self.pass_to(self.left.with_bin(block.iter().sum()), min_gain)
+    }
+
+    #[inline(always)]
+    fn weighs_rows(&self) -> bool {
+        self.weighs_rows
     }
 }

@@ -1,126 +1,106 @@
-//! The best division of a factor's levels.
+//! The best division of a factor's levels, which for a number or two classes lies in the order of
+//! their mean responses.
 
-use std::ops::Range;
+use super::{Candidate, Division, SplitConstraints, Sweep};
+use crate::data::{RowBins, order_key};
 
-use super::{BLOCK, Candidate, Division, ScalarSweep, SplitConstraints, add_moments};
-use crate::data::{Kind, SortedList};
-
-/// The rows of a node that have one value, or that miss it.
-#[derive(Clone, Copy)]
-pub struct Group {
-    start: u32,
-    rows: u32,
-    pub(super) weight: f64,
-    pub(super) sum: f64,
-    mean: f64,
+/// Fills `order` with the bins that have weight, given each one's weight and sum. Equal means keep
+/// the order of their bins.
+#[inline(always)]
+pub(super) fn order_by_mean(
+    count: usize,
+    moments: impl Fn(usize) -> [f64; 2],
+    order: &mut Vec<u64>,
+) {
+    order.resize(count, 0);
+    let (bins, mut used) = (&mut order[..], 0);
+    for bin in 0..count {
+        bins[used] = bin as u64;
+        used += usize::from(moments(bin)[0] > 0.0);
+    }
+    order.truncate(used);
+    let bin_bits = count.next_power_of_two() as u64 - 1;
+    for bin in order.iter_mut() {
+        let [weight, sum] = moments(*bin as usize);
+        *bin |= order_key(sum / weight) & !bin_bits;
+    }
+    order.sort_unstable();
+    order.iter_mut().for_each(|item| *item &= bin_bits);
 }
 
-impl Group {
-    #[inline]
-    pub(super) fn new(start: usize, rows: usize, [weight, sum]: [f64; 2]) -> Self {
-        Group { start: start as u32, rows: rows as u32, weight, sum, mean: 0.0 }
-    }
-
-    /// Its place in a sorted list or, where there is none, its rank.
-    #[inline]
-    pub fn start(&self) -> usize {
-        self.start as usize
-    }
-
-    #[inline]
-    pub fn range(&self) -> Range<usize> {
-        self.start()..self.start() + self.rows as usize
-    }
+/// The best of the divisions tried so far.
+pub(super) struct BestLevels<'a> {
+    constraints: SplitConstraints<'a>,
+    tolerance: f64,
+    /// The node's levels and rows.
+    totals: [usize; 2],
+    /// How many levels go left, with the gain and the penalised gain.
+    record: Option<(usize, [f64; 2])>,
 }
 
-/// The groups that a split may place, in level order; `None` if there are fewer than two.
-#[inline]
-pub(super) fn groups(
-    list: &SortedList,
-    constraints: SplitConstraints,
-    moments: impl Fn(&[u32]) -> [f64; 2],
-) -> Option<Vec<Group>> {
-    let entries = if constraints.places_missing { list.entries } else { list.split_missing().0 };
-    if !list.differ(*entries.first()?, *entries.last()?) {
-        return None;
+impl<'a> BestLevels<'a> {
+    #[inline(always)]
+    pub fn new(constraints: SplitConstraints<'a>, tolerance: f64, totals: [usize; 2]) -> Self {
+        BestLevels { constraints, tolerance, totals, record: None }
     }
-    Some(all_groups(list, entries, moments))
-}
 
-#[inline]
-pub(super) fn all_groups(
-    list: &SortedList,
-    entries: &[u32],
-    moments: impl Fn(&[u32]) -> [f64; 2],
-) -> Vec<Group> {
-    let Kind::Factor { levels } = list.column.kind() else { unreachable!("groups are of levels") };
-    let mut groups = Vec::with_capacity(entries.len().min(levels as usize + 1));
-    let mut end = 0;
-    while let Some(&first) = entries.get(end) {
-        let (start, mut total) = (end, [0.0; 2]);
-        while let Some(block) = entries[end..].first_chunk::<BLOCK>()
-            && !list.differ(first, block[BLOCK - 1])
-        {
-            (total, end) = (add_moments(total, moments(block)), end + BLOCK);
+    /// Tries the division at which the sweep stands, given the levels and rows on its left. Tells
+    /// whether it is the best.
+    #[inline(always)]
+    pub fn offer(&mut self, sweep: &impl Sweep, [left_levels, left_rows]: [usize; 2]) -> bool {
+        let SplitConstraints { min_gain, min_leaf_rows, chance, .. } = self.constraints;
+        let [levels, rows] = self.totals;
+        if !sweep.may_exceed(min_gain) || left_rows.min(rows - left_rows) < min_leaf_rows {
+            return false;
         }
-        let rest = entries[end..].iter().take_while(|&&entry| !list.differ(first, entry)).count();
-        total = add_moments(total, moments(&entries[end..end + rest]));
-        end += rest;
-        groups.push(Group::new(start, end - start, total));
+        let gain = sweep.gain();
+        let charge = chance.map_or(0.0, |own| own.gain([left_levels, levels], [left_rows, rows]));
+        let is_best = gain - charge > min_gain;
+        if is_best {
+            self.record = Some((left_levels, [gain, gain - charge]));
+            self.constraints.min_gain = gain - charge + self.tolerance;
+        }
+        is_best
     }
-    groups
+
+    #[inline(always)]
+    pub fn found(self) -> Option<LevelCut> {
+        self.record.map(|(left, gains)| LevelCut { left, gains })
+    }
 }
 
-/// Orders the groups by their mean, and tries each boundary.
-#[inline]
-pub(super) fn best_in_order(
-    sweep: impl ScalarSweep,
-    mut groups: Vec<Group>,
-    list: &SortedList,
+/// How many levels go left, with the gain and the penalised gain.
+pub(super) struct LevelCut {
+    pub left: usize,
+    pub gains: [f64; 2],
+}
+
+impl LevelCut {
+    /// `order` has the bins that go left first. `spare` is a buffer.
+    pub fn candidate(self, mut order: Vec<u32>, bins: &RowBins, spare: &mut Vec<u32>) -> Candidate {
+        bins.ranks_of(&mut order, spare);
+        let ([gain, penalised_gain], left) = (self.gains, self.left);
+        let division = Division::Levels { ranks: order, left };
+        Candidate { gain, penalised_gain, is_reversed: false, division }
+    }
+}
+
+/// Tries each boundary in an `order` of the bins.
+#[inline(always)]
+pub(super) fn best_in_order<S: Sweep>(
+    mut sweep: S,
+    order: &[u64],
+    shift: impl Fn(&mut S, usize),
+    rows: impl Fn(usize) -> usize,
     constraints: SplitConstraints,
     tolerance: f64,
-) -> Option<Candidate> {
-    let rows = groups.last()?.range().end;
-    sort_by_mean(&mut groups);
-    let (left, gain) = scan(sweep, &groups, list.entries, rows, constraints, tolerance)?;
-    Some(Candidate { gain, division: Division::Groups { groups, left } })
-}
-
-#[inline]
-pub(super) fn sort_by_mean(groups: &mut [Group]) {
-    groups.iter_mut().for_each(|group| group.mean = group.sum / group.weight);
-    groups.sort_by(|a, b| a.mean.total_cmp(&b.mean));
-}
-
-/// See [`crate::support::chance::Chance::gain`].
-#[inline]
-pub(super) fn charge(constraints: SplitConstraints, levels: [usize; 2], rows: [usize; 2]) -> f64 {
-    constraints.chance.map_or(0.0, |chance| chance.gain(levels, rows))
-}
-
-/// How many of the groups, which hold `rows` rows, go left at the best boundary, and its gain.
-#[inline]
-pub(super) fn scan(
-    mut sweep: impl ScalarSweep,
-    groups: &[Group],
-    entries: &[u32],
-    rows: usize,
-    constraints: SplitConstraints,
-    tolerance: f64,
-) -> Option<(usize, f64)> {
-    let (mut min_gain, mut best, mut left_rows) = (constraints.min_gain, None, 0);
-    for (index, group) in groups[..groups.len() - 1].iter().enumerate() {
-        sweep.shift_group(group, entries);
-        left_rows += group.rows as usize;
-        if sweep.may_exceed(min_gain)
-            && left_rows.min(rows - left_rows) >= constraints.min_leaf_rows
-        {
-            let gain = sweep.gain();
-            let merit = gain - charge(constraints, [index + 1, groups.len()], [left_rows, rows]);
-            if merit > min_gain {
-                (best, min_gain) = (Some((index + 1, gain)), merit + tolerance);
-            }
-        }
+) -> Option<LevelCut> {
+    let totals = [order.len(), order.iter().map(|&bin| rows(bin as usize)).sum()];
+    let (mut best, mut left_rows) = (BestLevels::new(constraints, tolerance, totals), 0);
+    for (left_levels, &bin) in (1..order.len()).zip(order) {
+        shift(&mut sweep, bin as usize);
+        left_rows += rows(bin as usize);
+        best.offer(&sweep, [left_levels, left_rows]);
     }
-    best
+    best.found()
 }

@@ -4,10 +4,9 @@
 //! one side is the log-rank numerator, observed less expected events. With the variance that it has
 //! when the rows are permuted (Peto and Peto 1972), the best split is that of least squared error.
 
-use super::buckets::RankedNode;
 use super::moments::Moments;
-use super::{Candidate, Scorer, SplitConstraints};
-use crate::data::{Response, SortedList};
+use super::{Objective, Scorer};
+use crate::data::Response;
 use crate::tree::Node;
 
 /// Right-censored times, by row.
@@ -90,27 +89,11 @@ impl Scorer for LogRank<'_> {
         Node { value: sum / node.weight, ..node }
     }
 
-    fn tolerance(&self) -> f64 {
-        self.moments.tolerance()
+    fn objective(&self) -> &dyn Objective {
+        &self.moments
     }
 
-    fn best(&self, list: &SortedList, constraints: SplitConstraints) -> Option<Candidate> {
-        self.moments.best(list, constraints)
-    }
-
-    fn best_by_rank(
-        &self,
-        node: &mut RankedNode,
-        constraints: SplitConstraints,
-    ) -> Option<Candidate> {
-        self.moments.best_by_rank(node, constraints)
-    }
-
-    fn gain_per_squared_error(&self) -> Option<f64> {
-        self.moments.gain_per_squared_error()
-    }
-
-    fn residuals(&self, out: &mut [[f64; 2]]) {
+    fn residuals(&self, out: &mut Vec<f64>) {
         self.moments.residuals(out)
     }
 }

@@ -1,15 +1,50 @@
 //! The exact search for a split.
 //!
-//! Every search moves rows from right to left in some order, and reads the gain from a [`Sweep`]
-//! at each boundary. A [`Scorer`] holds one node's responses and makes the sweeps.
+//! A [`Scorer`] loads a node's responses. [`NodeSearch`] then tries every boundary between a
+//! column's values in one of three ways, which all find the same split:
+//!
+//! - `lanes` adds up the rows on the left of each cut afresh, for sixteen columns at once. It
+//!   suits columns with few values, and nodes with few rows.
+//! - `histogram` adds up the rows of each value, and moves the sums from right to left.
+//! - `threshold` moves the rows of a sorted list from right to left.
+//!
+//! The last two read the gain at each boundary from a [`Sweep`].
+//!
+//! # An example
+//!
+//! A column has 1,000 distinct values in the table. A node has five rows, whose mean response is 5.
+//!
+//! ```text
+//! position in the node      0     1     2     3     4
+//! response less the mean   -4     3    -2     4    -1
+//! rank in the table       120   907   120   655   431
+//! local rank                0     4     0     3     2     how many rows of the node are lower
+//! ```
+//!
+//! A histogram by rank would have 1,000 bins, so the local ranks serve as bins. Moving the bins to
+//! the left one by one gives the rows L and the sum S there, and the gain S² · 5 / (L · (5 − L)).
+//!
+//! ```text
+//! bin                0      1      2      3      4
+//! rows, sum        2, -6  0, 0   1, -1  1, 4   1, 3
+//! L, S             2, -6  2, -6  3, -7  4, -3
+//! gain after it     30     30    40.8   11.25
+//! ```
+//!
+//! The best cut follows bin 2, which is rank 431. Applying it sends the rows of no higher rank left,
+//! and puts the threshold midway between the values of ranks 431 and 655. Lanes would instead take
+//! each row's rank as a cut, and find L and S by comparing all five ranks with it. A sorted list
+//! would hold the positions 0, 2, 4, 3, 1.
 
 mod apply_split;
-mod buckets;
+mod class_sides;
 mod classes;
 mod counts;
-mod few_rows;
-mod gini;
-mod histograms;
+mod histogram;
+mod lane_gains;
+mod lane_rows;
+mod lanes;
+mod leaders;
 mod levels;
 mod log_rank;
 mod moments;
@@ -22,19 +57,20 @@ mod surrogate;
 mod threshold;
 
 pub use apply_split::Side;
-pub use histograms::{HistogramBuilder, Histograms};
+pub use leaders::Choice;
 pub use log_rank::{Lifetimes, LogRank, NelsonAalen};
 pub use n_log_n::{NLogN, n_log_n};
-pub use node_columns::{Coding, NodeColumns, Sharing};
-pub use search::{Choice, NodeSearch, Scratch};
+pub use node_columns::NodeColumns;
+pub use search::{NodeSearch, Scratch};
 
-use crate::data::{Column, Response, ResponseKind, SortedList, Training};
+use crate::data::{Response, RowBins, SortedList, Training};
 use crate::simd::math::{larger, smaller};
 use crate::support::chance::Chance;
 use crate::tree::{Node, ROUNDING};
-use buckets::RankedNode;
 use counts::Counts;
-use levels::Group;
+use histogram::BinBuffers;
+use lane_gains::LaneGain;
+use lane_rows::{LaneRows, Weighting};
 
 /// Impurities are totals over a node's weight, not means; entropy is in natural units.
 #[derive(Clone, Copy, Debug, PartialEq, serde::Deserialize)]
@@ -56,186 +92,123 @@ pub struct SplitConstraints<'a> {
     pub min_gain: f64,
     /// Whether rows that miss the value join the better side, or are left out of the gain.
     pub places_missing: bool,
-    /// If a factor's division is charged for chance, it is the gain less that which must exceed
-    /// `min_gain`.
+    /// If a factor's division is charged for chance, it is the gain less that charge which must
+    /// exceed `min_gain`.
     pub chance: Option<&'a Chance>,
 }
 
-/// How a node divides in two.
+/// How a node divides in two. `missing` is the side of the rows that miss the value, if the node has
+/// some and they are placed.
 pub enum Division {
-    /// The `at` lowest rows go left.
-    Cut { at: usize, missing_go_left: bool },
-    /// The first `left` groups go left.
-    Groups { groups: Vec<Group>, left: usize },
-    /// The places up to `low` go left. The node has none between that and `high`.
-    PlaceCut { low: u32, high: u32, missing_go_left: bool },
-    /// The first `left` of a factor's places go left, in the order in which they were tried.
-    Places { left: usize },
-    /// A bit for each position that goes left, and the positions next to the cut.
-    Rows { left: u8, low: u8, high: u8 },
+    /// The `at` lowest rows of a sorted list go left.
+    ListCut { at: usize, missing: Side },
+    /// The ranks up to `low`, which a row of the node has, go left.
+    RankCut { low: u32, missing: Side },
+    /// The first `left` of a factor's `ranks` go left, and the others right.
+    Levels { ranks: Vec<u32>, left: usize },
 }
 
+/// The best division of one column.
 pub struct Candidate {
     pub gain: f64,
+    /// The gain less any charge for chance, by which columns are compared.
+    pub penalised_gain: f64,
+    /// For a surrogate: whether it is the high values that go with the primary split's left side.
+    pub is_reversed: bool,
     pub division: Division,
 }
 
+/// A criterion, and the responses of the node that was last loaded.
 pub trait Scorer: Send + Sync {
     /// Turns to a node's rows, and describes them as a leaf.
     fn load(&mut self, rows: &[u32]) -> Node;
 
-    /// May copy what it needs of a subtree's rows, so that they lie close together.
-    fn keep(&mut self, _rows: &[u32]) {}
+    fn objective(&self) -> &dyn Objective;
 
-    /// As `load`, for rows that are at these positions among the ones kept.
-    fn load_kept(&mut self, rows: &[u32], _kept_at: &[u32]) -> Node {
-        self.load(rows)
-    }
-
-    /// Gains at the loaded node that differ by no more than this are tied.
-    fn tolerance(&self) -> f64;
-
-    /// The first of the best divisions of a list, if it meets the constraints.
-    fn best(&self, list: &SortedList, constraints: SplitConstraints) -> Option<Candidate>;
-
-    /// Whether a weight and one weighted sum describe a set of rows. Only then are the two methods
-    /// below called.
-    fn has_buckets(&self) -> bool {
-        true
-    }
-
-    /// As `best`, without a list.
-    fn best_by_rank(
-        &self,
-        _node: &mut RankedNode,
-        _constraints: SplitConstraints,
-    ) -> Option<Candidate> {
-        unreachable!("a bucket cannot hold this scorer's statistics")
-    }
-
-    /// If a gain is the fall in the squared error of the residuals times a constant, that constant.
-    fn gain_per_squared_error(&self) -> Option<f64> {
-        None
-    }
-
-    /// Whether it measures squared error, without weights. Only then is the next method called.
-    fn has_plain_residuals(&self) -> bool {
-        false
-    }
-
-    /// Some rows' distances from the loaded node's mean. `kept_at` may be empty.
-    fn plain_residuals(&self, _rows: &[u32], _kept_at: &[u32]) -> Vec<f64> {
-        unreachable!("the rows have weights")
-    }
-
-    /// By position, a row's weight and its weighted distance from the node's mean.
-    fn residuals(&self, _out: &mut [[f64; 2]]) {
-        unreachable!("this scorer's rows have a residual for each class")
-    }
+    /// Appends each row's weighted distance from the node's mean. Classes have no mean, and add none.
+    fn residuals(&self, _out: &mut Vec<f64>) {}
 }
 
-/// Whether [`Scorer::has_buckets`] holds for most weights.
-pub fn has_buckets(response: ResponseKind, criterion: Criterion) -> bool {
-    matches!(
-        (response, criterion),
-        (ResponseKind::Numeric, _)
-            | (ResponseKind::Classes(2), Criterion::Gini | Criterion::Entropy)
-    )
+/// What the search of one node maximises. Each method finds the first of the best divisions, if it
+/// meets the constraints.
+pub trait Objective: Sync {
+    fn outline(&self) -> Outline<'_>;
+
+    fn best_in_list(&self, list: &SortedList, constraints: SplitConstraints) -> Option<Candidate>;
+
+    fn best_in_bins(
+        &self,
+        bins: &RowBins,
+        buffers: &mut BinBuffers,
+        constraints: SplitConstraints,
+    ) -> Option<Candidate>;
+
+    /// Describes the rows, which the ranks number by `indices`, for the search in lanes.
+    fn fill_lanes(&self, indices: &[u32], rows: &mut LaneRows);
+}
+
+/// What the search must know of an [`Objective`] before it reads a column.
+#[derive(Clone, Copy)]
+pub struct Outline<'a> {
+    /// Gains that differ by no more than this are tied.
+    tolerance: f64,
+    /// No division gains more, so one that gains this much ends the search.
+    max_gain: f64,
+    lane_gain: LaneGain<'a>,
+    /// How many of them the node holds; zero for a number.
+    classes: usize,
+    weighting: Weighting,
 }
 
 /// The statistics of a left and a right side. All rows start on the right.
-trait Sweep: Clone + Send + Sync {
-    /// Whether `shift_block` gives a useful bound.
-    const BOUNDS_BLOCKS: bool = false;
-
+trait Sweep: Clone {
+    /// Moves the row of a list's entry to the left.
     fn shift(&mut self, entry: u32);
 
-    /// Exchanges the sides, which is how rows without entries reach the left.
-    fn swap_sides(&mut self);
+    /// Takes some rows out of the node, before any is shifted.
+    fn leave_out(&mut self, entries: &[u32]);
 
-    /// Shifts the rows that another sweep of the same node has shifted.
-    fn merge(&mut self, other: &Self);
+    /// Exchanges the sides, which is how the rows that a sparse list leaves out reach the left.
+    fn swap_sides(&mut self);
 
     fn gain(&self) -> f64;
 
     /// A test that is cheaper than `gain`, and true at least whenever that exceeds `min_gain`.
-    #[inline]
-    fn may_exceed(&self, _min_gain: f64) -> bool {
-        true
+    fn may_exceed(&self, min_gain: f64) -> bool;
+
+    /// Shifts a whole block if a bound shows that no boundary in it gains more than `min_gain`, and
+    /// tells whether it did.
+    #[inline(always)]
+    fn pass_over(&mut self, _block: &[u32; BLOCK], _min_gain: f64) -> bool {
+        false
     }
 
-    /// Whether the rows' cells are worth a `prefetch`.
-    #[inline]
+    /// Whether the node is so large that its rows are worth a `prefetch`.
+    #[inline(always)]
     fn is_large(&self) -> bool {
         false
     }
 
-    #[inline]
+    #[inline(always)]
     fn prefetch(&self, _entry: u32) {}
 
-    /// Shifts a whole block, and returns a bound on the gains at all its boundaries.
-    #[inline]
-    fn shift_block(&mut self, block: &[u32; BLOCK]) -> Bound {
-        block.iter().for_each(|&entry| self.shift(entry));
-        Bound { numerator: 1.0, denominator: 0.0 }
+    /// See [`Candidate::is_reversed`].
+    #[inline(always)]
+    fn is_reversed(&self) -> bool {
+        false
     }
 
-    /// Shifts a block that has no boundary.
     #[inline(always)]
-    fn shift_tied(&mut self, block: &[u32; BLOCK]) {
-        self.shift_block(block);
+    fn shift_all(&mut self, entries: &[u32]) {
+        entries.iter().for_each(|&entry| self.shift(entry));
     }
 }
 
+/// The rows or bins that one bound covers.
 const BLOCK: usize = 8;
 
-/// A quotient left undivided, as it is only ever compared.
-#[derive(Clone, Copy)]
-struct Bound {
-    numerator: f64,
-    denominator: f64,
-}
-
-impl Bound {
-    #[inline]
-    fn may_exceed(self, min_gain: f64) -> bool {
-        self.numerator > min_gain * self.denominator
-    }
-}
-
-/// A sweep for which the best set of levels lies in the order of their mean response.
-trait ScalarSweep: Sweep {
-    /// The weight, and the weighted sum of the responses, of at most [`BLOCK`] rows.
-    fn moments(&self, entries: &[u32]) -> [f64; 2];
-
-    #[inline]
-    fn shift_group(&mut self, group: &Group, entries: &[u32]) {
-        entries[group.range()].iter().for_each(|&entry| self.shift(entry));
-    }
-}
-
-/// The entries that a gain leaves out.
-fn left_out<'a>(list: &SortedList<'a>, constraints: SplitConstraints) -> &'a [u32] {
-    if constraints.places_missing { &[] } else { list.split_missing().1 }
-}
-
-#[inline]
-fn best_scalar(
-    sweep: impl ScalarSweep,
-    list: &SortedList,
-    constraints: SplitConstraints,
-    tolerance: f64,
-) -> Option<Candidate> {
-    match list.column {
-        Column::Numeric(_) => threshold::best(sweep, list, constraints, tolerance),
-        Column::Factor { .. } => {
-            let groups = levels::groups(list, constraints, |entries| sweep.moments(entries))?;
-            levels::best_in_order(sweep, groups, list, constraints, tolerance)
-        }
-    }
-}
-
 /// The rounding that a sum of `rows` terms can gather, as a share of its size.
+#[inline]
 fn relative_rounding(rows: usize) -> f64 {
     ROUNDING + rows as f64 * f64::EPSILON
 }
@@ -275,6 +248,7 @@ pub fn scorer<'a>(
 }
 
 /// A leaf with the given weights of the first and the second class.
+#[inline]
 fn two_class_leaf(rows: usize, first: f64, second: f64) -> Node {
     let class_weights: Box<[(u32, f64)]> = match (first > 0.0, second > 0.0) {
         (true, true) => Box::new([(0, first), (1, second)]),
@@ -287,4 +261,17 @@ fn two_class_leaf(rows: usize, first: f64, second: f64) -> Node {
 #[inline(always)]
 fn add_moments(first: [f64; 2], second: [f64; 2]) -> [f64; 2] {
     [first[0] + second[0], first[1] + second[1]]
+}
+
+/// The first `count` items of a buffer, holding anything.
+#[inline(always)]
+fn room<T: Clone + Default>(buffer: &mut Vec<T>, count: usize) -> &mut [T] {
+    #[cold]
+    fn grow<T: Clone + Default>(buffer: &mut Vec<T>, count: usize) {
+        *buffer = vec![T::default(); count.max(2 * buffer.len())];
+    }
+    if buffer.len() < count {
+        grow(buffer, count);
+    }
+    &mut buffer[..count]
 }

@@ -3,20 +3,17 @@
 //! With responses centred on the node's mean, a split gains S² W / (L R), where S is the weighted
 //! sum on the left and L, R and W are the weights of the sides and of the node. Nothing cancels.
 
-use super::buckets::{self, BucketSweep, RankedNode};
-use super::levels::Group;
+use super::histogram::{self, BinSweep};
 use super::{
-    BLOCK, Bound, Candidate, ScalarSweep, Scorer, SplitConstraints, Sweep, add_moments, larger,
-    smaller,
+    BLOCK, BinBuffers, Candidate, LaneGain, LaneRows, Objective, Outline, Scorer, SplitConstraints,
+    Sweep, Weighting, add_moments, larger, smaller, threshold,
 };
-use crate::data::{ByPosition, Lookup, Response, SortedList};
+use crate::data::{ByPosition, Lookup, Response, RowBins, SortedList};
 use crate::simd::vectorised;
 use crate::tree::{Node, ROUNDING};
 
 /// A row's weight and weighted response. Without weights it takes half the cache.
 pub(super) trait Moment: Copy + Default + Send + Sync {
-    const IS_WEIGHTED: bool;
-
     fn new(weights: &[f64], row: usize, response: f64) -> Self;
     fn weight(self) -> f64;
     fn response(self) -> f64;
@@ -24,8 +21,6 @@ pub(super) trait Moment: Copy + Default + Send + Sync {
 }
 
 impl Moment for f64 {
-    const IS_WEIGHTED: bool = false;
-
     #[inline]
     fn new(_: &[f64], _: usize, response: f64) -> Self {
         response
@@ -45,8 +40,6 @@ impl Moment for f64 {
 }
 
 impl Moment for [f64; 2] {
-    const IS_WEIGHTED: bool = true;
-
     #[inline]
     fn new(weights: &[f64], row: usize, response: f64) -> Self {
         [weights[row], response]
@@ -91,35 +84,25 @@ impl Totals {
 pub(super) struct Moments<'a, M> {
     response: Response<'a>,
     weights: &'a [f64],
+    weighting: Weighting,
     /// Once loaded, each row's weight and its weighted distance from the mean.
     rows: ByPosition<M>,
-    /// The weights and responses of a subtree's rows.
-    kept: Vec<M>,
     count: usize,
     weight: f64,
-    /// The first response, and the mean's distance from it.
-    mean: [f64; 2],
     /// What rounding in the mean leaves of the sum.
     sum: f64,
+    squared_error: f64,
     tolerance: f64,
 }
 
 impl<'a, M: Moment> Moments<'a, M> {
     pub fn new(response: Response<'a>, weights: &'a [f64]) -> Self {
-        let (rows, kept) = Default::default();
-        Moments {
-            response,
-            weights,
-            rows,
-            kept,
-            count: 0,
-            weight: 0.0,
-            mean: [0.0; 2],
-            sum: 0.0,
-            tolerance: 0.0,
-        }
+        let (rows, count, weight, sum, squared_error, tolerance) = Default::default();
+        let weighting = Weighting::of(Some(weights));
+        Moments { response, weights, weighting, rows, count, weight, sum, squared_error, tolerance }
     }
 
+    #[inline]
     fn scale(&self) -> f64 {
         if self.response.kind().has_classes() { 2.0 } else { 1.0 }
     }
@@ -131,10 +114,23 @@ impl<'a, M: Moment> Moments<'a, M> {
         self.rows.reset(rows)
     }
 
-    #[inline(always)]
     pub fn centre(&mut self) -> Node {
         let cells = &self.rows.lookup().values()[..self.count];
         self.centre_by(Totals::of(cells[0], cells.iter().copied()))
+    }
+
+    /// Copies and centres a node's cells, with one pass fewer.
+    #[inline(always)]
+    fn load_by(&mut self, rows: &[u32], cell: impl Fn(usize) -> M) -> Node {
+        let copy = |(own, &row): (&mut M, &u32)| {
+            *own = cell(row as usize);
+            *own
+        };
+        let totals = Totals::of(
+            cell(rows[0] as usize),
+            self.cells(rows.len()).iter_mut().zip(rows).map(copy),
+        );
+        self.centre_by(totals)
     }
 
     #[inline(always)]
@@ -156,7 +152,7 @@ impl<'a, M: Moment> Moments<'a, M> {
             sums = add_moments(sums, add_moments(pairs[0], pairs[1]));
         }
         let [centred_sum, squared_error] = rest.iter_mut().map(centre).fold(sums, add_moments);
-        (self.weight, self.mean, self.sum) = (weight, [origin, mean_offset], centred_sum);
+        (self.weight, self.sum, self.squared_error) = (weight, centred_sum, squared_error);
         self.tolerance = super::relative_rounding(rows) * squared_error;
         if has_classes {
             return super::two_class_leaf(rows, weight_of_zeros, plain_sum);
@@ -170,226 +166,182 @@ impl<'a, M: Moment> Moments<'a, M> {
         self.tolerance += input_rounding.min(1e-5 * squared_error);
         Node::of_numbers(rows as u32, weight, value, squared_error)
     }
+
+    #[inline(always)]
+    fn sweep(&self) -> Sides<'_, M> {
+        Sides {
+            rows: self.rows.lookup(),
+            weighs_rows: self.weighting == Weighting::Ones,
+            weight: self.weight,
+            residue: self.sum,
+            mean: 0.0,
+            scale: self.scale(),
+            left: [0.0; 2],
+        }
+    }
 }
 
 impl<M: Moment> Scorer for Moments<'_, M> {
     fn load(&mut self, rows: &[u32]) -> Node {
         let (weights, response) = (self.weights, self.response);
-        let cells = self.cells(rows.len());
-        // A loop of its own, short enough for many of its cache misses to overlap.
-        for (cell, &row) in cells.iter_mut().zip(rows) {
-            *cell = M::new(weights, row as usize, response.value(row as usize));
+        let Response::Numeric(values) = response else {
+            return self.load_by(rows, |row| M::new(weights, row, response.value(row)));
+        };
+        let cell = |row: usize| M::new(weights, row, values[row]);
+        if let &[row] = rows {
+            return Node::of_numbers(1, cell(row as usize).weight(), values[row as usize], 0.0);
         }
-        self.centre()
-    }
-
-    fn keep(&mut self, rows: &[u32]) {
-        let (weights, response) = (self.weights, self.response);
-        let cell = |&row: &u32| M::new(weights, row as usize, response.value(row as usize));
-        self.kept.clear();
-        self.kept.extend(rows.iter().map(cell));
-    }
-
-    fn load_kept(&mut self, _: &[u32], kept_at: &[u32]) -> Node {
-        if let (&[at], Response::Numeric(_)) = (kept_at, self.response) {
-            let row = self.kept[at as usize];
-            return Node::of_numbers(1, row.weight(), row.response(), 0.0);
-        }
-        self.count = kept_at.len();
         vectorised(
             #[inline(always)]
-            || {
-                let (cells, kept) = (self.rows.reset(kept_at.len()), &self.kept[..]);
-                let copy = |(cell, &at): (&mut M, &u32)| {
-                    *cell = kept[at as usize];
-                    *cell
-                };
-                let first = kept[kept_at[0] as usize];
-                let totals = Totals::of(first, cells.iter_mut().zip(kept_at).map(copy));
-                self.centre_by(totals)
-            },
+            || self.load_by(rows, cell),
         )
     }
 
-    fn tolerance(&self) -> f64 {
-        self.tolerance
+    fn objective(&self) -> &dyn Objective {
+        self
     }
 
-    fn best(&self, list: &SortedList, constraints: SplitConstraints) -> Option<Candidate> {
-        let rows = self.rows.lookup();
-        let left_out = super::left_out(list, constraints);
-        let scale = self.scale();
-        if left_out.is_empty() {
-            let sweep = Sides::<M, false>::new(rows, self.weight, 0.0, scale);
-            return super::best_scalar(sweep, list, constraints, self.tolerance);
+    fn residuals(&self, out: &mut Vec<f64>) {
+        out.extend(self.rows.lookup().values()[..self.count].iter().map(|row| row.response()));
+    }
+}
+
+impl<M: Moment> Objective for Moments<'_, M> {
+    fn outline(&self) -> Outline<'_> {
+        Outline {
+            tolerance: self.tolerance,
+            max_gain: self.scale() * self.squared_error,
+            lane_gain: LaneGain::SquaredError(self.scale()),
+            classes: 0,
+            weighting: self.weighting,
         }
-        let (mut weight, mut sum) = (self.weight, self.sum);
-        for &entry in left_out {
-            (weight, sum) = (weight - rows.get(entry).weight(), sum - rows.get(entry).response());
-        }
-        let sweep = Sides::<M, true>::new(rows, weight, sum / weight, scale);
-        super::best_scalar(sweep, list, constraints, self.tolerance)
     }
 
-    fn best_by_rank(
+    fn best_in_list(&self, list: &SortedList, constraints: SplitConstraints) -> Option<Candidate> {
+        threshold::best(self.sweep(), list, constraints, self.tolerance)
+    }
+
+    fn best_in_bins(
         &self,
-        node: &mut RankedNode,
+        bins: &RowBins,
+        buffers: &mut BinBuffers,
         constraints: SplitConstraints,
     ) -> Option<Candidate> {
-        let sweep = || Sides::<M, false>::new(self.rows.lookup(), self.weight, 0.0, self.scale());
         vectorised(
             #[inline(always)]
-            || buckets::best(sweep(), node, constraints, self.tolerance),
+            || histogram::best(self.sweep(), bins, buffers, constraints, self.tolerance),
         )
     }
 
-    fn gain_per_squared_error(&self) -> Option<f64> {
-        Some(self.scale())
-    }
-
-    fn has_plain_residuals(&self) -> bool {
-        !M::IS_WEIGHTED
-    }
-
-    fn plain_residuals(&self, rows: &[u32], kept_at: &[u32]) -> Vec<f64> {
-        let distance = |response: f64| response - self.mean[0] - self.mean[1];
-        match kept_at {
-            [] => rows.iter().map(|&row| distance(self.response.value(row as usize))).collect(),
-            _ => kept_at.iter().map(|&at| distance(self.kept[at as usize].response())).collect(),
-        }
-    }
-
-    fn residuals(&self, out: &mut [[f64; 2]]) {
-        let rows = out.iter_mut().zip(self.rows.lookup().values());
-        rows.for_each(|(out, row)| *out = [row.weight(), row.response()]);
+    fn fill_lanes(&self, indices: &[u32], rows: &mut LaneRows) {
+        let moments = |row: M| [row.weight(), row.response()];
+        rows.of_pairs(&self.rows.lookup().values()[..indices.len()], moments, [self.weight, 0.0]);
     }
 }
 
-/// `OFF_CENTRE` when rows are left out, so that the others' mean is no longer zero.
 #[derive(Clone)]
-struct Sides<'a, M, const OFF_CENTRE: bool> {
+struct Sides<'a, M> {
     rows: Lookup<'a, M>,
+    weighs_rows: bool,
     weight: f64,
+    /// What rounding in the node's mean leaves of the sum over all its rows.
+    residue: f64,
+    /// Zero unless rows are left out, which moves the others' mean off the centre.
     mean: f64,
-    inverse_scale: f64,
-    left_weight: f64,
-    left_sum: f64,
+    scale: f64,
+    /// The weight and the sum.
+    left: [f64; 2],
 }
 
-impl<'a, M: Moment, const OFF_CENTRE: bool> Sides<'a, M, OFF_CENTRE> {
-    #[inline]
-    fn new(rows: Lookup<'a, M>, weight: f64, mean: f64, scale: f64) -> Self {
-        let inverse_scale = 1.0 / (scale * weight);
-        Sides { rows, weight, mean, inverse_scale, left_weight: 0.0, left_sum: 0.0 }
-    }
-
-    /// S.
-    #[inline]
-    fn sum(&self) -> f64 {
-        if OFF_CENTRE { self.left_sum - self.mean * self.left_weight } else { self.left_sum }
-    }
-
-    /// Shifts a block, given each part's weight and sum. The bound is the largest S² over the
-    /// smallest L R, which is concave and so least at one end.
+impl<M: Moment> Sides<'_, M> {
+    /// S² and L R.
     #[inline(always)]
-    fn shift_eight(&mut self, part: impl Fn(usize) -> [f64; 2]) -> Bound {
-        [self.left_weight, self.left_sum] = add_moments([self.left_weight, self.left_sum], part(0));
-        let (first_product, mut low, mut high) = (self.product(), self.sum(), self.sum());
-        let mut weight = 0.0;
+    fn square_and_product(&self) -> [f64; 2] {
+        let [weight, sum] = self.left;
+        let sum = sum - self.mean * weight;
+        [sum * sum, weight * (self.weight - weight)]
+    }
+
+    /// As [`Sweep::pass_over`], given each part's weight and sum. The bound is the largest S² over
+    /// the smallest L R, which is concave and so least at one end.
+    #[inline(always)]
+    fn pass_over_parts(&mut self, part: impl Fn(usize) -> [f64; 2], min_gain: f64) -> bool {
+        let [first, mut sum] = add_moments(self.left, part(0));
+        let (mut rest, mut low, mut high) = (0.0, sum, sum);
         for nth in 1..BLOCK {
-            [weight, self.left_sum] = add_moments([weight, self.left_sum], part(nth));
-            let sum = if OFF_CENTRE { self.sum() - self.mean * weight } else { self.sum() };
+            [rest, sum] = add_moments([rest, sum], part(nth));
             (low, high) = (smaller(low, sum), larger(high, sum));
         }
-        self.left_weight += weight;
-        let peak = larger(high, -low);
-        let denominator = smaller(first_product, self.product()) * self.inverse_scale;
-        Bound { numerator: peak * peak, denominator }
+        let last = first + rest;
+        let drift = [self.mean * first, self.mean * last];
+        let peak = larger(high - smaller(drift[0], drift[1]), larger(drift[0], drift[1]) - low);
+        let product = smaller(first * (self.weight - first), last * (self.weight - last));
+        let is_passed = peak * peak * (self.scale * self.weight) <= min_gain * product;
+        if is_passed {
+            self.left = [last, sum];
+        }
+        is_passed
     }
 
-    /// L R.
-    #[inline]
-    fn product(&self) -> f64 {
-        self.left_weight * (self.weight - self.left_weight)
+    #[inline(always)]
+    fn moments_of(&self, entry: u32) -> [f64; 2] {
+        let row = self.rows.get(entry);
+        [row.weight(), row.response()]
     }
 }
 
-impl<M: Moment, const OFF_CENTRE: bool> Sweep for Sides<'_, M, OFF_CENTRE> {
-    const BOUNDS_BLOCKS: bool = true;
+impl<M: Moment> Sweep for Sides<'_, M> {
+    #[inline(always)]
+    fn shift(&mut self, entry: u32) {
+        self.left = add_moments(self.left, self.moments_of(entry));
+    }
 
-    #[inline]
+    #[inline(always)]
+    fn leave_out(&mut self, entries: &[u32]) {
+        self.shift_all(entries);
+        let bin = std::mem::take(&mut self.left);
+        self.leave_out_bin(bin);
+    }
+
+    #[inline(always)]
+    fn swap_sides(&mut self) {
+        self.left = [self.weight - self.left[0], self.mean * self.weight - self.left[1]];
+    }
+
+    #[inline(always)]
+    fn gain(&self) -> f64 {
+        let [square, product] = self.square_and_product();
+        // A right side this light may be nothing but rounding.
+        let is_sound = self.weight - self.left[0] > ROUNDING * self.weight && product > 0.0;
+        if is_sound { square * (self.scale * self.weight) / product } else { 0.0 }
+    }
+
+    #[inline(always)]
+    fn may_exceed(&self, min_gain: f64) -> bool {
+        let [square, product] = self.square_and_product();
+        square * (self.scale * self.weight) > min_gain * product
+    }
+
+    #[inline(always)]
+    fn pass_over(&mut self, block: &[u32; BLOCK], min_gain: f64) -> bool {
+        let rows = self.rows;
+        let part = |nth: usize| [rows.get(block[nth]).weight(), rows.get(block[nth]).response()];
+        self.pass_over_parts(part, min_gain)
+    }
+
+    #[inline(always)]
     fn is_large(&self) -> bool {
         self.rows.is_large()
     }
 
-    #[inline]
+    #[inline(always)]
     fn prefetch(&self, entry: u32) {
         self.rows.prefetch(entry);
     }
-
-    #[inline(always)]
-    fn shift_block(&mut self, block: &[u32; BLOCK]) -> Bound {
-        let rows = self.rows;
-        self.shift_eight(|nth| [rows.get(block[nth]).weight(), rows.get(block[nth]).response()])
-    }
-
-    /// Added up apart, so that the next block need not wait for this one.
-    #[inline(always)]
-    fn shift_tied(&mut self, block: &[u32; BLOCK]) {
-        let [weight, sum] = self.moments(block);
-        self.left_weight += weight;
-        self.left_sum += sum;
-    }
-
-    #[inline]
-    fn shift(&mut self, entry: u32) {
-        let row = self.rows.get(entry);
-        self.left_weight += row.weight();
-        self.left_sum += row.response();
-    }
-
-    fn merge(&mut self, other: &Self) {
-        self.left_weight += other.left_weight;
-        self.left_sum += other.left_sum;
-    }
-
-    #[inline]
-    fn swap_sides(&mut self) {
-        self.left_weight = self.weight - self.left_weight;
-        self.left_sum = self.mean * self.weight - self.left_sum;
-    }
-
-    #[inline]
-    fn gain(&self) -> f64 {
-        let (square, product) = (self.sum() * self.sum(), self.product());
-        // A right side this light may be nothing but rounding.
-        let is_sound = self.weight - self.left_weight > ROUNDING * self.weight && product > 0.0;
-        if is_sound { square / (product * self.inverse_scale) } else { 0.0 }
-    }
-
-    #[inline]
-    fn may_exceed(&self, min_gain: f64) -> bool {
-        let (square, product) = (self.sum() * self.sum(), self.product());
-        square > min_gain * self.inverse_scale * product
-    }
 }
 
-impl<M: Moment, const OFF_CENTRE: bool> ScalarSweep for Sides<'_, M, OFF_CENTRE> {
-    #[inline(always)]
-    fn moments(&self, entries: &[u32]) -> [f64; 2] {
-        let rows = entries.iter().map(|&entry| self.rows.get(entry));
-        rows.map(|row| [row.weight(), row.response()]).fold([-0.0; 2], add_moments)
-    }
-
-    #[inline]
-    fn shift_group(&mut self, group: &Group, _: &[u32]) {
-        self.left_weight += group.weight;
-        self.left_sum += group.sum;
-    }
-}
-
-impl<M: Moment> BucketSweep for Sides<'_, M, false> {
-    type Bucket = [f64; 2];
+impl<M: Moment> BinSweep for Sides<'_, M> {
+    type Bin = [f64; 2];
     type Cell = M;
 
     #[inline(always)]
@@ -398,32 +350,33 @@ impl<M: Moment> BucketSweep for Sides<'_, M, false> {
     }
 
     #[inline(always)]
-    fn add_to_bucket(bucket: &mut [f64; 2], row: M) {
-        *bucket = add_moments(*bucket, [row.weight(), row.response()]);
-    }
-
-    fn merge_buckets(bucket: &mut [f64; 2], other: [f64; 2]) {
-        *bucket = add_moments(*bucket, other);
+    fn add_to_bin(bin: &mut [f64; 2], row: M) {
+        *bin = add_moments(*bin, [row.weight(), row.response()]);
     }
 
     #[inline(always)]
-    fn read_bucket(bucket: [f64; 2]) -> [f64; 2] {
-        bucket
+    fn moments(bin: [f64; 2]) -> [f64; 2] {
+        bin
     }
 
     #[inline(always)]
-    fn shift_bucket(&mut self, [weight, sum]: [f64; 2]) {
-        self.left_weight += weight;
-        self.left_sum += sum;
+    fn shift_bin(&mut self, bin: [f64; 2]) {
+        self.left = add_moments(self.left, bin);
     }
 
     #[inline(always)]
-    fn shift_buckets(&mut self, block: &[[f64; 2]; BLOCK]) -> Bound {
-        self.shift_eight(|nth| block[nth])
+    fn leave_out_bin(&mut self, [weight, sum]: [f64; 2]) {
+        self.weight -= weight;
+        self.mean = (self.residue - sum) / self.weight;
     }
 
-    #[inline]
-    fn weighs_rows(&self, _: usize) -> bool {
-        !M::IS_WEIGHTED
+    #[inline(always)]
+    fn pass_over_bins(&mut self, block: &[[f64; 2]; BLOCK], min_gain: f64) -> bool {
+        self.pass_over_parts(|nth| block[nth], min_gain)
+    }
+
+    #[inline(always)]
+    fn weighs_rows(&self) -> bool {
+        self.weighs_rows
     }
 }

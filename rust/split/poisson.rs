@@ -2,10 +2,12 @@
 //!
 //! A split gains the deviance of its two sides' counts from what their common rate expects.
 
-use super::buckets::{self, BucketSweep, RankedNode};
-use super::levels::Group;
-use super::{Candidate, ScalarSweep, Scorer, SplitConstraints, Sweep, add_moments};
-use crate::data::{ByPosition, Lookup, Response, SortedList};
+use super::histogram::{self, BinSweep};
+use super::{
+    BinBuffers, Candidate, LaneGain, LaneRows, Objective, Outline, Scorer, SplitConstraints, Sweep,
+    Weighting, add_moments, threshold,
+};
+use crate::data::{ByPosition, Lookup, Response, RowBins, SortedList};
 use crate::tree::{Node, ROUNDING, poisson_deviance};
 
 /// A weighted exposure and a weighted count.
@@ -14,20 +16,27 @@ type Tally = [f64; 2];
 pub(super) struct Poisson<'a> {
     response: Response<'a>,
     weights: Option<&'a [f64]>,
+    /// That of the weighted exposures.
+    weighting: Weighting,
     rows: ByPosition<Tally>,
+    count: usize,
     total: Tally,
+    deviance: f64,
     tolerance: f64,
 }
 
 impl<'a> Poisson<'a> {
     pub fn new(response: Response<'a>, weights: Option<&'a [f64]>) -> Self {
-        Poisson { response, weights, rows: ByPosition::default(), total: [0.0; 2], tolerance: 0.0 }
+        let has_exposure = matches!(response, Response::Counts { .. });
+        let weighting = if has_exposure { Weighting::Real } else { Weighting::of(weights) };
+        let (rows, count, total, deviance, tolerance) = Default::default();
+        Poisson { response, weights, weighting, rows, count, total, deviance, tolerance }
     }
 
-    fn sides(&self, left_out: &[u32]) -> Sides<'_> {
-        let mut sides = Sides { rows: self.rows.lookup(), total: self.total, left: [0.0; 2] };
-        sides.total = add_moments(self.total, sides.moments(left_out).map(|sum| -sum));
-        sides
+    #[inline]
+    fn sweep(&self) -> Sides<'_> {
+        let weighs_rows = self.weighting == Weighting::Ones;
+        Sides { rows: self.rows.lookup(), weighs_rows, total: self.total, left: [0.0; 2] }
     }
 }
 
@@ -48,39 +57,60 @@ impl Scorer for Poisson<'_> {
         let rounding = super::relative_rounding(rows.len());
         // Equal rates, but for rounding.
         let deviance = if deviance > rounding * rounding * events { deviance } else { 0.0 };
-        (self.total, self.tolerance) = (total, rounding * (deviance + (deviance * events).sqrt()));
+        (self.count, self.total, self.deviance) = (rows.len(), total, deviance);
+        self.tolerance = rounding * (deviance + (deviance * events).sqrt());
         Node::of_counts(rows.len() as u32, weight, events, exposure, deviance)
     }
 
-    fn tolerance(&self) -> f64 {
-        self.tolerance
+    fn objective(&self) -> &dyn Objective {
+        self
     }
 
-    fn best(&self, list: &SortedList, constraints: SplitConstraints) -> Option<Candidate> {
-        let sweep = self.sides(super::left_out(list, constraints));
-        super::best_scalar(sweep, list, constraints, self.tolerance)
+    fn residuals(&self, out: &mut Vec<f64>) {
+        let (rows, rate) = (self.rows.lookup().values(), self.total[1] / self.total[0]);
+        out.extend(rows[..self.count].iter().map(|[exposure, events]| events - rate * exposure));
+    }
+}
+
+impl Objective for Poisson<'_> {
+    fn outline(&self) -> Outline<'_> {
+        let Poisson { tolerance, deviance: max_gain, weighting, .. } = *self;
+        Outline { tolerance, max_gain, lane_gain: LaneGain::Poisson, classes: 0, weighting }
     }
 
-    fn best_by_rank(
+    fn best_in_list(&self, list: &SortedList, constraints: SplitConstraints) -> Option<Candidate> {
+        threshold::best(self.sweep(), list, constraints, self.tolerance)
+    }
+
+    fn best_in_bins(
         &self,
-        node: &mut RankedNode,
+        bins: &RowBins,
+        buffers: &mut BinBuffers,
         constraints: SplitConstraints,
     ) -> Option<Candidate> {
-        buckets::best(self.sides(&[]), node, constraints, self.tolerance)
+        histogram::best(self.sweep(), bins, buffers, constraints, self.tolerance)
     }
 
-    fn residuals(&self, out: &mut [[f64; 2]]) {
-        let (rows, rate) = (self.rows.lookup(), self.total[1] / self.total[0]);
-        for (position, out) in (0..).zip(out) {
-            let [exposure, events] = rows.get(position);
-            *out = [exposure, events - rate * exposure];
-        }
+    fn fill_lanes(&self, indices: &[u32], rows: &mut LaneRows) {
+        rows.of_pairs(&self.rows.lookup().values()[..indices.len()], |row| row, self.total);
     }
+}
+
+#[inline]
+pub(super) fn gain([left_exposure, left_events]: Tally, [exposure, events]: Tally) -> f64 {
+    let (rate, right_exposure) = (events / exposure, exposure - left_exposure);
+    // A right side this light may be nothing but rounding.
+    if right_exposure <= ROUNDING * exposure || rate <= 0.0 {
+        return 0.0;
+    }
+    poisson_deviance(left_events, rate * left_exposure)
+        + poisson_deviance(events - left_events, rate * right_exposure)
 }
 
 #[derive(Clone)]
 struct Sides<'a> {
     rows: Lookup<'a, Tally>,
+    weighs_rows: bool,
     total: Tally,
     left: Tally,
 }
@@ -91,8 +121,11 @@ impl Sweep for Sides<'_> {
         self.left = add_moments(self.left, self.rows.get(entry));
     }
 
-    fn merge(&mut self, other: &Self) {
-        self.left = add_moments(self.left, other.left);
+    #[inline]
+    fn leave_out(&mut self, entries: &[u32]) {
+        self.shift_all(entries);
+        let bin = std::mem::take(&mut self.left);
+        self.leave_out_bin(bin);
     }
 
     #[inline]
@@ -102,14 +135,7 @@ impl Sweep for Sides<'_> {
 
     #[inline]
     fn gain(&self) -> f64 {
-        let ([exposure, events], [left_exposure, left_events]) = (self.total, self.left);
-        let (rate, right_exposure) = (events / exposure, exposure - left_exposure);
-        // A right side this light may be nothing but rounding.
-        if right_exposure <= ROUNDING * exposure || rate <= 0.0 {
-            return 0.0;
-        }
-        poisson_deviance(left_events, rate * left_exposure)
-            + poisson_deviance(events - left_events, rate * right_exposure)
+        gain(self.left, self.total)
     }
 
     /// A deviance is at most twice Pearson's χ², which needs no logarithm.
@@ -121,20 +147,8 @@ impl Sweep for Sides<'_> {
     }
 }
 
-impl ScalarSweep for Sides<'_> {
-    #[inline(always)]
-    fn moments(&self, entries: &[u32]) -> [f64; 2] {
-        entries.iter().map(|&entry| self.rows.get(entry)).fold([0.0; 2], add_moments)
-    }
-
-    #[inline]
-    fn shift_group(&mut self, group: &Group, _: &[u32]) {
-        self.left = add_moments(self.left, [group.weight, group.sum]);
-    }
-}
-
-impl BucketSweep for Sides<'_> {
-    type Bucket = Tally;
+impl BinSweep for Sides<'_> {
+    type Bin = Tally;
     type Cell = Tally;
 
     #[inline(always)]
@@ -143,21 +157,27 @@ impl BucketSweep for Sides<'_> {
     }
 
     #[inline(always)]
-    fn add_to_bucket(bucket: &mut Tally, row: Tally) {
-        *bucket = add_moments(*bucket, row);
-    }
-
-    fn merge_buckets(bucket: &mut Tally, other: Tally) {
-        *bucket = add_moments(*bucket, other);
+    fn add_to_bin(bin: &mut Tally, row: Tally) {
+        *bin = add_moments(*bin, row);
     }
 
     #[inline(always)]
-    fn read_bucket(bucket: Tally) -> [f64; 2] {
-        bucket
+    fn moments(bin: Tally) -> [f64; 2] {
+        bin
     }
 
     #[inline(always)]
-    fn shift_bucket(&mut self, bucket: Tally) {
-        self.left = add_moments(self.left, bucket);
+    fn shift_bin(&mut self, bin: Tally) {
+        self.left = add_moments(self.left, bin);
+    }
+
+    #[inline(always)]
+    fn leave_out_bin(&mut self, bin: Tally) {
+        self.total = [self.total[0] - bin[0], self.total[1] - bin[1]];
+    }
+
+    #[inline(always)]
+    fn weighs_rows(&self) -> bool {
+        self.weighs_rows
     }
 }

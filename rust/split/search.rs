@@ -2,54 +2,47 @@
 
 use rayon::prelude::*;
 
-use super::buckets::{Buckets, RankedNode, RankedRows};
-use super::few_rows::FewRows;
-use super::levels::Group;
-use super::{Candidate, Coding, Division, NodeColumns, Scorer, Sharing, Side, SplitConstraints};
-use crate::data::{ByPosition, Kind, NodeRanks, Packing, Ranks};
+use super::lanes::{Costs, LaneSearch, Tile, UNUSED};
+use super::leaders::Leaders;
+use super::node_columns::NodeColumn;
+use super::{
+    BinBuffers, Choice, LaneRows, NodeColumns, Objective, Outline, Scorer, Side, SplitConstraints,
+};
+use crate::data::{BinFinder, ByPosition, LaneColumns, Method, RankBlock};
+use crate::simd::cuts::LANES;
 use crate::support::buffer_pool::BufferPool;
 
 /// The cells that one task of a parallel search should have at least.
 const TASK_CELLS: usize = 1 << 15;
-
-pub struct Choice {
-    pub column: usize,
-    pub candidate: Candidate,
-    /// What the gain counts for against other columns'.
-    pub merit: f64,
-}
 
 /// Buffers that outlast one node.
 #[derive(Default)]
 pub struct Scratch {
     /// By position, once a choice is applied.
     pub sides: Vec<Side>,
+    /// By rank of a factor.
+    pub(super) level_sides: Vec<Side>,
     pub(super) signed_weights: ByPosition<f64>,
-    /// That of the latest offer, and that of the best choice so far.
-    latest: Box<Trial>,
-    pub(super) kept: Box<Trial>,
-    buckets: Buckets,
-    few_rows: FewRows,
-    /// By place of a factor, its side and its code.
-    pub(super) levels: Vec<(Side, u32)>,
+    pub(super) lane_rows: LaneRows,
+    pub(super) buffers: ColumnBuffers,
 }
 
-/// What the search of one column leaves behind, for applying its split.
+/// What one thread needs to search a column or a tile.
 #[derive(Default)]
-pub(super) struct Trial {
-    pub ranks: NodeRanks,
-    /// See [`RankedNode::order`].
-    pub order: Vec<u64>,
-    /// Where a list had to be made.
-    pub list: Vec<u32>,
+pub(super) struct ColumnBuffers {
+    pub sparse_list: Vec<u32>,
+    finder: BinFinder,
+    bins: BinBuffers,
+    tile: Tile,
 }
 
 pub struct NodeSearch<'a> {
     pub columns: &'a NodeColumns<'a>,
     pub scorer: &'a dyn Scorer,
     pub scratch: &'a mut Scratch,
-    /// See [`Scorer::tolerance`].
+    /// Gains that differ by no more than this are tied.
     pub tolerance: f64,
+    search: Search<'a>,
 }
 
 impl<'a> NodeSearch<'a> {
@@ -60,161 +53,246 @@ impl<'a> NodeSearch<'a> {
         scorer: &'a dyn Scorer,
         scratch: &'a mut Scratch,
     ) -> Self {
-        if let Coding::Ranks(_) = columns.coding {
-            scratch.few_rows.load(scorer, columns.ranked_at);
-        }
-        NodeSearch { columns, scorer, scratch, tolerance: scorer.tolerance() }
+        let search = Search::new(columns, scorer.objective());
+        NodeSearch { columns, scorer, scratch, tolerance: search.outline.tolerance, search }
     }
 
-    /// The constraints that a later column must meet: of tied gains, the first wins.
-    #[inline]
-    pub fn beyond<'c>(
-        &self,
-        best: &Option<Choice>,
-        constraints: SplitConstraints<'c>,
-    ) -> SplitConstraints<'c> {
-        let min_gain = best.as_ref().map(|best| best.merit + self.tolerance);
-        SplitConstraints { min_gain: min_gain.unwrap_or(constraints.min_gain), ..constraints }
-    }
-
-    /// The best split on any column.
-    pub fn best(&mut self, mut constraints: SplitConstraints) -> Option<Choice> {
-        if self.columns.sharing != Sharing::Alone {
-            return self.best_in_parallel(constraints);
-        }
-        let mut best = None;
-        for nth in 0..self.columns.count() {
-            if let Some(choice) = self.offer(self.columns.column(nth), constraints) {
-                best = Some(self.keep(choice));
-                constraints = self.beyond(&best, constraints);
-            }
-        }
+    /// The best split on any column. Of tied gains, the first column's wins.
+    pub fn best(&mut self, constraints: SplitConstraints) -> Option<Choice> {
+        let Scratch { lane_rows, buffers, .. } = self.scratch;
+        let [best] = self.search.all_but(None, constraints, lane_rows, buffers);
         best
     }
 
-    fn best_in_parallel(&mut self, constraints: SplitConstraints) -> Option<Choice> {
-        let (columns, step) = (self.columns, self.columns_per_task());
-        let spares = BufferPool::new(<(Box<Trial>, Buckets)>::default);
-        let best_among = |start: usize| {
-            let (mut best, mut kept) = (None, Box::default());
-            spares.with(|(trial, buckets)| {
-                for nth in start..columns.count().min(start + step) {
-                    let (column, beyond) = (columns.column(nth), self.beyond(&best, constraints));
-                    if let Some(choice) =
-                        offer(columns, self.scorer, column, beyond, trial, buckets)
-                    {
-                        best = Some(choice);
-                        std::mem::swap(trial, &mut kept);
-                    }
-                }
-            });
-            Some((best?, kept))
-        };
-        let starts = (0..columns.count()).into_par_iter().step_by(step);
-        let finalists: Vec<_> = starts.filter_map(best_among).collect();
-        finalists.into_iter().fold(None, |best, (next, trial)| {
-            if next.merit <= self.beyond(&best, constraints).min_gain {
-                return best;
-            }
-            self.scratch.kept = trial;
-            Some(next)
-        })
-    }
-
-    pub(super) fn columns_per_task(&self) -> usize {
-        (TASK_CELLS * self.columns.count()).div_ceil(self.columns.cells())
-    }
-
-    /// The best split on one column. To be applied, it must be [kept](Self::keep) at once.
-    #[inline(always)]
-    pub fn offer(&mut self, column: usize, constraints: SplitConstraints) -> Option<Choice> {
-        if !self.columns.may_vary(column) {
-            return None;
-        }
-        let Scratch { latest, buckets, few_rows, .. } = self.scratch;
-        if let Some(ranks) = self.columns.ranks(column)
-            && few_rows.rows > 0
-            && constraints.min_leaf_rows <= 1
-            && constraints.chance.is_none()
-            && let is_factor = self.columns.table.columns[column].kind() != Kind::Numeric
-            && let Ok(candidate) = few_rows.best(ranks, is_factor, constraints.min_gain)
-        {
-            return candidate.map(|candidate| Choice { column, merit: candidate.gain, candidate });
-        }
-        offer(self.columns, self.scorer, column, constraints, latest, buckets)
-    }
-
-    /// Makes the latest offer the one that can be applied.
+    /// The best split on some columns, whose constraints may differ only in `places_missing` and
+    /// `chance`. Of tied gains, the first one's wins.
     #[inline]
-    pub fn keep(&mut self, choice: Choice) -> Choice {
-        std::mem::swap(&mut self.scratch.latest, &mut self.scratch.kept);
-        choice
-    }
-}
-
-#[inline(never)]
-fn offer(
-    columns: &NodeColumns,
-    scorer: &dyn Scorer,
-    column: usize,
-    constraints: SplitConstraints,
-    trial: &mut Trial,
-    buckets: &mut Buckets,
-) -> Option<Choice> {
-    let candidate = match columns.ranks(column) {
-        Some(ranks) => best_by_rank(columns, scorer, (column, ranks), constraints, trial, buckets),
-        None => {
-            let list = columns.list(column, &mut trial.list);
-            if list.entries.is_empty() { None } else { scorer.best(&list, constraints) }
+    pub fn best_among<'c>(
+        &mut self,
+        columns: &[u32],
+        constraints: impl Fn(usize) -> SplitConstraints<'c>,
+    ) -> Option<Choice> {
+        let (search, Scratch { lane_rows, buffers, .. }) = (&self.search, &mut *self.scratch);
+        let SplitConstraints { min_gain, min_leaf_rows, .. } =
+            constraints(*columns.first()? as usize);
+        let (mut best, rows) = ([None], self.columns.rows.len());
+        let mut leaders = Leaders::new(&mut best, min_gain, self.tolerance);
+        let (most_lanes, mut is_loaded) = (columns.len().min(LANES), false);
+        let mut columns = (0..).zip(columns);
+        while columns.size_hint().0 > 0 && leaders.min_gain(UNUSED) < search.outline.max_gain {
+            let (mut lanes, mut orders) = (LaneColumns::default(), [UNUSED; LANES]);
+            let mut sources: [&[u16]; LANES] = [&[]; LANES];
+            while lanes.count < LANES
+                && let Some((order, &column)) = columns.next()
+            {
+                let column = column as usize;
+                if let Some(ranks) = &self.columns.coding.columns[column].ranks
+                    && let Some(narrow) = ranks.narrow()
+                    && !ranks.is_factor
+                    && search
+                        .costs
+                        .favour_lanes(most_lanes, rows.min((ranks.missing as usize).max(2) - 1))
+                {
+                    (sources[lanes.count], orders[lanes.count]) = (narrow, order);
+                    lanes.push(column, ranks);
+                } else {
+                    search.column(column, order, constraints(column), buffers, &mut leaders);
+                }
+            }
+            if !search.suits_lanes(&lanes) {
+                for (&column, order) in lanes.columns[..lanes.count].iter().zip(orders) {
+                    search.column(
+                        column as usize,
+                        order,
+                        constraints(column as usize),
+                        buffers,
+                        &mut leaders,
+                    );
+                }
+                continue;
+            }
+            if !std::mem::replace(&mut is_loaded, true) {
+                search.load_lanes(lane_rows, min_leaf_rows);
+            }
+            buffers.tile.gather(&sources[..lanes.count], lane_rows.arranged(self.columns.indices));
+            let (outline, places_missing) =
+                (&search.outline, &|column| constraints(column).places_missing);
+            let tile = LaneSearch {
+                outline,
+                rows: lane_rows,
+                row_count: rows,
+                columns: &lanes,
+                orders,
+                min_leaf_rows,
+                places_missing,
+            };
+            buffers.tile.search(&tile, &mut leaders);
         }
-    }?;
-    let mut merit = candidate.gain;
-    if let (Some(chance), Division::Groups { groups, left }) =
-        (constraints.chance, &candidate.division)
-    {
-        let rows = |groups: &[Group]| groups.iter().map(|group| group.range().len()).sum();
-        merit -= chance.gain([*left, groups.len()], [rows(&groups[..*left]), rows(groups)]);
+        let [best] = best;
+        best
     }
-    Some(Choice { column, merit, candidate })
 }
 
-#[inline(always)]
-fn best_by_rank(
-    columns: &NodeColumns,
-    scorer: &dyn Scorer,
-    (index, all_ranks): (usize, &Ranks),
-    constraints: SplitConstraints,
-    Trial { ranks, order, list }: &mut Trial,
-    buckets: &mut Buckets,
-) -> Option<Candidate> {
-    let (column, rows) = (&columns.table.columns[index], columns.ranked_at);
-    let (has_buckets, order) = (
-        scorer.has_buckets() && constraints.chance.is_none(),
-        (column.kind() != Kind::Numeric).then_some(order),
-    );
-    if let Some(unread) = all_ranks.as_places(rows.len()).filter(|_| has_buckets) {
-        let rows = match columns.histogram(index) {
-            [] => RankedRows::Unread {
-                ranks: unread,
-                rows,
-                places: ranks,
-                pieces: columns.sharing.pieces(),
-            },
-            sums => RankedRows::Added(sums),
+/// One objective on one node's columns.
+pub(super) struct Search<'a> {
+    columns: &'a NodeColumns<'a>,
+    objective: &'a dyn Objective,
+    outline: Outline<'a>,
+    costs: Costs,
+}
+
+impl<'a> Search<'a> {
+    #[inline(always)]
+    pub fn new(columns: &'a NodeColumns<'a>, objective: &'a dyn Objective) -> Self {
+        let outline = objective.outline();
+        let costs = match columns.coding.method {
+            Method::Quickest => Costs::new(&outline, columns.rows.len()),
+            method => Costs { column: usize::from(method == Method::Lanes), cut: 0 },
         };
-        return scorer.best_by_rank(&mut RankedNode { rows, order, buckets }, constraints);
+        Search { columns, objective, outline, costs }
     }
-    ranks.read(all_ranks, rows);
-    if ranks.count() < 2 {
-        return None;
+
+    /// The `BEST` columns of all but one, the best first.
+    pub fn all_but<const BEST: usize>(
+        &self,
+        skipped: Option<usize>,
+        constraints: SplitConstraints,
+        lane_rows: &mut LaneRows,
+        buffers: &mut ColumnBuffers,
+    ) -> [Option<Choice>; BEST] {
+        let (columns, coding) = (self.columns, self.columns.coding);
+        if coding.blocks.iter().any(|block| self.suits_lanes(&block.lanes)) {
+            self.load_lanes(lane_rows, constraints.min_leaf_rows);
+        }
+        let (lane_rows, sparse) = (&*lane_rows, columns.sparse_columns());
+        // The parts of the work are the blocks, the loose columns, and the sparse columns.
+        let parts = coding.blocks.len() + coding.loose.len() + sparse.len();
+        let search_parts = |parts: std::ops::Range<usize>, buffers: &mut ColumnBuffers| {
+            let mut best = [const { None }; BEST];
+            let leaders =
+                &mut Leaders::new(&mut best, constraints.min_gain, self.outline.tolerance);
+            for part in parts {
+                let Some(nth) = part.checked_sub(coding.blocks.len()) else {
+                    self.block(
+                        &coding.blocks[part],
+                        skipped,
+                        constraints,
+                        lane_rows,
+                        buffers,
+                        leaders,
+                    );
+                    continue;
+                };
+                let column = match nth.checked_sub(coding.loose.len()) {
+                    Some(nth) if !columns.may_have_entries(nth, constraints.min_leaf_rows) => {
+                        continue;
+                    }
+                    Some(nth) => sparse[nth],
+                    None => coding.loose[nth],
+                };
+                if skipped != Some(column as usize) {
+                    self.column(column as usize, column, constraints, buffers, leaders);
+                }
+            }
+            best
+        };
+        if !columns.is_shared {
+            return search_parts(0..parts, buffers);
+        }
+        let cells = coding.cells(columns.rows.len(), columns.sparse.map(|own| own.0));
+        let (step, spares) =
+            ((TASK_CELLS * parts).div_ceil(cells).max(1), BufferPool::new(ColumnBuffers::default));
+        spares.with(|spare| std::mem::swap(spare, buffers));
+        let search_from =
+            |start| spares.with(|own| search_parts(start..parts.min(start + step), own));
+        let finalists: Vec<_> = (0..parts).into_par_iter().step_by(step).map(search_from).collect();
+        spares.with(|spare| std::mem::swap(spare, buffers));
+        let mut best = [const { None }; BEST];
+        let mut leaders = Leaders::new(&mut best, constraints.min_gain, self.outline.tolerance);
+        finalists.into_iter().flatten().flatten().for_each(|choice| leaders.insert(choice));
+        best
     }
-    // Buckets cannot leave out the rows that miss the value.
-    if has_buckets && (constraints.places_missing || !ranks.has_missing) {
-        let rows = RankedRows::Read(ranks);
-        return scorer.best_by_rank(&mut RankedNode { rows, order, buckets }, constraints);
+
+    #[inline]
+    fn suits_lanes(&self, lanes: &LaneColumns) -> bool {
+        let cuts = self.columns.rows.len().min(lanes.values.max(2) - 1);
+        self.costs.favour_lanes(lanes.count, cuts)
     }
-    let packing = Packing::for_rows(rows.len());
-    list.resize(rows.len(), 0);
-    let exact_tags = ranks.sort((column, all_ranks), rows, packing, list);
-    scorer.best(&columns.as_list(index, list, packing, exact_tags), constraints)
+
+    #[inline]
+    fn load_lanes(&self, rows: &mut LaneRows, min_leaf_rows: usize) {
+        let fill = |rows: &mut _| self.objective.fill_lanes(self.columns.indices, rows);
+        rows.load(self.columns.rows.len(), self.outline.weighting, min_leaf_rows, fill);
+    }
+
+    fn block(
+        &self,
+        block: &RankBlock,
+        skipped: Option<usize>,
+        constraints: SplitConstraints,
+        rows: &LaneRows,
+        buffers: &mut ColumnBuffers,
+        leaders: &mut Leaders,
+    ) {
+        let (columns, outline) = (&block.lanes, &self.outline);
+        let (mut orders, skipped) =
+            (columns.columns, skipped.map_or(UNUSED, |column| column as u32));
+        for (lane, order) in orders.iter_mut().enumerate() {
+            *order = if (lane < columns.count) & (*order != skipped) { *order } else { UNUSED };
+        }
+        if leaders.min_gain(orders.into_iter().fold(UNUSED, u32::min)) >= outline.max_gain {
+            return;
+        }
+        if !self.suits_lanes(columns) {
+            for column in orders.into_iter().filter(|&order| order != UNUSED) {
+                self.column(column as usize, column, constraints, buffers, leaders);
+            }
+            return;
+        }
+        buffers.tile.copy_block(block, rows.arranged(self.columns.indices));
+        let (min_leaf_rows, places_missing) =
+            (constraints.min_leaf_rows, &|_| constraints.places_missing);
+        let search = LaneSearch {
+            outline,
+            rows,
+            row_count: self.columns.rows.len(),
+            columns,
+            orders,
+            min_leaf_rows,
+            places_missing,
+        };
+        buffers.tile.search(&search, leaders);
+    }
+
+    /// Offers one column's best split to the leaders.
+    #[inline(never)]
+    fn column(
+        &self,
+        column: usize,
+        order: u32,
+        constraints: SplitConstraints,
+        ColumnBuffers { sparse_list, finder, bins: buffers, .. }: &mut ColumnBuffers,
+        leaders: &mut Leaders,
+    ) {
+        let (columns, min_gain) = (self.columns, leaders.min_gain(order));
+        if min_gain >= self.outline.max_gain {
+            return;
+        }
+        let constraints = SplitConstraints { min_gain, ..constraints };
+        let candidate = match columns.read(column, constraints.min_leaf_rows, sparse_list) {
+            NodeColumn::List(list) => self.objective.best_in_list(&list, constraints),
+            NodeColumn::Ranks(ranks) if ranks.vary_among(columns.indices) => {
+                let bins = finder.find(
+                    ranks,
+                    columns.indices,
+                    (&columns.table.columns[column], columns.rows),
+                );
+                self.objective.best_in_bins(&bins, buffers, constraints)
+            }
+            _ => None,
+        };
+        if let Some(candidate) = candidate {
+            leaders.insert(Choice { column, order, candidate });
+        }
+    }
 }

@@ -1,12 +1,18 @@
 //! Surrogates: the splits on other columns that best imitate the applied one.
+//!
+//! They are found by the usual search. Its gain is then the weight that a split sends the same way
+//! as the primary, and rows that the primary leaves without a side have no weight.
 
-use rayon::prelude::*;
-
+use super::histogram::{self, BinSweep, Histogram};
+use super::levels::LevelCut;
+use super::search::Search;
 use super::{
-    BLOCK, Bound, NodeSearch, Sharing, Side, Sweep, add_moments, larger, levels, threshold,
+    BLOCK, BinBuffers, Candidate, Choice, LaneGain, LaneRows, NodeSearch, Objective, Outline,
+    Scratch, Side, SplitConstraints, Sweep, Weighting, add_moments, larger, threshold,
 };
-use crate::data::{Column, Common, Lookup, SortedList};
-use crate::tree::{Surrogate, Test};
+use crate::data::{Lookup, RowBins, SortedList};
+use crate::simd::vectorised;
+use crate::tree::Surrogate;
 
 const MAX_SURROGATES: usize = 5;
 const MIN_ROWS_EACH_WAY: usize = 2;
@@ -16,6 +22,9 @@ const MIN_ROWS_EACH_WAY: usize = 2;
 struct Primary<'a> {
     /// A row's weight if it goes left, minus that if it goes right, and zero if it has no side.
     signed_weights: Lookup<'a, f64>,
+    sides: &'a [Side],
+    /// Whether any row that has a side weighs other than one.
+    is_weighted: bool,
     /// The weights of the two sides.
     weights: [f64; 2],
     /// How many rows have no side.
@@ -24,150 +33,215 @@ struct Primary<'a> {
 }
 
 impl NodeSearch<'_> {
+    /// How many rows the applied split sends left, and how many right.
+    pub fn side_rows(&self) -> [usize; 2] {
+        let mut rows = [0; 2];
+        // A byte counts a chunk, so that a vector takes many sides.
+        for chunk in self.scratch.sides.chunks(128) {
+            let count =
+                |side| usize::from(chunk.iter().map(|&own| u8::from(own == side)).sum::<u8>());
+            rows = [rows[0] + count(Side::Left), rows[1] + count(Side::Right)];
+        }
+        rows
+    }
+
+    /// The sums of an amount over the table's rows on the two sides of the applied split.
+    #[inline(always)]
+    pub fn side_sums(&self, amount: impl Fn(usize) -> f64) -> [f64; 2] {
+        const SHARES: [[f64; 2]; 3] = [[1.0, 0.0], [0.0, 1.0], [0.0, 0.0]];
+        let rows = self.columns.rows.iter().zip(&self.scratch.sides);
+        rows.fold([0.0; 2], |sums, (&row, &side)| {
+            let ([left, right], amount) = (SHARES[side as usize], amount(row as usize));
+            add_moments(sums, [left * amount, right * amount])
+        })
+    }
+
+    /// The weights of the two sides of the applied split.
+    pub fn side_weights(&self, weights: Option<&[f64]>) -> [f64; 2] {
+        match weights {
+            Some(weights) => self.side_sums(|row| weights[row]),
+            None => self.side_rows().map(|rows| rows as f64),
+        }
+    }
+
     /// The best surrogates for the sides applied, best first.
     pub fn surrogates(
         &mut self,
         primary_column: usize,
-        weight: impl Fn(usize) -> f64,
+        row_weights: Option<&[f64]>,
     ) -> Box<[Surrogate]> {
-        let (mut weights, mut unplaced) = ([0.0; 2], 0);
-        let cells = self.scratch.signed_weights.reset(self.columns.rows.len());
-        for ((cell, &row), &side) in
-            cells.iter_mut().zip(self.columns.rows).zip(&self.scratch.sides)
-        {
-            *cell = weight(row as usize) * [1.0, -1.0, 0.0][side as usize];
-            weights = [weights[0] + cell.max(0.0), weights[1] - cell.min(0.0)];
-            unplaced += usize::from(side == Side::Neither);
+        let (columns, rows) = (self.columns, self.side_rows());
+        let weights =
+            row_weights.map_or(rows.map(|rows| rows as f64), |own| self.side_sums(|row| own[row]));
+        let unplaced = columns.rows.len() - rows[0] - rows[1];
+        let Scratch { sides, signed_weights, lane_rows, buffers, .. } = self.scratch;
+        let cells = signed_weights.reset(columns.rows.len());
+        let sign = |side| f64::from(i32::from(side == Side::Left) - i32::from(side == Side::Right));
+        vectorised(
+            #[inline(always)]
+            || cells.iter_mut().zip(&*sides).for_each(|(cell, &side)| *cell = sign(side)),
+        );
+        if let Some(weights) = row_weights {
+            cells
+                .iter_mut()
+                .zip(columns.rows)
+                .for_each(|(cell, &row)| *cell *= weights[row as usize]);
         }
         let (total, majority) = (weights[0] + weights[1], weights[0].max(weights[1]));
-        let tolerance = super::relative_rounding(self.columns.rows.len()) * total;
-        let signed_weights = self.scratch.signed_weights.lookup();
-        let primary = Primary { signed_weights, weights, unplaced, tolerance };
-
-        let imitate = |buffer: &mut Vec<u32>, column: usize| {
-            let (test, agreed) =
-                primary.imitate(&self.columns.list(column, buffer), majority + tolerance)?;
-            let adjusted = (agreed - majority) / (total - majority);
-            Some(Surrogate { column: column as u32, test, agreement: agreed / total, adjusted })
+        let tolerance = super::relative_rounding(columns.rows.len()) * total;
+        let signed_weights = signed_weights.lookup();
+        let primary = Primary {
+            signed_weights,
+            sides,
+            is_weighted: row_weights.is_some(),
+            weights,
+            unplaced,
+            tolerance,
         };
-        let other = |nth| Some(self.columns.column(nth)).filter(|&column| column != primary_column);
-        let mut found: Vec<Surrogate> = if self.columns.sharing == Sharing::Alone {
-            let (columns, buffer) = ((0..self.columns.count()).filter_map(other), &mut Vec::new());
-            columns.filter_map(|column| imitate(buffer, column)).collect()
-        } else {
-            let all =
-                (0..self.columns.count()).into_par_iter().with_min_len(self.columns_per_task());
-            all.filter_map(other).map_init(Vec::new, imitate).flatten_iter().collect()
+        let constraints = SplitConstraints {
+            min_leaf_rows: MIN_ROWS_EACH_WAY,
+            min_gain: majority + tolerance,
+            places_missing: false,
+            chance: None,
         };
-        let mut take_best = || {
-            let is_better =
-                |a: usize, b: usize| found[a].agreement > found[b].agreement + tolerance / total;
-            let best = (0..found.len())
-                .reduce(|best, next| if is_better(next, best) { next } else { best })?;
-            Some(found.remove(best))
-        };
-        std::iter::from_fn(&mut take_best).take(MAX_SURROGATES).collect()
+        let best: [_; MAX_SURROGATES] = Search::new(columns, &primary).all_but(
+            Some(primary_column),
+            constraints,
+            lane_rows,
+            buffers,
+        );
+        let mut surrogates = Vec::with_capacity(best.iter().flatten().count());
+        for Choice { column, candidate, .. } in best.into_iter().flatten() {
+            let form = columns.form_of(column, &candidate.division, &mut buffers.sparse_list);
+            let mut test = columns.test(column, &form, candidate.division);
+            if candidate.is_reversed {
+                test.flip();
+            }
+            let (agreement, adjusted) =
+                (candidate.gain / total, (candidate.gain - majority) / (total - majority));
+            surrogates.push(Surrogate { column: column as u32, test, agreement, adjusted });
+        }
+        surrogates.into()
     }
 }
 
-impl Primary<'_> {
-    /// The test on one column that agrees most, and the weight that it agrees on.
-    #[inline]
-    fn imitate(self, list: &SortedList, min_gain: f64) -> Option<(Test, f64)> {
-        let (present, missing) = list.split_missing();
-        if present.is_empty() {
+impl<'a> Primary<'a> {
+    #[inline(always)]
+    fn sweep(&self) -> Agreement<'a> {
+        let half = (self.weights[0] + self.weights[1]) / 2.0;
+        let weighs_rows = !self.is_weighted;
+        Agreement {
+            signed_weights: self.signed_weights,
+            weighs_rows,
+            half,
+            lead: self.weights[1] - half,
+        }
+    }
+
+    /// How many of a list's lowest rows, and how many of its highest, hold enough that have a side.
+    fn least_rows(&self, list: &SortedList) -> Option<[usize; 2]> {
+        if self.unplaced == 0 {
+            return Some([MIN_ROWS_EACH_WAY; 2]);
+        }
+        // Runs of rows, each with the number that have a side.
+        let run = |&entry: &u32| (1, usize::from(self.signed_weights.get(entry) != 0.0));
+        let common = match list.common.rows {
+            0 => (0, 0),
+            rows => {
+                let listed: usize = list.entries.iter().map(|entry| run(entry).1).sum();
+                (rows, list.rows.len() - self.unplaced - listed)
+            }
+        };
+        let (low, high) = list.split_missing().0.split_at(list.common.at);
+        let mut runs = low.iter().map(run).chain([common]).chain(high.iter().map(run));
+        let enough = |runs: &mut dyn Iterator<Item = (usize, usize)>| {
+            let (mut rows, mut placed) = (0, 0);
+            while placed < MIN_ROWS_EACH_WAY {
+                let run = runs.next()?;
+                (rows, placed) = (rows + run.0, placed + run.1);
+            }
+            Some(rows)
+        };
+        Some([enough(&mut runs.clone())?, enough(&mut runs.by_ref().rev())?])
+    }
+
+    /// Each level goes the way of most of its weight.
+    fn best_levels(
+        &self,
+        bins: &RowBins,
+        BinBuffers { sums, sizes, spare, .. }: &mut BinBuffers,
+        constraints: SplitConstraints,
+    ) -> Option<Candidate> {
+        let histogram = Histogram::new(&mut self.sweep(), bins, [sums, sizes], constraints);
+        let goes_right = |signed: f64| match signed.abs() <= self.tolerance {
+            true => self.weights[0] <= self.weights[1],
+            false => signed < 0.0,
+        };
+        let (mut rows, mut agreed) = ([0.0; 2], 0.0);
+        for (bin, &[weight, signed]) in histogram.sums.iter().enumerate() {
+            rows[usize::from(goes_right(signed))] += histogram.size(bin);
+            agreed += (weight + signed.abs()) / 2.0;
+        }
+        if agreed <= constraints.min_gain || rows[0].min(rows[1]) < MIN_ROWS_EACH_WAY as f64 {
             return None;
         }
-        let (mut placed, entries) = (SortedList { entries: present, ..*list }, &mut Vec::new());
-        if self.unplaced > 0 {
-            let has_side = |entry: &&u32| self.signed_weights.get(**entry) != 0.0;
-            let (low, high) = present.split_at(list.common.at);
-            entries.extend(low.iter().filter(has_side));
-            placed.common.at = entries.len();
-            entries.extend(high.iter().filter(has_side));
-            let listed = entries.len() + missing.iter().filter(has_side).count();
-            placed.common.rows = list.common.rows.min(list.rows.len() - self.unplaced - listed);
-            placed.entries = entries;
-        }
-        match list.column {
-            Column::Numeric(_) => self.imitate_by_threshold(list, &placed, min_gain),
-            Column::Factor { .. } => self.imitate_by_levels(list, placed.entries, min_gain),
+        let side = |is_right| {
+            let levels = (0..).zip(histogram.sums);
+            levels
+                .filter(move |(_, own)| own[0] > 0.0 && goes_right(own[1]) == is_right)
+                .map(|own| own.0)
+        };
+        let cut = LevelCut { left: side(false).count(), gains: [agreed; 2] };
+        Some(cut.candidate(side(false).chain(side(true)).collect(), bins, spare))
+    }
+}
+
+impl Objective for Primary<'_> {
+    fn outline(&self) -> Outline<'_> {
+        Outline {
+            tolerance: self.tolerance,
+            max_gain: self.weights[0] + self.weights[1],
+            lane_gain: LaneGain::Agreement,
+            classes: 2,
+            weighting: if self.is_weighted { Weighting::Real } else { Weighting::Ones },
         }
     }
 
-    /// `placed` is the list without the rows that miss either column.
-    #[inline]
-    fn imitate_by_threshold(
-        self,
-        list: &SortedList,
-        placed: &SortedList,
-        min_gain: f64,
-    ) -> Option<(Test, f64)> {
-        let mut weights = self.weights;
-        for signed in list.split_missing().1.iter().map(|&entry| self.signed_weights.get(entry)) {
-            weights[usize::from(signed < 0.0)] -= signed.abs();
-        }
-        let half = (weights[0] + weights[1]) / 2.0;
-        let (signed_weights, lead) = (self.signed_weights, weights[1] - half);
-        let start = Agreement { signed_weights, half, lead, first_lead: lead };
-        let (entries, least, tolerance) = (placed.entries, MIN_ROWS_EACH_WAY, self.tolerance);
-        let (at, agreed) = if placed.common.rows > 0 {
-            threshold::scan_sparse(
-                start.clone(),
-                placed,
-                entries,
-                [&[]; 2],
-                least,
-                min_gain,
-                tolerance,
-            )
-        } else {
-            threshold::scan(start.clone(), placed, &[], entries, [least; 2], min_gain, tolerance)
-        }?;
-        // Rows that miss the primary have no say, but the cut still lies just past the last low
-        // value, ahead of any of theirs: it is the lowest of the tied thresholds.
-        let (low, Common { rows, value, .. }) = (placed.nth_value(at - 1), list.common);
-        let lows = || {
-            let listed = list.split_missing().0.partition_point(|&entry| list.value(entry) <= low);
-            listed + if value <= low { rows } else { 0 }
-        };
-        let high = list.nth_value(if self.unplaced == 0 { at } else { lows() });
-        let mut test = Test::between(low, high);
-        let (mut at_cut, (left, right)) = (start, entries.split_at(placed.entries_among(at)));
-        if left.len() == at {
-            threshold::shift_all(&mut at_cut, left);
-        } else {
-            threshold::shift_all(&mut at_cut, right);
-            at_cut.swap_sides();
-        }
-        if at_cut.lead < 0.0 {
-            test.flip();
-        }
-        Some((test, agreed))
+    fn best_in_list(&self, list: &SortedList, constraints: SplitConstraints) -> Option<Candidate> {
+        threshold::best_with(
+            self.sweep(),
+            list,
+            self.least_rows(list)?,
+            constraints,
+            self.tolerance,
+        )
     }
 
-    fn imitate_by_levels(
-        self,
-        list: &SortedList,
-        entries: &[u32],
-        min_gain: f64,
-    ) -> Option<(Test, f64)> {
-        let moments = |entries: &[u32]| {
-            let signed = entries.iter().map(|&entry| self.signed_weights.get(entry));
-            signed.map(|signed| [signed.abs(), signed]).fold([0.0; 2], add_moments)
-        };
-        let (mut sides, mut rows, mut agreed) = ([Vec::new(), Vec::new()], [0; 2], 0.0);
-        for group in levels::all_groups(list, entries, moments) {
-            let is_tied = group.sum.abs() <= self.tolerance;
-            let goes_right =
-                if is_tied { self.weights[0] <= self.weights[1] } else { group.sum < 0.0 };
-            sides[usize::from(goes_right)].push(list.value(entries[group.start()]) as u32);
-            rows[usize::from(goes_right)] += group.range().len();
-            agreed += (group.weight + group.sum.abs()) / 2.0;
+    fn best_in_bins(
+        &self,
+        bins: &RowBins,
+        buffers: &mut BinBuffers,
+        constraints: SplitConstraints,
+    ) -> Option<Candidate> {
+        match bins.ranks.is_factor {
+            true => self.best_levels(bins, buffers, constraints),
+            false => histogram::best(self.sweep(), bins, buffers, constraints, self.tolerance),
         }
-        let [left, right] = sides;
-        let is_useful = agreed > min_gain && rows[0].min(rows[1]) >= MIN_ROWS_EACH_WAY;
-        is_useful.then(|| (Test::levels(left, right), agreed))
+    }
+
+    fn fill_lanes(&self, indices: &[u32], rows: &mut LaneRows) {
+        if self.is_weighted {
+            let cells = &self.signed_weights.values()[..indices.len()];
+            rows.of_pairs(
+                cells,
+                |signed| [larger(signed, 0.0), larger(-signed, 0.0)],
+                self.weights,
+            );
+        } else {
+            let packed =
+                |side| u16::from(side != Side::Neither) << 8 | u16::from(side == Side::Right);
+            rows.of_two_classes(self.sides, packed, 1, self.weights);
+        }
     }
 }
 
@@ -175,46 +249,98 @@ impl Primary<'_> {
 #[derive(Clone)]
 struct Agreement<'a> {
     signed_weights: Lookup<'a, f64>,
+    weighs_rows: bool,
     half: f64,
     lead: f64,
-    /// With all the rows on the right.
-    first_lead: f64,
 }
 
 impl Sweep for Agreement<'_> {
-    const BOUNDS_BLOCKS: bool = true;
-
     #[inline(always)]
-    fn shift_block(&mut self, block: &[u32; BLOCK]) -> Bound {
-        let mut peak = 0.0;
-        for &entry in block {
-            self.shift(entry);
-            peak = larger(peak, self.lead.abs());
-        }
-        Bound { numerator: self.half + peak, denominator: 1.0 }
-    }
-
-    #[inline]
     fn shift(&mut self, entry: u32) {
         self.lead += self.signed_weights.get(entry);
     }
 
-    fn merge(&mut self, other: &Self) {
-        self.lead += other.lead - other.first_lead;
+    #[inline(always)]
+    fn leave_out(&mut self, entries: &[u32]) {
+        let mut bin = [0.0; 2];
+        entries
+            .iter()
+            .for_each(|&entry| Self::add_to_bin(&mut bin, self.signed_weights.get(entry)));
+        self.leave_out_bin(bin);
     }
 
-    #[inline]
+    #[inline(always)]
     fn swap_sides(&mut self) {
         self.lead = -self.lead;
     }
 
-    #[inline]
+    #[inline(always)]
     fn gain(&self) -> f64 {
         self.half + self.lead.abs()
     }
 
-    #[inline]
+    #[inline(always)]
     fn may_exceed(&self, min_gain: f64) -> bool {
         self.gain() > min_gain
+    }
+
+    #[inline(always)]
+    fn pass_over(&mut self, block: &[u32; BLOCK], min_gain: f64) -> bool {
+        let (mut lead, mut peak) = (self.lead, 0.0);
+        for &entry in block {
+            lead += self.signed_weights.get(entry);
+            peak = larger(peak, lead.abs());
+        }
+        let is_passed = self.half + peak <= min_gain;
+        if is_passed {
+            self.lead = lead;
+        }
+        is_passed
+    }
+
+    #[inline(always)]
+    fn is_reversed(&self) -> bool {
+        self.lead < 0.0
+    }
+}
+
+impl BinSweep for Agreement<'_> {
+    /// The weight, and the signed weight.
+    type Bin = [f64; 2];
+    type Cell = f64;
+
+    #[inline(always)]
+    fn cells(&self) -> &[f64] {
+        self.signed_weights.values()
+    }
+
+    #[inline(always)]
+    fn add_to_bin(bin: &mut [f64; 2], signed: f64) {
+        *bin = add_moments(*bin, [signed.abs(), signed]);
+    }
+
+    #[inline(always)]
+    fn moments(bin: [f64; 2]) -> [f64; 2] {
+        bin
+    }
+
+    #[inline(always)]
+    fn shift_bin(&mut self, [_, signed]: [f64; 2]) {
+        self.lead += signed;
+    }
+
+    #[inline(always)]
+    fn leave_out_bin(&mut self, [weight, signed]: [f64; 2]) {
+        (self.half, self.lead) = (self.half - weight / 2.0, self.lead + signed / 2.0);
+    }
+
+    #[inline(always)]
+    fn weighs_rows(&self) -> bool {
+        self.weighs_rows
+    }
+
+    #[inline(always)]
+    fn counts(signed: f64) -> bool {
+        signed != 0.0
     }
 }

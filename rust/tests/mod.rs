@@ -4,8 +4,9 @@ mod compact;
 mod forest;
 mod layers;
 mod loader;
+mod methods;
 mod pruning;
-mod ranks;
+
 pub mod samples;
 mod splits;
 mod workers;

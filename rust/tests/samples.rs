@@ -4,16 +4,29 @@ use rand::RngExt;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::data::{Column, Kind, Response, SortedColumns, Table, Training};
+use crate::data::{
+    CodedRows, Column, FORCED_METHOD, Kind, Method, Reading, Response, Table, Training,
+};
 use crate::learn::{Learner, WholeTable, cart, forest};
 use crate::model::forest::Forest;
 use crate::support::job::Job;
 use crate::support::random::stream;
 use crate::tree::Tree;
 
-/// Numeric columns take turns at being distinct and tied.
+/// Numeric columns take turns at being distinct, tied, distinct, and mostly zero.
 pub const KINDS: [Kind; 4] =
     [Kind::Numeric, Kind::Numeric, Kind::Factor { levels: 3 }, Kind::Factor { levels: 7 }];
+
+pub const METHODS: [Method; 5] =
+    [Method::Quickest, Method::Lanes, Method::Histograms, Method::SortedLists, Method::SparseLists];
+
+/// Runs `work`, in which the tables coded on this thread are searched by one method alone.
+pub fn with_method<T>(method: Method, work: impl FnOnce() -> T) -> T {
+    FORCED_METHOD.set(method);
+    let result = work();
+    FORCED_METHOD.set(Method::Quickest);
+    result
+}
 
 pub struct Sample {
     kinds: Vec<Kind>,
@@ -34,6 +47,8 @@ impl Sample {
                 let number = match *kind {
                     Kind::Factor { levels } => f64::from(rng.random_range(0..levels)),
                     Kind::Numeric if index % 2 == 0 => rng.random_range(-3.0..3.0),
+                    Kind::Numeric if index % 4 == 3 && rng.random_bool(0.8) => 0.0,
+                    Kind::Numeric if index % 4 == 3 => rng.random_range(-1.0..3.0),
                     Kind::Numeric => f64::from(rng.random_range(-2..4)),
                 };
                 *value += (2.0 * number).sin() + rng.random::<f64>();
@@ -90,8 +105,8 @@ pub fn settings<S: DeserializeOwned>(training: &Training, changes: Value) -> S {
 
 pub fn cart(training: &Training, changes: Value) -> Tree {
     let (settings, job): (cart::Settings, _) = (settings(training, changes), &Job::default());
-    let mut sorted = SortedColumns::new(&training.table, job).unwrap();
-    settings.grow(training, &mut sorted, WholeTable::default(), job).unwrap()
+    let mut coded = CodedRows::new(&training.table, Reading::EveryColumn, job).unwrap();
+    settings.grow(training, &mut coded, WholeTable::default(), job).unwrap()
 }
 
 pub fn forest(training: &Training, changes: Value) -> Forest {

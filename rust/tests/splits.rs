@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::samples::{KINDS, Sample, assert_close, cart, forest, settings};
+use super::samples::{KINDS, METHODS, Sample, assert_close, cart, forest, settings, with_method};
 use crate::data::{Kind, Training};
 use crate::learn::{self, Learner};
 use crate::support::job::Job;
@@ -66,6 +66,17 @@ fn assert_splits_are_best(tree: &Tree, training: &Training, criterion: &str, min
     }
 }
 
+fn assert_every_method_is_best(
+    training: &Training,
+    criterion: &str,
+    min_rows: usize,
+    grow: impl Fn() -> Tree,
+) {
+    for method in METHODS {
+        assert_splits_are_best(&with_method(method, &grow), training, criterion, min_rows);
+    }
+}
+
 const RESPONSES: [(usize, &str); 6] = [
     (0, "squared_error"),
     (2, "gini"),
@@ -81,8 +92,8 @@ fn every_split_of_a_tree_is_the_best() {
         for is_weighted in [false, true] {
             let mut sample = Sample::new(seed, 90, &KINDS, 0.0);
             let training = sample.training(classes, is_weighted);
-            let tree = cart(&training, json!({"criterion": criterion}));
-            assert_splits_are_best(&tree, &training, criterion, 1);
+            let grow = || cart(&training, json!({"criterion": criterion}));
+            assert_every_method_is_best(&training, criterion, 1, grow);
         }
     }
 }
@@ -90,10 +101,10 @@ fn every_split_of_a_tree_is_the_best() {
 #[test]
 fn the_best_threshold_leaves_enough_rows_on_each_side() {
     for (seed, (classes, criterion)) in (10..).zip(RESPONSES) {
-        let mut sample = Sample::new(seed, 150, &[Kind::Numeric; 3], 0.0);
+        let mut sample = Sample::new(seed, 150, &[Kind::Numeric; 4], 0.0);
         let training = sample.training(classes, seed % 2 == 0);
-        let tree = cart(&training, json!({"criterion": criterion, "min_samples_leaf": 9}));
-        assert_splits_are_best(&tree, &training, criterion, 9);
+        let grow = || cart(&training, json!({"criterion": criterion, "min_samples_leaf": 9}));
+        assert_every_method_is_best(&training, criterion, 9, grow);
     }
 }
 
@@ -104,35 +115,31 @@ fn a_forest_that_sees_everything_splits_as_well() {
         let training = sample.training(classes, false);
         let all =
             json!({"criterion": criterion, "n_trees": 1, "max_features": 4, "replace": false});
-        assert_splits_are_best(&forest(&training, all).term(0).tree, &training, criterion, 1);
+        let grow = || forest(&training, all.clone()).term(0).tree.into_owned();
+        assert_every_method_is_best(&training, criterion, 1, grow);
     }
 }
 
 #[test]
 fn a_forest_finds_the_best_side_for_missing_values() {
-    // A forest counts the first table by rank, and sorts lists of the second.
-    let ranked = [Kind::Numeric, Kind::Numeric, Kind::Factor { levels: 1 }];
-    for (seed, kinds) in (30..).zip([&ranked, &[Kind::Numeric; 3]]) {
-        for (classes, criterion) in [(0, "squared_error"), (2, "gini"), (2, "entropy"), (4, "gini")]
-        {
-            for min_rows in [1, 4] {
-                let mut sample = Sample::new(seed, 120, kinds, 0.2);
-                let training = sample.training(classes, false);
-                let all = json!({
-                    "criterion": criterion, "n_trees": 1, "max_features": kinds.len(),
-                    "replace": false, "min_samples_leaf": min_rows,
-                });
-                let model = forest(&training, all);
-                assert_splits_are_best(&model.term(0).tree, &training, criterion, min_rows);
-            }
+    for (seed, (classes, criterion)) in (30..).zip(RESPONSES) {
+        for min_rows in [1, 4] {
+            let mut sample = Sample::new(seed, 100, &[Kind::Numeric; 4], 0.2);
+            let training = sample.training(classes, false);
+            let all = json!({
+                "criterion": criterion, "n_trees": 1, "max_features": 4, "replace": false,
+                "min_samples_leaf": min_rows,
+            });
+            let grow = || forest(&training, all.clone()).term(0).tree.into_owned();
+            assert_every_method_is_best(&training, criterion, min_rows, grow);
         }
     }
 }
 
 #[test]
-fn a_list_in_pieces_gives_the_split_of_the_whole() {
+fn threads_find_the_split_that_one_does() {
     let (job, pool) = (&Job::default(), rayon::ThreadPoolBuilder::new().num_threads(5).build());
-    let mut sample = Sample::new(40, 100_000, &[Kind::Numeric; 2], 0.0);
+    let mut sample = Sample::new(40, 40_000, &[Kind::Numeric; 2], 0.0);
     for (classes, criterion) in RESPONSES {
         let training = sample.training(classes, classes != 2);
         let changes = json!({"criterion": criterion, "max_depth": 2});
@@ -141,7 +148,7 @@ fn a_list_in_pieces_gives_the_split_of_the_whole() {
         let learner: learn::cart::Settings = settings(&training, changes);
         for (index, node) in tree.nodes.iter().enumerate() {
             let mut rows = learn::competitors::rows_at(&tree, index, &training.table, job).unwrap();
-            assert_eq!(rows.rows.len(), node.rows as usize);
+            assert_eq!(rows.rows().len(), node.rows as usize);
             let Some(split) = &node.split else { continue };
             let offers = learner.competitors(&training, &mut rows, job).unwrap();
             assert_close(split.gain, offers.iter().map(|offer| offer.gain).fold(0.0, f64::max));

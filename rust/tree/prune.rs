@@ -68,6 +68,28 @@ impl PrunePath {
     pub fn subtree(&self, tree: &Tree, index: usize) -> Tree {
         tree.cut(|node| self.collapses_at[node] <= index)
     }
+
+    /// As [`Self::subtree`], without copying the nodes.
+    pub fn prune(&self, mut tree: Tree, index: usize) -> Tree {
+        // Where each node that stays will be. Parents come before their children.
+        let (mut stays, mut moved_to) =
+            (vec![false; tree.nodes.len()], Vec::with_capacity(tree.nodes.len()));
+        let mut kept = 0;
+        stays[0] = true;
+        for (at, node) in tree.nodes.iter_mut().enumerate() {
+            node.split.take_if(|_| !stays[at] || self.collapses_at[at] <= index);
+            stays[node.children()].fill(true);
+            moved_to.push(kept);
+            kept += u32::from(stays[at]);
+        }
+        let mut stays = stays.into_iter();
+        tree.nodes.retain_mut(|node| {
+            node.first_child = if node.is_leaf() { 0 } else { moved_to[node.first_child as usize] };
+            stays.next() == Some(true)
+        });
+        tree.nodes.shrink_to_fit();
+        tree
+    }
 }
 
 fn is_within(strength: f64, alpha: f64) -> bool {

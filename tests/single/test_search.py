@@ -1,10 +1,13 @@
 """Every split of a grown tree is the best that brute force finds, and every leaf has none."""
 
+from functools import partial
+
 import numpy as np
+import pandas as pd
 import pytest
 
 import treewright as tw
-from brute_force import arrays, best_gains, gain, impurity, rows_by_node
+from brute_force import arrays, best_gains, gain, impurity, left_sides, rows_by_node
 from tables import mixed
 
 SEEDS = range(4)
@@ -15,7 +18,7 @@ def random_weights(seed, rows):
 
 
 def check_tree(fit, data, weights, criterion, min_leaf, may_stop):
-    """`may_stop(node, best_gain)` tells whether a leaf is allowed to be one."""
+    """`may_stop(node, best_gain, rows)` tells whether a leaf is allowed to be one."""
     x, y = arrays(data)
     weights = np.ones(len(y)) if weights is None else weights
     nodes = {node.number: (node, rows) for node, rows in rows_by_node(fit, data)}
@@ -26,7 +29,7 @@ def check_tree(fit, data, weights, criterion, min_leaf, may_stop):
         gains = best_gains(own, y[rows], weights[rows], criterion, min_leaf)
         best = max(gains.values())
         if node.is_leaf:
-            assert may_stop(node, best - noise)
+            assert may_stop(node, best - noise, rows)
             continue
         known = rows & ~data[node.predictor].isna().to_numpy()
         left = nodes[2 * node.number][1][known]
@@ -43,7 +46,7 @@ def test_tree_is_greedy_on_deviance(classes, seed):
     least_gain = 0.004 * fit.nodes()[0].deviance / (2 if classes else 1)
     criterion = "entropy" if classes else "squared_error"
     assert fit.n_leaves > 8
-    check_tree(fit, data, weights, criterion, 1, lambda _, best: best <= least_gain)
+    check_tree(fit, data, weights, criterion, 1, lambda _, best, __: best <= least_gain)
 
 
 @pytest.mark.slow
@@ -55,7 +58,7 @@ def test_size_limits_count_rows(classes, seed):
     fit = tw.tree("y ~ .", data, mincut=25, minsize=70, mindev=0, weights=weights)
     criterion = "entropy" if classes else "squared_error"
     assert min(node.n for node in fit.nodes()) >= 25
-    check_tree(fit, data, weights, criterion, 25, lambda node, best: node.n < 70 or best <= 0)
+    check_tree(fit, data, weights, criterion, 25, lambda node, best, _: node.n < 70 or best <= 0)
 
 
 @pytest.mark.slow
@@ -68,13 +71,29 @@ def test_size_limits_count_rows(classes, seed):
         ("gain_ratio", 3),
     ],
 )
-def test_cart_measures_gain_on_the_rows_that_have_the_predictor(criterion, classes, seed):
-    data, weights = mixed(100, seed, classes, gaps=0.1), random_weights(seed, 100)
+@pytest.mark.parametrize("gaps", [0, 0.1])
+def test_cart_measures_gain_on_the_rows_that_have_the_predictor(gaps, criterion, classes, seed):
+    data, weights = mixed(100, seed, classes, gaps), random_weights(seed, 100)
     limits = {"cp": 0, "min_samples_split": 12, "min_samples_leaf": 1}
     fit = tw.cart("y ~ .", data, criterion=criterion, weights=weights, **limits)
     assert fit.n_leaves > 1
-    # Even at cp=0, pruning removes splits that leave the risk as it was.
-    check_tree(fit, data, weights, criterion, 1, lambda *_: True)
+    (x, y), row_weights = arrays(data), np.ones(100) if weights is None else weights
+
+    def may_be_pruned(column, rows, best):
+        """Even at cp=0, pruning removes a best split that corrects no mistake."""
+        known = rows & ~pd.isna(column)
+        gain_of = partial(gain, y[known], row_weights[known])
+        sides = [left for left in left_sides(column[known]) if gain_of(left, criterion) >= best]
+        # Where surrogates place some rows, those may make up for what the others correct.
+        has_gaps = (known != rows).any()
+        return any(has_gaps or gain_of(left, "misclass") < 1e-9 for left in sides)
+
+    def may_stop(node, best, rows):
+        if node.n < 12 or best <= 0:
+            return True
+        return classes > 0 and any(may_be_pruned(column, rows, best) for column in x.values())
+
+    check_tree(fit, data, weights, criterion, 1, may_stop)
 
 
 @pytest.mark.parametrize("classes", [0, 2])

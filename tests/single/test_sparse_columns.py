@@ -1,7 +1,6 @@
-"""Columns that are mostly one value have their own search, which must find the same splits.
+"""Columns that are mostly one value have their own search and walk, which must change nothing.
 
-It is used only where a table has eight such columns. So six are padded with constants to take it,
-and with columns that are all missing to avoid it. Neither padding can split.
+rust/tests/methods.rs holds the search to the others.
 """
 
 import numpy as np
@@ -36,8 +35,17 @@ def mixed_columns(rng):
     return np.column_stack([dense[:, 0], x, dense[:, 1]])
 
 
-def padded(x, value):
-    return np.column_stack([x, np.full((len(x), 8), value)])
+def padded(x):
+    """With so many columns of zeros that a sparse matrix is predicted row by row."""
+    return np.column_stack([x, np.zeros((len(x), 150))])
+
+
+def untidy(matrix, rng):
+    """The same CSR matrix, with each entry in two halves, and each row's in a random order."""
+    rows = np.repeat(np.arange(matrix.shape[0]), 2 * np.diff(matrix.indptr))
+    order = np.lexsort([rng.random(len(rows)), rows])
+    halves, columns = np.repeat(matrix.data / 2, 2)[order], np.repeat(matrix.indices, 2)[order]
+    return sparse.csr_array((halves, columns, 2 * matrix.indptr), matrix.shape)
 
 
 @pytest.mark.parametrize("is_weighted", [False, True])
@@ -45,7 +53,7 @@ def padded(x, value):
     ("name", "classes"),
     [(name, n) for name in LEARNERS for n in (0, 2, 4) if n or "entropy" not in name],
 )
-def test_the_sparse_search_finds_the_splits_of_the_dense_one(name, classes, is_weighted):
+def test_a_sparse_matrix_fits_and_predicts_as_its_dense_form(name, classes, is_weighted):
     rng = np.random.default_rng(classes + is_weighted)
     x, new = mixed_columns(rng), mixed_columns(rng)
     y = np.nan_to_num(x, nan=2) @ [0.3, 2, 1, -1, 1, 2, 2, 0.3] + rng.normal(size=ROWS) / 2
@@ -53,14 +61,26 @@ def test_the_sparse_search_finds_the_splits_of_the_dense_one(name, classes, is_w
         y = np.searchsorted(np.quantile(y, np.arange(1, classes) / classes), y).astype(str)
     weights = rng.uniform(0.5, 2, ROWS) if is_weighted else None
     new[rng.random(new.shape) < 0.1] = np.nan
-    learner, settings = LEARNERS[name]
+    (learner, settings), rows = LEARNERS[name], padded(np.vstack([x, new]))
 
-    def answers(padding):
-        model = learner(padded(x, padding), y, weights=weights, **settings)
-        predict = model.predict_proba if classes else model.predict
-        return np.asarray(predict(padded(np.vstack([x, new]), padding)), float)
+    def answers(form):
+        model = learner(form(padded(x)), y, weights=weights, **settings)
+        shares = np.asarray(model.predict_proba(form(rows))) if classes else None
+        return np.asarray(model.predict(form(rows))), shares
 
-    np.testing.assert_allclose(answers(0.0), answers(np.nan), rtol=1e-9, atol=1e-12)
+    expected = answers(np.asarray)
+    for form in (sparse.csr_array, lambda dense: untidy(sparse.csr_array(dense), rng)):
+        np.testing.assert_equal(answers(form), expected)
+
+
+@pytest.mark.parametrize("column", [-1, 158])
+def test_a_sparse_row_with_a_column_beyond_the_matrix_is_refused(column):
+    rng = np.random.default_rng(0)
+    x = sparse.csr_array(padded(mixed_columns(rng)))
+    model = tw.cart(x, rng.normal(size=ROWS))
+    x.indices[-1] = column
+    with pytest.raises(ValueError, match="beyond its shape"):
+        model.predict(x)
 
 
 @pytest.mark.slow

@@ -13,8 +13,8 @@ const MARGIN: f64 = 1.0;
 /// Buffers that outlast one node.
 #[derive(Default)]
 pub struct NoiseMeter {
-    /// By position, a row's weight and weighted residual.
-    cells: Vec<[f64; 2]>,
+    /// By position, a row's weighted residual.
+    residuals: Vec<f64>,
     /// By class, its share of the node. Only the node's own classes are up to date.
     shares: Vec<f64>,
 }
@@ -47,11 +47,11 @@ impl NoiseMeter {
             };
             rows.iter().map(square).fold([0.0; 2], add)
         } else {
-            self.cells.resize(rows.len(), [0.0; 2]);
-            search.scorer.residuals(&mut self.cells);
-            unit = self.cells.iter().fold(f64::MIN_POSITIVE, |most, c| most.max(c[1] * c[1]));
+            self.residuals.clear();
+            search.scorer.residuals(&mut self.residuals);
+            unit = self.residuals.iter().fold(f64::MIN_POSITIVE, |most, c| most.max(c * c));
             let per_unit = 1.0 / unit;
-            self.cells.iter().map(|cell| cell[1] * cell[1] * per_unit).fold([0.0; 2], add)
+            self.residuals.iter().map(|own| own * own * per_unit).fold([0.0; 2], add)
         };
         let rows = rows.len() as f64;
         // The fall in squared error, or in the Gini index, that a fixed split brings on average.

@@ -61,16 +61,15 @@ pub fn is_modest(training: &Training, settings: &Settings, min_samples_leaf: usi
 }
 
 /// Refuses a fit whose first trees could not even be grown.
-pub fn check_workspace(table: &Table, settings: &Settings, dense_columns: usize) -> Result<()> {
+pub fn check_workspace(table: &Table, settings: &Settings) -> Result<()> {
     let (rows, drawn) = (table.rows as f64, distinct_rows(table.rows, settings));
-    let rank_bytes = (dense_columns * size_of::<u32>()) as f64;
     let most_leaves = libm::exp2(settings.max_depth.map_or(f64::INFINITY, |depth| depth as f64));
     let leaves = (drawn / mean_leaf_rows(settings.min_samples_leaf)).min(most_leaves);
     let node_bytes = 2.0 * leaves * size_of::<Node>() as f64;
     let threads = rayon::current_num_threads().min(settings.n_trees) as f64;
     let each = rows * WORKSPACE_BYTES_PER_ROW + node_bytes;
     check(
-        rows * rank_bytes + threads * each,
+        threads * each,
         || format!("growing {threads} trees at once on {rows} rows"),
         "lower n_jobs or sample_fraction, or raise min_samples_leaf",
     )

@@ -10,22 +10,25 @@ use super::leaf_responses::leaf_responses;
 use super::rules::{ColumnRule, ForestRules, settle_missing_sides};
 use super::sampling::Sampler;
 use super::{Settings, Target};
-use crate::data::{Column, Form, Kind, SortedColumns, Training, can_learn_missing};
-use crate::learn::grow::{Limits, Own, TreeGrower};
+use crate::data::{CodedRows, Column, Kind, Reading, Training, can_learn_missing};
+use crate::learn::grow::{Limits, TreeGrower};
 use crate::model::forest::Member;
-use crate::split::{self, NLogN};
+use crate::split::NLogN;
 use crate::support::buffer_pool::BufferPool;
 use crate::support::error::Result;
 use crate::support::job::Job;
 use crate::support::random::Stream;
 use crate::tree::{Node, Tree};
 
+/// Rows of more columns seldom repeat.
+const MAX_KEYED_COLUMNS: usize = 64;
+
 /// What all the trees on one table share.
 pub struct ForestGrower<'a> {
     target: &'a Target<'a>,
     job: &'a Job,
-    sorted: SortedColumns,
-    own: Own,
+    coded: CodedRows,
+    row_keys: Option<Vec<u64>>,
     column_rules: Vec<ColumnRule>,
 }
 
@@ -50,20 +53,11 @@ impl GrownTree {
 
 impl<'a> ForestGrower<'a> {
     pub fn new(target: &'a Target<'a>, settings: &Settings, job: &'a Job) -> Result<Self> {
-        let (training, table) = (target.training, &target.training.table);
-        let unsorted = SortedColumns::unsorted(table).with_sparse_lists(table, job)?;
-        footprint::check_workspace(table, settings, unsorted.dense_columns(table).len())?;
-        let sorted = unsorted.with_ranks(table, Vec::new(), job)?;
-        let has_buckets = split::has_buckets(training.response.kind(), settings.criterion);
-        let own = Own::choose(
-            settings.max_features as f64 / table.columns.len() as f64,
-            sorted.ranks.iter().map(|ranks| has_buckets && ranks.are_few(table.rows)),
-        );
+        let table = &target.training.table;
+        let coded = CodedRows::new(table, Reading::DrawnColumns, job)?;
+        footprint::check_workspace(table, settings)?;
         let rule = |(index, column): (usize, &Column)| {
-            let missing = match sorted.form(index) {
-                Form::Dense(_) => column.count_missing(table.rows),
-                Form::Sparse(sparse) => sparse.missing as usize,
-            };
+            let missing = coded.count_missing(table, index);
             ColumnRule {
                 places_missing: missing == 0
                     || can_learn_missing(missing as u64, table.rows as u64),
@@ -73,7 +67,13 @@ impl<'a> ForestGrower<'a> {
             }
         };
         let column_rules = table.columns.par_iter().enumerate().map(rule).collect();
-        Ok(ForestGrower { target, job, sorted, own, column_rules })
+        let may_repeat = table.columns.len() <= MAX_KEYED_COLUMNS && !coded.coding.has_many_ranks;
+        let row_keys = may_repeat.then(|| {
+            let mut keys = vec![0; table.rows];
+            table.add_row_keys(&mut keys);
+            keys
+        });
+        Ok(ForestGrower { target, job, coded, row_keys, column_rules })
     }
 
     /// The members with the given indexes. Each depends only on the data, the settings and its index.
@@ -111,15 +111,14 @@ impl<'a> ForestGrower<'a> {
         weights.iter_mut().enumerate().for_each(|(row, weight)| *weight *= target.exposure(row));
         let (table, response) = (target.training.table.clone(), target.response());
         let bag = &Training { table, response, weights: Some(&weights) };
-        let mut sample = self.sorted.subset(|row| counts[row] > 0);
+        let mut sample = self.coded.subset(|row| counts[row] > 0);
         let mut rules = ForestRules {
             settings,
             bag,
             column_rules: &self.column_rules,
-            columns: (0..bag.table.columns.len()).collect(),
-            own: self.own,
+            columns: (0..bag.table.columns.len() as u32).collect(),
+            row_keys: self.row_keys.as_deref(),
             noise: NoiseMeter::default(),
-            like_noise: Vec::new(),
             rng,
         };
         let limits = Limits {
@@ -132,6 +131,6 @@ impl<'a> ForestGrower<'a> {
         let mut tree = grower.grow_alone(&mut sample, &mut rules, scorer, spare)?;
         let mut rng = rules.rng;
         settle_missing_sides(&mut tree, &self.column_rules, &mut rng);
-        Ok(GrownTree { tree, weights, rows: sample.rows, rng })
+        Ok(GrownTree { tree, weights, rows: sample.sorted.rows, rng })
     }
 }

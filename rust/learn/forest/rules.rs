@@ -5,8 +5,8 @@ use rand::RngExt;
 use super::Settings;
 use super::chance::NoiseMeter;
 use crate::data::Training;
-use crate::learn::grow::{GrowthRules, Own};
-use crate::split::{Choice, NodeSearch, Side, SplitConstraints};
+use crate::learn::grow::GrowthRules;
+use crate::split::{NodeSearch, Side, SplitConstraints};
 use crate::support::random::Stream;
 use crate::tree::{Missing, Node, Split, Tree};
 
@@ -26,24 +26,24 @@ pub struct ForestRules<'a> {
     pub bag: &'a Training<'a>,
     pub column_rules: &'a [ColumnRule],
     /// Shuffled a little further at each node.
-    pub columns: Vec<usize>,
-    pub own: Own,
+    pub columns: Vec<u32>,
+    /// By row of the table, where many rows repeat. Equal for rows that no split can part.
+    pub row_keys: Option<&'a [u64]>,
     pub noise: NoiseMeter,
-    /// The factors at one node that offered no more than chance would.
-    pub like_noise: Vec<usize>,
     pub rng: Stream,
 }
 
 impl GrowthRules for ForestRules<'_> {
-    fn own_columns(&self) -> Own {
-        self.own
-    }
-
     fn share_read(&self) -> f64 {
         self.settings.max_features as f64 / self.columns.len() as f64
     }
 
     fn split(&mut self, node: &Node, search: &mut NodeSearch) -> Option<Split> {
+        if let (Some(keys), [first, rest @ ..]) = (self.row_keys, search.columns.rows)
+            && rest.iter().all(|&row| keys[row as usize] == keys[*first as usize])
+        {
+            return None;
+        }
         // A split that gains nothing is still made, as it may open the way to an interaction.
         let min_gain = -search.tolerance - f64::MIN_POSITIVE;
         let (min_leaf_rows, column_rules) = (self.settings.min_samples_leaf, self.column_rules);
@@ -53,44 +53,37 @@ impl GrowthRules for ForestRules<'_> {
             places_missing: column_rules[column].places_missing,
             chance: None,
         };
-        let (mut best, mut chance) = (None::<Choice>, None);
-        self.like_noise.clear();
+        let is_charged = |column: &u32| column_rules[*column as usize].has_many_levels;
+        let (mut best, mut chance, mut drawn) = (None, None, 0);
         // Columns come in random order and the first of tied gains wins, so the seed breaks ties.
         // If none of the columns drawn can split, the drawing goes on.
-        for drawn in 0..self.columns.len() {
-            if drawn >= self.settings.max_features && best.is_some() {
-                break;
+        while best.is_none() && drawn < self.columns.len() {
+            let next = drawn..self.settings.max_features.clamp(drawn + 1, self.columns.len());
+            for at in next.clone() {
+                let chosen = self.rng.random_range(at as u32..self.columns.len() as u32);
+                self.columns.swap(at, chosen as usize);
             }
-            let chosen = self.rng.random_range(drawn as u32..self.columns.len() as u32) as usize;
-            self.columns.swap(drawn, chosen);
-            let column = self.columns[drawn];
-            // Two rows divide in only one way.
-            if node.rows == 2 && best.is_some() {
+            drawn = next.end;
+            let next = &self.columns[next];
+            if matches!(next, &[only] if !search.columns.may_vary(only as usize)) {
                 continue;
             }
-            let mut constraints = search.beyond(&best, constraints(column));
-            if column_rules[column].has_many_levels {
-                let measure =
-                    || self.noise.measure(self.bag, self.settings.criterion, node, search);
-                constraints.chance = Some(chance.get_or_insert_with(measure));
+            if chance.is_none() && next.iter().any(is_charged) {
+                chance = Some(self.noise.measure(self.bag, self.settings.criterion, node, search));
             }
-            match search.offer(column, constraints) {
-                Some(choice) => best = Some(search.keep(choice)),
-                None if constraints.chance.is_some() => self.like_noise.push(column),
-                None => {}
-            }
+            let charge = |column: usize| chance.as_ref().filter(|_| is_charged(&(column as u32)));
+            best = search.best_among(next, |column| SplitConstraints {
+                chance: charge(column),
+                ..constraints(column)
+            });
         }
         // Two factors that each look like noise may still interact.
-        if best.is_none() && self.like_noise.len() > 1 {
-            let mut offers = self.like_noise.iter().filter_map(|&column| {
-                search.offer(column, constraints(column)).map(|choice| search.keep(choice))
-            });
-            best = offers.nth(1);
+        if best.is_none() && chance.is_some() {
+            let offer = |&column: &u32| search.best_among(&[column], constraints);
+            best = self.columns.iter().filter(|column| is_charged(column)).filter_map(offer).nth(1);
         }
-        let best = best?;
-        let constraints = constraints(best.column);
-        let split = search.apply(best, constraints);
-        if !constraints.places_missing {
+        let split = search.apply(best?);
+        if !column_rules[split.column as usize].places_missing {
             self.scatter_missing(&mut search.scratch.sides);
         }
         Some(split)

@@ -3,17 +3,17 @@
 use ndarray::{ArrayViewMut1, ArrayViewMut2, Axis};
 use rayon::prelude::*;
 
-use crate::data::{ByPosition, Lookup, Packing, encode_move, gather, partition};
+use crate::data::{ByPosition, Lookup, encode_move, gather, partition};
 use crate::simd::partition_by_sides;
-use crate::split::{Sharing, Side};
+use crate::split::Side;
 use crate::support::buffer_pool::BufferPool;
 
 /// Children own disjoint parts of their parent's memory, so subtrees share nothing.
 pub struct NodeRows<'a> {
     pub rows: &'a mut [u32],
-    /// Where they are among a subtree's own ranks; empty if it has none.
-    pub kept_at: &'a mut [u32],
-    /// Column by entry.
+    /// Where they are in a subtree's own copy of the ranks; empty if it has none.
+    pub local_indices: &'a mut [u32],
+    /// List by entry.
     pub lists: Option<ArrayViewMut2<'a, u32>>,
 }
 
@@ -31,8 +31,9 @@ impl<'a> NodeRows<'a> {
             self.lists = Some(first);
             rest.split_at(Axis(1), right).0
         });
-        let kept_at = if self.kept_at.is_empty() { &mut [] } else { split(&mut self.kept_at) };
-        NodeRows { rows: split(&mut self.rows), kept_at, lists }
+        let local_indices =
+            if self.local_indices.is_empty() { &mut [] } else { split(&mut self.local_indices) };
+        NodeRows { rows: split(&mut self.rows), local_indices, lists }
     }
 }
 
@@ -46,66 +47,51 @@ pub struct Divider {
 }
 
 impl Divider {
-    /// Puts the left child's rows first, and returns the sizes of the children. `kept_rows` are those
-    /// that have a subtree's own ranks.
+    /// Puts the left child's rows first, and returns the sizes of the children. `table_rows` are the
+    /// table's rows by local index.
     #[inline(always)]
     pub fn divide_rows(
         &mut self,
-        NodeRows { rows, kept_at, .. }: &mut NodeRows,
+        NodeRows { rows, local_indices, .. }: &mut NodeRows,
         sides: &[Side],
-        kept_rows: &[u32],
+        table_rows: &[u32],
     ) -> [usize; 2] {
         if self.spare.len() < rows.len() {
             self.spare = vec![0; rows.len()];
         }
         let spare = &mut self.spare[..rows.len()];
-        let divided = if kept_at.is_empty() { &mut *rows } else { &mut *kept_at };
+        let divided = if local_indices.is_empty() { &mut *rows } else { &mut *local_indices };
         let sizes = partition_by_sides(divided, spare, bytemuck::cast_slice(sides));
-        gather(kept_rows, kept_at, rows);
+        gather(table_rows, local_indices, rows);
         sizes
     }
 
-    /// The same for the lists, given those sizes.
+    /// Puts the left child's entries first in each list, given the sizes of the children.
     pub fn divide_lists(
         &mut self,
         lists: &mut ArrayViewMut2<u32>,
-        (exact_tags, packing): (&[bool], Packing),
         sides: &[Side],
         [left, right]: [usize; 2],
-        sharing: Sharing,
+        is_shared: bool,
     ) {
         self.plan_moves(sides);
         let moves = self.moves.lookup();
-        // The result is the same in any pieces, so there need be no more than keep the threads busy.
-        let pieces = match sharing {
-            Sharing::Threads { pieces } => {
-                pieces.min(rayon::current_num_threads() / lists.nrows().max(1) + 1)
-            }
-            Sharing::Alone => 1,
-        };
-        let divide = |spare: &mut Vec<u32>, (column, list): (usize, ArrayViewMut1<u32>)| {
+        let divide = |spare: &mut Vec<u32>, list: ArrayViewMut1<u32>| {
             let list = list.into_slice().expect("a list is contiguous");
-            if let Some(tag) = packing.common_tag(list).filter(|_| exact_tags[column]) {
-                let (left_list, right_list) = list.split_at_mut(left);
-                for list in [left_list, right_list] {
-                    list.iter_mut().enumerate().for_each(|(at, entry)| *entry = tag | at as u32);
-                }
-                return;
-            }
             if left + right < list.len() {
                 remove_staying(list, moves);
             }
-            partition(&mut list[..left + right], moves, spare, pieces);
+            partition(&mut list[..left + right], moves, spare);
         };
-        if let Sharing::Threads { .. } = sharing {
-            let lists: Vec<_> = lists.outer_iter_mut().enumerate().collect();
+        if is_shared {
+            let lists: Vec<_> = lists.outer_iter_mut().collect();
             let share = lists.len().div_ceil(4 * rayon::current_num_threads());
             let spares = BufferPool::new(Vec::new);
             spares.with(|spare| *spare = std::mem::take(&mut self.spare));
             let lists = lists.into_par_iter().with_min_len(share);
             lists.for_each(|list| spares.with(|spare| divide(spare, list)));
         } else {
-            lists.outer_iter_mut().enumerate().for_each(|list| divide(&mut self.spare, list));
+            lists.outer_iter_mut().for_each(|list| divide(&mut self.spare, list));
         }
     }
 
@@ -140,7 +126,7 @@ mod tests {
 
     #[test]
     fn division_agrees_with_filtering() {
-        const TAG: u32 = 1 << 20;
+        const KEY: u32 = 1 << 20;
         let mut rng = stream(2, 0);
         for case in 0..200 {
             let size = rng.random_range(1..150);
@@ -151,20 +137,18 @@ mod tests {
             order.shuffle(&mut rng);
             let mut rows: Vec<u32> = (0..size).collect();
             let mut lists =
-                Array2::from_shape_fn((1, order.len()), |(_, i)| order[i] * TAG + order[i]);
+                Array2::from_shape_fn((1, order.len()), |(_, i)| order[i] * KEY + order[i]);
 
             let lists = Some(lists.view_mut());
-            let mut sample = NodeRows { rows: &mut rows, kept_at: &mut [], lists };
-            let (mut divider, tags) =
-                (Divider::default(), (&[false][..], Packing::for_rows(1 << 20)));
-            let sharing = [Sharing::Alone, Sharing::Threads { pieces: 1 + case % 5 }][case / 2 % 2];
+            let mut sample = NodeRows { rows: &mut rows, local_indices: &mut [], lists };
+            let (mut divider, is_shared) = (Divider::default(), case / 2 % 2 == 1);
             let sizes = divider.divide_rows(&mut sample, &sides, &[]);
-            divider.divide_lists(sample.lists.as_mut().unwrap(), tags, &sides, sizes, sharing);
+            divider.divide_lists(sample.lists.as_mut().unwrap(), &sides, sizes, is_shared);
             let right = sample.split_off(sizes);
             for (child, side) in [sample, right].into_iter().zip([Side::Left, Side::Right]) {
                 let lists = child.lists.unwrap();
                 let found =
-                    lists.iter().map(|entry| (entry / TAG, child.rows[(entry % TAG) as usize]));
+                    lists.iter().map(|entry| (entry / KEY, child.rows[(entry % KEY) as usize]));
                 let expected = order.iter().filter(|&&row| sides[row as usize] == side);
                 assert!(found.eq(expected.map(|&row| (row, row))));
                 assert!(child.rows.is_sorted());

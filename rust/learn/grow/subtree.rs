@@ -1,35 +1,47 @@
 //! The growth of one node, and of a whole subtree on one thread.
+//!
+//! A small node's rows lie far apart in the table, and each costs a cache miss for every column
+//! read. So a subtree copies the ranks of its own rows, which then lie together. The copy
+//! has a bounded size, so that the threads do not each hold the table.
 
 use super::node_rows::{Divider, NodeRows};
-use super::own_columns::OwnColumns;
-use super::task::{NodeTask, Source, make_room};
+use super::task::{Layout, NodeTask, make_room};
 use super::{GrowthRules, Limits, TreeGrower};
-use crate::data::{NodeRanks, Positions};
-use crate::split::{Coding, HistogramBuilder, NodeColumns, NodeSearch, Scorer, Scratch, Sharing};
+use crate::data::{BinFinder, Coding, Positions};
+use crate::split::{NodeColumns, NodeSearch, Scorer, Scratch};
 use crate::support::error::Result;
 use crate::tree::{Node, Tree};
+
+/// A column's ranks for so many rows stay in the cache without a copy.
+const MAX_CACHED_ROWS: usize = 1 << 15;
+const MAX_COPIED_ROWS: usize = 1 << 13;
+const MAX_COPIED_CELLS: usize = 1 << 22;
+/// Putting this share of the columns in order at a node takes as long as dividing lists of them all.
+const MAX_SORTED_SHARE: f64 = 0.36;
+/// A node of no more rows drops its lists, if the columns have ranks too.
+const MAX_UNLISTED_ROWS: usize = 24;
 
 pub struct Workspace<'a> {
     scorer: Box<dyn Scorer + 'a>,
     scratch: Scratch,
     divider: Divider,
     positions: Positions,
-    places: NodeRanks,
+    finder: BinFinder,
 }
 
 impl<'a> Workspace<'a> {
     pub fn new(scorer: Box<dyn Scorer + 'a>) -> Self {
-        let (scratch, divider, positions, places) = Default::default();
-        Workspace { scorer, scratch, divider, positions, places }
+        let (scratch, divider, positions, finder) = Default::default();
+        Workspace { scorer, scratch, divider, positions, finder }
     }
 }
 
 impl TreeGrower<'_> {
-    /// In the memory of `nodes`, and from its own columns if it has them yet.
+    /// In the memory of `nodes`.
     pub(super) fn grow_subtree(
         &self,
-        (root, own): (NodeTask, Option<OwnColumns>),
-        source: Source,
+        root: NodeTask,
+        layout: Layout,
         rules: &mut impl GrowthRules,
         workspace: &mut Workspace,
         mut nodes: Vec<Node>,
@@ -37,10 +49,7 @@ impl TreeGrower<'_> {
         nodes.clear();
         nodes.push(Node::default());
         let mut tree = Tree { nodes };
-        match own {
-            Some(own) => self.grow_from_own(&mut tree, (0, root), own, rules, workspace),
-            None => self.grow_into(&mut tree, (0, root), source, rules, workspace),
-        }?;
+        self.grow_into(&mut tree, (0, root), layout, rules, workspace)?;
         Ok(tree)
     }
 
@@ -48,27 +57,20 @@ impl TreeGrower<'_> {
         &self,
         tree: &mut Tree,
         (mut index, mut task): (usize, NodeTask),
-        source: Source,
+        layout: Layout,
         rules: &mut impl GrowthRules,
         workspace: &mut Workspace,
     ) -> Result<()> {
-        let mut pending = Vec::new();
+        let (coding, mut pending) = (layout.coding, Vec::new());
+        let is_large = self.training.table.rows > MAX_CACHED_ROWS && coding.ranked > 0;
+        let may_copy = layout.table_rows.is_empty()
+            && (is_large || rules.share_read() > MAX_SORTED_SHARE && coding.has_many_ranks);
         loop {
-            if let Source { coding: Coding::Ranks(ranks), kept_rows: [] } = source
-                && self.takes_own_columns(&task, ranks.len(), rules)
+            if may_copy && self.repays_copy(&task, coding, rules.share_read()) {
+                self.grow_from_copy(tree, (index, task), coding, rules, workspace)?;
+            } else if let Some(sizes) =
+                self.grow_node(&mut tree.nodes[index], &mut task, layout, rules, workspace, false)?
             {
-                let (columns, rows) = (task.ranked(&self.training.table, ranks), &task.sample.rows);
-                let own =
-                    OwnColumns::new(rules.own_columns(), &columns, rows, &mut workspace.places);
-                self.grow_from_own(tree, (index, task), own, rules, workspace)?;
-            } else if let Some(sizes) = self.grow_node(
-                &mut tree.nodes[index],
-                &mut task,
-                source,
-                rules,
-                workspace,
-                Sharing::Alone,
-            )? {
                 index = make_room(tree, index);
                 pending.push((index + 1, task.split_off(sizes)));
                 continue;
@@ -78,36 +80,32 @@ impl TreeGrower<'_> {
         }
     }
 
-    fn grow_from_own(
+    fn repays_copy(&self, task: &NodeTask, coding: &Coding, share_read: f64) -> bool {
+        let (rows, Limits { min_split_rows, max_depth }) = (task.sample.rows.len(), self.limits);
+        let levels_left = (2 * rows / min_split_rows.max(2)).max(1).ilog2() as usize;
+        let is_read_again = levels_left.min(max_depth - task.depth) as f64 * share_read >= 1.0;
+        is_read_again && rows <= MAX_COPIED_ROWS && rows * coding.ranked <= MAX_COPIED_CELLS
+    }
+
+    fn grow_from_copy(
         &self,
         tree: &mut Tree,
         (index, task): (usize, NodeTask),
-        mut own: OwnColumns,
+        coding: &Coding,
         rules: &mut impl GrowthRules,
         workspace: &mut Workspace,
     ) -> Result<()> {
-        let (rows, mut kept_rows, mut positions) = (task.sample.rows, Vec::new(), Vec::new());
-        let (coding, lists) = match &mut own {
-            OwnColumns::Ranks(ranks) => {
-                (kept_rows, positions) = (rows.to_vec(), (0..rows.len() as u32).collect());
-                workspace.scorer.keep(rows);
-                (Coding::Ranks(ranks), None)
-            }
-            OwnColumns::Lists { lists, exact_tags, packing } => {
-                (Coding::Lists { exact_tags, packing: *packing }, Some(lists.view_mut()))
-            }
-        };
-        let sample = NodeRows { rows, kept_at: &mut positions, lists };
-        let task = NodeTask { sample, ..task };
-        let source = Source { coding, kept_rows: &kept_rows };
-        self.grow_into(tree, (index, task), source, rules, workspace)
-    }
-
-    fn takes_own_columns(&self, task: &NodeTask, columns: usize, rules: &impl GrowthRules) -> bool {
-        let (rows, Limits { min_split_rows, max_depth }) = (task.sample.rows.len(), self.limits);
-        let levels_left = (2 * rows / min_split_rows.max(2)).max(1).ilog2() as usize;
-        let levels_left = levels_left.min(max_depth - task.depth);
-        rules.own_columns().suits(rows, columns, levels_left, rules.share_read())
+        let (rows, table) = (task.sample.rows, &self.training.table);
+        let is_sparse =
+            |column| task.sparse.as_ref().is_some_and(|own| own.column(column).is_some());
+        let wants_list = |column| rules.share_read() > MAX_SORTED_SHARE && !is_sparse(column);
+        let (coding, mut lists) = coding.subset(table, rows, wants_list, &mut workspace.finder);
+        let (table_rows, mut local_indices) = (rows.to_vec(), Vec::from_iter(0..rows.len() as u32));
+        let inherited = task.sample.lists.map(|lists| lists.reborrow());
+        let lists = inherited.or_else(|| (!lists.is_empty()).then(|| lists.view_mut()));
+        let sample = NodeRows { rows, local_indices: &mut local_indices, lists };
+        let layout = Layout { coding: &coding, table_rows: &table_rows };
+        self.grow_into(tree, (index, NodeTask { sample, ..task }), layout, rules, workspace)
     }
 
     /// Fills in a node. If it splits, divides its rows and returns the sizes of the two sides.
@@ -115,59 +113,44 @@ impl TreeGrower<'_> {
     pub(super) fn grow_node(
         &self,
         node: &mut Node,
-        NodeTask { sample, sparse, histograms, depth }: &mut NodeTask,
-        Source { coding, kept_rows }: Source,
+        NodeTask { sample, sparse, depth }: &mut NodeTask,
+        Layout { coding, table_rows }: Layout,
         rules: &mut impl GrowthRules,
         Workspace { scorer, scratch, divider, positions, .. }: &mut Workspace,
-        sharing: Sharing,
+        is_shared: bool,
     ) -> Result<Option<[usize; 2]>> {
         let Limits { min_split_rows, max_depth } = self.limits;
         let (rows, table) = (&*sample.rows, &self.training.table);
-        let ranked_at;
-        (*node, ranked_at) = match &*sample.kept_at {
-            [] => (scorer.load(rows), rows),
-            kept_at => (scorer.load_kept(rows, kept_at), kept_at),
-        };
+        *node = scorer.load(rows);
         rules.describe(node);
         if rows.len() < min_split_rows || node.is_pure() || *depth >= max_depth {
             return Ok(None);
         }
         self.job.check()?;
+        if rows.len() <= MAX_UNLISTED_ROWS && coding.ranked == table.columns.len() {
+            (sample.lists, *sparse) = (None, None);
+        }
         if let Some(sparse) = sparse {
             sparse.turn_to(rows, rules.share_read(), table, positions);
         }
-        let (scorer, lists) = (&**scorer, sample.lists.as_ref().map(|lists| lists.view()));
-        let sparse = sparse.as_ref().zip(Some(&*positions));
-        // A forest's rows have weights, so a node that keeps histograms searches every column.
-        let builder = match coding {
-            Coding::Ranks(ranks) if HistogramBuilder::is_worth_it(scorer, rows.len()) => {
-                Some(HistogramBuilder { ranks, scorer, squared_error: node.deviance(), sharing })
-            }
-            _ => None,
-        };
-        let own = builder.as_ref().map(|it| it.of_node(histograms.take(), [rows, sample.kept_at]));
         let columns = NodeColumns {
             table,
             rows,
-            ranked_at,
+            indices: if table_rows.is_empty() { rows } else { sample.local_indices },
             coding,
-            lists,
-            sparse,
-            sharing,
-            histograms: own.as_deref(),
+            lists: sample.lists.as_ref().map(|lists| lists.view()),
+            sparse: sparse.as_ref().zip(Some(&*positions)),
+            is_shared,
         };
-        let mut search = NodeSearch::new(&columns, scorer, scratch);
+        let mut search = NodeSearch::new(&columns, &**scorer, scratch);
         let Some(split) = rules.split(node, &mut search) else { return Ok(None) };
         node.split = Some(split);
-        let sizes = divider.divide_rows(sample, &scratch.sides, kept_rows);
-        if let (Some(builder), Some(own)) = (&builder, own) {
-            *histograms = builder.divide(own, [sample.rows, sample.kept_at], sizes);
-        }
-        if let (Some(lists), Coding::Lists { exact_tags, packing }) = (&mut sample.lists, coding)
+        let sizes = divider.divide_rows(sample, &scratch.sides, table_rows);
+        if let Some(lists) = &mut sample.lists
             && sizes[0].max(sizes[1]) >= min_split_rows
             && *depth + 1 < max_depth
         {
-            divider.divide_lists(lists, (exact_tags, packing), &scratch.sides, sizes, sharing);
+            divider.divide_lists(lists, &scratch.sides, sizes, is_shared);
         }
         Ok(Some(sizes))
     }

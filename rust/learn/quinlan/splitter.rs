@@ -28,7 +28,8 @@ pub struct Splitter<'a> {
 impl<'a> Splitter<'a> {
     pub fn new(population: &'a Population<'a>, min_leaf_rows: u32, job: &'a Job) -> Result<Self> {
         let table = population.table();
-        let mut all_rows = SortedColumns::unsorted(table).with_dense_lists(table, job)?;
+        let (columns, rows) = (Vec::from_iter(0..table.columns.len()), 0..table.rows as u32);
+        let mut all_rows = SortedColumns::new(table, &columns, rows.collect(), job)?;
         if population.has_merged_rows() {
             all_rows = all_rows.subset(|row| population.copies(row) > 0);
         }
@@ -47,23 +48,22 @@ impl<'a> Splitter<'a> {
         let (packing, mut sorter) = (Packing::for_rows(rows.len()), Sorter::default());
         let mut lists = Array2::zeros((columns.len(), rows.len()));
         let entries = lists.as_slice_mut().expect("the lists are contiguous");
-        let exact_tags = (columns.iter().zip(entries.chunks_mut(rows.len())))
+        let has_exact_keys = (columns.iter().zip(entries.chunks_mut(rows.len())))
             .map(|(column, list)| {
                 self.job.check().map(|()| sorter.sort(column, &rows, packing, list))
             })
             .collect::<Result<_>>()?;
-        Ok(SortedColumns { rows, lists, exact_tags, packing, ranks: Arc::default(), sparse: None })
+        Ok(SortedColumns { rows, lists, has_exact_keys, packing })
     }
 
     fn list<'s>(&'s self, sorted: &'s SortedColumns, column: usize) -> SortedList<'s> {
         SortedList {
             entries: sorted.lists.row(column).to_slice().expect("the lists are contiguous"),
             packing: sorted.packing,
-            exact_tags: sorted.exact_tags[column],
+            has_exact_keys: sorted.has_exact_keys[column],
             column: &self.population.table().columns[column],
             rows: &sorted.rows,
             common: Common::default(),
-            pieces: 1,
         }
     }
 
