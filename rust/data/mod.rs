@@ -29,7 +29,7 @@ pub use ranks::Ranks;
 pub use row_bins::{BinFinder, RowBins};
 pub use sorted::{Common, Packing, SortedColumns, SortedList};
 pub use sorter::Sorter;
-pub use sparse::{Sparse, Transposed};
+pub use sparse::{ByRow, Sparse, SparseRows, Transposed};
 pub use sparse_lists::{Positions, SparseLists};
 pub use table::{
     Column, Kind, Response, ResponseKind, Signature, Table, Training, can_learn_missing,

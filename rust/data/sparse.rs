@@ -2,6 +2,8 @@
 
 use std::ops::{Add, Range};
 
+use crate::support::error::{Error, Result};
+
 /// Every row that is not listed holds zero.
 #[derive(Clone, Copy)]
 pub struct Sparse<'a> {
@@ -17,6 +19,10 @@ impl<'a> Sparse<'a> {
         let is_inside = |row: &i32| (*row as usize) < count;
         let ends_fit = rows.first().is_none_or(is_inside) && rows.last().is_none_or(is_inside);
         (rise && ends_fit && rows.len() == values.len()).then_some(Sparse { rows, values })
+    }
+
+    pub fn malformed() -> Error {
+        Error::Invalid("the sparse matrix has indices out of order or beyond its shape".into())
     }
 
     pub fn get(&self, row: usize) -> f64 {
@@ -62,6 +68,55 @@ fn gallop<T>(items: &[T], is_before: impl Fn(&T) -> bool) -> usize {
         end *= 2;
     }
     end / 2 + items[end / 2..(end - 1).min(items.len())].partition_point(is_before)
+}
+
+/// A matrix that is read row by row.
+pub trait SparseRows: Sync {
+    /// Its rows and its columns.
+    fn shape(&self) -> [usize; 2];
+
+    /// Appends the column and the value of each of a row's entries, by rising column.
+    fn append_row(&self, row: usize, entries: &mut Vec<(u32, f64)>) -> Result<()>;
+}
+
+/// A matrix in CSR form. A row's entries may come in any order, and those of one cell add up.
+pub struct ByRow<'a, I, T> {
+    /// Where each row's entries start, and then the end.
+    pub starts: &'a [I],
+    pub columns: &'a [I],
+    pub values: &'a [T],
+    pub width: usize,
+}
+
+impl<I, T> SparseRows for ByRow<'_, I, T>
+where
+    I: Copy + Into<i64> + Sync,
+    T: Copy + Add<Output = T> + Into<f64> + Sync,
+{
+    fn shape(&self) -> [usize; 2] {
+        [self.starts.len() - 1, self.width]
+    }
+
+    fn append_row(&self, row: usize, entries: &mut Vec<(u32, f64)>) -> Result<()> {
+        let index = |index: &I| (*index).into() as usize;
+        let span = index(&self.starts[row])..index(&self.starts[row + 1]);
+        let own = self.columns.get(span.clone()).zip(self.values.get(span));
+        let are_inside = |own: &(&[I], _)| own.0.iter().all(|column| index(column) < self.width);
+        let (columns, values) = own.filter(are_inside).ok_or_else(Sparse::malformed)?;
+        let pairs =
+            columns.iter().zip(values).map(|(column, &value)| (index(column) as u32, value));
+        if columns.is_sorted_by(|a, b| index(a) < index(b)) {
+            entries.extend(pairs.map(|(column, value)| (column, value.into())));
+            return Ok(());
+        }
+        let mut pairs: Vec<_> = pairs.collect();
+        pairs.sort_by_key(|pair| pair.0);
+        for cell in pairs.chunk_by(|a, b| a.0 == b.0) {
+            entries
+                .push((cell[0].0, cell[1..].iter().fold(cell[0].1, |sum, own| sum + own.1).into()));
+        }
+        Ok(())
+    }
 }
 
 /// Columns made from a matrix that is compressed by row.

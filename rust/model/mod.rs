@@ -10,7 +10,7 @@ pub mod forest;
 mod link;
 mod single;
 
-use crate::data::{Signature, Table};
+use crate::data::{Signature, SparseRows, Table};
 use crate::predict::tile::LANES;
 use crate::support::error::Result;
 use crate::support::job::Job;
@@ -40,6 +40,11 @@ pub trait Model: TreeSum {
         None
     }
 
+    /// The model, if its trees are so deep that a sparse matrix is best read row by row.
+    fn as_deep(&self) -> Option<&dyn DeepModel> {
+        None
+    }
+
     /// Builds now what the first prediction would build.
     fn compile(&self) {
         self.columns_read();
@@ -58,6 +63,17 @@ pub trait Model: TreeSum {
             _ => Pace::Pool,
         }
     }
+}
+
+pub trait DeepModel: Sync {
+    /// As [`Model::predict`] or, if `gives_proba`, as [`Model::predict_proba`].
+    fn predict_sparse(
+        &self,
+        matrix: &dyn SparseRows,
+        gives_proba: bool,
+        out: &mut [f64],
+        job: &Job,
+    ) -> Result<()>;
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -6,9 +6,10 @@ use once_cell::race::OnceBox;
 
 use rayon::prelude::*;
 
-use super::{Link, Model, first_largest};
-use crate::data::{Signature, Table};
+use super::{DeepModel, Link, Model, first_largest};
+use crate::data::{Signature, SparseRows, Table};
 use crate::predict::compact::{Compact, UNFINISHED};
+use crate::predict::sparse_block::SparseBlock;
 use crate::predict::tile::{LANES, Tiles, columns_of, lanes};
 use crate::support::buffer_pool::BufferPool;
 use crate::support::error::Result;
@@ -90,6 +91,19 @@ impl SingleTree {
         self.for_each_row(table, nodes, job, |_, node, cell| cell[0] = node as u32)
     }
 
+    /// The answer for a row that rests at a node, given each node's own.
+    #[inline]
+    fn answer(&self, values: &[f64], node: usize, row: impl Fn(usize) -> f64 + Copy) -> f64 {
+        if values[node].is_nan() { self.mixed_vote(node, row) } else { values[node] }
+    }
+
+    #[inline]
+    fn write_proba(&self, node: usize, row: impl Fn(usize) -> f64 + Copy, proba: &mut [f64]) {
+        // An empty leaf has no probabilities of its own; the walker finds its parent's.
+        let start = if self.tree.nodes[node].weight > 0.0 { node } else { 0 };
+        self.tree.add_proba(start, row, proba);
+    }
+
     fn mixed_vote(&self, node: usize, row: impl Fn(usize) -> f64 + Copy) -> f64 {
         let mut proba = vec![0.0; self.signature.response.width()];
         self.tree.add_proba(node, row, &mut proba);
@@ -126,21 +140,22 @@ impl Model for SingleTree {
     fn predict(&self, table: &Table, out: &mut [f64], job: &Job) -> Result<()> {
         let values = &self.compiled().values;
         self.for_each_row(table, out, job, |row, node, cell| {
-            let value = values[node];
-            cell[0] = if value.is_nan() { self.mixed_vote(node, table.row(row)) } else { value };
+            cell[0] = self.answer(values, node, table.row(row));
         })
     }
 
     fn predict_proba(&self, table: &Table, out: &mut [f64], job: &Job) -> Result<()> {
         self.for_each_row(table, out, job, |row, node, proba| {
-            // An empty leaf has no probabilities of its own; the walker finds its parent's.
-            let start = if self.tree.nodes[node].weight > 0.0 { node } else { 0 };
-            self.tree.add_proba(start, table.row(row), proba);
+            self.write_proba(node, table.row(row), proba);
         })
     }
 
     fn predict_proba_one(&self, row: &[f64], out: &mut [f64]) {
         self.tree.add_proba(0, |column| row[column], out);
+    }
+
+    fn as_deep(&self) -> Option<&dyn DeepModel> {
+        Some(self)
     }
 
     fn columns_read(&self) -> Option<&[usize]> {
@@ -155,5 +170,30 @@ impl Model for SingleTree {
         } else {
             self.tree.nodes[node].value
         }
+    }
+}
+
+impl DeepModel for SingleTree {
+    fn predict_sparse(
+        &self,
+        matrix: &dyn SparseRows,
+        gives_proba: bool,
+        out: &mut [f64],
+        job: &Job,
+    ) -> Result<()> {
+        let Compiled { compact, values, .. } = self.compiled();
+        SparseBlock::for_each(matrix, out, |block, out| {
+            for (row, cells) in out.chunks_exact_mut(out.len() / block.rows()).enumerate() {
+                let node = match block.entries(row).iter().any(|entry| entry.1.is_nan()) {
+                    true => self.tree.descend(0, block.row(row)),
+                    false => block.walk(compact, row) as usize,
+                };
+                match gives_proba {
+                    true => self.write_proba(node, block.row(row), cells),
+                    false => cells[0] = self.answer(values, node, block.row(row)),
+                }
+            }
+            job.check()
+        })
     }
 }

@@ -4,7 +4,9 @@
 //! no branches, and a whole tile of rows takes each step in turn while their next nodes are
 //! fetched. Every few steps, the rows that have arrived drop out.
 
-use super::key::LevelKeys;
+use once_cell::race::OnceBox;
+
+use super::key::{LevelKeys, number_key};
 use super::tile::{LANES, Tile, lanes};
 use crate::data::{Kind, order_key};
 use crate::simd::prefetch;
@@ -61,6 +63,8 @@ pub struct Compact {
     columns: usize,
     /// Those of the flags that any step has.
     flags: u32,
+    /// See [`Compact::walk_mostly_zeros`].
+    zero_paths: OnceBox<Vec<CompactNode>>,
 }
 
 /// The keys from `first` to the next span's, and those of them that are in a set.
@@ -78,7 +82,8 @@ impl Compact {
     pub fn new(tree: &Tree, kinds: &[Kind], mut payload: impl FnMut(usize) -> u64) -> Self {
         let mut steps = Vec::with_capacity(tree.nodes.len());
         steps.push(CompactNode::default());
-        let mut compact = Compact { steps, columns: kinds.len(), flags: 0 };
+        let mut compact =
+            Compact { steps, columns: kinds.len(), flags: 0, zero_paths: OnceBox::new() };
         let mut pending = vec![(0, 0)];
         while let Some((index, at)) = pending.pop() {
             let node = &tree.nodes[index];
@@ -257,6 +262,50 @@ impl Compact {
             step = self.steps[place as usize];
         }
         step.operand
+    }
+
+    /// The payload that one row of numbers reaches, given its keys and then a zero for the leaves.
+    ///
+    /// A tree of sparse columns is deep, and nearly every step of a row is that of a zero. So this
+    /// reads a copy of the steps in which a zero always leads to the next in memory, and `next` is
+    /// the other way. No load then waits for the one before it.
+    #[inline]
+    pub fn walk_mostly_zeros(&self, keys: &[u64]) -> u64 {
+        let (steps, zero) =
+            (self.zero_paths.get_or_init(|| Box::new(self.by_zero_paths())), number_key(0.0));
+        let mut at = 0;
+        loop {
+            at += steps[at..].iter().take_while(|step| keys[step.column()] == zero).count();
+            let step = steps[at];
+            if step.column() == self.columns {
+                return step.operand;
+            }
+            at = if step.next(keys[step.column()]) == step.next(zero) {
+                at + 1
+            } else {
+                step.next as usize
+            };
+        }
+    }
+
+    fn by_zero_paths(&self) -> Vec<CompactNode> {
+        let mut steps = Vec::<CompactNode>::with_capacity(self.steps.len());
+        // A step that starts a path, and the copied one that leads to it.
+        let mut pending = vec![(0, None)];
+        while let Some((mut at, from)) = pending.pop() {
+            if let Some::<usize>(from) = from {
+                steps[from].next = steps.len() as u32;
+            }
+            while let step = self.steps[at as usize]
+                && step.next != at
+            {
+                at = step.next(number_key(0.0));
+                pending.push((2 * step.next + 1 - at, Some(steps.len())));
+                steps.push(step);
+            }
+            steps.push(self.steps[at as usize]);
+        }
+        steps
     }
 
     /// Moves each of `places` to a leaf, for walkers that are in no tile. They take a step each in

@@ -4,4 +4,5 @@ pub mod compact;
 pub mod key;
 pub mod shallow;
 pub mod shap;
+pub mod sparse_block;
 pub mod tile;

@@ -13,7 +13,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyList;
 
 use super::run::{run_over, try_collect};
-use crate::data::{Column, Numbers, Sparse, Transposed};
+use crate::data::{ByRow, Column, Numbers, Sparse, SparseRows, Transposed};
 
 pub type Vector<'py, T> = Bound<'py, PyArray1<T>>;
 type Array<'py> = Bound<'py, PyUntypedArray>;
@@ -82,6 +82,21 @@ impl<'py> Stored<'py> {
         } else {
             Ok(Stored::ByColumn(stored.extract()?))
         }
+    }
+
+    /// The matrix, if it is in CSR form, has this shape, and is nearly all zeros.
+    pub fn sparse_rows(&self, shape: (usize, usize)) -> PyResult<Option<Box<dyn SparseRows + '_>>> {
+        const MIN_CELLS_PER_ENTRY: usize = 16;
+        let Stored::ByRow(matrix, _) = self else { return Ok(None) };
+        let is_thin = matrix.data.len() * MIN_CELLS_PER_ENTRY <= shape.0.saturating_mul(shape.1);
+        if !is_thin || matrix.shape != shape || matrix.indptr.len() != shape.0 + 1 {
+            return Ok(None);
+        }
+        with_element!(matrix.indices, I => with_element!(matrix.data, T => {
+            let (starts, columns) = (whole::<I>(&matrix.indptr)?, whole(&matrix.indices)?);
+            let rows = ByRow { starts, columns, values: whole::<T>(&matrix.data)?, width: shape.1 };
+            Ok(Some(Box::new(rows) as Box<dyn SparseRows>))
+        }; (b'f', 8) f64, (b'f', 4) f32); (b'i', 8) i64, (b'i', 4) i32)
     }
 
     /// Columns other than those `wanted` may read as zeros. A matrix has no use for `levels`.
@@ -173,5 +188,5 @@ pub fn mismatch() -> PyErr {
 }
 
 fn malformed() -> PyErr {
-    PyValueError::new_err("the sparse matrix has indices out of order or beyond its shape")
+    Sparse::malformed().into()
 }

@@ -13,15 +13,16 @@ use super::run::{require_reserve, run, run_briefly, usable_cores};
 use super::stream::{PayloadArg, write_through};
 use super::table::{SignatureArg, TableArg, fill_matrix, fill_vector};
 use super::tree::PyTree;
-use crate::data::Table;
+use crate::data::{SparseRows, Table};
 use crate::format::{self, Saved, Version, Writer};
-use crate::model::Pace;
+use crate::model::{DeepModel, Pace};
 use crate::support::job::Job;
 
 #[pyclass(frozen, subclass, name = "Engine", module = "treewright._core")]
 pub struct PyEngine(pub Arc<dyn Saved>, IsCompiled);
 
 type IsCompiled = AtomicBool;
+type DeepAndSparse<'a> = (&'a dyn DeepModel, Box<dyn SparseRows + 'a>);
 
 impl PyEngine {
     /// An object of a family's class, which `family` makes of the same model.
@@ -68,6 +69,18 @@ impl PyEngine {
         table.table_reading(self.0.signature(), self.compiled(py)?.columns_read())
     }
 
+    /// The model and the rows, where those are answered soonest without being turned into columns.
+    fn sparse_rows<'a>(
+        &'a self,
+        py: Python<'_>,
+        table: &'a TableArg<'_>,
+    ) -> PyResult<Option<DeepAndSparse<'a>>> {
+        let model = self.compiled(py)?;
+        let Some(deep) = model.as_deep() else { return Ok(None) };
+        let rows = table.sparse_rows(model.signature())?;
+        Ok(rows.filter(|rows| model.pace(rows.shape()[0]) == Pace::Pool).map(|rows| (deep, rows)))
+    }
+
     /// Calls `answer(row, cells)` with each row's numbers and level codes, and its part of `out`.
     fn row_by_row(&self, table: &Table, out: &mut [f64], answer: impl Fn(&[f64], &mut [f64])) {
         let Some(width) = out.len().checked_div(table.rows) else { return };
@@ -91,6 +104,11 @@ impl PyEngine {
         table: TableArg<'py>,
         threads: usize,
     ) -> PyResult<Bound<'py, PyArray1<f64>>> {
+        if let Some((model, rows)) = self.sparse_rows(py, &table)? {
+            let predict =
+                |out: &mut [f64], job: &Job| model.predict_sparse(&*rows, false, out, job);
+            return fill_vector(py, rows.shape()[0], threads, predict);
+        }
         let (model, given) = (&self.0, self.table(py, &table)?);
         let table = model.signature().derivation.extend(&given);
         let predict = |out: &mut [f64], job: &Job| model.predict(&table, out, job);
@@ -113,6 +131,11 @@ impl PyEngine {
         table: TableArg<'py>,
         threads: usize,
     ) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        if let Some((model, rows)) = self.sparse_rows(py, &table)? {
+            let predict = |out: &mut [f64], job: &Job| model.predict_sparse(&*rows, true, out, job);
+            let shape = [rows.shape()[0], self.0.signature().response.width()];
+            return fill_matrix(py, shape, threads, predict);
+        }
         let (model, given) = (&self.0, self.table(py, &table)?);
         let table = model.signature().derivation.extend(&given);
         let predict = |out: &mut [f64], job: &Job| model.predict_proba(&table, out, job);

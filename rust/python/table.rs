@@ -6,7 +6,7 @@ use pyo3::prelude::*;
 use super::columns::{Stored, Vector, mismatch, slice};
 use super::derived::PyDerivation;
 use super::run::run;
-use crate::data::{Column, Kind, Response, ResponseKind, Signature, Table, Training};
+use crate::data::{Column, Kind, Response, ResponseKind, Signature, SparseRows, Table, Training};
 use crate::support::error::Result;
 use crate::support::job::Job;
 
@@ -87,6 +87,13 @@ impl TableArg<'_> {
         let table = self.borrow(wanted.as_deref())?;
         let fits = table.columns.iter().map(Column::kind).eq(given.iter().copied());
         if fits { Ok(table) } else { Err(mismatch()) }
+    }
+
+    /// The rows of a CSR matrix that is nearly all zeros, if it has just the columns of a model.
+    pub fn sparse_rows(&self, signature: &Signature) -> PyResult<Option<Box<dyn SparseRows + '_>>> {
+        let rows = self.columns.sparse_rows((self.n_rows, signature.kinds.len()))?;
+        let are_numbers = || signature.kinds.iter().all(|&kind| kind == Kind::Numeric);
+        Ok(rows.filter(|_| signature.derivation.columns().is_empty() && are_numbers()))
     }
 
     fn borrow(&self, wanted: Option<&[usize]>) -> PyResult<Table<'_>> {

@@ -3,9 +3,10 @@
 use rayon::prelude::*;
 
 use super::{Forest, Member};
-use crate::data::{ResponseKind, Signature, Table};
-use crate::model::{Link, Model, first_largest};
+use crate::data::{ResponseKind, Signature, SparseRows, Table};
+use crate::model::{DeepModel, Link, Model, first_largest};
 use crate::predict::key::key;
+use crate::predict::sparse_block::SparseBlock;
 use crate::predict::tile::{LANES, Tiles};
 use crate::support::error::Result;
 use crate::support::job::Job;
@@ -165,6 +166,10 @@ impl Model for Forest {
         Link::Identity
     }
 
+    fn as_deep(&self) -> Option<&dyn DeepModel> {
+        Some(self)
+    }
+
     fn columns_read(&self) -> Option<&[usize]> {
         Some(self.columns())
     }
@@ -189,5 +194,36 @@ impl Model for Forest {
 
     fn predict_one(&self, row: &[f64]) -> f64 {
         self.answer(&self.sum_of_one(row), self.members.len() as f64)
+    }
+}
+
+impl DeepModel for Forest {
+    fn predict_sparse(
+        &self,
+        matrix: &dyn SparseRows,
+        gives_proba: bool,
+        out: &mut [f64],
+        job: &Job,
+    ) -> Result<()> {
+        let (layout, width, members) =
+            (self.sums(), self.sums().width(), self.members.len() as f64);
+        SparseBlock::for_each(matrix, out, |block, out| {
+            let mut sums = vec![0.0; block.rows() * width];
+            for member in &self.members {
+                job.check()?;
+                for (row, sum) in sums.chunks_exact_mut(width).enumerate() {
+                    layout.add(member, block.walk(&member.compact, row), sum);
+                }
+            }
+            for (sum, cells) in
+                sums.chunks_exact(width).zip(out.chunks_exact_mut(out.len() / block.rows()))
+            {
+                match gives_proba {
+                    true => self.write_proba(sum, members, cells),
+                    false => cells[0] = self.answer(sum, members),
+                }
+            }
+            Ok(())
+        })
     }
 }
