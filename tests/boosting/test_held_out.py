@@ -107,6 +107,9 @@ def test_with_time_it_judges_on_later_rows_and_learns_from_them_all():
     assert timed.summary().validation_loss > 4 * shuffled.summary().validation_loss
     assert "later rows" in str(timed) and "random folds" in str(shuffled)
     assert timed.n_rows == 1500 and timed.settings["time"] == "day"
+    as_text = (np.datetime64("2020-01-01") + day).astype(str)
+    assert_array_equal(tw.boost("y ~ .", table, time=as_text).predict(table), timed.predict(table))
+    assert "later rows" in str(tw.tune(tw.boost, "y ~ x", table, folds=2, time="day", l2=[1]).best)
     with pytest.raises(ValueError, match="time cannot go with groups"):
         tw.boost("y ~ .", table, time="day", groups=day // 9)
     with pytest.raises(ValueError, match="time is missing in 1 rows"):

@@ -1,16 +1,19 @@
 """The `groups` and `time` of a table's rows, which decide how they are held out."""
 
+import re
 from hashlib import blake2b
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from treewright._data.iso_text import from_iso_text
 from treewright._data.predictors import read_keys
 from treewright._data.reading import Source
 from treewright._data.values import Floats, Labels, Level, Mask
 
 EVERY_ROW = slice(None)
+_ZONE = re.compile(r":\d\d(\.\d+)?(Z|[+-]\d\d:?\d\d)$")
 
 
 def read_groups(source: Source, groups: Any, rows: Mask | slice = EVERY_ROW) -> Labels:
@@ -40,7 +43,12 @@ def read_times(source: Source, time: Any, rows: Mask | slice = EVERY_ROW) -> Flo
     """By a column's name or an array."""
     values = source.read(time) if isinstance(time, str) else source.read_beside(time, "time")
     if isinstance(values, Labels) and not values.ordered:
-        raise TypeError("time must hold numbers, dates or ordered categories; convert it")
+        is_zoned = any(_ZONE.search(str(level)) for level in values.levels[-1:])
+        name, words = (
+            time if isinstance(time, str) else "time",
+            "numbers, dates or ordered categories",
+        )
+        values = from_iso_text(values, "utc" if is_zoned else "datetime", name, words)
     if n_missing := np.count_nonzero(values.missing()[rows]):
         raise ValueError(f"time is missing in {n_missing:,} rows; remove them")
     return (values.codes.astype(float) if isinstance(values, Labels) else values.floats())[rows]

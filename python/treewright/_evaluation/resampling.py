@@ -126,7 +126,7 @@ class Resampler:
         # A learner that holds rows out for itself must do so as these folds do.
         accepted = inspect.signature(learner).parameters
         given = {"groups": groups, "time": time}
-        self._design: dict[str, Any] = {
+        self.design: dict[str, Any] = {
             name: each if isinstance(each, str) else table.source.read_beside(each, name)
             for name, each in given.items()
             if each is not None and name in accepted and accepted[name].default is None
@@ -156,7 +156,7 @@ class Resampler:
                 raise FitRefusedError("a fold has no event to learn from; use other folds")
             own: dict[str, Any] = {name: by_row[name].take(train) for name in arrays}
             own |= {
-                key: x if isinstance(x, str) else x.take(train) for key, x in self._design.items()
+                key: x if isinstance(x, str) else x.take(train) for key, x in self.design.items()
             }
             own |= {"n_jobs": threads} if takes_threads else {}
             first, second = self.table.arguments(train)

@@ -205,7 +205,9 @@ def tune(
     if math.isnan(row.error):
         raise ValueError("the metric is undefined on the held-out rows, as AUC is on one class")
     if model is None:
-        model = learner(formula, train, **fixed, **row.settings)
+        design = {"groups": groups, "time": time}
+        passed_on = {name: design[name] for name in (resampler.design if resampler else ())}
+        model = learner(formula, train, **fixed, **passed_on, **row.settings)
     n_folds = None if resampler is None else len(resampler.folds)
     return Tuning(table, model, refused, measure_of(record_of(model)).name, n_folds)
 
