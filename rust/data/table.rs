@@ -105,17 +105,20 @@ impl Table<'_> {
     }
 }
 
+/// The kinds of response, each with its rows' values.
 #[derive(Clone, Copy)]
 pub enum Response<'a> {
     /// Finite values.
     Numeric(&'a [f64]),
     /// Answered with a rate for one unit of exposure.
     Counts { counts: &'a [f64], exposure: &'a [f64] },
+    /// Times of 0 or more, which end in an event or are censored. Answered with a risk.
+    Survival { times: &'a [f64], events: &'a [bool] },
     /// Labels from 0 to `count - 1`.
     Classes { labels: &'a [i32], count: usize },
 }
 
-/// What a model must know of its response.
+/// What a model answers with, which is all that it knows of its response. Rates and risks are numbers.
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum ResponseKind {
     Numeric,
@@ -137,20 +140,37 @@ impl ResponseKind {
     }
 }
 
-impl Response<'_> {
+impl<'a> Response<'a> {
+    pub fn events(&self) -> Option<&'a [bool]> {
+        if let Response::Survival { events, .. } = *self { Some(events) } else { None }
+    }
+
     pub fn kind(&self) -> ResponseKind {
         match *self {
-            Response::Numeric(_) | Response::Counts { .. } => ResponseKind::Numeric,
             Response::Classes { count, .. } => ResponseKind::Classes(count),
+            _ => ResponseKind::Numeric,
         }
     }
 
-    /// The number or the class index in `row`.
+    /// The number, count, time or class index in `row`.
     #[inline]
     pub fn value(&self, row: usize) -> f64 {
         match self {
-            Response::Numeric(values) | Response::Counts { counts: values, .. } => values[row],
+            Response::Numeric(values)
+            | Response::Counts { counts: values, .. }
+            | Response::Survival { times: values, .. } => values[row],
             Response::Classes { labels, .. } => f64::from(labels[row]),
+        }
+    }
+
+    /// All of a row's response but its exposure as one number: a censored time has a minus sign.
+    #[inline]
+    pub fn target(&self, row: usize) -> f64 {
+        match self {
+            Response::Survival { times, events } => {
+                times[row].copysign(if events[row] { 1.0 } else { -1.0 })
+            }
+            _ => self.value(row),
         }
     }
 
@@ -163,9 +183,8 @@ impl Response<'_> {
     #[inline]
     pub fn loss(&self, row: usize, answer: f64) -> f64 {
         match self {
-            Response::Numeric(values) => (values[row] - answer).powi(2),
-            Response::Counts { counts, exposure } => (counts[row] - answer * exposure[row]).powi(2),
             Response::Classes { .. } => f64::from(self.value(row) != answer),
+            _ => (self.value(row) - answer * self.exposure(row)).powi(2),
         }
     }
 }

@@ -135,7 +135,7 @@ impl Settings {
         }
         let weight = |row| altered.weight(row);
         let (sums, exposures) = match altered.response {
-            Response::Numeric(values) => {
+            Response::Numeric(values) | Response::Survival { times: values, .. } => {
                 (search.side_sums(|row| weight(row) * (values[row] - origin)), weights)
             }
             Response::Classes { labels, .. } => {

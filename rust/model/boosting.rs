@@ -5,14 +5,14 @@ use std::borrow::Cow;
 use once_cell::race::OnceBox;
 
 use super::link::by_row;
-use super::{Link, Model, Pace};
+use super::{ExecutionMode, Link, Model};
 use crate::data::{Signature, Table};
 use crate::predict::shallow::Shallow;
 use crate::simd::leaves::BLOCK_ROWS;
 use crate::simd::vectorised;
 use crate::support::error::{Result, require};
 use crate::support::job::Job;
-use crate::tree::{Term, Tree, TreeSum};
+use crate::tree::{ScaledTree, Tree, TreeSum};
 
 /// All that decides an answer.
 #[derive(Clone, Debug, PartialEq)]
@@ -169,9 +169,9 @@ impl TreeSum for Booster {
         self.ensemble.trees.len()
     }
 
-    fn term(&self, index: usize) -> Term<'_> {
+    fn term(&self, index: usize) -> ScaledTree<'_> {
         let tree = Cow::Borrowed(&self.ensemble.trees[index]);
-        Term { tree, scale: 1.0, output: Some(index % self.outputs()) }
+        ScaledTree { tree, scale: 1.0, output: Some(index % self.outputs()) }
     }
 }
 
@@ -206,16 +206,16 @@ impl Model for Booster {
         Some(&self.compiled().columns)
     }
 
-    fn pace(&self, rows: usize) -> Pace {
+    fn execution_mode(&self, rows: usize) -> ExecutionMode {
         // A block costs about as much as this many single rows.
         const MAX_SINGLE_ROWS: usize = 8;
         // Some milliseconds, for which Ctrl-C can wait.
         const MAX_BRIEF_TREES: usize = 20_000;
         match rows {
-            _ if self.terms() > MAX_BRIEF_TREES => Pace::Pool,
-            ..=MAX_SINGLE_ROWS => Pace::RowByRow,
-            _ if rows <= 2 * BLOCK_ROWS => Pace::Brief,
-            _ => Pace::Pool,
+            _ if self.terms() > MAX_BRIEF_TREES => ExecutionMode::Pool,
+            ..=MAX_SINGLE_ROWS => ExecutionMode::RowByRow,
+            _ if rows <= 2 * BLOCK_ROWS => ExecutionMode::Brief,
+            _ => ExecutionMode::Pool,
         }
     }
 }

@@ -52,15 +52,15 @@ pub trait Model: TreeSum {
     }
 
     /// The quickest way to answer so many rows.
-    fn pace(&self, rows: usize) -> Pace {
+    fn execution_mode(&self, rows: usize) -> ExecutionMode {
         const MAX_SINGLE_ROWS: usize = 4;
         // A walk is one row's way down one tree; these take up to a millisecond.
         const MAX_BRIEF_WALKS: usize = 4096;
         match rows {
-            _ if rows.saturating_mul(self.terms()) > MAX_BRIEF_WALKS => Pace::Pool,
-            ..=MAX_SINGLE_ROWS => Pace::RowByRow,
-            _ if rows <= LANES => Pace::Brief,
-            _ => Pace::Pool,
+            _ if rows.saturating_mul(self.terms()) > MAX_BRIEF_WALKS => ExecutionMode::Pool,
+            ..=MAX_SINGLE_ROWS => ExecutionMode::RowByRow,
+            _ if rows <= LANES => ExecutionMode::Brief,
+            _ => ExecutionMode::Pool,
         }
     }
 }
@@ -77,11 +77,12 @@ pub trait DeepModel: Sync {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Pace {
-    /// By the methods for one row.
+pub enum ExecutionMode {
+    /// One row at a time, on the calling thread.
     RowByRow,
-    /// By those for a table, on the calling thread.
+    /// As a table, on the calling thread.
     Brief,
+    /// As a table, on a pool's threads.
     Pool,
 }
 

@@ -14,7 +14,7 @@ use crate::predict::tile::{LANES, Tiles, columns_of, lanes};
 use crate::support::buffer_pool::BufferPool;
 use crate::support::error::Result;
 use crate::support::job::Job;
-use crate::tree::{ROUNDING, Split, Term, Tree, TreeSum};
+use crate::tree::{ROUNDING, ScaledTree, Split, Tree, TreeSum};
 
 const TASK_ROWS: usize = 8 * LANES;
 
@@ -108,7 +108,10 @@ impl SingleTree {
         let mut proba = vec![0.0; self.signature.response.width()];
         self.tree.add_proba(node, row, &mut proba);
         // A tie goes to the first class, whatever rounding has made of it.
-        proba.iter_mut().zip(0..).for_each(|(share, k)| *share -= f64::from(k) * ROUNDING);
+        proba
+            .iter_mut()
+            .zip(0..)
+            .for_each(|(probability, k)| *probability -= f64::from(k) * ROUNDING);
         first_largest(&proba) as f64
     }
 }
@@ -122,9 +125,9 @@ impl TreeSum for SingleTree {
         1
     }
 
-    fn term(&self, _: usize) -> Term<'_> {
+    fn term(&self, _: usize) -> ScaledTree<'_> {
         let output = (!self.signature.response.has_classes()).then_some(0);
-        Term { tree: Cow::Borrowed(&self.tree), scale: 1.0, output }
+        ScaledTree { tree: Cow::Borrowed(&self.tree), scale: 1.0, output }
     }
 }
 

@@ -49,7 +49,7 @@ impl PyLearner {
         training: TrainingArg<'py>,
         threads: usize,
     ) -> PyResult<(Py<PyTree>, Bound<'py, PyArray1<u32>>)> {
-        let training = training.with_exposure()?;
+        let training = training.training()?;
         let (tree, rows) = run(py, threads, |job| {
             let mut coded = CodedRows::new(&training.table, Reading::EveryColumn, job)?;
             Ok((self.0.grow(&training, &mut coded, WholeTable::default(), job)?, coded.sorted.rows))
@@ -66,7 +66,7 @@ impl PyLearner {
         node: usize,
         threads: usize,
     ) -> PyResult<Vec<Py<SplitView>>> {
-        let training = training.with_exposure()?;
+        let training = training.training()?;
         let splits = run(py, threads, |job| {
             let mut rows = competitors::rows_at(&tree.0.tree, node, &training.table, job)?;
             self.0.competitors(&training, &mut rows, job)
@@ -85,7 +85,7 @@ impl PyLearner {
     ) -> PyResult<Vec<(f64, f64)>> {
         let plan = CrossValidation {
             learner: self.0.as_ref(),
-            training: &training.with_exposure()?,
+            training: &training.training()?,
             cost: &cost.into(),
             folds: folds.as_slice()?,
             cps: &cps,

@@ -15,7 +15,7 @@ use super::table::{SignatureArg, TableArg, fill_matrix, fill_vector};
 use super::tree::PyTree;
 use crate::data::{SparseRows, Table};
 use crate::format::{self, Saved, Version, Writer};
-use crate::model::{DeepModel, Pace};
+use crate::model::{DeepModel, ExecutionMode};
 use crate::support::job::Job;
 
 #[pyclass(frozen, subclass, name = "Engine", module = "treewright._core")]
@@ -78,7 +78,9 @@ impl PyEngine {
         let model = self.compiled(py)?;
         let Some(deep) = model.as_deep() else { return Ok(None) };
         let rows = table.sparse_rows(model.signature())?;
-        Ok(rows.filter(|rows| model.pace(rows.shape()[0]) == Pace::Pool).map(|rows| (deep, rows)))
+        Ok(rows
+            .filter(|rows| model.execution_mode(rows.shape()[0]) == ExecutionMode::Pool)
+            .map(|rows| (deep, rows)))
     }
 
     /// Calls `answer(row, cells)` with each row's numbers and level codes, and its part of `out`.
@@ -112,12 +114,12 @@ impl PyEngine {
         let (model, given) = (&self.0, self.table(py, &table)?);
         let table = model.signature().derivation.extend(&given);
         let predict = |out: &mut [f64], job: &Job| model.predict(&table, out, job);
-        let pace = model.pace(table.rows);
-        if pace == Pace::Pool {
+        let mode = model.execution_mode(table.rows);
+        if mode == ExecutionMode::Pool {
             return fill_vector(py, table.rows, threads, predict);
         }
         let mut out = vec![0.0; table.rows];
-        if pace == Pace::RowByRow {
+        if mode == ExecutionMode::RowByRow {
             self.row_by_row(&table, &mut out, |row, cell| cell[0] = model.predict_one(row));
         } else {
             run_briefly(py, |job| predict(&mut out, job))?;
@@ -139,15 +141,15 @@ impl PyEngine {
         let (model, given) = (&self.0, self.table(py, &table)?);
         let table = model.signature().derivation.extend(&given);
         let predict = |out: &mut [f64], job: &Job| model.predict_proba(&table, out, job);
-        let (pace, shape) =
-            (model.pace(table.rows), [table.rows, model.signature().response.width()]);
-        if pace == Pace::Pool {
+        let (mode, shape) =
+            (model.execution_mode(table.rows), [table.rows, model.signature().response.width()]);
+        if mode == ExecutionMode::Pool {
             return fill_matrix(py, shape, threads, predict);
         }
         let result = PyArray2::zeros(py, shape, false);
         let mut cells = result.readwrite();
         let out = cells.as_slice_mut()?;
-        if pace == Pace::RowByRow {
+        if mode == ExecutionMode::RowByRow {
             self.row_by_row(&table, out, |row, cells| model.predict_proba_one(row, cells));
         } else {
             run_briefly(py, |job| predict(out, job))?;

@@ -35,10 +35,9 @@ struct Unassessed {
     threads: usize,
 }
 
-/// The parts of Python's `Training` that only forests read.
+/// The part of Python's `Training` that only forests read.
 #[derive(FromPyObject)]
 struct ForestOnlyArg<'py> {
-    events: Option<Vector<'py, bool>>,
     groups: Option<Vector<'py, u64>>,
 }
 
@@ -51,10 +50,10 @@ fn fit<T: Send>(
     work: impl FnOnce(Target, &Settings, &Job) -> Result<T> + Send,
 ) -> PyResult<T> {
     let (py, settings) = (settings.py(), depythonize::<Settings>(settings)?);
-    let (ForestOnlyArg { events, groups }, training): (_, TrainingArg) =
+    let (ForestOnlyArg { groups }, training): (_, TrainingArg) =
         (training.extract()?, training.extract()?);
-    let training = training.with_exposure()?;
-    let events = events.as_ref().map(|events| slice(events, training.table.rows)).transpose()?;
+    let training = training.training()?;
+    let events = training.response.events();
     let groups = groups.as_ref().map(|groups| slice(groups, training.table.rows)).transpose()?;
     run_with_progress(py, threads, progress, |job| {
         work(Target::new(&training, events, &settings).with_groups(groups), &settings, job)

@@ -27,8 +27,8 @@ mod _core {
         bart::{PyPosterior, fit_bart},
         binary::{PyLearner, PyPrunePath},
         boost::{
-            PyBins, PyBooster, PyRows, bin_part, bin_table, choose_bins, fit_boost, fit_remote,
-            merge_sketches, race_boost, sketch_columns,
+            PyBins, PyBooster, PyRows, bin_part, bin_table, choose_bins, cox_baseline, fit_boost,
+            fit_remote, merge_sketches, race_boost, sketch_columns,
         },
         chance::gain_by_chance,
         concordance::concordance,

@@ -33,6 +33,7 @@ pub struct TrainingArg<'py> {
     n_classes: usize,
     weights: Option<Vector<'py, f64>>,
     exposure: Option<Vector<'py, f64>>,
+    events: Option<Vector<'py, bool>>,
 }
 
 /// Python's `Schema`.
@@ -105,25 +106,22 @@ impl TableArg<'_> {
 impl TrainingArg<'_> {
     pub fn training(&self) -> PyResult<Training<'_>> {
         let table = self.table.table()?;
-        let response = match &self.response {
-            Array::Numbers(values) => Response::Numeric(slice(values, table.rows)?),
-            Array::Codes(labels) => {
-                Response::Classes { labels: slice(labels, table.rows)?, count: self.n_classes }
+        let rows = table.rows;
+        let response = match (&self.response, &self.exposure, &self.events) {
+            (Array::Codes(labels), ..) => {
+                Response::Classes { labels: slice(labels, rows)?, count: self.n_classes }
             }
+            (Array::Numbers(times), _, Some(events)) => {
+                Response::Survival { times: slice(times, rows)?, events: slice(events, rows)? }
+            }
+            (Array::Numbers(counts), Some(exposure), _) => {
+                Response::Counts { counts: slice(counts, rows)?, exposure: slice(exposure, rows)? }
+            }
+            (Array::Numbers(values), ..) => Response::Numeric(slice(values, rows)?),
         };
         let weights =
             self.weights.as_ref().map(|weights| slice(weights, table.rows)).transpose()?;
         Ok(Training { table, response, weights })
-    }
-
-    /// With the exposure as part of the response, for the learners that take it so.
-    pub fn with_exposure(&self) -> PyResult<Training<'_>> {
-        let mut training = self.training()?;
-        if let (Response::Numeric(counts), Some(exposure)) = (training.response, &self.exposure) {
-            training.response =
-                Response::Counts { counts, exposure: slice(exposure, counts.len())? };
-        }
-        Ok(training)
     }
 }
 

@@ -236,6 +236,9 @@ pub fn scorer<'a>(
         (Response::Counts { .. }, ..) | (Response::Numeric(_), Criterion::Poisson, _) => {
             Box::new(poisson::Poisson::new(response, weights))
         }
+        (Response::Survival { .. }, ..) => {
+            unreachable!("a learner searches on what stands in for it")
+        }
         (Response::Numeric(_), _, None) => Box::new(moments::Moments::<f64>::new(response, &[])),
         (Response::Numeric(_), _, Some(weights))
         | (Response::Classes { count: 2, .. }, Criterion::Gini, Some(weights)) => {

@@ -13,7 +13,7 @@ pub use cost::{Cost, LossMatrix, poisson_deviance};
 pub use node::{Counts, Node, Stats};
 pub use prune::PrunePath;
 pub use split::{Missing, Split, Surrogate, Test};
-pub use sum::{Term, TreeSum};
+pub use sum::{ScaledTree, TreeSum};
 
 /// Sums that differ by less than this share of their size are tied.
 pub const ROUNDING: f64 = 1e-12;

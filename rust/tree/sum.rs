@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::Tree;
 
-pub struct Term<'a> {
+pub struct ScaledTree<'a> {
     /// Its nodes carry the weight of the training rows that reached them.
     pub tree: Cow<'a, Tree>,
     pub scale: f64,
@@ -18,5 +18,5 @@ pub trait TreeSum: Send + Sync {
     /// One entry for each output.
     fn base(&self) -> Vec<f64>;
     fn terms(&self) -> usize;
-    fn term(&self, index: usize) -> Term<'_>;
+    fn term(&self, index: usize) -> ScaledTree<'_>;
 }

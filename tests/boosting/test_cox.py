@@ -8,6 +8,7 @@ import onnxruntime
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import optimize
 
 import treewright as tw
 from boosting.test_naive_loop import grow
@@ -19,31 +20,65 @@ FEW = {"n_trees": 5, "max_leaves": 4, "min_samples_leaf": 5, "seed": 1}
 DATA, NEW = lifetimes(), lifetimes(seed=1)
 
 
+def hazard_at(time, times, events, w, scores):
+    """Breslow's for a lone event, and by a plain search the likeliest for tied ones."""
+    ending, risks = events & (times == time), np.exp(scores)
+    if ending.sum() == 1:
+        return w[ending].sum() / (w * risks)[times >= time].sum()
+    lasting = (w * risks)[(times >= time) & ~ending].sum()
+    slope = lambda h: (w * risks)[ending] @ (1 / np.expm1(h * risks[ending])) - lasting
+    return optimize.brentq(slope, 1e-9, 20, xtol=1e-15)
+
+
 def log_likelihood(times, events, w, scores):
-    return sum(
-        w[row] * (scores[row] - np.log((w * np.exp(scores))[times >= times[row]].sum()))
-        for row in np.flatnonzero(events)
-    )
+    total = 0
+    for time in np.unique(times[events]):
+        ending = events & (times == time)
+        expected = hazard_at(time, times, events, w, scores) * np.exp(scores)
+        if ending.sum() == 1:
+            total += w[ending] @ np.log(expected[ending])
+        else:
+            total += w[ending] @ np.log(-np.expm1(-expected[ending]))
+            total -= (w * expected)[(times >= time) & ~ending].sum()
+    return total
 
 
 def baseline(times, events, w, scores, time):
-    rows = np.flatnonzero(events & (times <= time))
-    return sum(w[row] / (w * np.exp(scores))[times >= times[row]].sum() for row in rows)
+    passed = np.unique(times[events & (times <= time)])
+    return sum(hazard_at(each, times, events, w, scores) for each in passed)
 
 
+def terms(times, events, w, scores):
+    """Each row's gradient and hessian, with the hazards held fixed."""
+    gradients, hessians = np.zeros((2, len(times)))
+    for time in np.unique(times[events]):
+        ending = events & (times == time)
+        x = hazard_at(time, times, events, w, scores) * np.exp(scores) * (times >= time)
+        is_tied = ending & (ending.sum() > 1)
+        tied = np.where(is_tied, x, 1)
+        slope = tied / np.expm1(tied)
+        gradients += np.where(is_tied, -slope, x - ending)
+        hessians += np.where(is_tied, slope * (tied / -np.expm1(-tied) - 1), x)
+    return w * gradients, w * hessians
+
+
+@pytest.mark.parametrize("has_ties", [False, True])
 @pytest.mark.parametrize(("is_weighted", "l2"), [(False, 0.0), (True, 2.0)])
-def test_equals_the_naive_loop(is_weighted, l2):
+def test_equals_the_naive_loop(is_weighted, l2, has_ties):
     data = lifetimes(70)
+    data = data.assign(event=data.event & (data.time < data.time.max()))
+    data = data if has_ties else data.assign(time=data.time + np.arange(70) / 100)
     x, y = data[["a", "noise"]].to_numpy(), as_x_and_y(data)[1]
+    assert (len(set(y.time[y.event])) < y.event.sum()) == has_ties
     w = np.random.default_rng(0).uniform(0.5, 3, 70) if is_weighted else np.ones(70)
     rows, scores, curve = (y.time, y.event, w), np.zeros(70), []
     limits = {"max_leaves": 4, "max_depth": None, "min_samples_leaf": 5}
     for _ in range(3):
-        expected = np.exp(scores) * [baseline(*rows, scores, time) for time in y.time]
-        gradients = w * (expected - y.event)
-        slopes = [log_likelihood(*rows, scores + np.eye(70)[0] * h) for h in (1e-5, -1e-5)]
-        assert gradients[0] == pytest.approx(np.diff(slopes)[0] / 2e-5, abs=1e-6)
-        for leaf, step in grow(x, gradients, w * expected, 2, l2=l2 * w.mean(), **limits):
+        gradients, hessians = terms(*rows, scores)
+        for row in range(3):
+            slopes = [log_likelihood(*rows, scores + np.eye(70)[row] * h) for h in (1e-5, -1e-5)]
+            assert gradients[row] == pytest.approx(np.diff(slopes)[0] / 2e-5, abs=1e-6)
+        for leaf, step in grow(x, gradients, hessians, 2, l2=l2 * w.mean(), **limits):
             scores[leaf] += 0.5 * step
         gain = log_likelihood(*rows, scores) - log_likelihood(*rows, 0 * scores)
         curve.append(-2 * gain / w.sum())
@@ -55,6 +90,25 @@ def test_equals_the_naive_loop(is_weighted, l2):
     times = [7, 0, 2.5, 1e6]
     hazards = [baseline(*rows, scores, time) for time in times]
     assert_allclose(model.predict_survival(x, times), np.exp(-np.outer(np.exp(scores), hazards)))
+
+
+@pytest.mark.parametrize("is_tallied", [False, True])
+@pytest.mark.parametrize("chances", [(0.15, 0.7), (0.02, 0.95), (0.5, 0.5)])
+def test_with_heavy_ties_a_group_gets_its_kaplan_meier_curve(chances, is_tallied):
+    rng, group = np.random.default_rng(10), np.arange(6000) % 2
+    months = rng.geometric(np.take(chances, group))
+    data = pd.DataFrame({"group": group, "time": np.minimum(months, 4), "event": months <= 4})
+    settings = {"n_trees": 60, "learning_rate": 0.3, "min_samples_leaf": 1}
+    if is_tallied:
+        data, settings = data.value_counts().reset_index(), settings | {"weights": "count"}
+    model = tw.boost("Surv(time, event) ~ group", data, **settings)
+    lasted = [[np.mean(months[group == each] > time) for time in (1, 2, 3)] for each in (0, 1)]
+    assert_allclose(model.predict_survival({"group": [0, 1]}, [1, 2, 3]), lasted, atol=0.015)
+
+
+def test_a_curve_falls_to_about_zero_where_all_who_are_left_end_together():
+    data = DATA.assign(time=DATA.time.clip(upper=3), event=True)
+    assert tw.boost(SURV, data, **FEW).predict_survival(data, 3).max() < 0.01
 
 
 def test_a_weight_is_repeated_rows():

@@ -73,6 +73,9 @@ def fit_boost(
     threads: int,
     progress: Callable[[int], None] | None,
 ) -> Booster: ...
+def cox_baseline(
+    training: Training, risks: NDArray[np.float64], count_unit: float
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]: ...
 def race_boost(
     tables: tuple[Training, Training | None],
     folds: Sequence[tuple[NDArray[np.uint32], NDArray[np.uint32]]],

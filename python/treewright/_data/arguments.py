@@ -69,7 +69,7 @@ def _from_x_and_y(x: Any, y: Any, *set_aside: str | None) -> Arranged:
 
 
 def _is_own_name(source: Source, name: str, response: Values) -> bool:
-    """It is not if the response is derived from a column of X, as in X.age > 40."""
+    """Whether `name` stands for the response, and not for a column of X, as in X.age > 40."""
     if name not in source:
         return True
     ours, theirs = response.as_labels(), source.read(name).as_labels()

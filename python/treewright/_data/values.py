@@ -260,7 +260,7 @@ def from_calendar_spans(months: Any, days: Any, nanoseconds: Any) -> NDArray[Any
 
 
 def refuse_bytes(distinct: Sequence[object], name: str) -> None:
-    """Their text would be "b'a'", which matches nothing anywhere else."""
+    """The text of bytes would be "b'a'", which matches nothing anywhere else."""
     if any(issubclass(sort, bytes) for sort in set(map(type, distinct))):
         raise TypeError(f"column {name!r} holds bytes; decode it, as with pandas' .str.decode")
 
@@ -311,7 +311,7 @@ def _distinct_zones(times: Sequence[Any]) -> list[dt.tzinfo]:
 
 
 def _numpy_times(values: Sequence[object], name: str) -> NDArray[Any]:
-    """In the finest of their units, or in microseconds if one is too far off for that unit."""
+    """Times in the finest of their units, or in microseconds if one is too far off for that unit."""
     times = [_numpy_time(value) for value in values]
     if {np.datetime_data(time.dtype)[0] for time in times}.isdisjoint(("ns", "ps", "fs", "as")):
         return np.array(times)

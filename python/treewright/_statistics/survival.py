@@ -29,15 +29,13 @@ class Steps(NamedTuple):
 
 def kaplan_meier(times: Floats, events: Mask, weights: Floats | None = None) -> Steps:
     """The chance of lasting past each time."""
-    event_times, hazards = _hazards(times, events, weights, None)
+    event_times, hazards = _hazards(times, events, weights)
     return Steps(event_times, np.cumprod((1.0 - hazards).clip(0), dtype=np.float64), 1.0)
 
 
-def nelson_aalen(
-    times: Floats, events: Mask, weights: Floats | None = None, risks: Floats | None = None
-) -> Steps:
-    """The cumulative hazard. With each row's relative risk, it is Breslow's baseline."""
-    event_times, hazards = _hazards(times, events, weights, risks)
+def nelson_aalen(times: Floats, events: Mask, weights: Floats | None = None) -> Steps:
+    """The cumulative hazard."""
+    event_times, hazards = _hazards(times, events, weights)
     return Steps(event_times, np.cumsum(hazards), 0.0)
 
 
@@ -60,13 +58,11 @@ def expected_events(times: Floats, events: Mask) -> Floats:
     return expected
 
 
-def _hazards(
-    times: Floats, events: Mask, weights: Floats | None, risks: Floats | None
-) -> tuple[Floats, Floats]:
+def _hazards(times: Floats, events: Mask, weights: Floats | None) -> tuple[Floats, Floats]:
     weights = np.ones(len(times)) if weights is None else weights
     distinct, ranks = np.unique(times, return_inverse=True)
     ending = np.bincount(ranks, weights * events)
-    leaving = np.bincount(ranks, weights if risks is None else weights * risks)
+    leaving = np.bincount(ranks, weights)
     at_risk, has_events = np.cumsum(leaving[::-1])[::-1], ending > 0
     return distinct[has_events], ending[has_events] / at_risk[has_events]
 

@@ -36,7 +36,10 @@ impl<'a> Target<'a> {
             (units, (deviation * units).powi(2) / settings.n_trees as f64)
         };
         match response {
-            Response::Numeric(values) | Response::Counts { counts: values, .. } => {
+            Response::Counts { .. } | Response::Survival { .. } => {
+                unreachable!("`fit` takes neither")
+            }
+            Response::Numeric(values) => {
                 let low = values.iter().copied().fold(f64::INFINITY, f64::min);
                 let high = values.iter().copied().fold(f64::NEG_INFINITY, f64::max);
                 let (units, leaf_variance) = units_per(0.5, 1.0);
@@ -51,10 +54,10 @@ impl<'a> Target<'a> {
                 Target { scale, leaf_variance, start: values.iter().map(in_units).collect(), noise }
             }
             Response::Classes { labels, .. } => {
-                let share =
+                let base_rate =
                     labels.iter().filter(|&&label| label == 1).count() as f64 / labels.len() as f64;
                 let (units, leaf_variance) = units_per(3.0, 8.0);
-                let scale = Scale { offset: normal::quantile(share), unit: 1.0 / units };
+                let scale = Scale { offset: normal::quantile(base_rate), unit: 1.0 / units };
                 Target {
                     scale,
                     leaf_variance,

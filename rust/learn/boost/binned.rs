@@ -15,7 +15,7 @@ pub struct BinnedRows {
     pub columns: Vec<Codes>,
     /// The rows' numbers in the whole table.
     pub numbers: Vec<Range<u64>>,
-    /// Numbers, or class indexes.
+    /// See [`crate::data::Response::target`].
     pub targets: Vec<f64>,
     pub weights: Option<Vec<f64>>,
 }
@@ -45,7 +45,7 @@ impl BinnedRows {
                 .map(code)
                 .collect::<Result<_>>()?,
             numbers: runs.iter().map(|run| number(run.start)..number(run.end)).collect(),
-            targets: collect(&|row| training.response.value(row)),
+            targets: collect(&|row| training.response.target(row)),
             weights: training.weights.map(|weights| collect(&|row| weights[row])),
         })
     }

@@ -8,7 +8,7 @@ use super::loss::{Extent, LossSpec};
 use super::quantile::{Bracket, ResidualBucket};
 use super::quantise::{GradStats, PackedGradHess, Units};
 use crate::data::ResponseKind;
-use crate::support::error::Result;
+use crate::support::error::{Error, Result};
 use crate::support::job::Job;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -122,6 +122,17 @@ pub trait Rows: Send + Sync {
     /// How many leaves are worth splitting at once, though some splits may prove needless.
     fn lookahead(&self) -> usize;
 
-    /// Each row's scores side by side, in the table's order, if the rows are at hand.
-    fn scores(&self) -> Option<Vec<f64>>;
+    /// Each row's scores side by side, in the table's order.
+    fn scores(&self) -> Result<Vec<f64>> {
+        Err(not_at_hand())
+    }
+
+    /// Each row's response and weight, in the table's order.
+    fn responses(&self) -> Result<Vec<(f64, f64)>> {
+        Err(not_at_hand())
+    }
+}
+
+fn not_at_hand() -> Error {
+    Error::Invalid("this needs the rows in one process".into())
 }

@@ -59,12 +59,12 @@ impl<'a> Dataset<'a> {
         };
         let (spec, response) = (spec.clone(), ResponseSummary { extent, means });
         Ok(Dataset {
+            objective: loss.objective(&*rows)?,
             rows,
             job,
             loss,
             count,
             weight,
-            objective: None,
             given_loss: None,
             spec,
             heaviest,
@@ -95,13 +95,6 @@ impl<'a> Dataset<'a> {
         let extent = self.rows.take(&[Command::AddScores { by_row }], self.job)?.extent;
         self.extents.fill(extent);
         Ok(())
-    }
-
-    /// Each row's scores side by side.
-    pub fn scores(&self) -> Result<Vec<f64>> {
-        self.rows
-            .scores()
-            .ok_or_else(|| Error::Invalid("this needs the rows in one process".into()))
     }
 
     /// Over all the rows.
@@ -138,7 +131,7 @@ impl<'a> Dataset<'a> {
                 self.loss.term_bounds(extent, self.response.extent)
             }
             Some(objective) => {
-                let (gradients, hessians, loss) = objective(self.scores()?)?;
+                let (gradients, hessians, loss) = objective(self.rows.scores()?)?;
                 [&gradients, &hessians]
                     .iter()
                     .try_for_each(|terms| self.require_length(terms, 1))?;
@@ -158,6 +151,9 @@ impl<'a> Dataset<'a> {
     }
 
     pub fn measure(&mut self) -> Result<f64> {
+        if let Some(objective) = &self.objective {
+            return Ok(objective(self.rows.scores()?)?.2);
+        }
         let units = self.units()?;
         let request = GradientRequest { output: 0, units, centre: None, contrast: None };
         let totals = self.rows.take(&[Command::Gradients(request)], self.job)?;

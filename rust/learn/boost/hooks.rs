@@ -11,8 +11,7 @@ pub type Metric<'a> = Callback<'a, f64>;
 
 #[derive(Default)]
 pub struct Hooks<'a> {
-    /// From the training rows' scores to their terms, for a loss that the engine cannot work out
-    /// row by row.
+    /// From the training rows' scores to their terms, for a user's own loss.
     pub objective: Option<Objective<'a>>,
     /// From the validation rows' values or class probabilities to a figure that stands in for the
     /// loss. Lower is better.

@@ -125,10 +125,16 @@ impl Rows for Local {
         self.shards.iter().for_each(|shard| shard.add_histogram(nth, panel, cells));
     }
 
-    fn scores(&self) -> Option<Vec<f64>> {
+    fn scores(&self) -> Result<Vec<f64>> {
         let mut scores = Vec::new();
         self.shards.iter().for_each(|shard| shard.write_scores(&mut scores));
-        Some(scores)
+        Ok(scores)
+    }
+
+    fn responses(&self) -> Result<Vec<(f64, f64)>> {
+        let mut numbered: Vec<_> = self.shards.iter().flat_map(Shard::responses).collect();
+        numbered.sort_by_key(|&(number, _)| number);
+        Ok(numbered.into_iter().map(|(_, response)| response).collect())
     }
 
     fn lookahead(&self) -> usize {

@@ -31,6 +31,7 @@ pub use command::Rows;
 pub use folds::{Fold, Race, Standing};
 pub use hooks::{Hooks, Terms};
 pub use local::Local;
+pub use loss::cox::RiskSets;
 pub use remote::{Remote, serve};
 pub use spin_pool::time_spun;
 pub use trainer::{Problem, Trainer};

@@ -60,10 +60,6 @@ impl<F: FnMut(&[u8]) -> Result<Vec<Vec<u8>>> + Send + Sync> Rows for Remote<F> {
     fn lookahead(&self) -> usize {
         MAX_LEAVES_AT_ONCE
     }
-
-    fn scores(&self) -> Option<Vec<f64>> {
-        None
-    }
 }
 
 /// A worker's end: takes the commands of a request, and returns the reply.

@@ -194,6 +194,12 @@ impl Shard {
         }
     }
 
+    /// Each row's number, with its response and weight.
+    pub fn responses(&self) -> impl Iterator<Item = (usize, (f64, f64))> {
+        let response = |row| (self.scores.targets[row], self.scores.weight(row));
+        self.shared.numbers().zip((0..self.scores.rows()).map(response))
+    }
+
     fn loss(&self) -> &dyn Loss {
         self.loss.as_deref().expect("the scores have been set")
     }

@@ -55,7 +55,7 @@ impl<'a> Trainer<'a> {
         let dataset = |rows| Dataset::new(rows, &settings.loss, response, job);
         let (mut training, mut validation) =
             (dataset(problem.training)?, problem.validation.map(dataset).transpose()?);
-        training.objective = objective;
+        training.objective = objective.or(training.objective.take());
         let (mut base, mut offsets) =
             (training.best_constant()?, offsets.into_iter().flatten().peekable());
         if offsets.peek().is_some() {
@@ -175,7 +175,7 @@ impl<'a> Trainer<'a> {
 
     /// Each held-out row's scores side by side.
     pub fn validation_scores(&self) -> Result<Vec<f64>> {
-        self.validation.as_ref().map_or(Ok(Vec::new()), Dataset::scores)
+        self.validation.as_ref().map_or(Ok(Vec::new()), |dataset| dataset.rows.scores())
     }
 
     /// A far quantile's gradient is the same for nearly all rows, however wrong their answers are.
@@ -260,7 +260,7 @@ impl<'a> Trainer<'a> {
         let loss = match &self.metric {
             None => validation.measure()?,
             Some(metric) => {
-                let scores = validation.scores()?;
+                let scores = validation.rows.scores()?;
                 let (link, width) = (validation.loss.link(), self.response.width());
                 let mut answers = vec![0.0; validation.count as usize * width];
                 let rows =

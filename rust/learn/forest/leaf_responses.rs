@@ -20,7 +20,7 @@ pub fn leaf_responses(grown: &GrownTree, target: &Target) -> Vec<LeafResponse> {
     let GrownTree { tree, weights, .. } = grown;
     let (survival, mut rng) = (target.survival.as_ref(), grown.rng.clone());
     let kept = if survival.is_some() { kept_times } else { kept_responses };
-    let value = |row: usize| survival.map_or_else(|| response.value(row), |s| s.signed_time(row));
+    let value = |row: usize| survival.map_or(response, |_| target.training.response).target(row);
     let mut responses = Vec::new();
     for (index, own) in grown.leaves() {
         let leaf = &tree.nodes[index];

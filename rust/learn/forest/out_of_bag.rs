@@ -113,7 +113,7 @@ impl OobScorer<'_> {
 
 /// Only a class that has just had a vote can overtake the leader.
 fn new_leader(member: &Member, payload: u64, sum: &[f64], mut leader: usize) -> usize {
-    member.for_each_share(payload, |class, _| {
+    member.for_each_probability(payload, |class, _| {
         if sum[class] > sum[leader] || (sum[class] == sum[leader] && class < leader) {
             leader = class;
         }

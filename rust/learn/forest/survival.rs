@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use crate::data::Training;
 use crate::learn::concordance::concordance;
-use crate::model::forest::{Member, OutOfBag, signed_time};
+use crate::model::forest::{Member, OutOfBag};
 use crate::predict::key::key;
 use crate::predict::tile::LANES;
 use crate::split::{Lifetimes, LogRank, NelsonAalen};
@@ -82,10 +82,6 @@ impl<'a> Survival<'a> {
 
     pub fn is_event(&self, row: usize) -> bool {
         self.lifetimes.events[row]
-    }
-
-    pub fn signed_time(&self, row: usize) -> f64 {
-        signed_time(self.training.response.value(row), self.is_event(row))
     }
 
     /// A function from these rows' risks to one less their concordance. A NaN risk is left out.

@@ -12,7 +12,7 @@ use super::mean::Merged;
 use super::relabel::to_tree;
 use crate::data::{ResponseKind, Signature};
 use crate::support::error::{Result, require};
-use crate::tree::{Term, Tree, TreeSum};
+use crate::tree::{ScaledTree, Tree, TreeSum};
 
 pub struct Posterior {
     pub signature: Signature,
@@ -59,7 +59,7 @@ pub struct MoveCounts {
 
 /// Consecutive draws in which one tree keeps its shape.
 pub struct Spell {
-    /// Its values are those of the first draw.
+    /// The shape, with the leaf values of the first draw.
     pub tree: Tree,
     /// Counted through the chains, one after the other.
     pub first_draw: usize,
@@ -95,7 +95,7 @@ impl Posterior {
         traces(&self.chains)
     }
 
-    /// The share of one kind of proposal that was accepted; NaN if none was made.
+    /// The fraction of one kind of proposal that was accepted; NaN if none was made.
     pub fn acceptance(&self, kind: usize) -> f64 {
         let counts = self.chains.iter().map(|chain| &chain.move_counts);
         let accepted: f64 =
@@ -185,11 +185,11 @@ impl TreeSum for Posterior {
         self.merged().trees()
     }
 
-    fn term(&self, index: usize) -> Term<'_> {
+    fn term(&self, index: usize) -> ScaledTree<'_> {
         let (steps, leaf_rows, totals) = self.merged().tree(index);
         let values: Vec<f64> =
             totals.iter().map(|&total| self.scale.unit * f64::from(total)).collect();
         let (tree, _) = to_tree(steps, &self.codings, leaf_rows, &values);
-        Term { tree: Cow::Owned(tree), scale: 1.0 / self.draws() as f64, output: Some(0) }
+        ScaledTree { tree: Cow::Owned(tree), scale: 1.0 / self.draws() as f64, output: Some(0) }
     }
 }

@@ -14,7 +14,7 @@ use crate::tree::{Node, Stats, Tree};
 #[derive(Clone)]
 pub struct Record {
     pub archive: Vec<u8>,
-    /// Responses, with their shares, from the regression leaves where they are not all equal: each
+    /// Responses, with their weights, from the regression leaves where they are not all equal: each
     /// leaf's [`kept_responses`] or, in format 1, all of its own. A survival forest has each leaf's
     /// [`kept_times`].
     pub leaf_responses: Vec<(f64, f32)>,
@@ -24,10 +24,10 @@ pub struct Record {
 
 pub struct Member {
     pub record: Record,
-    /// A leaf's payload is its mean or its share of the second class. With more classes it is a
-    /// start in `shares` above a length, or a class above a length of zero.
+    /// A leaf's payload is its mean or its probability of the second class. With more classes it is
+    /// a start in `probabilities` above a length, or a class above a length of zero.
     pub compact: Compact,
-    shares: Vec<(u32, f64)>,
+    probabilities: Vec<(u32, f64)>,
 }
 
 impl Member {
@@ -54,7 +54,7 @@ impl Member {
         let is_filled = |leaf: &Node| leaf.rows > 0 && leaf.weight > 0.0;
         require(leaves().all(is_filled), "a forest has an empty leaf")?;
         let is_response =
-            |&(value, share): &(f64, f32)| value.is_finite() && (0.0..=1.0).contains(&share);
+            |&(value, fraction): &(f64, f32)| value.is_finite() && (0.0..=1.0).contains(&fraction);
         let responses = &record.leaf_responses;
         require(
             response_counter(
@@ -73,7 +73,7 @@ impl Member {
     }
 
     fn compile(record: Record, tree: &Tree, signature: &Signature) -> Self {
-        let mut shares = Vec::new();
+        let mut probabilities = Vec::new();
         let compact = Compact::new(tree, &signature.kinds, |leaf| {
             let leaf = &tree.nodes[leaf];
             match (signature.response, leaf.class_weights()) {
@@ -81,22 +81,22 @@ impl Member {
                 (ResponseKind::Classes(2), _) => (leaf.class_weight(1) / leaf.weight).to_bits(),
                 (ResponseKind::Classes(_), [(class, _)]) => u64::from(*class) << 32,
                 (ResponseKind::Classes(_), weights) => {
-                    let start = shares.len() as u64;
-                    shares.extend(
+                    let start = probabilities.len() as u64;
+                    probabilities.extend(
                         weights.iter().map(|&(class, weight)| (class, weight / leaf.weight)),
                     );
                     start << 32 | weights.len() as u64
                 }
             }
         });
-        shares.shrink_to_fit();
-        Member { record, compact, shares }
+        probabilities.shrink_to_fit();
+        Member { record, compact, probabilities }
     }
 
     /// The memory that the member holds.
     pub fn bytes(&self) -> usize {
         let Record { archive, leaf_responses, gains } = &self.record;
-        let pairs = gains.len() + self.shares.len();
+        let pairs = gains.len() + self.probabilities.len();
         let record = archive.len() + size_of_val(&leaf_responses[..]);
         size_of::<Self>() + record + pairs * size_of::<(u32, f64)>() + self.compact.bytes()
     }
@@ -118,21 +118,21 @@ impl Member {
             return layout.answer(&[f64::from_bits(payload)], 1.0);
         }
         let mut best = (0, 0.0);
-        self.for_each_share(payload, |class, share| {
-            best = if share > best.1 { (class, share) } else { best };
+        self.for_each_probability(payload, |class, fraction| {
+            best = if fraction > best.1 { (class, fraction) } else { best };
         });
         best.0 as f64
     }
 
-    /// Calls `add(class, share)` for the classes of a leaf, where there are not exactly two.
+    /// Calls `add(class, fraction)` for the classes of a leaf, where there are not exactly two.
     #[inline]
-    pub fn for_each_share(&self, payload: u64, mut add: impl FnMut(usize, f64)) {
+    pub fn for_each_probability(&self, payload: u64, mut add: impl FnMut(usize, f64)) {
         match ((payload >> 32) as usize, payload as u32 as usize) {
             (class, 0) => add(class, 1.0),
             (start, count) => {
-                self.shares[start..start + count]
+                self.probabilities[start..start + count]
                     .iter()
-                    .for_each(|&(class, share)| add(class as usize, share));
+                    .for_each(|&(class, fraction)| add(class as usize, fraction));
             }
         }
     }

@@ -13,7 +13,7 @@ use crate::support::buffer_pool::BufferPool;
 use crate::support::error::{Error, Result};
 use crate::support::job::Job;
 
-/// A response and its share of its leaf's weight.
+/// A response and its fraction of its leaf's weight.
 pub type LeafResponse = (f64, f32);
 
 /// A member compiled so that a leaf's payload is a start in its responses above a length, or an
@@ -56,14 +56,14 @@ impl LeafSamples {
         })
     }
 
-    /// Calls `add(response, share)` for those of a leaf of the `member` that this was made from.
+    /// Calls `add(response, fraction)` for those of a leaf of the `member` that this was made from.
     #[inline]
     pub fn for_each(&self, member: &Member, payload: u64, mut add: impl FnMut(f64, f64)) {
         match ((payload >> 32) as usize, payload as u32 as usize) {
             (index, 0) => add(self.means[index], 1.0),
             (start, count) => {
                 let own = &member.record.leaf_responses[start..][..count];
-                own.iter().for_each(|&(value, share)| add(value, share.into()));
+                own.iter().for_each(|&(value, fraction)| add(value, fraction.into()));
             }
         }
     }
@@ -101,7 +101,9 @@ impl Forest {
                 mixture.clear();
                 for ((member, leaves), reached) in self.members.iter().zip(members).zip(&reached) {
                     let payload = reached[row / LANES][row % LANES];
-                    leaves.for_each(member, payload, |value, share| mixture.push((value, share)));
+                    leaves.for_each(member, payload, |value, fraction| {
+                        mixture.push((value, fraction))
+                    });
                 }
                 read(start + row, &mut mixture, out);
             }

@@ -16,13 +16,12 @@ use once_cell::race::OnceBox;
 
 use crate::data::Signature;
 use crate::support::error::Result;
-use crate::tree::{Term, TreeSum};
+use crate::tree::{ScaledTree, TreeSum};
 pub use assessment::{Assessment, Calibration, unstretched};
 pub use member::{Member, Record, columns_read, kept_responses, kept_times, responses_for};
 pub use mixture::{LeafResponse, LeafSamples};
 pub use out_of_bag::OutOfBag;
 pub use prediction::{VoteLayout, max_block_rows};
-pub use survival::signed_time;
 
 pub struct Forest {
     pub signature: Signature,
@@ -32,7 +31,7 @@ pub struct Forest {
     /// is added to every answer, and is zero unless they are Poisson rates.
     pub floors: Vec<f64>,
     /// What is left for the votes, after the floors of the classes.
-    vote_share: f64,
+    vote_weight: f64,
     assessment: OnceBox<Assessment>,
     columns: OnceBox<Vec<usize>>,
     leaf_samples: OnceBox<Vec<mixture::LeafSamples>>,
@@ -77,7 +76,7 @@ impl Forest {
         out_of_bag: OutOfBag,
         floors: Vec<f64>,
     ) -> Self {
-        let vote_share =
+        let vote_weight =
             if signature.response.has_classes() { 1.0 - floors.iter().sum::<f64>() } else { 1.0 };
         let (assessment, columns, leaf_samples) = Default::default();
         Forest {
@@ -85,7 +84,7 @@ impl Forest {
             members,
             out_of_bag,
             floors,
-            vote_share,
+            vote_weight,
             assessment,
             columns,
             leaf_samples,
@@ -132,10 +131,10 @@ impl TreeSum for Forest {
         self.members.len()
     }
 
-    fn term(&self, index: usize) -> Term<'_> {
-        Term {
+    fn term(&self, index: usize) -> ScaledTree<'_> {
+        ScaledTree {
             tree: Cow::Owned(self.members[index].tree()),
-            scale: self.vote_share / self.members.len() as f64,
+            scale: self.vote_weight / self.members.len() as f64,
             output: (!self.signature.response.has_classes()).then_some(0),
         }
     }

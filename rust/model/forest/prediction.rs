@@ -33,7 +33,7 @@ impl VoteLayout {
         if self.is_scalar() {
             sum[0] += f64::from_bits(payload);
         } else {
-            member.for_each_share(payload, |class, share| sum[class] += share);
+            member.for_each_probability(payload, |class, probability| sum[class] += probability);
         }
     }
 
@@ -88,7 +88,7 @@ impl Forest {
             _ => proba.iter_mut().zip(sum).for_each(|(cell, sum)| *cell = sum / members),
         }
         for (cell, floor) in proba.iter_mut().zip(&self.floors) {
-            *cell = floor + self.vote_share * *cell;
+            *cell = floor + self.vote_weight * *cell;
         }
     }
 

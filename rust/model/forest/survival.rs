@@ -8,11 +8,6 @@ use crate::data::Table;
 use crate::support::error::Result;
 use crate::support::job::Job;
 
-/// How a leaf keeps a time: with a minus sign if it is censored.
-pub fn signed_time(time: f64, is_event: bool) -> f64 {
-    time.copysign(if is_event { 1.0 } else { -1.0 })
-}
-
 impl Forest {
     /// Fills `out` with each row's chance of lasting past each of `times`.
     pub fn predict_survival(
@@ -29,7 +24,7 @@ impl Forest {
 }
 
 fn kaplan_meier(mixture: &mut [(f64, f64)], times: &[f64], out: &mut [f64]) {
-    // By time and then by sign, as a time that is censored at an event is still at risk.
+    // By time and then by sign. A censored time is negative, and is still at risk at an event then.
     mixture.sort_unstable_by_key(|sample| sample.0.to_bits().rotate_left(1));
     // Each weight becomes the chance of lasting past that sample, and then past all up to it.
     let mut at_risk = 0.0;

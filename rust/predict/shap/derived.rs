@@ -12,7 +12,7 @@ use rayon::prelude::*;
 use crate::data::{Derivation, Derived, Table};
 use crate::support::error::Result;
 use crate::support::job::Job;
-use crate::tree::{Missing, Term, Test, TreeSum};
+use crate::tree::{Missing, ScaledTree, Test, TreeSum};
 
 /// What an output is expected to be, up to a constant, when one column alone steers the row.
 #[derive(Clone, Default)]
@@ -23,7 +23,7 @@ struct MainEffect {
 }
 
 impl MainEffect {
-    fn add(&mut self, term: &Term, column: u32) {
+    fn add(&mut self, term: &ScaledTree, column: u32) {
         let nodes = &term.tree.nodes;
         // Each node, with the values and the share of weight that reach it, and whether gaps do.
         let mut pending = vec![(0, f64::NEG_INFINITY, f64::INFINITY, term.scale, true)];

@@ -24,7 +24,7 @@ use rayon::prelude::*;
 use crate::data::Table;
 use crate::support::error::Result;
 use crate::support::job::Job;
-use crate::tree::{Term, TreeSum};
+use crate::tree::{ScaledTree, TreeSum};
 pub use derived::credit_inputs;
 use pass::Pass;
 use plan::Plan;
@@ -56,7 +56,7 @@ pub fn explain(
     let indices: Vec<usize> = (0..model.terms()).collect();
     for indices in indices.chunks(group_trees * 4 * rayon::current_num_threads()) {
         let unpack = |&index| job.check().map(|()| model.term(index));
-        let terms: Vec<Term> = indices.par_iter().map(unpack).collect::<Result<_>>()?;
+        let terms: Vec<ScaledTree> = indices.par_iter().map(unpack).collect::<Result<_>>()?;
         let outputs = (first_output..).zip(&mut bases).zip(values.axis_iter_mut(Axis(2)));
         for ((output, base), mut values) in outputs {
             let plan = |terms| job.check().map(|()| plan_group(terms, output, table));
@@ -70,7 +70,7 @@ pub fn explain(
     Ok(bases)
 }
 
-fn plan_group<'a>(terms: &'a [Term], output: usize, table: &Table) -> Vec<Plan<'a>> {
+fn plan_group<'a>(terms: &'a [ScaledTree], output: usize, table: &Table) -> Vec<Plan<'a>> {
     let mut latest = vec![None; table.columns.len()];
     let terms = terms.iter().filter(|term| term.output.is_none_or(|own| own == output));
     terms.map(|term| Plan::new(term, output, &mut latest)).collect()

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::quadrature::{self, Point};
 use super::router::{Router, SPREAD, STOP};
-use crate::tree::{Missing, Node, Split, Term, Tree};
+use crate::tree::{Missing, Node, ScaledTree, Split, Tree};
 
 pub struct Plan<'a> {
     tree: &'a Tree,
@@ -56,7 +56,7 @@ struct Ancestor {
 
 impl<'a> Plan<'a> {
     /// `latest` is scratch with `None` for each column, and is left so.
-    pub fn new(term: &'a Term, output: usize, latest: &mut [Option<usize>]) -> Self {
+    pub fn new(term: &'a ScaledTree, output: usize, latest: &mut [Option<usize>]) -> Self {
         let nodes = &term.tree.nodes;
         let has_classes = term.output.is_none();
         let answer = |node: &Node| match has_classes {

@@ -31,9 +31,9 @@ impl TreeSum for OneTree {
         1
     }
 
-    fn term(&self, _: usize) -> Term<'_> {
+    fn term(&self, _: usize) -> ScaledTree<'_> {
         let output = (self.classes == 0).then_some(0);
-        Term { tree: Cow::Borrowed(&self.tree), scale: 1.0, output }
+        ScaledTree { tree: Cow::Borrowed(&self.tree), scale: 1.0, output }
     }
 }
 
@@ -184,7 +184,8 @@ fn wide_registers_change_nothing() {
         [[0; LANES]; COLUMNS].map(|lanes| lanes.map(|_| f64::from(rng.random_range(0..LEVELS))));
     let (mut fast, mut plain) = (Pass::new(&rows), Pass::new(&rows));
     for _ in 0..20 {
-        let term = Term { tree: Cow::Owned(random_tree(0, rng)), scale: 0.3, output: Some(0) };
+        let term =
+            ScaledTree { tree: Cow::Owned(random_tree(0, rng)), scale: 0.3, output: Some(0) };
         let plan = Plan::new(&term, 0, &mut [None; COLUMNS]);
         fast.add(&plan, &Job::default()).unwrap();
         plain.add_portably(&plan, &Job::default()).unwrap();

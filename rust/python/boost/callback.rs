@@ -6,16 +6,24 @@ use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 
 use crate::learn::boost::{Hooks, Terms};
+use crate::python::run::run_over;
 use crate::support::error::{Error, Result};
 
 type Floats<'py> = PyReadonlyArray1<'py, f64>;
 
 /// Python's `Hooks`.
 #[derive(FromPyObject)]
-pub struct HooksArg<'py> {
+pub struct HooksArg {
     objective: Option<Py<PyAny>>,
     metric: Option<Py<PyAny>>,
-    offsets: Option<[Floats<'py>; 2]>,
+    #[pyo3(from_py_with = copied_offsets)]
+    offsets: Option<[Vec<f64>; 2]>,
+}
+
+fn copied_offsets(given: &Bound<'_, PyAny>) -> PyResult<Option<[Vec<f64>; 2]>> {
+    let Some([first, second]) = given.extract::<Option<[Floats; 2]>>()? else { return Ok(None) };
+    let views = [first.as_array(), second.as_array()];
+    run_over(given.py(), first.len()? + second.len()?, || Some(views.map(|view| view.to_vec())))
 }
 
 /// Keeps the first exception, which the engine's errors cannot carry.
@@ -46,7 +54,7 @@ impl Callbacks {
                 self.call(|py| function.call1(py, (PyArray1::from_vec(py, answers),))?.extract(py))
             }) as _
         });
-        Hooks { objective, metric, offsets: given.offsets.map(|both| both.map(copy)) }
+        Hooks { objective, metric, offsets: given.offsets }
     }
 
     /// The outcome of the fit, with the exception that ended it.

@@ -65,9 +65,12 @@ impl PyBooster {
         if (&earlier.signature, earlier.ensemble.link) != (&later.signature, later.ensemble.link) {
             return Err(PyValueError::new_err("the models do not match"));
         }
-        let mut ensemble = earlier.ensemble.clone();
+        let mut ensemble = run(py, 1, |_| {
+            let mut ensemble = earlier.ensemble.clone();
+            ensemble.trees.extend_from_slice(&later.ensemble.trees);
+            Ok(ensemble)
+        })?;
         ensemble.base.iter_mut().zip(&later.ensemble.base).for_each(|(base, shift)| *base += shift);
-        ensemble.trees.extend_from_slice(&later.ensemble.trees);
         // The earlier rounds were not measured on these rows.
         let after = |curve: &[f64]| {
             [&vec![f64::NAN; earlier.rounds() * usize::from(!curve.is_empty())], curve].concat()
@@ -84,7 +87,7 @@ impl PyBooster {
     fn shifted(&self, py: Python<'_>, shift: f64) -> PyResult<Py<Self>> {
         let Booster { ensemble, curves, signature, .. } = &*self.0;
         let base = ensemble.base.iter().map(|base| base + shift).collect();
-        let ensemble = Ensemble { base, ..ensemble.clone() };
+        let ensemble = run(py, 1, |_| Ok(Ensemble { base, ..ensemble.clone() }))?;
         PyEngine::derive(py, Booster::new(ensemble, curves.clone(), signature.clone()), PyBooster)
     }
 

@@ -18,7 +18,7 @@ from treewright._learners.boosting.validation import read_validation
 from treewright._learners.signature import learner
 from treewright._models.boosting import Boosting
 from treewright._settings.boost import BoostSettings
-from treewright._statistics.survival import nelson_aalen
+from treewright._statistics.frequencies import count_unit
 
 _SCORE_BYTES = 8
 
@@ -135,13 +135,10 @@ class _Local:
 
 
 def _baseline(fitted: FittedBoosting, rows: Training, init: FittedBoosting | None) -> Baseline:
-    assert rows.events is not None
-    risks, times = (
-        bounded(fitted.engine.predict(rows.table, fitted.threads())),
-        rows.response.astype(float),
-    )
-    steps = nelson_aalen(times, rows.events, rows.weights, risks)
-    baseline = Baseline(steps.times, steps.values)
+    risks = bounded(fitted.engine.predict(rows.table, fitted.threads()))
+    unit = None if rows.weights is None else count_unit(rows.weights)
+    times, hazards = _core.cox_baseline(rows, risks, unit or 0)
+    baseline = Baseline(times, np.cumsum(hazards))
     if init is None or init.baseline is None:
         return baseline
     earlier = bounded(init.engine.predict(rows.table, fitted.threads()))
@@ -149,4 +146,4 @@ def _baseline(fitted: FittedBoosting, rows: Training, init: FittedBoosting | Non
     weights = np.exp(-risks * baseline.hazards[-1]) * (1 if rows.weights is None else rows.weights)
     weights = weights if weights.any() else np.ones(len(risks))
     scale = float(np.average(earlier, weights=weights) / np.average(risks, weights=weights))
-    return continuation.extended(baseline, float(times.max()), init.baseline, scale)
+    return continuation.extended(baseline, float(rows.response.max()), init.baseline, scale)

@@ -17,7 +17,6 @@ from treewright._holdout import sampling
 from treewright._holdout.repeats import lightest_weights_of
 from treewright._holdout.rows import Rows, whole
 from treewright._learners.boosting import exposure
-from treewright._learners.boosting.cox import CoxLoss
 from treewright._learners.boosting.custom_loss import CustomLoss
 from treewright._settings.boost import BoostSettings, LossFunction
 from treewright._settings.link import inverse
@@ -57,6 +56,8 @@ class Objective:
     start: float = 0.0
     # The weight of one row in `l2`, unless it is the mean weight.
     l2_unit: float | None = None
+    # The weight of one observation, if the weights are counts.
+    count_unit: float | None = None
 
     @classmethod
     def of(
@@ -81,12 +82,14 @@ class Objective:
             [training] = rows.gather(whole)
             truth = np.asarray(training.response, float)
             start = CustomLoss(function, truth, training.weights).best_constant()
+        unit = None
         if schema.exposure is not None:
             l2_unit: float | None = exposure.l2_unit(settings, sampling.sample(rows, 0))
         else:
             weights = np.concatenate(rows.gather(lightest_weights_of))
-            l2_unit = float(weights.min()) if len(weights) and count_unit(weights) else None
-        return cls(schema, function, metric, init, start, l2_unit)
+            unit = count_unit(weights) if len(weights) else None
+            l2_unit = unit and float(weights.min())
+        return cls(schema, function, metric, init, start, l2_unit, unit)
 
     def part(self, rows: Training, threads: int) -> Part:
         truth = rows.response if rows.events is None else as_times(rows.response, rows.events)
@@ -126,14 +129,13 @@ class Objective:
     def plan(self, settings: BoostSettings) -> dict[str, Any]:
         """The settings as the engine takes them."""
         plan = settings.for_engine(self.schema) | {"l2_unit": self.l2_unit}
+        if settings.loss == "cox":
+            # An event that counts several times is tied with itself.
+            plan["loss"]["parameter"] = self.count_unit or 0
         return plan | {"loss": {"name": CUSTOM, "parameter": self.start}} if self.function else plan
 
     def hooks(self, training: Part, validation: Part | None) -> Hooks:
-        objective: CustomLoss | CoxLoss | None = None
-        if self.function is not None:
-            objective = CustomLoss(self.function, training.truth, training.weights)
-        elif self.schema.event is not None:
-            objective = CoxLoss(training.truth, training.weights)
+        objective = self.function and CustomLoss(self.function, training.truth, training.weights)
         offsets = None
         if training.offsets is not None:
             held = (
@@ -148,8 +150,6 @@ class Objective:
         if (metric := self.metric) is not None:
             shape = (len(rows.truth), -1) if self.schema.n_classes else (-1,)
             return lambda answers: metric(rows.truth, answers.reshape(shape), rows.weights)
-        if self.schema.event is not None:
-            return CoxLoss(rows.truth, rows.weights).deviance
         if self.function is None:
             return None
         loss = CustomLoss(self.function, rows.truth, rows.weights)

@@ -1,7 +1,8 @@
 //! The losses, one to a file. A new one joins [`LossSpec::build`].
 
+pub mod cox;
+mod custom;
 mod gamma;
-mod given;
 mod huber;
 mod logistic;
 mod multinomial;
@@ -12,6 +13,8 @@ mod tweedie;
 
 use serde::{Deserialize, Serialize};
 
+use super::command::Rows;
+use super::hooks::{Objective, Terms};
 use super::quantise::TermBounds;
 use super::scores::{GradientPass, GradientTotals};
 use crate::model::Link;
@@ -67,11 +70,27 @@ pub trait Loss: Send + Sync {
 
     fn start(&self, response: &ResponseSummary) -> Result<Start>;
 
-    /// Bounds on the terms of a row of unit weight.
-    fn term_bounds(&self, scores: Extent, response: Extent) -> TermBounds;
+    /// For a loss in which a row's terms depend on other rows: the function from all the scores to
+    /// all the terms. Such a loss keeps the defaults of the two methods below.
+    fn objective(&self, _rows: &dyn Rows) -> Result<Option<Objective<'static>>> {
+        Ok(None)
+    }
 
-    /// Fills in each row's gradient and hessian.
-    fn gradients(&self, pass: GradientPass) -> GradientTotals;
+    /// Bounds on the terms of a row of unit weight. An objective's are measured instead.
+    fn term_bounds(&self, _scores: Extent, _response: Extent) -> TermBounds {
+        unreachable!("a loss without an objective bounds its own terms")
+    }
+
+    /// Fills in each row's gradient and hessian, by default as an objective gave them.
+    fn gradients(&self, mut pass: GradientPass) -> GradientTotals {
+        let terms = std::mem::take(pass.kept);
+        let totals = pass.fill(
+            #[inline(always)]
+            |row| [terms[2 * row], terms[2 * row + 1], 0.0],
+        );
+        *pass.kept = terms;
+        totals
+    }
 }
 
 /// A loss in the form in which it travels.
@@ -94,8 +113,8 @@ impl LossSpec {
             name @ ("huber" | "squared") => {
                 Box::new(huber::Huber { delta: self.parameter, reports_squares: name == "squared" })
             }
-            "cox" => Box::new(given::Given { link: Link::Log, start: 0.0 }),
-            "custom" => Box::new(given::Given { link: Link::Identity, start: self.parameter }),
+            "cox" => Box::new(cox::Cox { count_unit: self.parameter }),
+            "custom" => Box::new(custom::Custom { start: self.parameter }),
             "logistic" => Box::new(logistic::Logistic),
             "multinomial" => Box::new(multinomial::Multinomial),
             unknown => return Err(Error::Invalid(format!("there is no loss {unknown:?}"))),
