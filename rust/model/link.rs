@@ -104,7 +104,7 @@ fn logistic(score: f64) -> [f64; 2] {
     [first / (1.0 + odds), second / (1.0 + odds)]
 }
 
-/// In place, for several rows at once.
+/// Turns several rows' scores into probabilities, in place.
 #[inline(always)]
 fn softmax<const ROWS: usize>(classes: &mut [[f64; ROWS]]) {
     let (mut top, mut total) = (classes[0], [0.0; ROWS]);
@@ -119,9 +119,9 @@ fn softmax<const ROWS: usize>(classes: &mut [[f64; ROWS]]) {
             total[row] += scores[row];
         }
     }
-    for shares in classes {
+    for probabilities in classes {
         for row in 0..ROWS {
-            shares[row] /= total[row];
+            probabilities[row] /= total[row];
         }
     }
 }

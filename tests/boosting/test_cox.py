@@ -26,7 +26,10 @@ def hazard_at(time, times, events, w, scores):
     if ending.sum() == 1:
         return w[ending].sum() / (w * risks)[times >= time].sum()
     lasting = (w * risks)[(times >= time) & ~ending].sum()
-    slope = lambda h: (w * risks)[ending] @ (1 / np.expm1(h * risks[ending])) - lasting
+
+    def slope(h):
+        return (w * risks)[ending] @ (1 / np.expm1(h * risks[ending])) - lasting
+
     return optimize.brentq(slope, 1e-9, 20, xtol=1e-15)
 
 

@@ -311,7 +311,7 @@ def _distinct_zones(times: Sequence[Any]) -> list[dt.tzinfo]:
 
 
 def _numpy_times(values: Sequence[object], name: str) -> NDArray[Any]:
-    """Times in the finest of their units, or in microseconds if one is too far off for that unit."""
+    """Times in the finest of their units, or in microseconds if one is too far off for that."""
     times = [_numpy_time(value) for value in values]
     if {np.datetime_data(time.dtype)[0] for time in times}.isdisjoint(("ns", "ps", "fs", "as")):
         return np.array(times)

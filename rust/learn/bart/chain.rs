@@ -24,7 +24,7 @@ use crate::support::random::Stream;
 /// With more levels than this, a set drawn blindly is never a good one.
 const MAX_BLIND_LEVELS: u32 = 12;
 /// The other moves stay blind: they cost a third as much, and more readily prune a poor cut.
-const INFORMED_SHARE: f64 = 0.4;
+const INFORMED_FRACTION: f64 = 0.4;
 /// The burn-in opens with iterations in which trees only grow, by cuts drawn in proportion to their
 /// marginal likelihood, as in XBART (He and Hahn 2023).
 const WARM_ITERATIONS: usize = 2;
@@ -136,7 +136,7 @@ impl<'a> Chain<'a> {
         let forks = &self.trees[index].forks;
         let kind = if only_grows { Move::Grow } else { Move::draw(forks, &mut self.rng) };
         let is_informed =
-            only_grows || (self.is_informed && self.rng.random::<f64>() < INFORMED_SHARE);
+            only_grows || (self.is_informed && self.rng.random::<f64>() < INFORMED_FRACTION);
         self.residual_sum += self.trees[index].fitted_sum();
         self.is_measured = false;
         self.count_splits(index, -1);

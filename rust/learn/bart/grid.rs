@@ -38,17 +38,18 @@ pub struct Grid {
     /// few rows to learn from: they are still fitted, but no rule is made for them or kept.
     pub occupied: Vec<BinSet>,
     /// For each column, one over the number of columns that its predictor takes.
-    pub shares: Vec<f64>,
+    pub column_weights: Vec<f64>,
 }
 
 impl Grid {
     pub fn new(training: &Training, max_bins: usize, job: &Job) -> Result<Self> {
         let table = &training.table;
-        let (mut codings, mut shares, mut learns_missing) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut codings, mut column_weights, mut learns_missing) =
+            (Vec::new(), Vec::new(), Vec::new());
         for (bins, predictor) in Bins::of(training, Some(max_bins), job)?.into_iter().zip(0..) {
             learns_missing.push(bins.learns_missing);
             let schemes = schemes_of(bins);
-            shares.extend(schemes.iter().map(|_| 1.0 / schemes.len() as f64));
+            column_weights.extend(schemes.iter().map(|_| 1.0 / schemes.len() as f64));
             codings.extend(schemes.into_iter().map(|scheme| Coding { predictor, scheme }));
         }
         let binned = BinnedBlock::new(&codings, table, 0..table.rows, job)?;
@@ -60,7 +61,7 @@ impl Grid {
             Ok(set.with(MISSING, is_learnt && set.contains(MISSING)))
         };
         let occupied = codings.par_iter().enumerate().map(occupied).collect::<Result<_>>()?;
-        Ok(Grid { codings, binned, occupied, shares })
+        Ok(Grid { codings, binned, occupied, column_weights })
     }
 
     pub fn is_factor(&self, column: u32) -> bool {

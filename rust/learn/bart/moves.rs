@@ -52,7 +52,7 @@ pub struct Proposal {
     /// The leaves of the old subtree in the old tree, and of the new one in the new tree.
     pub old_leaves: Range<u8>,
     pub new_leaves: Range<u8>,
-    /// The new subtree's place in [`Proposer::draft`].
+    /// The new subtree's range in [`Proposer::draft`].
     pub forks: Range<usize>,
     /// The log of the chance of the way back over that of the way there.
     pub log_ratio: f64,
@@ -111,8 +111,8 @@ impl<'a> Proposer<'a> {
         if self.total_splits == 0 {
             return log_prior;
         }
-        let share = f64::from(self.splits[fork.column as usize]) / f64::from(self.total_splits);
-        let tilt = share / self.prior.chance_of_column(&self.region, fork.column);
+        let fraction = f64::from(self.splits[fork.column as usize]) / f64::from(self.total_splits);
+        let tilt = fraction / self.prior.chance_of_column(&self.region, fork.column);
         log_prior + (1.0 - BORROWED + BORROWED * tilt).ln()
     }
 
@@ -127,7 +127,7 @@ impl<'a> Proposer<'a> {
         }
     }
 
-    /// Of the draft over `tree`; `None` if the prior rules the draft out.
+    /// The log of the draft's prior over that of `tree`; `None` if the prior rules the draft out.
     pub fn log_prior_ratio(&mut self, tree: &[Fork], proposal: &Proposal) -> Option<f64> {
         let mut log_prior = |tree, leaves: &Range<u8>| {
             self.prior.log_subtree(tree, leaves.clone(), &mut self.region)

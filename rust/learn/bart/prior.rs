@@ -101,8 +101,8 @@ pub struct Region {
     narrowed: Vec<(u32, BinSet)>,
     /// The columns with at least two bins left.
     open_columns: usize,
-    /// The sum of their [`Grid::shares`].
-    open_share: f64,
+    /// The sum of their [`Grid::column_weights`].
+    open_weight: f64,
 }
 
 impl Region {
@@ -115,7 +115,7 @@ pub struct TreePrior<'a> {
     pub grid: &'a Grid,
     /// The columns with at least two bins.
     columns: Vec<u32>,
-    total_share: f64,
+    total_weight: f64,
     /// By depth, the log probabilities of splitting and of staying a leaf.
     log_split: Vec<f64>,
     log_stay: Vec<f64>,
@@ -129,7 +129,7 @@ impl<'a> TreePrior<'a> {
         let columns: Vec<u32> = (0..grid.occupied.len() as u32).filter(is_open).collect();
         TreePrior {
             grid,
-            total_share: columns.iter().map(|&column| grid.shares[column as usize]).sum(),
+            total_weight: columns.iter().map(|&column| grid.column_weights[column as usize]).sum(),
             columns,
             log_split: split.clone().map(f64::ln).collect(),
             log_stay: split.map(|split| (-split).ln_1p()).collect(),
@@ -153,10 +153,10 @@ impl<'a> TreePrior<'a> {
             }
             region.depth += 1;
         }
-        (region.open_columns, region.open_share) = (self.columns.len(), self.total_share);
+        (region.open_columns, region.open_weight) = (self.columns.len(), self.total_weight);
         for (column, _) in region.narrowed.iter().filter(|(_, bins)| !bins.has_several()) {
             region.open_columns -= 1;
-            region.open_share -= self.grid.shares[*column as usize];
+            region.open_weight -= self.grid.column_weights[*column as usize];
         }
     }
 
@@ -166,7 +166,7 @@ impl<'a> TreePrior<'a> {
     }
 
     /// The probability of a [`Rule::Only`] in a column that has `bins` left.
-    fn share_of_only(&self, column: u32, bins: BinSet) -> f64 {
+    fn chance_of_only(&self, column: u32, bins: BinSet) -> f64 {
         if self.grid.is_factor(column) {
             // Every division of three levels sets one apart.
             if self.grid.occupied[column as usize].count() <= 3 { 1.0 } else { 1.0 - SUBSET }
@@ -183,9 +183,9 @@ impl<'a> TreePrior<'a> {
     pub fn draw_column(&self, region: &Region, rng: &mut Stream) -> u32 {
         loop {
             let column = self.columns[rng.random_range(0..self.columns.len())];
-            let share = self.grid.shares[column as usize];
+            let weight = self.grid.column_weights[column as usize];
             let is_open = self.bins_left(region, column).has_several();
-            if is_open && (share == 1.0 || rng.random_bool(share)) {
+            if is_open && (weight == 1.0 || rng.random_bool(weight)) {
                 return column;
             }
         }
@@ -193,13 +193,13 @@ impl<'a> TreePrior<'a> {
 
     /// The probability that [`Self::draw_column`] gives an open column.
     pub fn chance_of_column(&self, region: &Region, column: u32) -> f64 {
-        self.grid.shares[column as usize] / region.open_share
+        self.grid.column_weights[column as usize] / region.open_weight
     }
 
     /// `None` if the column has nothing left to divide.
     pub fn draw_rule(&self, region: &Region, column: u32, rng: &mut Stream) -> Option<Rule> {
         let bins = Some(self.bins_left(region, column)).filter(BinSet::has_several)?;
-        let is_only = rng.random::<f64>() < self.share_of_only(column, bins);
+        let is_only = rng.random::<f64>() < self.chance_of_only(column, bins);
         let rule = match (self.grid.is_factor(column), is_only) {
             (true, true) => Rule::Only(bins.nth(rng.random_range(0..bins.count()))),
             (true, false) => loop {
@@ -227,7 +227,7 @@ impl<'a> TreePrior<'a> {
         if !bins.is_divided_by(fork.rule.right()) {
             return f64::NEG_INFINITY;
         }
-        let only = self.share_of_only(fork.column, bins);
+        let only = self.chance_of_only(fork.column, bins);
         let within_column = match fork.rule {
             Rule::Only(_) if self.grid.is_factor(fork.column) => only / f64::from(bins.count()),
             Rule::Only(_) => only,

@@ -91,9 +91,9 @@ impl CurrentTree {
 
 /// The rows under a proposed subtree.
 pub struct Draft {
-    /// Of the whole tree.
+    /// Each row's leaf in the whole tree.
     pub labels: AVec<u8>,
-    /// Of the subtree alone.
+    /// The leaves of the subtree alone.
     pub leaves: Leaves,
     steps: Vec<Relabel>,
 }

@@ -43,7 +43,7 @@ impl Posterior {
         let tail = 0.5 * (1.0 - level);
         if matches!(kind, Interval::Mean) || self.scale.unit == 0.0 {
             return self.for_each_row(table, out, job, |sums, cells| {
-                cells.copy_from_slice(&[tail, 1.0 - tail].map(|share| self.quantile(sums, share)));
+                cells.copy_from_slice(&[tail, 1.0 - tail].map(|level| self.quantile(sums, level)));
             });
         }
         // The predictive distribution is a mixture of one normal for each draw. Solving for its
@@ -104,8 +104,8 @@ impl Posterior {
     }
 
     /// Interpolates between two draws, as numpy and R do by default.
-    fn quantile(&self, sums: &mut [i32], share: f64) -> f64 {
-        let position = share * (sums.len() - 1) as f64;
+    fn quantile(&self, sums: &mut [i32], level: f64) -> f64 {
+        let position = level * (sums.len() - 1) as f64;
         let (_, &mut low, above) = sums.select_nth_unstable(position as usize);
         let high = above.iter().copied().min().unwrap_or(low);
         self.response(low) + position.fract() * (self.response(high) - self.response(low))

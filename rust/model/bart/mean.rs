@@ -12,7 +12,7 @@ use crate::support::job::Job;
 use aligned_vec::avec;
 
 pub struct Merged {
-    /// Each tree's place in `steps`. Its place in the lists of leaves is later by its index.
+    /// Each tree's start in `steps`. Its start in the lists of leaves is later by its index.
     ends: Vec<usize>,
     steps: Vec<Relabel>,
     leaf_rows: Vec<u32>,
@@ -23,12 +23,12 @@ pub struct Merged {
 
 impl Merged {
     pub fn new<'a>(histories: impl Iterator<Item = &'a History>) -> Self {
-        // Each tree is the first run with its shape, and its place in `totals`.
+        // Each tree is the first run with its shape, and its start in `totals`.
         let mut trees: Vec<(Run, usize)> = Vec::new();
         let mut totals: Vec<i32> = Vec::new();
-        let mut places: HashMap<&[Relabel], Option<usize>> = HashMap::new();
+        let mut starts: HashMap<&[Relabel], Option<usize>> = HashMap::new();
         for run in histories.flat_map(History::runs) {
-            let place = places.entry(run.steps).or_default();
+            let latest = starts.entry(run.steps).or_default();
             for values in run.draws() {
                 let has_room = |&start: &usize| {
                     totals[start..]
@@ -36,13 +36,13 @@ impl Merged {
                         .zip(values)
                         .all(|(total, &value)| total.checked_add(value).is_some())
                 };
-                match place.filter(has_room) {
+                match latest.filter(has_room) {
                     Some(start) => totals[start..]
                         .iter_mut()
                         .zip(values)
                         .for_each(|(total, value)| *total += value),
                     None => {
-                        *place = Some(totals.len());
+                        *latest = Some(totals.len());
                         trees.push((run, totals.len()));
                         totals.extend_from_slice(values);
                     }

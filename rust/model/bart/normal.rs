@@ -77,8 +77,8 @@ pub fn mixture_quantile(means: &[f64], precisions: &[f64], tail: f64, guess: f64
     for _ in 0..MAX_STEPS {
         let (mut below, mut slope) = (0.0, 0.0);
         for (mean, precision) in means.iter().zip(precisions) {
-            let (share, density) = cdf_and_density((point - mean) * precision);
-            below += share;
+            let (probability, density) = cdf_and_density((point - mean) * precision);
+            below += probability;
             slope += density * precision;
         }
         *(if below < tail * count { &mut low } else { &mut high }) = point;

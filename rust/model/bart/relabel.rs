@@ -95,7 +95,7 @@ pub fn label_row(steps: &[Relabel], bins: &[u8]) -> usize {
     steps.iter().fold(0, take).into()
 }
 
-/// The same tree in the shared form, and the node of each leaf.
+/// A tree of relabelling steps as an ordinary [`Tree`], and the node of each leaf.
 pub fn to_tree(
     steps: &[Relabel],
     codings: &[Coding],
@@ -104,8 +104,9 @@ pub fn to_tree(
 ) -> (Tree, Vec<usize>) {
     let node = |leaves: Range<usize>| {
         let rows: u32 = leaf_rows[leaves.clone()].iter().sum();
-        let share = |leaf: usize| f64::from(leaf_rows[leaf]) / f64::from(rows) * values[leaf];
-        Node::of_numbers(rows, rows.into(), leaves.map(share).sum(), 0.0)
+        let contribution =
+            |leaf: usize| f64::from(leaf_rows[leaf]) / f64::from(rows) * values[leaf];
+        Node::of_numbers(rows, rows.into(), leaves.map(contribution).sum(), 0.0)
     };
     let leaves = leaf_rows.len();
     let mut tree = Tree::new(node(0..leaves));
@@ -128,7 +129,7 @@ pub fn validate(steps: &[Relabel], codings: &[Coding]) -> Result<()> {
     for step in steps {
         require(step.fits(codings), "a split does not fit its column")?;
         let (from, to) = (usize::from(step.from), usize::from(step.to));
-        require(from < to && step.to < ends[from], "a split is out of place")?;
+        require(from < to && step.to < ends[from], "a split is out of order")?;
         (ends[from], ends[to]) = (step.to, ends[from]);
     }
     Ok(())
