@@ -13,7 +13,7 @@ from dateutil import tz
 import treewright as tw
 from export.systems import assert_same, each_system, in_sqlite_by_default
 
-PARTS = {"weekday": "dayofweek", "hour": "hour", "month": "month", "yearday": "dayofyear"}
+PARTS = {"weekday": "day_of_week", "hour": "hour", "month": "month", "yearday": "day_of_year"}
 ALL_PARTS = " + ".join(f"{part}(t)" for part in PARTS)
 FULL = {"cp": 0, "min_samples_split": 2, "min_samples_leaf": 1, "max_depth": None}
 ZONES = [None, "UTC", "Europe/Paris", "Australia/Lord_Howe", "-03:30"]
@@ -56,7 +56,7 @@ def test_the_parts_are_those_of_the_columns_clock(zone):
 @pytest.mark.parametrize("learner", [tw.tree, tw.cart, tw.c45, tw.forest, tw.boost, tw.bart])
 def test_a_learner_fits_them_as_it_fits_such_columns(learner):
     times = moments("Europe/Paris")
-    y, parts = (times.dt.hour > 8) & (times.dt.dayofweek < 5), by_pandas(times)
+    y, parts = (times.dt.hour > 8) & (times.dt.day_of_week < 5), by_pandas(times)
     few = {tw.forest: {"n_trees": 3}, tw.boost: {"n_trees": 3}, tw.bart: {"n_trees": 3, "thin": 1}}
     settings = few[learner] | {"seed": 1} if learner in few else {}
     fit = learner(f"y ~ {ALL_PARTS}", {"t": times, "y": y}, **settings)
@@ -107,7 +107,7 @@ def test_text_and_other_libraries_zones_are_read():
 
 def test_one_part_changes_without_the_others():
     times = pd.Series(pd.date_range("2024-01-01", periods=336, freq="h"))
-    data = {"t": times, "y": 10.0 * (times.dt.dayofweek > 4) + (times.dt.hour > 11)}
+    data = {"t": times, "y": 10.0 * (times.dt.day_of_week > 4) + (times.dt.hour > 11)}
     fit = tw.cart("y ~ weekday(t) + hour(t)", data, cp=0)
     assert fit.dependence(data, "weekday(t)").mean == pytest.approx([0.5] * 5 + [10.5] * 2)
     assert fit.dependence(data, ["weekday(t)", "hour(t)"]).mean.shape == (7, 24)

@@ -73,7 +73,7 @@ def test_validation_rows_are_weighted_as_the_training_rows_are(client, cut):
 
 def test_calendar_parts_are_on_the_clock_of_the_columns_zone(client, cut):
     times = pd.date_range("2024-03-01", periods=900, freq="5h", tz="Europe/Paris")
-    data = pd.DataFrame({"t": times, "y": times.hour + 30.0 * (times.dayofweek > 4)})
+    data = pd.DataFrame({"t": times, "y": times.hour + 30.0 * (times.day_of_week > 4)})
     formula = "y ~ weekday(t) + hour(t)"
     spread = twd.boost(formula, cut(data, 300), client=client, n_trees=3)
     assert (spread.predict(data) == tw.boost(formula, data, n_trees=3).predict(data)).all()

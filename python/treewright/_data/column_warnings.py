@@ -26,9 +26,10 @@ _SPACING = re.compile(r"[\s\0\u00ad\u200b\u2060\ufeff]+")
 _IDENTIFIER_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|uid|uuid)|id[\W_].*|index|key|row(names?)?|unnamed: 0)|.*[a-z](Id|ID)"
 )
-# A column that counts time is also distinct in every row, and one of an array has no name to go by.
+# A rank or a count of time is also distinct in every row, and an array's column has no real name.
 _COUNTER_NAME = re.compile(
-    r"[txy]\d*|ts|.*(time|date|year|quarter|month|week|day|hour|minute|second|step|period|epoch).*",
+    r"[txy]\d*|ts|age|.*rank.*"
+    r"|.*(time|date|year|quarter|month|week|day|hour|minute|second|step|period|epoch).*",
     re.IGNORECASE,
 )
 # No measurement avoids this many repeats by chance.
