@@ -5,8 +5,7 @@
 //! units lie side by side in vector lanes and no sum runs across lanes, so that every instruction
 //! set gives the same bits.
 
-use std::array::from_fn;
-
+use bytemuck::{Pod, Zeroable, cast_slice};
 use rand::RngExt;
 
 use super::Rows;
@@ -15,14 +14,21 @@ use crate::support::error::Result;
 use crate::support::job::Job;
 use crate::support::random::{Stream, stream};
 
-/// Of each layer. It is also the most targets that are fitted.
+/// Of each layer. In a hidden one the last is always 1, and so gives the next layer its biases.
 const UNITS: usize = 16;
+const BIAS: usize = UNITS - 1;
 const BATCH_ROWS: usize = 64;
+/// So many sums are taken together, so that none waits for its last addition.
+const SUMS_AT_ONCE: usize = 4;
 /// How much of Adam's means of the gradients, and of their squares, each step keeps.
 const MEAN_DECAY: f32 = 0.9;
 const SQUARE_DECAY: f32 = 0.99;
 
-type Units = [f32; UNITS];
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C, align(64))]
+struct Units([f32; UNITS]);
+
+type Batch = [Units; BATCH_ROWS];
 
 #[derive(serde::Deserialize)]
 pub struct Settings {
@@ -34,20 +40,27 @@ pub struct Settings {
     pub seed: u64,
 }
 
-/// Each unit's weight for each input, and the mean squared error over the last tenth of the steps.
+/// Each unit's weight for each input, and the squared error per row over the last tenth of the steps.
 pub fn first_layer(rows: &Rows, settings: &Settings, job: &Job) -> Result<(Vec<Vec<f64>>, f64)> {
-    let rng = &mut stream(settings.seed, 0);
-    let mut layers = [rows.n_inputs(), UNITS, UNITS].map(|inputs| Layer::new(inputs, rng));
+    let (rng, n_inputs) = (&mut stream(settings.seed, 0), rows.n_inputs());
+    let mut layers = [n_inputs, BIAS, BIAS].map(|inputs| Layer::new(inputs, rng));
+    let (width, n_targets) = (layers[0].weights.len(), rows.n_targets().min(UNITS));
+    let (mut inputs, mut targets) = (vec![0.0; BATCH_ROWS * width], Batch::zeroed());
+    inputs.chunks_mut(width).for_each(|row| row[n_inputs] = 1.0);
     let (mut unseen, mut errors) = (1.0, Vec::with_capacity(settings.steps));
     for step in 0..settings.steps {
+        for (inputs, targets) in inputs.chunks_mut(width).zip(&mut targets) {
+            let drawn = rows.row(rng.random_range(0..rows.count as u32) as usize);
+            inputs[..n_inputs].copy_from_slice(drawn.0);
+            targets.0[..n_targets].copy_from_slice(&drawn.1[..n_targets]);
+        }
         let left = 1.0 - step as f32 / settings.steps as f32;
         let rate = settings.learning_rate * (2.0 * left).min(1.0);
         unseen *= SQUARE_DECAY;
-        let batch = from_fn(|_| rows.row(rng.random_range(0..rows.count as u32) as usize));
         errors.push(widely_vectorised(
             #[inline(always)]
             || {
-                let error = add_gradients(&mut layers, &batch);
+                let error = backpropagate(&mut layers, &inputs, &targets, n_targets);
                 for layer in &mut layers {
                     layer.descend(rate, settings.l1, 1.0 - unseen);
                 }
@@ -56,36 +69,40 @@ pub fn first_layer(rows: &Rows, settings: &Settings, job: &Job) -> Result<(Vec<V
         ));
         job.check()?;
     }
-    let weights = &layers[0].weights[..rows.n_inputs()];
-    let of_unit = |unit: usize| weights.iter().map(|input| f64::from(input[unit])).collect();
+    let weights = &layers[0].weights[..n_inputs];
+    let of_unit = |unit: usize| weights.iter().map(|input| f64::from(input.0[unit])).collect();
     let last = &errors[errors.len() * 9 / 10..];
-    Ok(((0..UNITS).map(of_unit).collect(), last.iter().sum::<f64>() / last.len() as f64))
+    Ok(((0..BIAS).map(of_unit).collect(), last.iter().sum::<f64>() / last.len() as f64))
 }
 
-/// Backpropagation. Returns the batch's mean squared error.
+/// Sets every layer's gradients, and returns the squared error per row.
 #[inline(always)]
-fn add_gradients(layers: &mut [Layer; 3], batch: &[(&[f32], &[f32]); BATCH_ROWS]) -> f64 {
+fn backpropagate(
+    layers: &mut [Layer; 3],
+    inputs: &[f32],
+    targets: &Batch,
+    n_targets: usize,
+) -> f64 {
     let [first, second, last] = layers;
-    let (second_back, last_back) = (second.transposed(), last.transposed());
-    let mut squares = [0.0; UNITS];
-    for &(inputs, targets) in batch {
-        let lower = rectified(first.apply(inputs));
-        let upper = rectified(second.apply(&lower));
-        let answers = last.apply(&upper);
-        let errors = by_unit(|unit| targets.get(unit).map_or(0.0, |target| answers[unit] - target));
-        squares = by_unit(|unit| squares[unit] + errors[unit] * errors[unit]);
-        let live = &errors[..targets.len().min(UNITS)];
-        let at_upper = where_active(&upper, combine([0.0; UNITS], live, &last_back));
-        let at_lower = where_active(&lower, combine([0.0; UNITS], &at_upper, &second_back));
-        last.add_gradient(&upper, &errors);
-        second.add_gradient(&lower, &at_upper);
-        first.add_gradient(inputs, &at_lower);
+    let lower = rectified(first.apply(inputs));
+    let upper = rectified(second.apply(cast_slice(&lower)));
+    let (mut errors, mut squares) = (last.apply(cast_slice(&upper)), Units::default());
+    for row in 0..BATCH_ROWS {
+        let error = |unit| errors[row].0[unit] - targets[row].0[unit];
+        errors[row] = Units::of(|unit| if unit < n_targets { error(unit) } else { 0.0 });
+        squares = Units::of(|unit| squares.0[unit] + errors[row].0[unit] * errors[row].0[unit]);
     }
-    f64::from(squares.iter().sum::<f32>()) / BATCH_ROWS as f64
+    let at_upper = last.slopes_before(&upper, &errors, n_targets);
+    let at_lower = second.slopes_before(&lower, &at_upper, BIAS);
+    last.set_gradients(cast_slice(&upper), &errors);
+    second.set_gradients(cast_slice(&lower), &at_upper);
+    first.set_gradients(inputs, &at_lower);
+    f64::from(squares.0.iter().sum::<f32>()) / BATCH_ROWS as f64
 }
 
-/// Each list has an entry for every input, and a last one for the biases.
+/// Each list has an entry for every input, one for the biases, and padding.
 struct Layer {
+    n_inputs: usize,
     weights: Vec<Units>,
     gradients: Vec<Units>,
     means: Vec<Units>,
@@ -93,77 +110,97 @@ struct Layer {
 }
 
 impl Layer {
-    fn new(inputs: usize, rng: &mut Stream) -> Self {
-        let (reach, zeros) = ((0.75 / inputs as f32).sqrt(), vec![[0.0; UNITS]; inputs + 1]);
-        let mut weights = zeros.clone();
-        weights[..inputs].fill_with(|| from_fn(|_| rng.random_range(-reach..reach)));
-        Layer { weights, gradients: zeros.clone(), means: zeros.clone(), squares: zeros }
-    }
-
-    #[inline(always)]
-    fn apply(&self, inputs: &[f32]) -> Units {
-        combine(self.weights[inputs.len()], inputs, &self.weights)
-    }
-
-    #[inline(always)]
-    fn transposed(&self) -> [Units; UNITS] {
-        from_fn(|unit| from_fn(|input| self.weights[input][unit]))
-    }
-
-    #[inline(always)]
-    fn add_gradient(&mut self, inputs: &[f32], slopes: &Units) {
-        let (sums, biases) = self.gradients.split_at_mut(inputs.len());
-        for nth in 0..inputs.len() {
-            sums[nth] = plus_multiple(sums[nth], inputs[nth], slopes);
+    fn new(n_inputs: usize, rng: &mut Stream) -> Self {
+        let zeros = vec![Units::default(); (n_inputs + 1).next_multiple_of(SUMS_AT_ONCE)];
+        let (reach, mut weights) = ((0.75 / n_inputs as f32).sqrt(), zeros.clone());
+        for input in &mut weights[..n_inputs] {
+            input.0.fill_with(|| rng.random_range(-reach..reach));
         }
-        biases[0] = plus_multiple(biases[0], 1.0, slopes);
+        Layer { n_inputs, weights, gradients: zeros.clone(), means: zeros.clone(), squares: zeros }
     }
 
-    /// One step of Adam, which uses up the gradients. `seen` is the total weight of its squares.
+    /// `inputs` has a cell for each row and entry of the weights.
+    #[inline(always)]
+    fn apply(&self, inputs: &[f32]) -> Batch {
+        let (mut sums, width) = (Batch::zeroed(), self.weights.len());
+        multiply(&mut sums, |row, input| inputs[row * width + input], &self.weights);
+        sums
+    }
+
+    #[inline(always)]
+    fn set_gradients(&mut self, inputs: &[f32], slopes: &Batch) {
+        let width = self.weights.len();
+        multiply(&mut self.gradients, |input, row| inputs[row * width + input], slopes);
+    }
+
+    /// The error's slopes at the hidden layer that gave `inputs`, from those at its own first units.
+    #[inline(always)]
+    fn slopes_before(&self, inputs: &Batch, slopes: &Batch, n_units: usize) -> Batch {
+        let (mut before, mut by_unit) = (Batch::zeroed(), [Units::default(); UNITS]);
+        for (unit, weights) in by_unit.iter_mut().enumerate().take(n_units) {
+            *weights =
+                Units::of(|input| if input < BIAS { self.weights[input].0[unit] } else { 0.0 });
+        }
+        multiply(&mut before, |row, unit| slopes[row].0[unit], &by_unit[..n_units]);
+        for row in 0..BATCH_ROWS {
+            let slope = |unit| before[row].0[unit];
+            before[row] =
+                Units::of(|unit| if inputs[row].0[unit] > 0.0 { slope(unit) } else { 0.0 });
+        }
+        before
+    }
+
+    /// One step of Adam. `seen` is the total weight of the gradients in its squares.
     #[inline(always)]
     fn descend(&mut self, rate: f32, l1: f32, seen: f32) {
         // Added to every gradient, so that a dead unit's means never turn subnormal, which is slow.
         const FLOOR: f32 = 1e-12;
-        let n_inputs = self.weights.len() - 1;
-        for (input, weights) in self.weights.iter_mut().enumerate() {
-            let shrinkage = if input < n_inputs { rate * l1 } else { 0.0 };
-            let gradients = std::mem::take(&mut self.gradients[input]);
-            let (means, squares) = (&mut self.means[input], &mut self.squares[input]);
-            for unit in 0..UNITS {
-                let gradient = gradients[unit] + FLOOR;
-                means[unit] += (1.0 - MEAN_DECAY) * (gradient - means[unit]);
-                squares[unit] += (1.0 - SQUARE_DECAY) * (gradient * gradient - squares[unit]);
+        for input in 0..=self.n_inputs {
+            let shrinkage = if input < self.n_inputs { rate * l1 } else { 0.0 };
+            let gradients = Units::of(|unit| self.gradients[input].0[unit] + FLOOR).0;
+            let (means, squares) = (self.means[input].0, self.squares[input].0);
+            let means =
+                Units::of(|at| means[at] + (1.0 - MEAN_DECAY) * (gradients[at] - means[at]));
+            let squares = Units::of(|at| {
+                squares[at] + (1.0 - SQUARE_DECAY) * (gradients[at] * gradients[at] - squares[at])
+            });
+            let weights = self.weights[input].0;
+            self.weights[input] = Units::of(|at| {
                 let moved =
-                    weights[unit] - rate * means[unit] / ((squares[unit] / seen).sqrt() + 1e-6);
-                weights[unit] = positive_part(moved.abs() - shrinkage).copysign(moved);
-            }
+                    weights[at] - rate * means.0[at] / ((squares.0[at] / seen).sqrt() + 1e-6);
+                positive_part(moved.abs() - shrinkage).copysign(moved)
+            });
+            (self.means[input], self.squares[input]) = (means, squares);
         }
     }
 }
 
-#[inline(always)]
-fn combine(mut sums: Units, factors: &[f32], terms: &[Units]) -> Units {
-    let terms = &terms[..factors.len()];
-    for nth in 0..factors.len() {
-        sums = plus_multiple(sums, factors[nth], &terms[nth]);
+impl Units {
+    /// As `array::from_fn`, but sure to be inlined, and so compiled for the caller's instruction set.
+    #[inline(always)]
+    fn of(value: impl Fn(usize) -> f32) -> Self {
+        let mut units = Units::default();
+        for unit in 0..UNITS {
+            units.0[unit] = value(unit);
+        }
+        units
     }
-    sums
 }
 
-#[inline(always)]
-fn plus_multiple(sums: Units, factor: f32, terms: &Units) -> Units {
-    by_unit(|unit| sums[unit] + factor * terms[unit])
-}
-
-/// `from_fn`, but sure to be inlined, and so compiled for the caller's instruction set.
+/// A matrix product: `out[i]` is the sum over `k` of `factor(i, k) × terms[k]`.
 #[inline(always)]
 #[expect(clippy::needless_range_loop)]
-fn by_unit(value: impl Fn(usize) -> f32) -> Units {
-    let mut units = [0.0; UNITS];
-    for unit in 0..UNITS {
-        units[unit] = value(unit);
+fn multiply(out: &mut [Units], factor: impl Fn(usize, usize) -> f32, terms: &[Units]) {
+    for block in 0..out.len() / SUMS_AT_ONCE {
+        let (first, mut sums) = (block * SUMS_AT_ONCE, [Units::default(); SUMS_AT_ONCE]);
+        for k in 0..terms.len() {
+            for lane in 0..SUMS_AT_ONCE {
+                let factor = factor(first + lane, k);
+                sums[lane] = Units::of(|unit| sums[lane].0[unit] + factor * terms[k].0[unit]);
+            }
+        }
+        out[first..first + SUMS_AT_ONCE].copy_from_slice(&sums);
     }
-    units
 }
 
 #[inline(always)]
@@ -172,11 +209,9 @@ fn positive_part(value: f32) -> f32 {
 }
 
 #[inline(always)]
-fn rectified(sums: Units) -> Units {
-    by_unit(|unit| positive_part(sums[unit]))
-}
-
-#[inline(always)]
-fn where_active(outputs: &Units, slopes: Units) -> Units {
-    by_unit(|unit| if outputs[unit] > 0.0 { slopes[unit] } else { 0.0 })
+fn rectified(mut sums: Batch) -> Batch {
+    for row in &mut sums {
+        *row = Units::of(|unit| if unit == BIAS { 1.0 } else { positive_part(row.0[unit]) });
+    }
+    sums
 }

@@ -78,7 +78,7 @@ class Trial:
         settings, judging, schema = self.settings, self.judging, self.objective.schema
         is_given, folds = bool(read_recipes(schema, settings.derive)), judging.folds
         may_choose = (
-            settings.derive is True
+            (settings.derive is None or settings.derive is True)
             and self.objective.init is None
             and judging.training.table.n_rows >= MIN_ROWS
             and proposals.has_candidates(schema, settings.combinable(schema))
