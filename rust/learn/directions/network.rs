@@ -24,7 +24,7 @@ const SUMS_AT_ONCE: usize = 4;
 const MEAN_DECAY: f32 = 0.9;
 const SQUARE_DECAY: f32 = 0.99;
 
-#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(64))]
 struct Units([f32; UNITS]);
 
@@ -45,7 +45,7 @@ pub fn first_layer(rows: &Rows, settings: &Settings, job: &Job) -> Result<(Vec<V
     let (rng, n_inputs) = (&mut stream(settings.seed, 0), rows.n_inputs());
     let mut layers = [n_inputs, BIAS, BIAS].map(|inputs| Layer::new(inputs, rng));
     let (width, n_targets) = (layers[0].weights.len(), rows.n_targets().min(UNITS));
-    let (mut inputs, mut targets) = (vec![0.0; BATCH_ROWS * width], Batch::zeroed());
+    let (mut inputs, mut targets) = (vec![0.0; BATCH_ROWS * width], [Units::ZERO; BATCH_ROWS]);
     inputs.chunks_mut(width).for_each(|row| row[n_inputs] = 1.0);
     let (mut unseen, mut errors) = (1.0, Vec::with_capacity(settings.steps));
     for step in 0..settings.steps {
@@ -86,7 +86,7 @@ fn backpropagate(
     let [first, second, last] = layers;
     let lower = rectified(first.apply(inputs));
     let upper = rectified(second.apply(cast_slice(&lower)));
-    let (mut errors, mut squares) = (last.apply(cast_slice(&upper)), Units::default());
+    let (mut errors, mut squares) = (last.apply(cast_slice(&upper)), Units::ZERO);
     for row in 0..BATCH_ROWS {
         let error = |unit| errors[row].0[unit] - targets[row].0[unit];
         errors[row] = Units::of(|unit| if unit < n_targets { error(unit) } else { 0.0 });
@@ -111,7 +111,7 @@ struct Layer {
 
 impl Layer {
     fn new(n_inputs: usize, rng: &mut Stream) -> Self {
-        let zeros = vec![Units::default(); (n_inputs + 1).next_multiple_of(SUMS_AT_ONCE)];
+        let zeros = vec![Units::ZERO; (n_inputs + 1).next_multiple_of(SUMS_AT_ONCE)];
         let (reach, mut weights) = ((0.75 / n_inputs as f32).sqrt(), zeros.clone());
         for input in &mut weights[..n_inputs] {
             input.0.fill_with(|| rng.random_range(-reach..reach));
@@ -122,7 +122,7 @@ impl Layer {
     /// `inputs` has a cell for each row and entry of the weights.
     #[inline(always)]
     fn apply(&self, inputs: &[f32]) -> Batch {
-        let (mut sums, width) = (Batch::zeroed(), self.weights.len());
+        let (mut sums, width) = ([Units::ZERO; BATCH_ROWS], self.weights.len());
         multiply(&mut sums, |row, input| inputs[row * width + input], &self.weights);
         sums
     }
@@ -136,7 +136,7 @@ impl Layer {
     /// The error's slopes at the hidden layer that gave `inputs`, from those at its own first units.
     #[inline(always)]
     fn slopes_before(&self, inputs: &Batch, slopes: &Batch, n_units: usize) -> Batch {
-        let (mut before, mut by_unit) = (Batch::zeroed(), [Units::default(); UNITS]);
+        let (mut before, mut by_unit) = ([Units::ZERO; BATCH_ROWS], [Units::ZERO; UNITS]);
         for (unit, weights) in by_unit.iter_mut().enumerate().take(n_units) {
             *weights =
                 Units::of(|input| if input < BIAS { self.weights[input].0[unit] } else { 0.0 });
@@ -176,10 +176,12 @@ impl Layer {
 }
 
 impl Units {
+    const ZERO: Units = Units([0.0; UNITS]);
+
     /// As `array::from_fn`, but sure to be inlined, and so compiled for the caller's instruction set.
     #[inline(always)]
     fn of(value: impl Fn(usize) -> f32) -> Self {
-        let mut units = Units::default();
+        let mut units = Units::ZERO;
         for unit in 0..UNITS {
             units.0[unit] = value(unit);
         }
@@ -192,7 +194,7 @@ impl Units {
 #[expect(clippy::needless_range_loop)]
 fn multiply(out: &mut [Units], factor: impl Fn(usize, usize) -> f32, terms: &[Units]) {
     for block in 0..out.len() / SUMS_AT_ONCE {
-        let (first, mut sums) = (block * SUMS_AT_ONCE, [Units::default(); SUMS_AT_ONCE]);
+        let (first, mut sums) = (block * SUMS_AT_ONCE, [Units::ZERO; SUMS_AT_ONCE]);
         for k in 0..terms.len() {
             for lane in 0..SUMS_AT_ONCE {
                 let factor = factor(first + lane, k);

@@ -55,6 +55,13 @@ class Judging(NamedTuple):
         of_count = f" of {count}" * (used < count and rows.times is None)
         return cls(rows, None, folds, f"{len(folds)}{of_count}", "folds")
 
+    def first(self, count: int) -> "Judging":
+        """With only so many of its folds."""
+        if count == len(self.folds):
+            return self
+        quantity = f"{count} of {self.quantity.split()[-1]}"
+        return self._replace(folds=self.folds[:count], quantity=quantity)
+
     def words(self, *, are_copies: bool) -> str:
         """What the held-out loss is of."""
         if self.validation is not None:

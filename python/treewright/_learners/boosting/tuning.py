@@ -72,7 +72,7 @@ class Tuner:
             judging, weight_kept = self._judging(size)
             rivals = [each for each in candidates if each in (candidates[0], result.winner)]
             result = self.race(rivals, judging)
-        result = self._with_derived_columns(result, judging)
+        judging, result = self._with_derived_columns(result, judging)
 
         final = self._for_every_row(result, judging, is_large=is_large)
         if settings.l2 is None and final.l2 and weight_kept < 1:
@@ -128,14 +128,17 @@ class Tuner:
             settings.loss == "squared" and settings.delta is not None and not self.objective.metric
         )
 
-    def _with_derived_columns(self, result: Result, judging: Judging) -> Result:
+    def _with_derived_columns(self, result: Result, judging: Judging) -> tuple[Judging, Result]:
         resists = self._resists(result.winner)
         plain = result._replace(winner=replace(result.winner, loss="huber")) if resists else result
         better = Trial(self.settings, self.objective, judging, plain, self.threads).run()
         if better is None:
             derive = False if self.settings.derive is False else None
-            return result._replace(winner=replace(result.winner, derive=derive, blend=None))
-        return _as_squared(better, judging) if resists else better
+            return judging, result._replace(
+                winner=replace(result.winner, derive=derive, blend=None)
+            )
+        judging, result = better
+        return judging, _as_squared(result, judging) if resists else result
 
     def error_on_new_groups(self, choice: Choice, grouped: Training) -> float:
         """The winner's least loss with these groups held out, over the one that it reports."""

@@ -1,7 +1,7 @@
 """The columns that look useful on some rows. Other rows must then judge them."""
 
-from collections.abc import Callable, Iterator, Sequence
-from itertools import combinations
+from collections.abc import Iterator, Sequence
+from itertools import chain, combinations
 
 import numpy as np
 
@@ -12,14 +12,17 @@ from treewright._data.training import Training
 from treewright._data.values import Floats
 from treewright._learners.boosting.derive import directions
 from treewright._learners.boosting.derive.columns import Column, Maker, own_values, widened
+from treewright._learners.boosting.derive.side_by_side import Check
 from treewright._learners.boosting.derive.targets import commonest_classes
 from treewright._learners.boosting.hooks import Hooks
 from treewright._settings.boost import BoostSettings
 from treewright._settings.derive import MAX_COMBINATIONS, OPERATORS, Recipe, n_combinations
 
-MAX_COLUMNS = 14
-# A column is proposed only with this share of the gain of a fit that has every candidate.
-_LEAST_GAIN = 0.002
+# Each lookup is noisy, so more of them pay.
+MAX_OF_NUMBERS, MAX_LOOKUPS = 14, 24
+# In a fit that has every candidate, a column must have this share of the gain, and this many times
+# the mean gain of some columns of noise.
+_LEAST_GAIN, _OVER_NOISE, _NOISE_COLUMNS = 0.002, 1.5, 4
 # How many of the most important predictors are combined in each way.
 _NUMBERS, _TIMES = 7, 3
 _FACTORS_BY_SIZE = {1: 12, 2: 8, 3: 4}
@@ -36,20 +39,28 @@ _QUICK = BoostSettings(
 ).filled({})
 
 
-def has_candidates(schema: Schema, sets: Sequence[Sequence[int]]) -> bool:
-    """Whether there is anything to derive, when only the predictors of one set may be combined."""
+def can_combine(schema: Schema, sets: Sequence[Sequence[int]]) -> bool:
+    """Whether any of these sets of predictors has numbers or factors to make columns of."""
     return any(
         len(_of_kind(schema, "arithmetic", each)) > 1
-        or _of_kind(schema, "calendar", each)
         or n_combinations(schema, _of_kind(schema, "lookup", each)[:64]) >= _MANY_LEVELS
         for each in sets
     )
 
 
-def propose(
-    maker: Maker, sets: Sequence[Sequence[int]], check: Callable[[int], None]
-) -> list[Column]:
-    """The best first. `check` is called during long steps, and may raise to stop them."""
+def calendar_parts(schema: Schema, sets: Sequence[Sequence[int]]) -> list[Recipe]:
+    """Those of the first few columns of times."""
+    times = _of_kind(schema, "calendar", list(dict.fromkeys(chain(*sets))))[:_TIMES]
+    return [
+        Recipe(part, (at,))
+        for at in times
+        for part in ("weekday", "yearday", "timeofday")
+        if part != "timeofday" or schema.predictors[at].kind != "date"
+    ]
+
+
+def propose(sets: Sequence[Sequence[int]], maker: Maker, check: Check) -> list[Column]:
+    """A column's inputs are all of one set."""
     schema, rows = maker.schema, maker.rows
     classes = commonest_classes(rows, _MAX_TARGETS)
     targets = [maker.target(each).scores for each in classes]
@@ -62,7 +73,7 @@ def propose(
         ranked = sorted(each, key=lambda at: -gains[at])
         numbers = _of_kind(schema, "linear", ranked)[: directions.MAX_INPUTS]
         numbers = [at for at in numbers if maker.standardised(at).spread > 0]
-        recipes += [*_calendar_parts(schema, ranked), *_lookups(schema, ranked, classes)]
+        recipes += [*calendar_parts(schema, [ranked]), *_lookups(schema, ranked, classes)]
         recipes += _arithmetic(few_rows, numbers)
         if len(numbers) > 1:
             recipes += directions.directions(maker, sorted(numbers), targets, error)
@@ -74,11 +85,29 @@ def propose(
     table = Coded(
         [table.columns[at] for at in rivals], [table.levels[at] for at in rivals], len(some)
     )
-    wide = widened(few_rows._replace(table=table), own_values(columns, few_rows.table, 1, some))
+    noise = np.random.default_rng([maker.seed, 4]).random((_NOISE_COLUMNS, len(some)))
+    values = [*noise, *own_values(columns, few_rows.table, 1, some)]
+    wide = widened(few_rows._replace(table=table), values)
     gains, _ = _quick_fit(schema, wide, few_targets, _SCREENING_ROUNDS, check)
-    of_columns = gains[len(rivals) :]
-    best = np.argsort(-of_columns, kind="stable")[:MAX_COLUMNS]
-    return [columns[nth] for nth in best if of_columns[nth] > _LEAST_GAIN * gains.sum()]
+    _, of_noise, of_columns = np.split(gains, [len(rivals), len(rivals) + len(noise)])
+    return _best(
+        columns, of_columns / (gains.sum() or 1), float(of_noise.mean() / (gains.sum() or 1))
+    )
+
+
+def _best(columns: list[Column], shares: Floats, of_noise: float) -> list[Column]:
+    """From each column's share of the gain, and that of a column of noise."""
+    ranked = [(columns[nth], shares[nth]) for nth in np.argsort(-shares, kind="stable").tolist()]
+
+    def above(least: float, *kinds: str) -> list[Column]:
+        return [column for column, share in ranked if share > least and column.recipe.kind in kinds]
+
+    clear = max(_LEAST_GAIN, _OVER_NOISE * of_noise)
+    # Means of the same factors divide their gain, so one that is clear speaks for the rest.
+    lookups = above(_LEAST_GAIN, "lookup") if above(clear, "lookup") else []
+    # On the rows that it learned from, a time stands in for its own calendar parts.
+    parts = above(0, "calendar")
+    return parts + above(clear, "arithmetic", "linear")[:MAX_OF_NUMBERS] + lookups[:MAX_LOOKUPS]
 
 
 def _of_kind(schema: Schema, kind: str, positions: Sequence[int]) -> list[int]:
@@ -106,20 +135,12 @@ def _lookups(
                 yield Recipe("count", inputs)
 
 
-def _calendar_parts(schema: Schema, ranked: Sequence[int]) -> Iterator[Recipe]:
-    for at in _of_kind(schema, "calendar", ranked)[:_TIMES]:
-        has_clock = schema.predictors[at].kind != "date"
-        yield from (
-            Recipe(part, (at,)) for part in ["weekday", "yearday", *["timeofday"] * has_clock]
-        )
-
-
 def _quick_fit(
     schema: Schema,
     rows: Training,
     targets: Sequence[Floats],
     rounds: int,
-    check: Callable[[int], None],
+    check: Check,
 ) -> tuple[Floats, float]:
     """Each column's gain, and the mean squared error, of a few trees for each target."""
     width = len(rows.table.columns)

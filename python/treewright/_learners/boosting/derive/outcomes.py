@@ -1,0 +1,75 @@
+"""How a model with derived columns, and its blend with the plain one, do on held-out rows."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from treewright._data.values import Floats
+from treewright._learners.boosting.judging import Judging
+from treewright._learners.boosting.race import Comparison, Result
+
+
+class FoldFit(NamedTuple):
+    # The held-out loss after each round.
+    curve: Floats
+    # From a number of rounds to the held-out scores, by no more rounds than this fold's best.
+    scores: Callable[[int], Floats]
+
+
+class Outcome(NamedTuple):
+    judging: Judging
+    result: Result
+    # The fall from the plain model's loss, as a fraction of it and in standard errors.
+    gain: float
+    errors: float
+    is_blend: bool
+
+
+class Outcomes:
+    def __init__(
+        self,
+        fits: list[FoldFit],
+        judging: Judging,
+        plain: Result,
+        row_losses: Callable[[Floats], Floats] | None,
+    ) -> None:
+        """There is a fit for each fold of `judging`, with which those of `plain` begin."""
+        self._judging, self._plain, self._row_losses = judging, plain, row_losses
+        self._comparison = Comparison(judging, row_losses)
+        self._before = plain.scores[: self._comparison.n_rows]
+        self._was = self._loss_of(self._before, otherwise=float(plain.curve.min()))
+        longest = max(len(each.curve) for each in fits)
+        curves = [np.pad(each.curve, (0, longest - len(each.curve)), "edge") for each in fits]
+        self._curve = np.sum(self._comparison.fold_weights[:, None] * curves, axis=0)
+        self._rounds = int(self._curve.argmin()) + 1
+        self._scores = np.concatenate([each.scores(self._rounds) for each in fits])
+
+    def alone(self) -> Outcome:
+        return self._outcome(self._scores, self._curve, self._rounds, is_blend=False)
+
+    def blend(self) -> Outcome:
+        """Its rounds are those of one of its models, and its loss is known only after the last."""
+        scores, least = (self._before + self._scores) / 2, float(self._curve.min())
+        # Each fold's scores stop at its own best round, which flatters them by this much.
+        flattery = max(0.0, least - self._loss_of(self._scores, otherwise=least))
+        curve = np.full((self._plain.rounds + self._rounds) // 2, np.nan)
+        curve[-1] = self._loss_of(scores, otherwise=math.nan) + flattery / 2
+        return self._outcome(scores, curve, len(curve), is_blend=True)
+
+    def _loss_of(self, scores: Floats, otherwise: float) -> float:
+        if self._row_losses is None:
+            return otherwise
+        return float(np.average(self._row_losses(scores), weights=self._judging.weights))
+
+    def _outcome(self, scores: Floats, curve: Floats, rounds: int, *, is_blend: bool) -> Outcome:
+        was, loss = self._was, float(curve[rounds - 1])
+        gain, seeming_gain, errors = was - loss, was - self._loss_of(scores, otherwise=loss), 0.0
+        if gain > 0 and seeming_gain > 0:
+            errors = self._comparison.significance(self._before, scores, was, loss)
+            errors *= gain / seeming_gain
+        # The plain model's gain over a constant, and this one's over that, are nearly independent.
+        signal = math.hypot(self._plain.significance, errors)
+        result = Result(self._plain.winner, curve, rounds, scores, signal)
+        return Outcome(self._judging, result, gain / abs(was or math.inf), errors, is_blend)
