@@ -2,13 +2,18 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from treewright._data.values import Floats
+from treewright._fitted.boost import bounded
+from treewright._learners.boosting.derive.targets import target
+from treewright._learners.boosting.hooks import Objective
 from treewright._learners.boosting.judging import Judging
 from treewright._learners.boosting.race import Comparison, Result
+from treewright._statistics.survival import nelson_aalen
 
 
 class FoldFit(NamedTuple):
@@ -29,15 +34,18 @@ class Outcome(NamedTuple):
 
 class Outcomes:
     def __init__(
-        self,
-        fits: list[FoldFit],
-        judging: Judging,
-        plain: Result,
-        row_losses: Callable[[Floats], Floats] | None,
+        self, fits: list[FoldFit], judging: Judging, plain: Result, objective: Objective
     ) -> None:
         """There is a fit for each fold of `judging`, with which those of `plain` begin."""
-        self._judging, self._plain, self._row_losses = judging, plain, row_losses
-        self._comparison = Comparison(judging, row_losses)
+        truth = objective.part(judging.judged, 1).truth[judging.held_out]
+        self._judging, self._plain = judging, plain
+        self._row_losses = objective.row_losses(plain.winner, truth)
+        # Luck is told by a loss for each row, also where the rows are judged by something else.
+        evidence = self._row_losses or replace(objective, metric=None).row_losses(
+            plain.winner, truth
+        )
+        stand_in = _errors_of_a_line if judging.judged.events is None else _hazard_losses
+        self._comparison = Comparison(judging, evidence or stand_in(judging))
         self._before = plain.scores[: self._comparison.n_rows]
         self._was = self._loss_of(self._before, otherwise=float(plain.curve.min()))
         longest = max(len(each.curve) for each in fits)
@@ -69,7 +77,36 @@ class Outcomes:
         if gain > 0 and seeming_gain > 0:
             errors = self._comparison.significance(self._before, scores, was, loss)
             errors *= gain / seeming_gain
-        # The plain model's gain over a constant, and this one's over that, are nearly independent.
-        signal = math.hypot(self._plain.significance, errors)
+        constant = np.broadcast_to(np.average(scores, 0, self._judging.weights), scores.shape)
+        signal = self._comparison.significance(constant, scores, was, loss)
         result = Result(self._plain.winner, curve, rounds, scores, signal)
         return Outcome(self._judging, result, gain / abs(was or math.inf), errors, is_blend)
+
+
+def _hazard_losses(judging: Judging) -> Callable[[Floats], Floats]:
+    """From scores to each row's part of Cox's likelihood, under Breslow's baseline."""
+    rows, held = judging.judged, judging.held_out
+    assert rows.events is not None
+    times, events = np.asarray(rows.response[held], float), rows.events[held]
+
+    def losses(scores: Floats) -> Floats:
+        risks = bounded(np.exp(scores[:, 0]))
+        baseline = nelson_aalen(times, events, judging.weights, risks)
+        total = baseline.at(times)
+        jumps = np.where(events, total - baseline.at(np.nextafter(times, -np.inf)), 1)
+        return np.asarray(total * risks - events * np.log(bounded(jumps * risks)))
+
+    return losses
+
+
+def _errors_of_a_line(judging: Judging) -> Callable[[Floats], Floats]:
+    """From scores to the squared errors of the best rising line from them to the response."""
+    truth = target(judging.judged, None).scores[judging.held_out]
+    truth -= np.average(truth, weights=judging.weights)
+
+    def errors(scores: Floats) -> Floats:
+        centred = scores[:, 0] - np.average(scores[:, 0], weights=judging.weights)
+        cross, square = (np.sum(judging.weights * centred * each) for each in (truth, centred))
+        return np.asarray(truth - centred * (cross / square if cross > 0 and square else 0)) ** 2
+
+    return errors

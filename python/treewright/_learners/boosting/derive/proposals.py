@@ -25,6 +25,8 @@ MAX_OF_NUMBERS, MAX_LOOKUPS = 14, 24
 _LEAST_GAIN, _OVER_NOISE, _NOISE_COLUMNS = 0.002, 1.5, 4
 # How many of the most important predictors are combined in each way.
 _NUMBERS, _TIMES = 7, 3
+# Under interaction constraints, the most important lists.
+_SETS = 6
 _FACTORS_BY_SIZE = {1: 12, 2: 8, 3: 4}
 # Trees find the means of fewer levels, or combinations of levels, by themselves.
 _MANY_LEVELS = 30
@@ -69,7 +71,7 @@ def propose(sets: Sequence[Sequence[int]], maker: Maker, check: Check) -> list[C
     gains, error = _quick_fit(schema, few_rows, few_targets, _RANKING_ROUNDS, check)
 
     recipes: list[Recipe] = []
-    for each in sets:
+    for each in sorted(sets, key=lambda each: -gains[list(each)].sum())[:_SETS]:
         ranked = sorted(each, key=lambda at: -gains[at])
         numbers = _of_kind(schema, "linear", ranked)[: directions.MAX_INPUTS]
         numbers = [at for at in numbers if maker.standardised(at).spread > 0]

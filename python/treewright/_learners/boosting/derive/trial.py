@@ -7,6 +7,7 @@ procedure, and the loss on them is honest.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from typing import TypeAlias
 
 from treewright import _core
@@ -72,10 +73,13 @@ class Trial:
     def _proposers(self) -> list[Proposer]:
         """The simplest first."""
         schema, rows, derive = self.objective.schema, self.judging.training, self.settings.derive
-        is_open = derive is True and self.objective.init is None
+        is_open = (derive is None or derive is True) and self.objective.init is None
         sets = self.settings.combinable(schema)
         if not is_open or rows.table.n_rows < MIN_ROWS:
             return []
+        if self.settings.max_depth == 1 or self.settings.max_leaves == 2:
+            # Whoever asks for stumps wants an additive model.
+            sets = [[at] for at in dict.fromkeys(chain(*sets))]
         found: list[Proposer] = []
         # Other columns may drift, which no proposal can see, and hide what the calendar gains.
         if rows.times is not None and (parts := proposals.calendar_parts(schema, sets)):
@@ -143,12 +147,10 @@ class Trial:
     def _outcome(self, fits: list[FoldFit]) -> Outcome:
         """That of the model with derived columns or of the blend, on the first folds."""
         judging, asked = self.judging.first(len(fits)), self.settings.blend
-        truth = self.objective.part(judging.judged, self.threads).truth[judging.held_out]
-        row_losses = self.objective.row_losses(self.plain.winner, truth)
-        outcomes = Outcomes(fits, judging, self.plain, row_losses)
+        outcomes = Outcomes(fits, judging, self.plain, self.objective)
         alone = outcomes.alone()
         # A blend cannot stop early on the user's validation rows.
-        if asked is False or row_losses is None or judging.validation is not None:
+        if asked is False or not self._has_row_losses or judging.validation is not None:
             return alone
         blend = outcomes.blend()
         return blend if asked or blend.gain >= max(alone.gain, 0) + _MIN_BLEND_GAIN else alone
