@@ -57,6 +57,7 @@ nav:
       - ensembles.md
       - forests.md
       - boosting.md
+      - derived-columns.md
       - bart.md
   - Analyses:
       - rare-class.md

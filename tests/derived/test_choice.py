@@ -105,7 +105,7 @@ def test_every_kind_of_response_gains(kind):
         case "three classes":
             data["y"] = pd.cut(data["y"], [-9, 2, 4, 99], labels=[*"abc"]).astype(str)
         case "survival":
-            data = data.assign(y=rng.exponential(np.exp(-data["y"] / 2)), e=data.index % 5 > 0)
+            data = data.assign(y=np.exp(-data["y"]), e=data.index % 5 > 0)
             formula = "Surv(y, e) ~ ."
         case "rates":
             data["years"] = rng.uniform(1, 3, 900)

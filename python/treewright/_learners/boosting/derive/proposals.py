@@ -155,7 +155,13 @@ def _quick_fit(
     bins, hooks = _core.bin_table(rows, _QUICK_BINS, 1), Hooks(None, None, None)
     fits = [
         _core.fit_boost(
-            rows._replace(response=each, n_classes=0), None, hooks, bins, plan, 1, check
+            rows._replace(response=each, n_classes=0, events=None),
+            None,
+            hooks,
+            bins,
+            plan,
+            1,
+            check,
         )
         for each in targets
     ]

@@ -105,11 +105,10 @@ class Trial:
     def _adopt(self, proposer: Proposer, outcome: Outcome) -> tuple[Judging, Result] | None:
         schema = self.objective.schema
         columns = proposer(Maker(schema, self.judging.training, self.settings.drawn_seed), None)
-        derive = [each.recipe.written(schema) for each in columns]
-        winner = (
-            replace(self.plain.winner, derive=derive, blend=outcome.is_blend) if derive else None
-        )
-        return winner and (outcome.judging, outcome.result._replace(winner=winner))
+        if not (derive := [each.recipe.written(schema) for each in columns]):
+            return None
+        winner = replace(self.plain.winner, derive=derive, blend=outcome.is_blend)
+        return outcome.judging, outcome.result._replace(winner=winner)
 
     @property
     def _has_row_losses(self) -> bool:
