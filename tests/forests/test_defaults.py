@@ -191,3 +191,36 @@ def test_wild_responses_do_not_choose_the_leaves_of_all_other_rows():
     y = np.r_[99999, -88888, 5 * x[2:1500, 0] + rng.normal(size=1498) / 2]
     fit = tw.forest(x[:1500], y, n_trees=60, seed=1)
     assert np.median(np.abs(fit.predict(x[1500:]) - 5 * x[1500:, 0])) < 0.3
+
+
+@pytest.mark.slow
+def test_the_pilot_sees_a_separable_class_of_twenty_rows_in_many():
+    x, y = noise(250_000, 2), np.arange(250_000) < 20
+    x[y, 0] += 8
+    fit = tw.forest(x, y, n_trees=24, seed=1)
+    assert fit.predict(noise(300, 2, seed=1) + np.array([8, 0])).mean() > 0.9
+
+
+@pytest.mark.slow
+def test_a_sharp_cause_of_some_rare_rows_does_not_leave_the_others_without_a_chance():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(12_000, 4))
+    x[:15, 0] += 8
+    chance = 1 / (1 + np.exp(5.5 - x[:, 1] - 4 * (x[:, 0] > 5)))
+    fit = tw.forest(x, rng.random(len(x)) < chance, n_trees=100, seed=1)
+    assert fit.settings["min_samples_leaf"] >= 13
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(2))
+def test_a_weighted_sample_of_the_censored_gives_the_cohorts_risk(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(20_000, 4))
+    hazard = 0.01 * np.exp(0.7 * x[:, 0])
+    times = rng.exponential(1 / hazard)
+    is_event = times < 3
+    kept = is_event | (rng.random(len(x)) < 0.05)
+    y = np.rec.fromarrays([is_event, np.minimum(times, 3)])
+    fit = tw.forest(x[kept], y[kept], weights=np.where(is_event, 1, 20)[kept], n_trees=100, seed=1)
+    risk = 1 - fit.predict_survival(noise(2000, 4, seed=9), [2.9]).mean()
+    assert risk == pytest.approx(np.mean(1 - np.exp(-2.9 * hazard)), rel=0.12)

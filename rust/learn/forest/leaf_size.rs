@@ -1,10 +1,14 @@
 //! The choice of `min_samples_leaf`, from a pilot of a few deep trees.
 //!
 //! The last node of at least m rows on a row's path answers much as a tree with leaves of m rows
-//! would, so one walk tries every size. Sizes are scored out of bag by squared error, which for
-//! classes is the Brier score. The mean of a few trees is noisier than a forest, most of all with
-//! small leaves. But that noise lies wholly in each tree's product with itself, so the mean product
-//! of the errors of two different trees is unbiased for an endless forest's loss.
+//! would, so one walk tries every size. Sizes are scored out of bag by squared error. For classes,
+//! each class's squared error is divided by a rough estimate of its probability at that row, which
+//! makes it follow the log loss: an error of 0.01 matters more at 0.001 than at a half.
+//!
+//! The mean of a few trees is noisier than a forest, most of all with small leaves. But that noise
+//! lies wholly in each tree's product with itself. So the mean product of the errors of two
+//! different trees is unbiased for an endless forest's loss, and a forest of n trees has 1/n of a
+//! tree's own excess over that.
 
 use std::ops::Range;
 
@@ -30,11 +34,13 @@ const MIN_LEAVES: f64 = 6.0;
 const MIN_SURVIVAL_LEAF: usize = 3;
 /// Where events are few, or one class dominates, the losses of small leaves rest on a few rows
 /// and win by luck. So a leaf has room for this many of the rare rows, unless a smaller one wins by
-/// so many standard errors.
+/// so many standard errors. Even then, it is the largest within one standard error of the best.
 const RARE_ROWS_IN_A_LEAF: f64 = 5.0;
 const CLEAR_MARGIN: f64 = 2.0;
 /// The pilot's random streams, far from the members'.
 const FIRST_STREAM: u64 = 1 << 62;
+/// A class's rough probability at a row comes from nodes of at least this many rows.
+const MIN_ROUGH_ROWS: usize = 20;
 const BLOCK_ROWS: usize = 256;
 
 /// The best size from that of the settings up, scored on some of the table's `rows`.
@@ -71,9 +77,20 @@ pub fn choose_leaf_size(
         1.0 - libm::pow(1.0 - out, others) * (1.0 + others * out)
     };
     let weights = sampler.truncated_weights();
+    let in_bag = target.shares_of_strata(|row| 1.0 - sampler.chance_left_out(row));
+    let safe_size = (RARE_ROWS_IN_A_LEAF * target.usual_per_rare(&in_bag)).ceil() as usize;
+    let first_safe = sizes.partition_point(|&size| size < safe_size).min(sizes.len() - 1);
+    let scoring = Scoring {
+        trees: &trees,
+        sizes: &sizes,
+        response: target.response(),
+        class_shares: &target.shares_of_strata(|row| target.weight(row)),
+        rough_size: sizes[first_safe].max(MIN_ROUGH_ROWS),
+        members: settings.n_trees as f64,
+    };
     let mut losses = vec![0.0; rows.len() * sizes.len()];
     let score_block = |(block, losses): (usize, &mut [f64])| {
-        let mut scorer = RowScorer::new(&trees, &sizes, target.response());
+        let mut scorer = RowScorer::new(scoring);
         for (nth, losses) in (block * BLOCK_ROWS..).zip(losses.chunks_exact_mut(sizes.len())) {
             let row = rows[nth] as usize;
             let weight = weights.as_ref().map_or(1.0, |weights| weights[row]);
@@ -82,7 +99,7 @@ pub fn choose_leaf_size(
         job.check()
     };
     losses.par_chunks_mut(BLOCK_ROWS * sizes.len()).enumerate().try_for_each(score_block)?;
-    Ok(sizes[best_size(target, rows, &sizes, &losses)])
+    Ok(sizes[best_size(target, rows, &sizes, first_safe, &losses)])
 }
 
 /// Fibonacci's numbers, from the first that gives a model of modest size.
@@ -97,24 +114,34 @@ fn candidates(target: &Target, settings: &Settings) -> Vec<usize> {
     sizes.next().into_iter().chain(sizes.take_while(|&size| size as f64 <= largest)).collect()
 }
 
-/// An index into `sizes`, from the `losses` of rows × sizes.
-fn best_size(target: &Target, rows: &[u32], sizes: &[usize], losses: &[f64]) -> usize {
+/// An index into `sizes`, from the `losses` of rows × sizes. One before `first_safe` must win clearly.
+fn best_size(
+    target: &Target,
+    rows: &[u32],
+    sizes: &[usize],
+    first_safe: usize,
+    losses: &[f64],
+) -> usize {
     let by_row = || losses.chunks_exact(sizes.len());
     let mut totals = vec![0.0; sizes.len()];
     by_row().for_each(|own| totals.iter_mut().zip(own).for_each(|(total, loss)| *total += loss));
     let best_from = |first: usize| {
         (first..sizes.len()).min_by(|&a, &b| totals[a].total_cmp(&totals[b])).expect("a size")
     };
-    let least = RARE_ROWS_IN_A_LEAF * target.usual_per_rare();
-    let first_safe = sizes.partition_point(|&size| (size as f64) < least).min(sizes.len() - 1);
     let (best, safe) = (best_from(0), best_from(first_safe));
     // The rows of a group err together, so the standard error is that of the groups' differences.
-    let mut differences = vec![0.0; target.training.table.rows];
-    for (&row, own) in rows.iter().zip(by_row()) {
-        differences[target.group(row as usize)] += own[safe] - own[best];
+    let is_close = |size: usize, margin: f64| {
+        let mut differences = vec![0.0; target.training.table.rows];
+        for (&row, own) in rows.iter().zip(by_row()) {
+            differences[target.group(row as usize)] += own[size] - own[best];
+        }
+        let error = differences.into_iter().filter(|&own| own != 0.0).fold(0.0, libm::hypot);
+        totals[size] - totals[best] <= margin * error
+    };
+    if best == safe || is_close(safe, CLEAR_MARGIN) {
+        return safe;
     }
-    let standard_error = differences.into_iter().filter(|&own| own != 0.0).fold(0.0, libm::hypot);
-    if totals[safe] - totals[best] > CLEAR_MARGIN * standard_error { best } else { safe }
+    (best..first_safe).rfind(|&size| is_close(size, 1.0)).unwrap_or(best)
 }
 
 /// What the pilot keeps of one tree.
@@ -165,52 +192,83 @@ impl PilotTree {
     }
 }
 
-struct RowScorer<'a> {
+#[derive(Clone, Copy)]
+struct Scoring<'a> {
     trees: &'a [PilotTree],
     sizes: &'a [usize],
     response: Response<'a>,
+    /// Each class's share of the table's weight.
+    class_shares: &'a [f64],
+    /// The rows of the nodes that give the rough probabilities.
+    rough_size: usize,
+    /// The trees of the forest that is to be grown.
+    members: f64,
+}
+
+struct RowScorer<'a> {
+    scoring: Scoring<'a>,
     /// The trees that left the row out, each with the node that answers for it.
     voters: Vec<(&'a PilotTree, u32)>,
-    /// By class, over the voters. Zero between uses.
+    /// By class, the sum of the voters' errors. Zero between uses.
     sums: Vec<f64>,
+    /// What each class's squared error is multiplied by at the row. One for numbers.
+    class_weights: Vec<f64>,
 }
 
 impl<'a> RowScorer<'a> {
-    fn new(trees: &'a [PilotTree], sizes: &'a [usize], response: Response<'a>) -> Self {
-        let sums = vec![0.0; response.kind().width()];
-        RowScorer { trees, sizes, response, voters: Vec::new(), sums }
+    fn new(scoring: Scoring<'a>) -> Self {
+        let [sums, class_weights] = [0.0, 1.0].map(|x| vec![x; scoring.response.kind().width()]);
+        RowScorer { scoring, voters: Vec::new(), sums, class_weights }
     }
 
     /// Fills in the weighted loss of the `nth` scored row at each size, if two trees left it out.
     fn score(&mut self, nth: usize, row: usize, weight: f64, losses: &mut [f64]) {
+        let Scoring { trees, sizes, response, rough_size, .. } = self.scoring;
         self.voters.clear();
-        self.voters.extend(self.trees.iter().filter_map(|tree| Some((tree, tree.leaves[nth]?))));
+        self.voters.extend(trees.iter().filter_map(|tree| Some((tree, tree.leaves[nth]?))));
         if self.voters.len() < 2 {
             return;
         }
+        if response.kind().has_classes() {
+            self.class_weights.fill(0.0);
+            for &(tree, mut node) in &self.voters {
+                tree.climb(&mut node, rough_size);
+                for &(class, share) in tree.outputs(node) {
+                    self.class_weights[class as usize] += share / self.voters.len() as f64;
+                }
+            }
+            // With the table's share added, no class's weight is unbounded.
+            let classes = self.class_weights.iter_mut().zip(self.scoring.class_shares);
+            classes.for_each(|(own, share)| *own = 1.0 / (*own + share));
+        }
         let mut latest = None;
-        for (&size, loss) in self.sizes.iter().zip(losses) {
+        for (&size, loss) in sizes.iter().zip(losses) {
             for (tree, node) in &mut self.voters {
                 if tree.climb(node, size) {
                     latest = None;
                 }
             }
-            *loss = weight * *latest.get_or_insert_with(|| self.loss(self.response.value(row)));
+            *loss = weight * *latest.get_or_insert_with(|| self.loss(response.value(row)));
         }
     }
 
-    /// The loss of an endless forest of such voters, less a constant.
+    /// The loss of a forest of such voters, less a constant.
     fn loss(&mut self, truth: f64) -> f64 {
-        let has_classes = self.response.kind().has_classes();
-        let (origin, mut products) = (if has_classes { 0.0 } else { truth }, 0.0);
+        let has_classes = self.scoring.response.kind().has_classes();
+        let origin = if has_classes { 0.0 } else { truth };
         let outputs = || self.voters.iter().flat_map(|&(tree, node)| tree.outputs(node));
+        let (mut products, mut squares) = (0.0, 0.0);
         for &(class, share) in outputs() {
-            products += (share - origin) * self.sums[class as usize];
-            self.sums[class as usize] += share - origin;
+            let (class, error) = (class as usize, share - origin);
+            products += self.class_weights[class] * error * self.sums[class];
+            squares += self.class_weights[class] * error * error;
+            self.sums[class] += error;
         }
-        let hits = if has_classes { self.sums[truth as usize] } else { 0.0 };
+        let class = truth as usize;
+        let hits = if has_classes { self.class_weights[class] * self.sums[class] } else { 0.0 };
         outputs().for_each(|&(class, _)| self.sums[class as usize] = 0.0);
         let voters = self.voters.len() as f64;
-        2.0 * (products / (voters - 1.0) - hits) / voters
+        let of_pair = 2.0 * products / (voters * (voters - 1.0));
+        of_pair + (squares / voters - of_pair) / self.scoring.members - 2.0 * hits / voters
     }
 }

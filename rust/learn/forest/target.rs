@@ -9,7 +9,7 @@ use crate::data::{Response, Training};
 use crate::split::{Criterion, NelsonAalen};
 use crate::tree::{Node, poisson_deviance};
 
-/// A class, or the censored times, dominate if they outweigh the other rows this many times.
+/// A class, or the censored times, dominate if a bag has this many of them for each other row.
 const DOMINANT_ODDS: f64 = 6.0;
 
 pub struct Target<'a> {
@@ -71,9 +71,9 @@ impl<'a> Target<'a> {
         matches!(self.training.response, Response::Numeric(_)) && self.survival.is_none()
     }
 
-    /// The weight of the usual rows over that of the rare ones. The usual are the counts of zero, or
-    /// a class or the censored times if they dominate. It is zero for any other response.
-    pub(super) fn usual_per_rare(&self) -> f64 {
+    /// The share of the rows' `weight` in each class; or in the counts of zero and the others; or in the
+    /// censored times and the events. Empty for other numbers.
+    pub(super) fn shares_of_strata(&self, weight: impl Fn(usize) -> f64) -> Vec<f64> {
         let (training, kind) = (self.training, self.training.response.kind());
         let mut weights = vec![0.0; kind.width().max(2)];
         for row in 0..training.table.rows {
@@ -82,14 +82,25 @@ impl<'a> Target<'a> {
                 Some(survival) => usize::from(survival.is_event(row)),
                 None if self.is_poisson => usize::from(value > 0.0),
                 None if kind.has_classes() => value as usize,
-                None => return 0.0,
+                None => return Vec::new(),
             };
-            weights[stratum] += training.weight(row);
+            weights[stratum] += weight(row);
         }
-        if kind.has_classes() {
-            weights.sort_by(|a, b| b.total_cmp(a));
-        }
-        let odds = weights[0] / weights[1..].iter().sum::<f64>();
+        let total: f64 = weights.iter().sum();
+        weights.iter().map(|weight| weight / total).collect()
+    }
+
+    /// The odds of a usual row, from [`Self::shares_of_strata`]. The usual are the counts of zero,
+    /// or a class or the censored times if they dominate. It is zero for any other response.
+    pub(super) fn usual_per_rare(&self, shares: &[f64]) -> f64 {
+        let usual = match shares {
+            _ if self.training.response.kind().has_classes() => {
+                shares.iter().copied().fold(0.0, f64::max)
+            }
+            [first, ..] => *first,
+            [] => 0.0,
+        };
+        let odds = usual / (1.0 - usual);
         if self.is_poisson || odds >= DOMINANT_ODDS { odds } else { 0.0 }
     }
 
