@@ -16,8 +16,8 @@ const MAX_KEPT_LEVELS: usize = 2000;
 /// A response beyond all those of its mixture counts as lying this near the end.
 const LEAST_LEVEL: f64 = 0.002;
 /// The forest that predicts the stretch. Its response is mostly noise, so it needs large leaves.
-const STRETCH_TREES: usize = 64;
-const MIN_STRETCH_LEAF: usize = 13;
+const STRETCH_TREES: usize = 96;
+const MIN_STRETCH_LEAF: usize = 21;
 /// Shares are summed as integers, so that the order of the members does not matter.
 const SHARE_UNIT: f64 = (1u64 << 32) as f64;
 
@@ -48,9 +48,10 @@ fn levels_in_mixtures(
     job: &Job,
 ) -> Result<Vec<Option<f64>>> {
     let (table, response) = (&sample.training.table, sample.response());
-    // For each row: the shares that are below its response, equal to it and above it.
-    let none = || vec![[0u64; 3]; table.rows];
-    let add_member = |mut sums: Vec<[u64; 3]>, (member, rows): (&Member, &Vec<u32>)| {
+    // For each row: the shares that are below its response, equal to it and above it, and the sum
+    // of their squares.
+    let none = || vec![[0u64; 4]; table.rows];
+    let add_member = |mut sums: Vec<[u64; 4]>, (member, rows): (&Member, &Vec<u32>)| {
         job.check()?;
         let leaves = LeafSamples::of_responses(member, &forest.signature)?;
         for row in rows.iter().map(|&row| row as usize) {
@@ -58,20 +59,25 @@ fn levels_in_mixtures(
             leaves.for_each(member, leaves.walk(table, row), |value, share| {
                 sums[usize::from(value >= own) + usize::from(value > own)] +=
                     (share * SHARE_UNIT) as u64;
+                sums[3] += (share * share * SHARE_UNIT) as u64;
             });
         }
         Ok(sums)
     };
-    let add = |mut sums: Vec<[u64; 3]>, more: Vec<[u64; 3]>| {
+    let add = |mut sums: Vec<[u64; 4]>, more: Vec<[u64; 4]>| {
         sums.as_flattened_mut().iter_mut().zip(more.as_flattened()).for_each(|(a, b)| *a += b);
         Result::Ok(sums)
     };
     let sums = forest.members.par_iter().zip(left_out).try_fold(none, add_member);
     let mut rng = stream(seed, u64::MAX);
-    let level = |sums: [u64; 3]| {
-        let [below, equal, above] = sums.map(|sum| sum as f64);
+    let level = |sums: [u64; 4]| {
+        let [below, equal, above, squares] = sums.map(|sum| sum as f64 / SHARE_UNIT);
+        // Fewer trees leave a row out than will predict it, and their coarser mixture would put it
+        // beyond all their responses too often. So it counts as one of them, as far as trees lack.
+        let trees = below + equal + above;
+        let own = squares / trees * (1.0 - trees / forest.members.len() as f64).max(0.0);
         // A rank among equal responses is drawn by lot, or ties would pull levels to the middle.
-        let level = (below + rng.random::<f64>() * equal) / (below + equal + above);
+        let level = (below + rng.random::<f64>() * (equal + own)) / (trees + own);
         (!level.is_nan()).then(|| level.min(1.0))
     };
     Ok(sums.try_reduce(none, add)?.into_iter().map(level).collect())
@@ -113,7 +119,6 @@ fn learn_stretch(
     settings.min_samples_leaf = choose_leaf_size(&target, &every_row, &settings, job)?;
     let Forest { signature, mut members, out_of_bag, .. } = grow(&target, &settings, job)?;
     for (level, stretch) in levels.iter_mut().zip(out_of_bag.predictions) {
-        // A level at an end stays there: whatever the stretch, that response was not covered.
         *level =
             level.map(|level| if stretch.is_nan() { level } else { unstretched(level, stretch) });
     }
