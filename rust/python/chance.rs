@@ -14,5 +14,5 @@ pub fn gain_by_chance(
     margin: f64,
 ) -> f64 {
     let further_axes = (axes.saturating_sub(1) as f64).sqrt();
-    Chance { noise: 1.0, skewness, further_axes, margin }.gain(levels, rows)
+    Chance { noise: 1.0, skewness, further_axes, further_rows: 0.0, margin }.gain(levels, rows)
 }

@@ -20,6 +20,8 @@ pub struct Chance {
     pub skewness: f64,
     /// The root of the number of the response's axes beyond the first. Zero up to two classes.
     pub further_axes: f64,
+    /// Where rows come in groups that err together, a group's rows beyond the first, on average.
+    pub further_rows: f64,
     /// So many standard deviations are added to the usual gain.
     pub margin: f64,
 }
@@ -38,8 +40,8 @@ impl Chance {
         // The first term of the Cornish–Fisher expansion, for the difference between the sides.
         let lopsidedness = (1.0 - 2.0 * row_share).abs() / (row_share * (1.0 - row_share)).sqrt();
         let skewed = (normal + self.skewness * lopsidedness * normal * normal / 6.0).min(ceiling);
-        // With a level to each row, the factor can sort the rows at will.
-        let crowding = (levels / rows) * (levels / rows);
+        // With a level to each row or group, the factor can sort the rows at will.
+        let crowding = (levels * (1.0 + self.further_rows) / rows).min(1.0).powi(2);
         let root = skewed + (ceiling - skewed) * crowding + self.margin * ROOT_DEVIATION;
         self.noise * root * root
     }

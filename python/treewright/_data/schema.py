@@ -158,6 +158,11 @@ class Schema(PicklesFieldsOnly):
     def levels(self) -> list[int | None]:
         return [variable.n_levels for variable in self.predictors]
 
+    @cached_property
+    def ordered_factors(self) -> list[int]:
+        """Their positions, which the engine cannot tell from those of numbers."""
+        return [at for at, variable in enumerate(self.predictors) if variable.kind == "ordered"]
+
     @property
     def exposure_column(self) -> str | None:
         return None if self.exposure is None else self.exposure.column

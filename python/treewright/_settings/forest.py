@@ -37,9 +37,7 @@ class BaggingSettings(Seeded, Grouped, ForAnyResponse):
             "max_features": self.features_per_split(schema),
             "min_samples_leaf": self.min_samples_leaf or 1,
             "smoothing": self.smoothing or 0.0,
-            "ordered_factors": [
-                at for at, x in enumerate(schema.predictors) if x.kind == "ordered"
-            ],
+            "ordered_factors": schema.ordered_factors,
         }
 
     def with_chosen_leaf(self, size: int, schema: Schema, n_rows: int) -> Self:

@@ -1,6 +1,6 @@
 //! The noise at a member's node, by which a factor of many levels is charged for [`Chance`].
 
-use crate::data::{Response, Training};
+use crate::data::{Column, Response, Training};
 use crate::split::{Criterion, NodeSearch};
 use crate::support::chance::Chance;
 use crate::tree::Node;
@@ -17,45 +17,31 @@ pub struct NoiseMeter {
     residuals: Vec<f64>,
     /// By class, its share of the node. Only the node's own classes are up to date.
     shares: Vec<f64>,
+    /// The node's rows as (group, class, position), sorted.
+    by_group: Vec<(u32, i32, u32)>,
+    /// The squared residual of each row, or of each group's sum.
+    squares: Vec<f64>,
 }
 
 impl NoiseMeter {
-    /// Classes enter as indicators, so a row's residual is then a vector.
+    /// With `groups`, it is for a factor that is constant within them: their rows then err together.
     pub fn measure(
         &mut self,
         bag: &Training,
+        groups: Option<&[u32]>,
         criterion: Criterion,
         node: &Node,
         search: &NodeSearch,
     ) -> Chance {
-        let rows = search.columns.rows;
         let shares = || node.class_weights().iter().map(|&(_, weight)| weight / node.weight);
         let [purity, cubes] = [2, 3].map(|power| shares().map(|p| p.powi(power)).sum::<f64>());
-        let add = |[squares, fourths]: [f64; 2], square: f64| {
-            [squares + square, fourths + square * square]
-        };
-        // What a square is measured in, which keeps its own square within range.
-        let mut unit = 1.0;
-        let [squares, fourth_powers] = if let Response::Classes { labels, count } = bag.response {
-            self.shares.resize(count, 0.0);
-            for (&(class, _), share) in node.class_weights().iter().zip(shares()) {
-                self.shares[class as usize] = share;
-            }
-            let square = |&row: &u32| {
-                let share = self.shares[labels[row as usize] as usize];
-                bag.weight(row as usize).powi(2) * (1.0 - 2.0 * share + purity)
-            };
-            rows.iter().map(square).fold([0.0; 2], add)
-        } else {
-            self.residuals.clear();
-            search.scorer.residuals(&mut self.residuals);
-            unit = self.residuals.iter().fold(f64::MIN_POSITIVE, |most, c| most.max(c * c));
-            let per_unit = 1.0 / unit;
-            self.residuals.iter().map(|own| own * own * per_unit).fold([0.0; 2], add)
-        };
-        let rows = rows.len() as f64;
+        self.square_residuals(bag, groups, node, purity, search);
+        let (units, total) = (self.squares.len() as f64, self.squares.iter().sum::<f64>());
+        // As shares of their total, so that their own squares stay within range.
+        let per_total = 1.0 / total.max(f64::MIN_POSITIVE);
+        let concentration = self.squares.iter().map(|own| (own * per_total).powi(2)).sum();
         // The fall in squared error, or in the Gini index, that a fixed split brings on average.
-        let fall = unit * squares / node.weight * rows / (rows - 1.0);
+        let fall = total / node.weight * units / (units - 1.0).max(1.0);
         let (gini, classes) = (1.0 - purity, node.class_weights().len() as f64);
         let (noise, axes) = match criterion {
             Criterion::SquaredError => (fall, 1.0),
@@ -74,9 +60,70 @@ impl NoiseMeter {
         };
         Chance {
             noise,
-            skewness: Chance::skewness_of(squares, fourth_powers, rows),
+            skewness: Chance::skewness_of(1.0, concentration, units),
             further_axes: (axes - 1.0).max(0.0).sqrt(),
+            further_rows: f64::from(node.rows) / units - 1.0,
             margin: MARGIN,
         }
     }
+
+    /// Classes enter as indicators, so a residual is then a vector. `purity` is the sum of the
+    /// squares of the node's class shares.
+    fn square_residuals(
+        &mut self,
+        bag: &Training,
+        groups: Option<&[u32]>,
+        node: &Node,
+        purity: f64,
+        search: &NodeSearch,
+    ) {
+        let NoiseMeter { residuals, shares, by_group, squares } = self;
+        let (rows, mut labels) = (search.columns.rows, None);
+        if let Response::Classes { labels: all, count } = bag.response {
+            labels = Some(all);
+            shares.resize(count, 0.0);
+            for &(class, weight) in node.class_weights() {
+                shares[class as usize] = weight / node.weight;
+            }
+        } else {
+            residuals.clear();
+            search.scorer.residuals(residuals);
+        }
+        let square = |unit: &[(u32, i32, u32)]| {
+            if labels.is_none() {
+                return unit.iter().map(|row| residuals[row.2 as usize]).sum::<f64>().powi(2);
+            }
+            let (mut weight, mut own_squares, mut product) = (0.0, 0.0, 0.0);
+            for class in unit.chunk_by(|a, b| a.1 == b.1) {
+                let own: f64 =
+                    class.iter().map(|row| bag.weight(rows[row.2 as usize] as usize)).sum();
+                (weight, own_squares) = (weight + own, own_squares + own * own);
+                product += own * shares[class[0].1 as usize];
+            }
+            own_squares - 2.0 * weight * product + weight * weight * purity
+        };
+        let entries = (0..).zip(rows).map(|(position, &row)| {
+            let group = groups.map_or(0, |groups| groups[row as usize]);
+            (group, labels.map_or(0, |labels| labels[row as usize]), position)
+        });
+        squares.clear();
+        if groups.is_none() {
+            return squares.extend(entries.map(|row| square(&[row])));
+        }
+        by_group.clear();
+        by_group.extend(entries);
+        by_group.sort_unstable();
+        squares.extend(by_group.chunk_by(|a, b| a.0 == b.0).map(square));
+    }
+}
+
+/// Whether all the rows of each group have one value, as copies do.
+pub fn is_constant_within(groups: &[u32], column: &Column) -> bool {
+    // Groups are numbered as they first appear.
+    let mut firsts = Vec::new();
+    groups.iter().enumerate().all(|(row, &group)| {
+        let value = column.value(row).to_bits();
+        firsts.resize(firsts.len().max(group as usize + 1), value);
+        firsts[group as usize] == value
+    })
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::chance::{MAX_FREE_LEVELS, NoiseMeter};
+use super::chance::{MAX_FREE_LEVELS, NoiseMeter, is_constant_within};
 use super::footprint::{self, MemoryWatch};
 use super::leaf_responses::leaf_responses;
 use super::rules::{ColumnRule, ForestRules, settle_missing_sides};
@@ -58,12 +58,16 @@ impl<'a> ForestGrower<'a> {
         footprint::check_workspace(table, settings)?;
         let rule = |(index, column): (usize, &Column)| {
             let missing = coded.count_missing(table, index);
+            let has_many_levels =
+                matches!(column.kind(), Kind::Factor { levels } if levels > MAX_FREE_LEVELS);
+            let groups = target.groups.as_ref().filter(|_| has_many_levels);
             ColumnRule {
                 places_missing: missing == 0
                     || can_learn_missing(missing as u64, table.rows as u64),
                 has_levels: column.kind() != Kind::Numeric
                     || settings.ordered_factors.binary_search(&(index as u32)).is_ok(),
-                has_many_levels: matches!(column.kind(), Kind::Factor { levels } if levels > MAX_FREE_LEVELS),
+                has_many_levels,
+                follows_groups: groups.is_some_and(|groups| is_constant_within(groups, column)),
             }
         };
         let column_rules = table.columns.par_iter().enumerate().map(rule).collect();
@@ -115,6 +119,7 @@ impl<'a> ForestGrower<'a> {
         let mut rules = ForestRules {
             settings,
             bag,
+            groups: target.groups.as_deref(),
             column_rules: &self.column_rules,
             columns: (0..bag.table.columns.len() as u32).collect(),
             row_keys: self.row_keys.as_deref(),

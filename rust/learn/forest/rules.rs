@@ -19,11 +19,14 @@ pub struct ColumnRule {
     pub has_levels: bool,
     /// Whether its splits are charged for chance.
     pub has_many_levels: bool,
+    /// Whether it is so charged, and is constant within the groups.
+    pub follows_groups: bool,
 }
 
 pub struct ForestRules<'a> {
     pub settings: &'a Settings,
     pub bag: &'a Training<'a>,
+    pub groups: Option<&'a [u32]>,
     pub column_rules: &'a [ColumnRule],
     /// Shuffled a little further at each node.
     pub columns: Vec<u32>,
@@ -54,7 +57,9 @@ impl GrowthRules for ForestRules<'_> {
             chance: None,
         };
         let is_charged = |column: &u32| column_rules[*column as usize].has_many_levels;
-        let (mut best, mut chance, mut drawn) = (None, None, 0);
+        // The chance for a factor whose rows err alone, and for one that follows the groups.
+        let (mut best, mut chances, mut drawn) = (None, [None; 2], 0);
+        let kind = |column: usize| usize::from(column_rules[column].follows_groups);
         // Columns come in random order and the first of tied gains wins, so the seed breaks ties.
         // If none of the columns drawn can split, the drawing goes on.
         while best.is_none() && drawn < self.columns.len() {
@@ -68,17 +73,22 @@ impl GrowthRules for ForestRules<'_> {
             if matches!(next, &[only] if !search.columns.may_vary(only as usize)) {
                 continue;
             }
-            if chance.is_none() && next.iter().any(is_charged) {
-                chance = Some(self.noise.measure(self.bag, self.settings.criterion, node, search));
+            for kind in next.iter().filter(|own| is_charged(own)).map(|&own| kind(own as usize)) {
+                let (groups, criterion) =
+                    (self.groups.filter(|_| kind == 1), self.settings.criterion);
+                let measure = || self.noise.measure(self.bag, groups, criterion, node, search);
+                chances[kind].get_or_insert_with(measure);
             }
-            let charge = |column: usize| chance.as_ref().filter(|_| is_charged(&(column as u32)));
+            let charge = |column: usize| {
+                chances[kind(column)].as_ref().filter(|_| is_charged(&(column as u32)))
+            };
             best = search.best_among(next, |column| SplitConstraints {
                 chance: charge(column),
                 ..constraints(column)
             });
         }
         // Two factors that each look like noise may still interact.
-        if best.is_none() && chance.is_some() {
+        if best.is_none() && chances.iter().any(Option::is_some) {
             let offer = |&column: &u32| search.best_among(&[column], constraints);
             best = self.columns.iter().filter(|column| is_charged(column)).filter_map(offer).nth(1);
         }
