@@ -141,6 +141,15 @@ def test_nor_what_squared_loss_learns(n_wild, max_rows, monkeypatch):
     assert_array_equal(tw.boost(x, y, **fit.settings).predict(x), fit.predict(x))
 
 
+@pytest.mark.parametrize("loss", ["poisson", "gamma", "tweedie"])
+def test_nor_what_a_model_of_logs_learns(loss):
+    x, new = R(0).normal(size=(600, 4)), R(1).normal(size=(2000, 4))
+    y = np.r_[99999, R(2).poisson(np.exp(0.7 * x[1:, 0] + 1)) + 0.5]
+    fit = tw.boost(x, y, loss=loss)
+    assert np.corrcoef(np.log(fit.predict(new)), new[:, 0])[0, 1] > 0.93
+    assert fit.settings["clip"][1] < 99 and fit.predict(x).sum() == pytest.approx(y.sum(), rel=1e-4)
+
+
 def test_large_responses_that_can_be_predicted_are_no_outliers():
     x = R(0).uniform(size=(2000, 3))
     y = np.where(x[:, 0] > 0.99, 5000, 100) + R(1).normal(size=2000)

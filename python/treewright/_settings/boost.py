@@ -42,6 +42,12 @@ def _name_or_function(name: str, value: object) -> object:
     return value if callable(value) else choice(name, value, LOSSES)
 
 
+def _bounds(name: str, value: Any) -> list[float]:
+    if not isinstance(value, list | tuple) or len(value) != 2:
+        raise TypeError(f"{name} must be a pair, (low, high), not {value!r}")
+    return [low := real(name, value[0]), real(name, value[1], above=low)]
+
+
 def _fraction_or_table(name: str, value: object) -> object:
     return real(name, value, above=0, below=1) if isinstance(value, numbers.Real) else value
 
@@ -73,6 +79,9 @@ class BoostSettings(Seeded, Grouped, ForAnyResponse):
     power: float = setting(1.5, real, above=1, below=2, in_older_files=1.5, only_for="regression")
     delta: float | None = setting(
         None, optional(real), above=0, in_older_files=None, only_for="regression"
+    )
+    clip: Sequence[float] | None = setting(
+        None, optional(_bounds), in_older_files=None, only_for="regression"
     )
     shift: float | None = setting(None, optional(real), in_older_files=0.0, only_for="regression")
     monotone: Mapping[str, int] | None = setting(None)
@@ -152,16 +161,16 @@ class BoostSettings(Seeded, Grouped, ForAnyResponse):
     def _for_data(self, schema: Schema) -> dict[str, Any]:
         loss = _loss(schema, self.loss_name)
         directions = zip(schema.names, _directions(schema, self.monotone), strict=True)
-        for owner, each in reversed(LOSSES.items()):
+        for owner, each in LOSSES.items():
             is_set = each.parameter and getattr(self, each.parameter) != getattr(
                 BoostSettings, each.parameter
             )
-            if each.parameter and is_set and LOSSES[loss].parameter != each.parameter:
+            if each.parameter and is_set and loss != owner:
                 raise ValueError(
                     f"{each.parameter}={getattr(self, each.parameter):g} needs loss={owner!r}"
                 )
-        if self.shift and ResponseKind.of(schema) is not ResponseKind.NUMBER:
-            raise ValueError("shift is for a numeric response")
+        if (self.shift or self.clip) and ResponseKind.of(schema) is not ResponseKind.NUMBER:
+            raise ValueError(f"{'shift' if self.shift else 'clip'} is for a numeric response")
         if self.shared_splits and schema.n_classes > 2 and any(_directions(schema, self.monotone)):
             raise ValueError(
                 "shared_splits cannot keep monotone constraints; leave one of them out"

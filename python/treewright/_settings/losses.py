@@ -16,16 +16,18 @@ class Loss(NamedTuple):
     measure: str
     # The keyword that holds its parameter.
     parameter: str | None = None
+    # Whether the mean of a numeric response minimises it.
+    is_of_mean: bool = False
 
 
 LOSSES: dict[str, Loss] = {
-    "squared": Loss(ResponseKind.NUMBER, "identity", "mean squared error", "delta"),
+    "squared": Loss(ResponseKind.NUMBER, "identity", "mean squared error", is_of_mean=True),
     "absolute": Loss(ResponseKind.NUMBER, "identity", "mean absolute error"),
     "huber": Loss(ResponseKind.NUMBER, "identity", "mean Huber loss", "delta"),
     "quantile": Loss(ResponseKind.NUMBER, "identity", "mean pinball loss", "quantile"),
-    "poisson": Loss(ResponseKind.NUMBER, "log", "mean Poisson deviance"),
-    "gamma": Loss(ResponseKind.NUMBER, "log", "mean gamma deviance"),
-    "tweedie": Loss(ResponseKind.NUMBER, "log", "mean Tweedie deviance", "power"),
+    "poisson": Loss(ResponseKind.NUMBER, "log", "mean Poisson deviance", is_of_mean=True),
+    "gamma": Loss(ResponseKind.NUMBER, "log", "mean gamma deviance", is_of_mean=True),
+    "tweedie": Loss(ResponseKind.NUMBER, "log", "mean Tweedie deviance", "power", is_of_mean=True),
     "logistic": Loss(ResponseKind.CLASSES, "logit", "log loss"),
     "multinomial": Loss(ResponseKind.CLASSES, "softmax", "log loss"),
     "cox": Loss(ResponseKind.SURVIVAL, "log", "change in the mean Cox deviance"),

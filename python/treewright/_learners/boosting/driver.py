@@ -21,8 +21,9 @@ from treewright._learners.boosting import exposure
 from treewright._learners.boosting.backend import Backend
 from treewright._learners.boosting.derive import growth
 from treewright._learners.boosting.hooks import Objective
+from treewright._learners.boosting.judging import clip_responses
 from treewright._learners.boosting.opposed import warn_of_opposed_constraints
-from treewright._learners.boosting.outliers import huber_delta
+from treewright._learners.boosting.outliers import huber_delta, shift_between
 from treewright._learners.boosting.spread import learn_spread
 from treewright._learners.boosting.tuning import Choice, Tuner
 from treewright._learners.boosting.validation import require_comparable
@@ -73,9 +74,11 @@ def fit(backend: Backend, given: BoostSettings, init: FittedBoosting | None) -> 
         choice = tuner.choose()
         settings, check_groups = choice.settings, _check_of_groups(given, tuner, choice)
         del tuner
+    to_balance = rows if choice is not None and _misses_the_total(given, settings) else None
+    if settings.clip:
+        rows = rows.map(partial(clip_responses, settings.clip))
     grown, grow = growth.grower(backend, settings, objective, (rows, validation), bins, threads)
     schema, n_rows = grown if init is None else schema, min(rows.n_rows, n_rows)
-    to_balance = rows if choice is not None and _misses_the_total(given, settings) else None
     # A cluster's workers can now drop all but the bins.
     del rows, validation
     with progress_bar(given.progress, settings.n_trees or 0, "tree") as report:
@@ -131,19 +134,16 @@ def _check_of_groups(
 
 
 def _misses_the_total(given: BoostSettings, settings: BoostSettings) -> bool:
-    """Whether it models the mean by a loss whose residuals need not add up to nothing."""
+    """Whether it models the mean, and yet its residuals need not add up to nothing."""
     loss = LOSSES[str(settings.loss)]
-    is_of_logs = loss.link == "log" and loss.response.task == "regression"
-    return given.shift is None and (
-        is_of_logs or (settings.loss == "squared" and bool(settings.delta))
-    )
+    return given.shift is None and loss.is_of_mean and (loss.link == "log" or bool(settings.clip))
 
 
 def _balancing_shift(model: Portable[_core.Booster], rows: Rows, threads: int) -> float:
     """What makes the answers for the training rows add up to their responses."""
     sums = rows.gather(partial(_totals, model, threads))
     weight, truth, answers = map(math.fsum, zip(*sums, strict=True))
-    shift = math.log(truth / answers) if model.engine.link == "log" else (truth - answers) / weight
+    shift = shift_between(model.engine.link, truth / weight, answers / weight)
     # Rounded, so that the partitions' order of summing does not show.
     return round(shift, 6) if model.engine.link == "log" else float(f"{shift:.6g}")
 

@@ -55,8 +55,9 @@ def boost(formula: Any, data: Any, given: BoostSettings) -> Boosting:
         quantile: The quantile that `loss="quantile"` estimates.
         power: The variance power of `loss="tweedie"`, between 1 and 2.
         delta: The error at which `loss="huber"` turns linear. By default 1.345 times a robust
-            standard deviation of the errors. With squared loss, the error past which a row pulls
-            no harder; a self-tuned fit sets it if a few outliers hold most of the loss.
+            standard deviation of the errors.
+        clip: `(low, high)`. A response beyond them counts as the nearer. A self-tuned model of the
+            mean sets them if a few outliers hold most of its loss.
         shift: Added to every score. By it a self-tuned quantile gets its coverage right, and a
             self-tuned mean its total [0].
         monotone: 1 or -1 for each predictor with which the answer may only rise or only fall.

@@ -1,5 +1,6 @@
 """The rows on which a fit tunes itself, and the folds in which it holds them out."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -53,7 +54,7 @@ class Judging(NamedTuple):
             return cls.on_folds(rows._replace(groups=None, times=None), seed)
         folds = folds[:used] if rows.times is None else folds[-used:]
         of_count = f" of {count}" * (used < count and rows.times is None)
-        return cls(rows, None, folds, f"{len(folds)}{of_count}", "folds")
+        return cls(rows, None, folds, f"{len(folds)}{of_count}", "folds" if count > 1 else "fold")
 
     def first(self, count: int) -> "Judging":
         """With only so many of its folds."""
@@ -61,6 +62,10 @@ class Judging(NamedTuple):
             return self
         quantity = f"{count} of {self.quantity.split()[-1]}"
         return self._replace(folds=self.folds[:count], quantity=quantity)
+
+    def clipped(self, bounds: Sequence[float] | None) -> "Judging":
+        validation = self.validation and clip_responses(bounds, self.validation)
+        return self._replace(training=clip_responses(bounds, self.training), validation=validation)
 
     def words(self, *, are_copies: bool) -> str:
         """What the held-out loss is of."""
@@ -86,6 +91,10 @@ class Judging(NamedTuple):
     @property
     def n_learned(self) -> float:
         return float(np.mean([len(learned) for learned, _ in self.folds]))
+
+
+def clip_responses(bounds: Sequence[float] | None, part: Training, first_row: int = 0) -> Training:
+    return part._replace(response=part.response.clip(bounds[0], bounds[1])) if bounds else part
 
 
 def _usable(rows: Training, design: Design, fold: Fold) -> Fold | None:

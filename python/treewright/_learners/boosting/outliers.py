@@ -8,12 +8,18 @@ from typing import Any
 import numpy as np
 
 from treewright import _core
+from treewright._data.response import ResponseKind
 from treewright._data.training import Training
 from treewright._data.values import Floats
+from treewright._evaluation.measure import Measure
+from treewright._evaluation.metrics import METRICS, Context, metric_of_loss
 from treewright._holdout.rows import Rows
 from treewright._learners.boosting.hooks import Objective
 from treewright._learners.boosting.judging import Judging
+from treewright._learners.boosting.race import Result
 from treewright._settings.boost import PLAIN, BoostSettings
+from treewright._settings.link import Link, inverse
+from treewright._settings.losses import LOSSES
 
 # The quick fit of the median whose errors give Huber's loss its scale.
 _PILOT: dict[str, Any] = PLAIN | {
@@ -49,28 +55,66 @@ def cap_of(amounts: Floats) -> float:
     return float(rising[: last + 1].sum() / (root - n_capped[last]))
 
 
-def outlier_delta(rows: Rows, judging: Judging, answers: Floats) -> float | None:
-    """The error past which squared loss should turn linear, if a few rows hold most of that loss.
+def outlier_bounds(
+    settings: BoostSettings, rows: Rows, judging: Judging, scores: Floats
+) -> list[float] | None:
+    """The range of the ordinary responses, if a few beyond it hold most of a mean's loss.
 
-    `answers` are held-out ones, so a large response that the table predicts is no outlier.
+    The `scores` are held-out ones, so a large response that the table predicts is ordinary.
     """
     truth = judging.judged.response[judging.held_out]
-    errors = truth - answers
-    squares = (errors - np.median(errors)) ** 2
-    cap = cap_of(squares)
-    ordinary = truth[squares <= cap]
-    if ordinary.min() == ordinary.max():
+    losses = _row_losses(settings, truth, inverse(LOSSES[str(settings.loss)].link, scores))
+    cap = cap_of(losses.clip(0))
+    low, high = float(truth[losses <= cap].min()), float(truth[losses <= cap].max())
+    if low == high:
         # As with rare claims, the few are all that there is to learn from.
         return None
     # The sample may have missed them, so they are sought in every row.
-    excess, weight = np.sum(rows.gather(partial(_excess, ordinary.min(), ordinary.max())), axis=0)
-    is_dominant = excess / weight > np.average(np.minimum(squares, cap), weights=judging.weights)
-    return _rounded(math.sqrt(cap)) if is_dominant and cap else None
+    excess, weight = np.sum(rows.gather(partial(_excess, settings, low, high)), axis=0)
+    is_dominant = excess / weight > np.average(np.minimum(losses, cap), weights=judging.weights)
+    return [low, high] if is_dominant else None
 
 
-def _excess(low: float, high: float, part: Training, first_row: int) -> tuple[float, float]:
+def _excess(
+    settings: BoostSettings, low: float, high: float, part: Training, first_row: int
+) -> tuple[float, float]:
+    """The loss that no answer within the range could avoid, and the part's weight."""
     weights = np.ones(part.table.n_rows) if part.weights is None else part.weights
-    return np.sum(weights * (part.response - part.response.clip(low, high)) ** 2), weights.sum()
+    is_out = (part.response < low) | (part.response > high)
+    truth = part.response[is_out]
+    return np.sum(
+        weights[is_out] * _row_losses(settings, truth, truth.clip(low, high))
+    ), weights.sum()
+
+
+def _row_losses(settings: BoostSettings, truth: Any, answers: Any) -> Floats:
+    keywords = settings.saved()
+    metric = METRICS[str(metric_of_loss(keywords, ResponseKind.NUMBER))]
+    return Measure(metric, Context(keywords)).row_losses(truth, answers)
+
+
+def balanced(result: Result, judging: Judging) -> Floats:
+    """The held-out scores, shifted to give back the total of the responses, outliers and all."""
+    truth, link = judging.judged.response[judging.held_out], LOSSES[str(result.winner.loss)].link
+    means = [np.average(x, weights=judging.weights) for x in (truth, inverse(link, result.scores))]
+    return result.scores + shift_between(link, *means)
+
+
+def shift_between(link: Link, wanted: float, mean: float) -> float:
+    """What to add to every score, for the mean answer to become the one wanted."""
+    return math.log(wanted / mean) if link == "log" else float(wanted - mean)
+
+
+def unclipped(result: Result, judging: Judging, objective: Objective) -> Result:
+    """With its curve moved to the loss on the responses as they are, which is the one to report."""
+    truth = judging.judged.response[judging.held_out]
+    if not result.winner.clip or not (row_losses := objective.row_losses(result.winner, truth)):
+        return result
+    is_of_mean = LOSSES[str(result.winner.loss)].is_of_mean
+    losses = row_losses(balanced(result, judging) if is_of_mean else result.scores)
+    return result._replace(
+        curve=result.curve - result.loss + np.average(losses, weights=judging.weights)
+    )
 
 
 def huber_delta(
@@ -88,8 +132,5 @@ def huber_delta(
     if objective.init is not None:
         errors -= objective.init.engine.predict(rows.table, threads)
     # Where the pilot is exact, a scale of nothing would stall the fit.
-    return _rounded(_HUBER_CONSTANT * (max(spread(errors), spread(rows.response) / 100) or 1))
-
-
-def _rounded(value: float) -> float:
-    return float(f"{value:.3g}")
+    scale = max(spread(errors), spread(rows.response) / 100) or 1
+    return float(f"{_HUBER_CONSTANT * scale:.3g}")

@@ -15,9 +15,15 @@ from treewright._learners.boosting.candidates import LARGE_ROWS, candidates_for
 from treewright._learners.boosting.derive.trial import Trial
 from treewright._learners.boosting.hooks import Objective
 from treewright._learners.boosting.judging import Judging
-from treewright._learners.boosting.outliers import capped_weights, outlier_delta
+from treewright._learners.boosting.outliers import (
+    balanced,
+    capped_weights,
+    outlier_bounds,
+    unclipped,
+)
 from treewright._learners.boosting.race import RACE_RATE, Comparison, Result, race
 from treewright._settings.boost import BoostSettings
+from treewright._settings.losses import LOSSES
 
 MIN_RATE, MAX_RATE = 0.02, 0.3
 # The final model's size, which decides how long it takes to fit and to predict with.
@@ -65,7 +71,7 @@ class Tuner:
         n_classes = self.objective.schema.n_classes
         candidates = candidates_for(settings, judging.n_learned, n_classes, rate, is_large=is_large)
         n_candidates, result = len(candidates), self.race(candidates, judging)
-        if resistant := self._resistant(candidates, judging, result):
+        if resistant := self._with_clipped_outliers(candidates, judging, result):
             candidates, result = resistant
         while result.significance < _CLEAR_SIGNAL and (size := self._larger_size(judging)):
             # A faint signal needs more rows to show, and seldom needs larger trees.
@@ -73,6 +79,7 @@ class Tuner:
             rivals = [each for each in candidates if each in (candidates[0], result.winner)]
             result = self.race(rivals, judging)
         judging, result = self._with_derived_columns(result, judging)
+        result = unclipped(result, judging, self.objective)
 
         final = self._for_every_row(result, judging, is_large=is_large)
         if settings.l2 is None and final.l2 and weight_kept < 1:
@@ -84,8 +91,9 @@ class Tuner:
             "n_trees",
             *(name for name in settings.left_out if name != "shift" or final.shift),
         ]
-        chosen += ["delta"] * (final.delta != settings.delta)
-        chosen += ["shared_splits"] * (final.shared_splits != settings.shared_splits)
+        chosen += [
+            x for x in ("clip", "shared_splits") if getattr(final, x) != getattr(settings, x)
+        ]
         return Choice(final, self._record(chosen, n_candidates, judging, result), judging, result)
 
     def _record(
@@ -98,52 +106,39 @@ class Tuner:
         curve = [float(f"{loss:.6g}") for loss in result.curve] if is_finite else None
         return Tuning(chosen, n_candidates, words, result.loss, curve, result.rounds)
 
-    def _resistant(
+    def _with_clipped_outliers(
         self, candidates: list[BoostSettings], judging: Judging, plain: Result
     ) -> tuple[list[BoostSettings], Result] | None:
-        """The race again, with each row's pull bounded, if outliers hold most of squared loss."""
-        if self.settings.loss != "squared" or self.settings.delta or self.objective.metric:
+        """The race again on clipped responses, if a few outliers hold most of the loss."""
+        if not LOSSES[str(self.settings.loss)].is_of_mean or self.settings.clip:
             return None
-        if not (delta := outlier_delta(self.rows, judging, plain.scores[:, 0])):
+        if not (clip := outlier_bounds(plain.winner, self.rows, judging, plain.scores)):
             return None
-        candidates = [replace(each, delta=delta) for each in candidates]
+        candidates = [replace(each, clip=clip) for each in candidates]
         result = self.race(candidates, judging)
         truth = judging.judged.response[judging.held_out]
-        shifted = result.scores + np.average(truth - result.scores[:, 0], weights=judging.weights)
         comparison = Comparison(judging, self.objective.row_losses(plain.winner, truth))
         # If the plain fit clearly does better, the large responses are the signal.
-        lead = comparison.significance(shifted, plain.scores, result.loss, plain.loss)
-        return None if lead > _CLEAR_LEAD else (candidates, result)
+        scores, loss = balanced(result, judging), unclipped(result, judging, self.objective).loss
+        is_signal = comparison.significance(scores, plain.scores, loss, plain.loss) > _CLEAR_LEAD
+        return None if is_signal else (candidates, result)
 
     def race(self, candidates: list[BoostSettings], judging: Judging) -> Result:
-        if not self._resists(candidates[0]):
-            return race(candidates, self.objective, judging, self.bins, self.threads, self.progress)
-        return _as_squared(
-            self.race([replace(x, loss="huber") for x in candidates], judging), judging
-        )
+        judging = judging.clipped(candidates[0].clip)
+        return race(candidates, self.objective, judging, self.bins, self.threads, self.progress)
 
-    def _resists(self, settings: BoostSettings) -> bool:
-        """Whether the trees are those of Huber's loss, which then also judges them."""
-        return (
-            settings.loss == "squared" and settings.delta is not None and not self.objective.metric
-        )
-
-    def _with_derived_columns(self, result: Result, judging: Judging) -> tuple[Judging, Result]:
-        resists = self._resists(result.winner)
-        plain = result._replace(winner=replace(result.winner, loss="huber")) if resists else result
-        better = Trial(self.settings, self.objective, judging, plain, self.threads).run()
-        if better is None:
-            derive = False if self.settings.derive is False else None
-            return judging, result._replace(
-                winner=replace(result.winner, derive=derive, blend=None)
-            )
-        judging, result = better
-        return judging, _as_squared(result, judging) if resists else result
+    def _with_derived_columns(self, plain: Result, judging: Judging) -> tuple[Judging, Result]:
+        clipped = judging.clipped(plain.winner.clip)
+        if better := Trial(self.settings, self.objective, clipped, plain, self.threads).run():
+            return judging.first(len(better[0].folds)), better[1]
+        derive = False if self.settings.derive is False else None
+        return judging, plain._replace(winner=replace(plain.winner, derive=derive, blend=None))
 
     def error_on_new_groups(self, choice: Choice, grouped: Training) -> float:
         """The winner's least loss with these groups held out, over the one that it reports."""
         judging = Judging.on_folds(grouped, self.settings.drawn_seed)
         result = replace(self, progress=False).race([choice.result.winner], judging)
+        result = unclipped(result, judging, self.objective)
         return result.loss / choice.result.loss if choice.result.loss > 0 else np.inf
 
     def _judging(self, max_rows: int) -> tuple[Judging, float]:
@@ -191,15 +186,6 @@ class Tuner:
         residuals = judging.judged.response[judging.held_out] - result.scores[:, 0]
         level = self.settings.quantile
         return float(np.quantile(residuals, level, method="inverted_cdf", weights=judging.weights))
-
-
-def _as_squared(result: Result, judging: Judging) -> Result:
-    """A result under Huber's loss, with the squared error that the user is told."""
-    errors = judging.judged.response[judging.held_out] - result.scores[:, 0]
-    errors -= np.average(errors, weights=judging.weights)
-    squared = np.average(errors**2, weights=judging.weights)
-    curve = 2 * (result.curve - result.loss) + squared
-    return result._replace(winner=replace(result.winner, loss="squared"), curve=curve)
 
 
 def _final_rate(rate: float, rounds: float, schema: Schema, n_rows: int) -> tuple[float, float]:

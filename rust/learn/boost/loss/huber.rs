@@ -9,8 +9,6 @@ use crate::support::error::Result;
 
 pub struct Huber {
     pub delta: f64,
-    /// Whether it reports the squared error: the fit is of that loss, and only resists outliers.
-    pub reports_squares: bool,
 }
 
 impl Loss for Huber {
@@ -32,24 +30,18 @@ impl Loss for Huber {
 
     fn term_bounds(&self, errors: Extent, _: Extent) -> TermBounds {
         let gradient = reach(errors).min(self.delta);
-        TermBounds {
-            gradient,
-            hessian: 1.0,
-            loss: reach(errors) * if self.reports_squares { reach(errors) } else { gradient },
-        }
+        TermBounds { gradient, hessian: 1.0, loss: gradient * reach(errors) }
     }
 
     /// The true hessian is zero in the tails. The weight of iteratively reweighted least squares stands
     /// in for it, under which no step raises the loss.
     fn gradients(&self, pass: GradientPass) -> GradientTotals {
-        let Huber { delta, reports_squares } = *self;
+        let delta = self.delta;
         pass.pointwise(
             #[inline(always)]
             |error, _| {
                 let slope = smaller(larger(error, -delta), delta);
-                let loss =
-                    if reports_squares { error * error } else { slope * (error - 0.5 * slope) };
-                [slope, delta / larger(error.abs(), delta), loss]
+                [slope, delta / larger(error.abs(), delta), slope * (error - 0.5 * slope)]
             },
         )
     }

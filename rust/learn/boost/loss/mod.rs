@@ -104,15 +104,13 @@ pub struct LossSpec {
 impl LossSpec {
     pub fn build(&self) -> Result<Box<dyn Loss>> {
         Ok(match self.name.as_str() {
-            "squared" if self.parameter == 0.0 => Box::new(squared::Squared),
+            "squared" => Box::new(squared::Squared),
             "absolute" => Box::new(pinball::Pinball::ABSOLUTE),
             "quantile" => Box::new(pinball::Pinball::at(self.parameter)),
             "poisson" => Box::new(poisson::Poisson),
             "gamma" => Box::new(gamma::Gamma),
             "tweedie" => Box::new(tweedie::Tweedie { power: self.parameter }),
-            name @ ("huber" | "squared") => {
-                Box::new(huber::Huber { delta: self.parameter, reports_squares: name == "squared" })
-            }
+            "huber" => Box::new(huber::Huber { delta: self.parameter }),
             "cox" => Box::new(cox::Cox { count_unit: self.parameter }),
             "custom" => Box::new(custom::Custom { start: self.parameter }),
             "logistic" => Box::new(logistic::Logistic),
