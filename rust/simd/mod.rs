@@ -45,6 +45,7 @@ pub mod math;
 mod partition;
 mod prefetch;
 pub mod ranks;
+pub mod thresholds;
 
 use once_cell::race::OnceBox;
 

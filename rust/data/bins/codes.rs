@@ -2,11 +2,15 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::slice::from_ref;
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::{Bins, MAX_BYTE_BINS, Scheme, Thresholds};
-use crate::data::{Column, Numbers};
+use super::{Bins, Gatherer, MAX_BYTE_BINS, Scheme, Thresholds, chunk_size};
+use crate::data::{Column, Numbers, Table};
+use crate::support::error::Result;
+use crate::support::job::Job;
 
 /// A column lists the rows outside its common bin if they are at most this fraction. With more, a
 /// byte for each row takes little more memory, and divides a node's rows sooner.
@@ -27,6 +31,31 @@ pub enum Codes {
 }
 
 impl Codes {
+    /// [`Codes::new`] for every column.
+    pub fn of_table(
+        table: &Table,
+        bins: &[Bins],
+        runs: &[Range<usize>],
+        job: &Job,
+    ) -> Result<Vec<Self>> {
+        let (size, all) = (chunk_size(bins.len()), 0..runs.iter().map(Range::len).sum());
+        let code = |gatherer: &mut Gatherer, (columns, bins): (&[Column], &[Bins])| {
+            let copies = gatherer.gather(columns.iter().copied(), runs);
+            let (columns, runs) =
+                copies.as_ref().map_or((columns, runs), |copies| (copies, from_ref(&all)));
+            job.check()?;
+            Ok(columns
+                .iter()
+                .zip(bins)
+                .map(|(column, bins)| Codes::new(column, bins, runs))
+                .collect())
+        };
+        let chunks = table.columns.par_chunks(size).zip(bins.par_chunks(size));
+        let codes: Vec<Vec<Self>> =
+            chunks.map_init(Gatherer::default, code).collect::<Result<_>>()?;
+        Ok(codes.into_iter().flatten().collect())
+    }
+
     /// Codes the given rising runs of rows, one after another.
     pub fn new(column: &Column, bins: &Bins, runs: &[Range<usize>]) -> Self {
         let missing = bins.count() - 1;

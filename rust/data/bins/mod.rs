@@ -4,18 +4,22 @@
 //! [`Bins`], and every part is then coded by those same bins.
 
 mod codes;
+mod gather;
 mod groups;
 mod sketch;
 mod thresholds;
+
+use std::slice::from_ref;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 pub use codes::Codes;
+pub use gather::{GATHERED_COLUMNS, Gatherer};
 pub use sketch::ColumnSketch;
 pub use thresholds::Thresholds;
 
-use super::{Kind, Threshold, Training};
+use super::{Column, Kind, Threshold, Training};
 use crate::support::error::Result;
 use crate::support::job::Job;
 
@@ -25,6 +29,15 @@ pub const MAX_BYTE_BINS: usize = 255;
 /// The bins that all columns together may have, among those with a bin for each of more values than
 /// a byte can number. Each node searches them all, so this bounds what they cost.
 const MAX_FINE_BINS: usize = 1 << 14;
+
+/// How many of a table's columns a thread takes at a time. Few columns are better spread evenly.
+fn chunk_size(columns: usize) -> usize {
+    if columns >= 4 * GATHERED_COLUMNS * rayon::current_num_threads() {
+        GATHERED_COLUMNS
+    } else {
+        1
+    }
+}
 
 /// The bins that one column may get.
 pub struct Offer {
@@ -64,8 +77,20 @@ impl Bins {
     /// The bins of every column of a whole table; see [`ColumnSketch::offer`].
     pub fn of(training: &Training, max_bins: Option<usize>, job: &Job) -> Result<Vec<Bins>> {
         let sketcher = ColumnSketch::maker(training);
-        let offer = |column| job.check().map(|()| sketcher(column).offer(max_bins));
-        training.table.columns.par_iter().map(offer).collect::<Result<_>>().map(Bins::choose)
+        let all = 0..training.table.rows;
+        let offers = |gatherer: &mut Gatherer, columns: &[Column]| {
+            let copies = gatherer.gather(columns.iter().copied(), from_ref(&all));
+            let offer = |column| job.check().map(|()| sketcher(column).offer(max_bins));
+            copies
+                .as_ref()
+                .map_or(columns, |copies| copies)
+                .iter()
+                .map(offer)
+                .collect::<Result<Vec<_>>>()
+        };
+        let chunks = training.table.columns.par_chunks(chunk_size(training.table.columns.len()));
+        let offers: Vec<_> = chunks.map_init(Gatherer::default, offers).collect::<Result<_>>()?;
+        Ok(Bins::choose(offers.into_iter().flatten().collect()))
     }
 
     /// Gives fine bins to the columns that need the fewest, as far as [`MAX_FINE_BINS`] goes.

@@ -241,18 +241,24 @@ impl QuantileSketch {
 
 /// Appends the order keys of a dense column's values other than zero. Returns how many are missing.
 fn nonzero_keys(values: &Numbers, rows: usize, keys: &mut Vec<u64>) -> usize {
+    const CHUNK: usize = 16;
     let mut missing = 0;
     values.for_each_block(0..rows, |_, block| {
-        let start = keys.len();
-        keys.resize(start + block.len(), 0);
-        // Without branches: each key is written, and only a wanted one stays.
-        let (fresh, mut count) = (&mut keys[start..], 0);
-        for &value in block {
-            fresh[count] = order_key(value);
-            count += usize::from(value.abs() > 0.0);
+        for values in block.chunks(CHUNK) {
+            // Shifting drops the sign, so that both zeros count.
+            if values.iter().fold(0, |any, value| any | value.to_bits() << 1) == 0 {
+                continue;
+            }
+            // Without branches: each key is written, and only a wanted one stays.
+            let (mut fresh, mut count) = ([0; CHUNK], 0);
+            for &value in values {
+                fresh[count % CHUNK] = order_key(value);
+                count += usize::from(value.abs() > 0.0);
+                missing += usize::from(value.is_nan());
+            }
+            keys.extend_from_slice(&fresh);
+            keys.truncate(keys.len() - CHUNK + count);
         }
-        keys.truncate(start + count);
-        missing += block.iter().filter(|value| value.is_nan()).count();
     });
     missing
 }

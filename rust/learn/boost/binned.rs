@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::data::Training;
@@ -34,16 +33,9 @@ impl BinnedRows {
             runs.iter().for_each(|run| values.extend(run.clone().map(value)));
             values
         };
-        let code = |(column, bins)| job.check().map(|()| Codes::new(column, bins, runs));
         let number = |row: usize| first_row + row as u64;
         Ok(BinnedRows {
-            columns: training
-                .table
-                .columns
-                .par_iter()
-                .zip(bins)
-                .map(code)
-                .collect::<Result<_>>()?,
+            columns: Codes::of_table(&training.table, bins, runs, job)?,
             numbers: runs.iter().map(|run| number(run.start)..number(run.end)).collect(),
             targets: collect(&|row| training.response.target(row)),
             weights: training.weights.map(|weights| collect(&|row| weights[row])),

@@ -5,7 +5,7 @@
 use std::ops::Range;
 
 use super::answers::Answers;
-use crate::data::bins::Thresholds;
+use crate::data::bins::{GATHERED_COLUMNS, Gatherer, Thresholds};
 use crate::data::{Column, Kind, Table};
 use crate::simd::leaves::{BLOCK_ROWS, LevelSet, Plane, Question, level_bytes};
 use crate::simd::vectorised;
@@ -150,40 +150,21 @@ impl Codings {
         rows: Range<usize>,
         planes: &mut [Plane],
         is_needed: Option<&[bool]>,
+        gatherer: &mut Gatherer,
     ) {
         let needed = |plane: usize| is_needed.is_none_or(|is_needed| is_needed[plane]);
-        for coding in self.list.iter().filter(|coding| coding.planes.clone().any(needed)) {
-            let planes = &mut planes[coding.planes.clone()];
-            match (&coding.scheme, &table.columns[coding.column]) {
-                (Scheme::Numbers { thresholds, needs }, Column::Numeric(values)) => {
-                    let mut codes = Plane::ZERO;
-                    thresholds.code(values, rows.clone(), MISSING, &mut codes.0[..rows.len()]);
-                    vectorised(
-                        #[inline(always)]
-                        || write_numbers(&codes, *needs, planes),
-                    );
-                }
-                (Scheme::FewLevels(_), Column::Factor { codes, .. }) => {
-                    write_levels(codes[rows.clone()].iter().map(|&code| code.max(-1) as u8), planes)
-                }
-                (Scheme::ManyLevels(answers), Column::Factor { codes, .. }) => {
-                    let of_rows: Vec<_> =
-                        codes[rows.clone()].iter().map(|&c| answers.of(c)).collect();
-                    for (byte, pair) in planes.chunks_exact_mut(2).enumerate() {
-                        if needed(coding.planes.start + 2 * byte) {
-                            let mut codes = [0; BLOCK_ROWS];
-                            codes
-                                .iter_mut()
-                                .zip(&of_rows)
-                                .for_each(|(code, all)| *code = all[byte]);
-                            vectorised(
-                                #[inline(always)]
-                                || write_levels(codes.iter().copied(), pair),
-                            );
-                        }
+        let codings: Vec<&Coding> =
+            self.list.iter().filter(|coding| coding.planes.clone().any(needed)).collect();
+        for codings in codings.chunks(GATHERED_COLUMNS) {
+            let columns = codings.iter().map(|coding| table.columns[coding.column]);
+            let copies = gatherer.gather(columns, std::slice::from_ref(&rows));
+            for (index, coding) in codings.iter().enumerate() {
+                match &copies {
+                    Some(copies) => coding.load(&copies[index], 0..rows.len(), planes, needed),
+                    None => {
+                        coding.load(&table.columns[coding.column], rows.clone(), planes, needed)
                     }
                 }
-                _ => unreachable!("the table has the model's columns"),
             }
         }
     }
@@ -204,6 +185,46 @@ impl Codings {
         }
         bytes.push(0);
         bytes
+    }
+}
+
+impl Coding {
+    /// Fills its own among all the `planes`, or at least those that are `needed`.
+    fn load(
+        &self,
+        column: &Column,
+        rows: Range<usize>,
+        planes: &mut [Plane],
+        needed: impl Fn(usize) -> bool,
+    ) {
+        let planes = &mut planes[self.planes.clone()];
+        match (&self.scheme, column) {
+            (Scheme::Numbers { thresholds, needs }, Column::Numeric(values)) => {
+                let mut codes = Plane::ZERO;
+                thresholds.code(values, rows.clone(), MISSING, &mut codes.0[..rows.len()]);
+                vectorised(
+                    #[inline(always)]
+                    || write_numbers(&codes, *needs, planes),
+                );
+            }
+            (Scheme::FewLevels(_), Column::Factor { codes, .. }) => {
+                write_levels(codes[rows.clone()].iter().map(|&code| code.max(-1) as u8), planes)
+            }
+            (Scheme::ManyLevels(answers), Column::Factor { codes, .. }) => {
+                let of_rows: Vec<_> = codes[rows.clone()].iter().map(|&c| answers.of(c)).collect();
+                for (byte, pair) in planes.chunks_exact_mut(2).enumerate() {
+                    if needed(self.planes.start + 2 * byte) {
+                        let mut codes = [0; BLOCK_ROWS];
+                        codes.iter_mut().zip(&of_rows).for_each(|(code, all)| *code = all[byte]);
+                        vectorised(
+                            #[inline(always)]
+                            || write_levels(codes.iter().copied(), pair),
+                        );
+                    }
+                }
+            }
+            _ => unreachable!("the table has the model's columns"),
+        }
     }
 }
 

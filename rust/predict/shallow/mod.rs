@@ -15,8 +15,9 @@ use rayon::prelude::*;
 use super::compact::Compact;
 use super::key::key;
 use super::tile::{LANES, Tiles, columns_of};
+use crate::data::bins::Gatherer;
 use crate::data::{Kind, Table};
-use crate::simd::leaves::{BLOCK_ROWS, NodeTest, Plane, find_leaves};
+use crate::simd::leaves::{BLOCK_ROWS, LeafValues, NodeTest, Plane, add_values, find_leaves};
 use crate::support::buffer_pool::BufferPool;
 use crate::support::error::Result;
 use crate::support::job::Job;
@@ -59,6 +60,7 @@ impl CompiledTree {
 /// One thread's buffers.
 struct Scratch {
     planes: Vec<Plane>,
+    gatherer: Gatherer,
     tiles: Tiles,
     /// For each output, the sum of each row.
     sums: Vec<[f64; BLOCK_ROWS]>,
@@ -147,25 +149,35 @@ impl Shallow {
         let needs_tiles = members.iter().any(CompiledTree::is_large);
         let scratch = BufferPool::new(|| Scratch {
             planes: vec![Plane::ZERO; self.codings.planes],
+            gatherer: Gatherer::default(),
             tiles: Tiles::new(self.kinds.len()),
             sums: vec![[0.0; BLOCK_ROWS]; self.outputs],
         });
+        // Equally many equal blocks for each thread, as a few long rows take long to code.
+        let (rows, threads) = (out.len() / width, rayon::current_num_threads());
+        let blocks = rows.div_ceil(BLOCK_ROWS);
+        let size = match blocks > 1 {
+            true => {
+                rows.div_ceil(blocks.next_multiple_of(threads.min(blocks))).next_multiple_of(64)
+            }
+            false => BLOCK_ROWS,
+        };
         let predict_block = |(block, out): (usize, &mut [f64])| {
-            let rows = block * BLOCK_ROWS..block * BLOCK_ROWS + out.len() / width;
-            scratch.with(|Scratch { planes, tiles, sums }| {
-                self.codings.load(table, rows.clone(), planes, is_needed.as_deref());
+            let rows = block * size..block * size + out.len() / width;
+            scratch.with(|Scratch { planes, gatherer, tiles, sums }| {
+                self.codings.load(table, rows.clone(), planes, is_needed.as_deref(), gatherer);
                 if needs_tiles {
                     tiles.load_columns(table, rows.clone(), self.tiled_columns.iter().copied());
                 }
                 for (output, sums) in sums.iter_mut().enumerate() {
                     let members = members.iter().skip(output).step_by(self.outputs);
-                    self.sum_block(members, planes, tiles, &mut sums[..rows.len()]);
+                    self.sum_block(members, planes, tiles, sums);
                 }
                 write(sums, out);
             });
             job.check()
         };
-        out.par_chunks_mut(BLOCK_ROWS * width).enumerate().try_for_each(predict_block)
+        out.par_chunks_mut(size * width).enumerate().try_for_each(predict_block)
     }
 
     /// Whether some trees read each plane.
@@ -183,27 +195,26 @@ impl Shallow {
         members: impl Iterator<Item = &'a CompiledTree>,
         planes: &[Plane],
         tiles: &Tiles,
-        sums: &mut [f64],
+        sums: &mut [f64; BLOCK_ROWS],
     ) {
-        assert!(sums.len() <= BLOCK_ROWS);
         sums.fill(0.0);
         let mut members = members.peekable();
         let mut leaves = [Plane::ZERO; TREES_AT_ONCE];
         while members.peek().is_some() {
-            let mut values = [&[0.0; MAX_LEAVES]; TREES_AT_ONCE];
-            for (leaves, values) in leaves.iter_mut().zip(&mut values) {
+            let mut values = [LeafValues { values: &[0.0; MAX_LEAVES], count: 0 }; TREES_AT_ONCE];
+            let mut trees = [&[][..]; TREES_AT_ONCE];
+            for (tree, values) in trees.iter_mut().zip(&mut values) {
                 let Some(CompiledTree::Small(tests, first)) =
                     members.next_if(|member| !member.is_large())
                 else {
                     break;
                 };
-                find_leaves(&self.tests[tests.clone()], planes, &self.codings.sets, leaves);
-                *values = self.values[*first..].first_chunk().expect("values are padded");
+                *tree = &self.tests[tests.clone()];
+                let padded = self.values[*first..].first_chunk().expect("values are padded");
+                *values = LeafValues { values: padded, count: tests.len() + 1 };
             }
-            for (row, sum) in sums.iter_mut().enumerate() {
-                let value = |tree: usize| values[tree][usize::from(leaves[tree].0[row])];
-                *sum = (0..TREES_AT_ONCE).fold(*sum, |sum, tree| sum + value(tree));
-            }
+            find_leaves(trees, planes, &self.codings.sets, &mut leaves);
+            add_values(&values, &leaves, sums);
             while let Some(CompiledTree::Large(compact)) =
                 members.next_if(|member| member.is_large())
             {

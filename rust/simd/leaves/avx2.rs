@@ -4,6 +4,7 @@ use std::arch::x86_64::*;
 
 use bytemuck::{cast, cast_ref};
 
+pub use super::portable::add_values;
 use super::{BLOCK_ROWS, LevelSet, NodeTest, Plane, Question};
 
 type Vectors = [__m256i; BLOCK_ROWS / 32];

@@ -5,11 +5,14 @@
 //! it has reached. Nodes come parents first, so the rows at a node are just those with its mark,
 //! and only the ones that go right need a new mark.
 
+// Only AVX-512 has an `add_values` of its own, and the portable one needs no `unsafe`.
+#![allow(unused_unsafe)]
+
 pub const BLOCK_ROWS: usize = 256;
 
 /// A byte for each row of a block.
 #[derive(Clone, Copy, Debug, PartialEq, bytemuck::Pod, bytemuck::Zeroable)]
-#[repr(C, align(32))]
+#[repr(C, align(64))]
 pub struct Plane(pub [u8; BLOCK_ROWS]);
 
 impl Plane {
@@ -56,12 +59,54 @@ impl LevelSet {
     }
 }
 
-pub fn find_leaves(tests: &[NodeTest], planes: &[Plane], sets: &[LevelSet], leaves: &mut Plane) {
-    dispatch!(find_leaves(tests, planes, sets, leaves))
+/// Finds the leaves of several trees, each given as its tests.
+pub fn find_leaves<const TREES: usize>(
+    trees: [&[NodeTest]; TREES],
+    planes: &[Plane],
+    sets: &[LevelSet],
+    leaves: &mut [Plane; TREES],
+) {
+    #[cfg(target_arch = "x86_64")]
+    if super::instruction_set() == super::InstructionSet::Avx512 {
+        // SAFETY: `instruction_set` has found the features that this kernel enables.
+        return unsafe { avx512::find_leaves(trees, planes, sets, leaves) };
+    }
+    for (tests, leaves) in trees.into_iter().zip(leaves) {
+        dispatch!(find_leaves(tests, planes, sets, leaves))
+    }
+}
+
+/// The values of one tree's leaves.
+#[derive(Clone, Copy)]
+pub struct LeafValues<'a> {
+    /// Padded, so that any byte can index them without a check.
+    pub values: &'a [f64; 256],
+    pub count: usize,
+}
+
+/// Adds to each row's sum the value of its leaf in each tree, in turn.
+pub fn add_values<const TREES: usize>(
+    trees: &[LeafValues; TREES],
+    leaves: &[Plane; TREES],
+    sums: &mut [f64; BLOCK_ROWS],
+) {
+    dispatch!(avx512, add_values(trees, leaves, sums))
 }
 
 mod portable {
-    use super::{LevelSet, NodeTest, Plane, Question};
+    use super::{BLOCK_ROWS, LeafValues, LevelSet, NodeTest, Plane, Question};
+
+    pub fn add_values<const TREES: usize>(
+        trees: &[LeafValues; TREES],
+        leaves: &[Plane; TREES],
+        sums: &mut [f64; BLOCK_ROWS],
+    ) {
+        let values = trees.map(|tree| tree.values);
+        for (row, sum) in sums.iter_mut().enumerate() {
+            let value = |tree: usize| values[tree][usize::from(leaves[tree].0[row])];
+            *sum = (0..TREES).fold(*sum, |sum, tree| sum + value(tree));
+        }
+    }
 
     pub fn find_leaves(
         tests: &[NodeTest],
@@ -91,6 +136,8 @@ mod portable {
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
 #[cfg(target_arch = "aarch64")]
 mod neon;
 
@@ -119,9 +166,30 @@ mod tests {
             };
             let tests: Vec<_> = (1..=255).map(test).collect();
             let (mut fast, mut plain) = (Plane::ZERO, Plane::ZERO);
-            find_leaves(&tests, &planes, &sets, &mut fast);
+            let mut pair = [Plane::ZERO; 2];
+            find_leaves([&tests[..9], &tests], &planes, &sets, &mut pair);
             portable::find_leaves(&tests, &planes, &sets, &mut plain);
-            assert!(fast == plain && fast != Plane::ZERO);
+            assert!(pair[1] == plain && plain != Plane::ZERO);
+            dispatch!(find_leaves(&tests, &planes, &sets, &mut fast));
+            assert_eq!(fast, plain);
+        }
+    }
+
+    #[test]
+    fn values_are_added_in_the_order_of_the_trees() {
+        let mut random = stream(4, 0);
+        let values: [[f64; 256]; 2] = random.random();
+        for count in [1, 16, 17, 32, 33, 256] {
+            let leaves = [(); 2]
+                .map(|()| Plane([(); BLOCK_ROWS].map(|()| random.random_range(0..count) as u8)));
+            let mut sums = [0.1; BLOCK_ROWS];
+            add_values(
+                &values.each_ref().map(|values| LeafValues { values, count }),
+                &leaves,
+                &mut sums,
+            );
+            let value = |tree: usize, row: usize| values[tree][usize::from(leaves[tree].0[row])];
+            assert_eq!(sums, std::array::from_fn(|row| 0.1 + value(0, row) + value(1, row)));
         }
     }
 }

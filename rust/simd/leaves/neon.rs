@@ -4,6 +4,7 @@ use std::arch::aarch64::*;
 
 use bytemuck::{cast, cast_ref};
 
+pub use super::portable::add_values;
 use super::{BLOCK_ROWS, LevelSet, NodeTest, Plane, Question};
 
 type Vectors = [uint8x16_t; BLOCK_ROWS / 16];

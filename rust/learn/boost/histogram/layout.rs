@@ -27,7 +27,7 @@ const PANEL_ADDITIONS: f64 = 32.0;
 const MIN_SPARSE_ENTRIES: f64 = 8.0;
 /// What it costs to add one sparse entry, and to find a row's entries, in dense additions.
 const SPARSE_ENTRY_COST: f64 = 1.3;
-const SPARSE_ROW_COST: f64 = 4.0;
+const SPARSE_ROW_COST: f64 = 6.0;
 
 /// How a panel's rows are read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

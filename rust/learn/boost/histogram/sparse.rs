@@ -6,6 +6,8 @@ use super::layout::{LANES, Panel};
 use crate::data::bins::Codes;
 use crate::simd::{prefetch, widely_vectorised};
 
+/// With more, rows are fetched ahead of their turn.
+const CACHED_ENTRIES: usize = 1 << 16;
 const PREFETCH_ROWS: usize = 8;
 /// The entries that are copied at once.
 const CHUNK: usize = 16;
@@ -73,9 +75,9 @@ impl SparseRows {
                 }
             }
         };
-        let mut count = 0;
+        let (mut count, is_large) = (0, row_starts.len() + entries.len() > CACHED_ENTRIES);
         for (index, &row) in rows.iter().enumerate() {
-            if let Some(later) = rows[index..].first_chunk::<{ 2 * PREFETCH_ROWS }>() {
+            if is_large && let Some(later) = rows[index..].first_chunk::<{ 2 * PREFETCH_ROWS }>() {
                 prefetch(row_starts.as_ptr().wrapping_add(later[2 * PREFETCH_ROWS - 1] as usize));
                 let start = row_starts[later[PREFETCH_ROWS] as usize] as usize;
                 prefetch(entries.as_ptr().wrapping_add(start));
