@@ -192,3 +192,41 @@ fn list_uncommon(bytes: &[u8], common: u8) -> (Vec<u32>, Vec<u8>) {
     let bins = rows.iter().map(|&row| bytes[row as usize]).collect();
     (rows, bins)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::data::{Response, Sparse, Table, Training};
+    use crate::support::job::Job;
+
+    #[test]
+    fn a_column_has_the_same_bins_and_codes_whether_it_comes_dense_or_sparse() {
+        for gap in [2, 5, 40] {
+            let rows: Vec<i32> = (0..4000).step_by(gap).collect();
+            let value =
+                |&row: &i32| if row % 7 == 0 { f64::NAN } else { f64::from(row % 101 - 30) };
+            let (values, mut dense): (Vec<f64>, _) =
+                (rows.iter().map(value).collect(), vec![0.0; 4000]);
+            rows.iter().zip(&values).for_each(|(&row, &value)| dense[row as usize] = value);
+            let forms =
+                [dense[..].into(), Numbers::Sparse(Sparse { rows: &rows, values: &values })];
+            let table = Table { columns: forms.map(Column::Numeric).into(), rows: 4000 };
+            let training = Training { table, response: Response::Numeric(&dense), weights: None };
+            let bins = Bins::of(&training, None, &Job::default()).unwrap();
+            assert_eq!(bins[0], bins[1]);
+            let Scheme::Cuts(cuts) = &bins[0].scheme else { unreachable!() };
+            let bin = |row: usize| match dense[row].is_nan() {
+                true => cuts.len() + 1,
+                false => cuts.iter().filter(|cut| dense[row] >= cut.value).count(),
+            };
+            let runs = [3..700, 1500..1501, 2000..4000];
+            let expected: Vec<u8> =
+                runs.iter().cloned().flatten().map(|row| bin(row) as u8).collect();
+            for column in &training.table.columns {
+                let codes = Codes::new(column, &bins[0], &runs);
+                assert_eq!(matches!(codes, Codes::Sparse { .. }), gap == 40);
+                assert_eq!(codes.bytes(expected.len()), expected);
+            }
+        }
+    }
+}

@@ -84,3 +84,23 @@ fn count_groups(edges: &[f64], widths: [f64; WIDTHS]) -> [u64; WIDTHS] {
     }
     black_box(counts)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn groups_are_as_many_as_allowed_and_narrower_at_the_ends() {
+        let ranks: Vec<f64> = (1..=20_000).map(f64::from).collect();
+        let ends = equally_wide_groups(&ranks, 255, 0);
+        assert_eq!((ends.len(), ends[254]), (255, 20_000));
+        assert!(ends.is_sorted() && 20 * ends[0] < ends[128] - ends[127]);
+    }
+
+    #[test]
+    fn each_lane_counts_the_groups_of_its_own_width() {
+        let edges: Vec<f64> = (0..=120).map(f64::from).collect();
+        let counts = count_groups(&edges, from_fn(|lane| lane as f64 + 0.5));
+        assert_eq!(counts, from_fn(|lane| 120u64.div_ceil(lane.max(1) as u64)));
+    }
+}

@@ -19,6 +19,8 @@ mod partition;
 mod quantile;
 mod quantise;
 mod remote;
+#[cfg(test)]
+mod samples;
 mod scores;
 mod search;
 mod shard;

@@ -85,3 +85,35 @@ fn find_sides(rows: &[u32], sides: &mut [u8], goes_right: impl Fn(usize) -> bool
     }
     of_rest.iter_mut().zip(rest).for_each(|(side, &row)| *side = goes_right(row as usize).into());
 }
+
+#[cfg(test)]
+mod tests {
+    use rand::RngExt;
+
+    use super::*;
+    use crate::learn::boost::samples::Sample;
+    use crate::support::random::stream;
+
+    #[test]
+    fn every_node_keeps_its_rows_in_order() {
+        let (sample, mut random) = (Sample::new(0, 2500, 10), stream(0, 0));
+        let sides: Vec<u8> = (0..2500).map(|row| u8::from(row % 5 == 0)).collect();
+        let (mut partition, mut others) = <(Partition, Partition)>::default();
+        Partition::init_roots(2500, Some(&sides), [&mut partition, &mut others]);
+        assert!(others.rows(0).iter().copied().eq((0..2500).step_by(5)));
+        let mut expected = vec![(0..2500).filter(|row| row % 5 != 0).collect::<Vec<u32>>()];
+        // Breadth first, so that every form of column meets large, small and empty nodes.
+        for (node, (column, codes)) in
+            sample.codes().iter().enumerate().cycle().take(40).enumerate()
+        {
+            assert_eq!(partition.rows(node), expected[node]);
+            let goes_right: Vec<bool> =
+                (0..sample.bins[column].count()).map(|_| random.random()).collect();
+            partition.split(node, expected.len(), codes, &goes_right);
+            let (right, left) =
+                expected[node].iter().partition(|&&row| goes_right[sample.bin(column, row)]);
+            expected.extend([left, right]);
+        }
+        assert!((40..expected.len()).all(|leaf| partition.rows(leaf) == expected[leaf]));
+    }
+}

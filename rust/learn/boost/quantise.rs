@@ -215,6 +215,30 @@ mod tests {
     use super::*;
 
     #[test]
+    fn terms_are_rounded_to_the_nearest_unit_and_a_hessian_never_to_nothing() {
+        let units = Units::new(TermBounds { gradient: 3.0, hessian: 0.25, loss: 1.0 }, 1000);
+        for (gradient, hessian) in [(3.0, 0.25), (-1.0 / 3.0, 0.1), (1e-30, 1e-30), (0.0, 0.0)] {
+            let stats = units.pair(gradient, hessian).unpack(units.format.count_bits);
+            assert!((stats.gradient as f64 - gradient * units.gradient).abs() <= 0.5);
+            assert_eq!(
+                (stats.hessian, stats.rows),
+                ((hessian * units.hessian).round().max(1.0) as i64, 1)
+            );
+        }
+    }
+
+    #[test]
+    fn a_wide_format_adds_shards_whose_counts_would_overflow_together() {
+        let units = Units::new(TermBounds { gradient: 1.0, hessian: 1.0, loss: 1.0 }, 1 << 20);
+        let (format, pair) = (units.format, units.pair(-0.7, 0.9));
+        let shard = (0..MAX_SHARD_ROWS).fold(PackedGradHess::default(), |sum, _| sum + pair);
+        let (mut cells, one) = ([PackedGradHess::default(); 2], shard.unpack(format.count_bits));
+        (0..3).for_each(|_| format.add(&mut cells, &[shard]));
+        assert_eq!(format.read(&cells, 0), one + one + one);
+        assert_eq!(cells, format.pack(one + one + one));
+    }
+
+    #[test]
     fn a_full_shard_of_the_largest_terms_does_not_overflow() {
         for rows in [1, 127, MAX_SHARD_ROWS as u64, u64::from(u32::MAX)] {
             let peak = 1f64.next_down();

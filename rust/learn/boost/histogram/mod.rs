@@ -178,3 +178,56 @@ impl HistogramBuilder {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::learn::boost::samples::{Sample, formats};
+
+    #[test]
+    fn histograms_equal_plain_sums() {
+        for (seed, width) in [(0, 1), (1, 3), (2, 9), (3, 60)] {
+            let sample = Sample::new(seed, 2500, width);
+            let layout = Arc::new(Layout::new(&sample.bins));
+            let mut builder =
+                HistogramBuilder::new(sample.codes(), layout.clone(), sample.rows(), 1);
+            let mut histogram = Histogram::default();
+            // A limit of no rows forces every node to be summed at once.
+            for (stride, limit) in [(1, 0), (1, usize::MAX), (2, 0), (7, usize::MAX), (900, 0)] {
+                let rows: Vec<u32> = (0..sample.rows() as u32).step_by(stride).collect();
+                builder.max_deferred_rows = limit;
+                builder.build(&sample.pairs, &rows, &mut histogram);
+                for (format, (index, panel)) in formats(&sample).into_iter().flat_map(|format| {
+                    layout.panels.iter().enumerate().map(move |panel| (format, panel))
+                }) {
+                    let mut cells = zeroed_cells(panel.cells.len() * format.planes());
+                    builder.add_to(&mut cells, &histogram, index, format);
+                    for group in &panel.groups {
+                        for (first, lane) in (group.cells.start..).zip(group.lanes()) {
+                            let mut expected = sample.sums_by_bin(lane.column, &rows);
+                            if panel.storage == Storage::Sparse {
+                                expected[usize::from(lane.common)] = Default::default();
+                            }
+                            let read = |bin| format.read(&cells, first + bin * group.stride);
+                            assert!((0..expected.len()).map(read).eq(expected));
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn the_layout_holds_each_column_that_can_be_split_once() {
+        let sample = Sample::new(3, 2500, 60);
+        let layout = Layout::new(&sample.bins);
+        let lanes = layout.panels.iter().flat_map(Panel::lanes);
+        let mut columns: Vec<usize> = lanes.map(|lane| lane.column).collect();
+        columns.sort();
+        assert!(columns.into_iter().eq((0..60).filter(|&at| sample.bins[at].count() > 2)));
+        for storage in [Storage::Dense, Storage::Sparse, Storage::Wide] {
+            assert!(layout.panels.iter().any(|panel| panel.storage == storage));
+        }
+        assert!(layout.panels.windows(2).all(|pair| pair[0].cells.end == pair[1].cells.start));
+    }
+}

@@ -8,7 +8,7 @@ use crate::simd::{prefetch, widely_vectorised};
 
 /// With more, rows are fetched ahead of their turn.
 const CACHED_ENTRIES: usize = 1 << 16;
-const PREFETCH_ROWS: usize = 8;
+const PREFETCH_ROWS: usize = 12;
 /// The entries that are copied at once.
 const CHUNK: usize = 16;
 /// The entries that are added in one loop.
@@ -54,17 +54,26 @@ impl SparseRows {
     /// Adds each of `pairs` to the panel's `cells`, at the entries of its row.
     pub fn add(&self, rows: &[u32], pairs: &[PackedGradHess], cells: &mut [PackedGradHess]) {
         let (cells, pairs) = (&mut cells[..self.cells], &pairs[..rows.len()]);
+        let is_cached = self.row_starts.len() + self.entries.len() <= CACHED_ENTRIES;
         widely_vectorised(
             #[inline(always)]
-            move || self.add_in_batches(rows, pairs, cells),
+            move || match is_cached {
+                true => self.add_in_batches::<false>(rows, pairs, cells),
+                false => self.add_in_batches::<true>(rows, pairs, cells),
+            },
         )
     }
 
     /// A loop over one row's few entries would be mispredicted at its end. So entries are first
     /// copied side by side, a fixed number at a time, and then added in one long loop.
     #[inline(always)]
-    fn add_in_batches(&self, rows: &[u32], pairs: &[PackedGradHess], cells: &mut [PackedGradHess]) {
-        let (row_starts, entries) = (&self.row_starts[..], &self.entries[..]);
+    fn add_in_batches<const PREFETCHES: bool>(
+        &self,
+        rows: &[u32],
+        pairs: &[PackedGradHess],
+        cells: &mut [PackedGradHess],
+    ) {
+        let (row_starts, entries) = (&self.row_starts[..], self.entries.as_ptr());
         let (mut batch, mut owners) = ([0; BATCH + CHUNK], [0; BATCH + CHUNK]);
         let mut add = |batch: &[u32], owners: &[u32]| {
             for (&cell, &owner) in batch.iter().zip(owners) {
@@ -75,13 +84,10 @@ impl SparseRows {
                 }
             }
         };
-        let (mut count, is_large) = (0, row_starts.len() + entries.len() > CACHED_ENTRIES);
+        let mut count = 0;
         for (index, &row) in rows.iter().enumerate() {
-            if is_large && let Some(later) = rows[index..].first_chunk::<{ 2 * PREFETCH_ROWS }>() {
-                prefetch(row_starts.as_ptr().wrapping_add(later[2 * PREFETCH_ROWS - 1] as usize));
-                let start = row_starts[later[PREFETCH_ROWS] as usize] as usize;
-                prefetch(entries.as_ptr().wrapping_add(start));
-                prefetch(entries.as_ptr().wrapping_add(start + CHUNK - 1));
+            if PREFETCHES && let Some(&later) = rows.get(index + PREFETCH_ROWS) {
+                prefetch(entries.wrapping_add(row_starts[later as usize] as usize + CHUNK / 2));
             }
             let end = row_starts[row as usize + 1] as usize;
             let mut start = row_starts[row as usize] as usize;
@@ -90,13 +96,15 @@ impl SparseRows {
                     add(&batch[..count], &owners);
                     count = 0;
                 }
-                batch[count..][..CHUNK].copy_from_slice(&entries[start..start + CHUNK]);
-                owners[count..][..CHUNK].fill(index as u32);
-                count += CHUNK.min(end - start);
-                start += CHUNK;
-                if start >= end {
+                // SAFETY: no row ends past the spare entries' start, and `start <= end`.
+                let chunk = unsafe { entries.add(start).cast::<[u32; CHUNK]>().read() };
+                batch[count..count + CHUNK].copy_from_slice(&chunk);
+                owners[count..count + CHUNK].fill(index as u32);
+                if end - start <= CHUNK {
+                    count += end - start;
                     break;
                 }
+                (count, start) = (count + CHUNK, start + CHUNK);
             }
         }
         add(&batch[..count], &owners);

@@ -8,6 +8,8 @@ mod regularisation;
 mod screen;
 mod split_finder;
 mod split_info;
+#[cfg(test)]
+mod tests;
 mod threshold;
 mod totals;
 
