@@ -108,6 +108,7 @@ def specimens():
         ),
         "boost_positive": tw.boost(x, two, positive=False, monotone={"size": -1}, **boost),
         "boost_metric": tw.boost(x, two, validation=0.3, metric="auc", **boost),
+        "boost_shared": tw.boost(x, three, shared_splits=True, interactions=[["size"]], **boost),
         "boost_tuned_numbers": tw.boost(x, y, **tuned),
         "boost_tuned_two": tw.boost(x, two, monotone={"size": 1}, **tuned),
         "boost_tuned_three": tw.boost(x, three, **tuned),

@@ -225,7 +225,9 @@ fn highest_by_lane(bounds: &[Bound], floors: [Bound; LANES]) -> [Bound; LANES] {
         for line in lines {
             // Keeps the compiler from vectorising across lines instead of within one.
             std::hint::black_box(());
-            highest = std::array::from_fn(|lane| highest[lane].max(line[lane]));
+            for lane in 0..N {
+                highest[lane] = highest[lane].max(line[lane]);
+            }
         }
         highest
     }

@@ -48,7 +48,9 @@ pub fn with_missing_first(panel: &Panel, cells: &[PackedGradHess], shifted: &mut
         for (shifted, line) in
             shifted.as_chunks_mut::<LANES>().0.iter_mut().zip(cells.as_chunks::<LANES>().0)
         {
-            *shifted = std::array::from_fn(|lane| line[lane] + missing[lane]);
+            for lane in 0..LANES {
+                shifted[lane] = line[lane] + missing[lane];
+            }
         }
     }
 }
