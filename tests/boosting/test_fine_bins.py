@@ -1,10 +1,13 @@
 """An ordered column whose many values repeat can be cut between any two."""
 
+import sqlite3
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import treewright as tw
+from export.systems import onnx_outputs
 
 
 def days(count, repeats, seed=0):
@@ -49,3 +52,20 @@ def test_a_default_fit_finds_special_days():
     answers = model.predict(data)
     assert np.sqrt(np.mean((answers - effect[day]) ** 2)) < 0.35 * effect.std()
     assert [model.predict_one(data.iloc[row]) for row in range(50)] == list(answers[:50])
+
+
+def test_explanations_and_exports_agree_with_hundreds_of_thresholds():
+    rng, day = np.random.default_rng(0), days(900, 4)
+    data = pd.DataFrame({"day": day, "x": rng.random(len(day))})
+    settings = {"n_trees": 8, "max_leaves": 200, "min_samples_leaf": 2, "learning_rate": 0.8}
+    model = tw.boost(data, rng.normal(size=900)[day.astype(int)] + data.x, **settings)
+    rows = pd.DataFrame({"day": np.arange(-1, 901) / 1.0, "x": 0.5})
+    answers, explanation = model.predict(rows), model.explain(rows)
+    assert len(np.unique(answers.round(9))) > 400
+    assert [model.predict_one(row) for row in rows.to_numpy()] == list(answers)
+    np.testing.assert_allclose(explanation.base + explanation.values.sum(axis=1), answers)
+    np.testing.assert_allclose(onnx_outputs(model, rows)[0].ravel(), answers)
+    with sqlite3.connect(":memory:") as database:
+        rows.to_sql("days", database)
+        found = database.execute(f"SELECT {model.to_sql(dialect='sqlite')} FROM days").fetchall()
+    np.testing.assert_allclose(np.ravel(found), answers)

@@ -67,10 +67,8 @@ pub struct Settings {
     /// For each column, 1 if the answer may only rise with it, -1 if it may only fall, and else 0.
     pub monotone: Vec<i8>,
     /// Lists of columns, within one of which each path through a tree stays. None sets no limit.
-    #[serde(default)]
     pub interactions: Vec<Vec<usize>>,
     /// Whether the trees of one round have the same splits; see [`shared_splits`].
-    #[serde(default)]
     pub shared_splits: bool,
     /// How many rounds may pass without a new best validation loss.
     pub patience: Option<usize>,
