@@ -143,6 +143,7 @@ class BoostSettings(Seeded, Grouped, ForAnyResponse):
             "loss": {"name": self.loss, "parameter": (parameter and getattr(self, parameter)) or 0},
             "max_features": count_features(self.max_features or 1.0, len(schema.features)),
             "monotone": [sign * each for each in directions] + [0] * len(schema.derived),
+            "ordered_factors": schema.ordered_factors,
             "interactions": feature_lists(schema, self.interactions),
             "shared_splits": bool(self.shared_splits),
         }

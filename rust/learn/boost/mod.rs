@@ -15,6 +15,7 @@ mod hooks;
 mod local;
 mod loss;
 mod monotone;
+mod new_levels;
 mod partition;
 mod quantile;
 mod quantise;
@@ -73,6 +74,9 @@ pub struct Settings {
     /// How many rounds may pass without a new best validation loss.
     pub patience: Option<usize>,
     pub seed: u64,
+    /// The columns of numbers that stand for the levels of ordered factors.
+    #[serde(default)]
+    pub ordered_factors: Vec<u32>,
 }
 
 /// Fits a table that is all in this process.

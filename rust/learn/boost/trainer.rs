@@ -7,6 +7,7 @@ use super::grow::{LeafwiseGrower, Routes, TreePlan};
 use super::hooks::{Hooks, Metric};
 use super::loss::LeafRule;
 use super::monotone::enforce_monotonicity;
+use super::new_levels::average_new_levels;
 use super::quantise::{GradStats, Units};
 use super::scores::FOURTH_POWER_UNIT;
 use super::search::{HistogramPool, Regularisation};
@@ -98,6 +99,7 @@ impl<'a> Trainer<'a> {
         if patience.is_some() {
             trees.truncate(self.curves.best_rounds * self.base.len());
         }
+        average_new_levels(&mut trees, self.base.len(), self.bins, &self.settings.ordered_factors);
         let base = self.base.iter().map(|base| base + self.settings.shift).collect();
         Ok((Ensemble { link: self.training.loss.link(), base, trees }, self.curves))
     }
