@@ -1,8 +1,14 @@
 """Held-out loss and fit time on real tables, with every library's defaults.
 
-BENCH_LEARNERS=boost,forest,large narrows the run. The first redraws docs/images/accuracy.png.
+BENCH_LEARNERS=boost,outside,dependent,forest,large narrows the run. The first redraws
+docs/images/accuracy.png.
+
+The next two read the peers' losses from peer_losses.json: those of CatBoost 1.2's and LightGBM 4's
+defaults, and of a tuned LightGBM. That tried twenty random settings, each stopped early on a
+held-out fifth, and averaged the best three after refitting them on all rows.
 """
 
+import json
 import time
 from functools import partial
 from pathlib import Path
@@ -12,12 +18,25 @@ import numpy as np
 from matplotlib import pyplot, ticker
 
 import treewright as tw
-from benchmarks.harness import CORES, US, Entry, contest, is_chosen, print_table
-from benchmarks.real_tables import TABLES, held_out, load, loss
+from benchmarks import dependent_tables
+from benchmarks.harness import CORES, US, Entry, best_time, contest, is_chosen, print_table
+from benchmarks.real_tables import TABLES, held_out, load, load_outside, loss, outside_files
 from benchmarks.workloads import Problem, as_codes
 
 PICTURE = Path(__file__).parents[2] / "docs" / "images" / "accuracy.png"
 FOREST_TREES = 100
+RECORDED = json.loads((Path(__file__).parents[1] / "peer_losses.json").read_text())
+# The outside tables that were looked at in choosing how columns are derived.
+STUDIED = [
+    "amazon_access",
+    "bike_sharing",
+    "california",
+    "elevators",
+    "heloc",
+    "kin8nm",
+    "pol",
+    "sick",
+]
 
 
 def unchanged(x):
@@ -109,6 +128,67 @@ def compare(title, libraries, yardstick):
     return dict(zip(libraries, zip(*means, strict=True), strict=True))
 
 
+def outside_figures(name, x, y):
+    """Our loss over two peers', then their times over ours: to fit, and to predict many and one."""
+    is_regression, [is_held] = y.dtype.kind == "f", held_out(len(y), 3000)
+
+    def fitted(library):
+        convert, fit = library(is_regression)
+        learned, start = convert(x)[~is_held], time.perf_counter()
+        return fit(learned, y[~is_held]), time.perf_counter() - start
+
+    (ours, seconds), peer, rows = fitted(our_boosting), fitted(lightgbm)[0], x[is_held]
+    method = "predict" if is_regression else "predict_proba"
+    own = loss(y[is_held], getattr(ours, method)(rows))
+    batch = [best_time(partial(getattr(each, method), rows)) for each in (ours, peer)]
+    one = partial(getattr(ours, f"{method}_one"), rows.iloc[0].to_dict())
+    peers_one = partial(peer.booster_.predict, as_codes(rows[:1]), num_threads=1)
+    return [
+        own / RECORDED[name]["tuned_lightgbm"],
+        own / RECORDED[name]["catboost"],
+        fitted(catboost)[1] / seconds,
+        batch[1] / batch[0],
+        best_time(peers_one, 200) / best_time(one, 200),
+    ]
+
+
+def compare_outside():
+    if not (files := outside_files()):
+        print(
+            "The outside tables cannot be shipped: set TREEWRIGHT_REFERENCE_DATA to their folder."
+        )
+        return
+    found = {file.stem: outside_figures(file.stem, *load_outside(file)) for file in files}
+    groups = {"geometric mean": list(found), "of those not studied": found.keys() - set(STUDIED)}
+    means = {
+        title: list(map(geometric_mean, zip(*map(found.get, names), strict=True)))
+        for title, names in groups.items()
+    }
+    header = ["table", "loss over tuned LightGBM's", "over CatBoost's", "CatBoost's fit"]
+    header += ["LightGBM's batch", "LightGBM's row"]
+    rows = [[name, *map("{:.3f}".format, own)] for name, own in (found | means).items()]
+    print_table(
+        "Default boosting on outside tables; the peers' times are over ours", [header, *rows]
+    )
+
+
+def compare_dependent(tables, keyword, splits):
+    ratios = {}
+    for source, (response, key, unused) in tables.items():
+        x, y = dependent_tables.load(source, response, key, unused)
+        predictors, errors = x.drop(columns=key) if keyword == "groups" else x, []
+        for learned, held in splits(x[key]):
+            design = {keyword: x[key][learned].to_numpy()}
+            model = tw.boost(predictors[learned], y[learned], progress=False, **design)
+            errors.append(loss(y[held], model.predict(predictors[held])))
+        ratios[source] = np.mean(errors) / min(RECORDED[source].values())
+    ratios["geometric mean"] = geometric_mean(ratios.values())
+    rows = [[source, f"{ratio:.3f}"] for source, ratio in ratios.items()]
+    print_table(
+        f"Default boosting with {keyword}", [["table", "error over the better peer's"], *rows]
+    )
+
+
 def draw(means):
     figure, ax = pyplot.subplots(figsize=(6.4, 3.2), layout="constrained")
     for name, (ratio, seconds) in means.items():
@@ -136,6 +216,11 @@ def run():
     if is_chosen("BENCH_LEARNERS", "boost"):
         field = {US: our_boosting, f"{US}, n_trees=100": our_hundred_trees, **peers}
         draw(compare("Boosting", field | {"scikit-learn": scikit_learn}, "CatBoost"))
+    if is_chosen("BENCH_LEARNERS", "outside"):
+        compare_outside()
+    if is_chosen("BENCH_LEARNERS", "dependent"):
+        compare_dependent(dependent_tables.TIMED, "time", dependent_tables.later_rows)
+        compare_dependent(dependent_tables.GROUPED, "groups", dependent_tables.new_groups)
     if is_chosen("BENCH_LEARNERS", "forest"):
         field = {US: our_forest, "scikit-learn": scikit_learn_forest}
         compare(f"Forests of {FOREST_TREES} trees", field, "scikit-learn")
