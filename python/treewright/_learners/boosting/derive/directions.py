@@ -13,8 +13,9 @@ from treewright._settings.derive import Recipe
 MAX_INPUTS = 32
 _MAX_ROWS = 30_000
 # A step has 64 rows, so this is 40 passes over a small table.
-_STEPS_PER_ROW, _MIN_STEPS, _MAX_STEPS = 0.625, 300, 5000
-_NETWORK = {"learning_rate": 0.02, "l1": 0.03}
+_STEPS_PER_ROW, _MIN_STEPS, _MAX_STEPS = 0.625, 700, 5000
+# A run of one in so many steps must first explain this fraction of what the trees do.
+_PILOT_SHARE, _PILOT_PROMISE = 7, 0.9
 # A term is left out if it is less than this of the largest.
 _LEAST_TERM = 0.04
 
@@ -30,13 +31,18 @@ def directions(
 
     scales = [maker.standardised(at) for at in inputs]
     steps = int(np.clip(_STEPS_PER_ROW * len(rows), _MIN_STEPS, _MAX_STEPS))
-    settings = _NETWORK | {"steps": steps, "seed": maker.seed}
-    found, units, error = _core.find_directions(
-        by_row([each.scores for each in scales]), by_row(targets), settings
-    )
-    found += units if error / len(targets) < error_of_trees else []
+    tables = by_row([each.scores for each in scales]), by_row(targets)
+    linear, _, error = _core.find_directions(*tables, _settings(steps // _PILOT_SHARE, maker.seed))
+    units: list[list[float]] = []
+    if 1 - error / len(targets) > _PILOT_PROMISE * (1 - error_of_trees):
+        _, units, error = _core.find_directions(*tables, _settings(steps, maker.seed))
+    found = linear + units * (error / len(targets) < error_of_trees)
     spreads = np.array([each.spread for each in scales])
     return [recipe for each in found if (recipe := _recipe(inputs, np.array(each), spreads))]
+
+
+def _settings(steps: int, seed: int) -> dict[str, float]:
+    return {"steps": steps, "learning_rate": 0.02, "l1": 0.03, "seed": seed}
 
 
 def _in_proportion(weights: Floats | None, n_rows: int) -> np.typing.NDArray[np.intp]:

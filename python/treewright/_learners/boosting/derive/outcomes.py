@@ -13,10 +13,11 @@ from treewright._learners.boosting.derive.targets import target
 from treewright._learners.boosting.hooks import Objective
 from treewright._learners.boosting.judging import Judging
 from treewright._learners.boosting.race import Comparison, Result
-from treewright._statistics.survival import nelson_aalen
+from treewright._settings.derive import Recipe
 
 
 class FoldFit(NamedTuple):
+    recipes: list[Recipe]
     # The held-out loss after each round.
     curve: Floats
     # From a number of rounds to the held-out scores, by no more rounds than this fold's best.
@@ -30,6 +31,8 @@ class Outcome(NamedTuple):
     gain: float
     errors: float
     is_blend: bool
+    # Those of the last fold, which with `time` has the most rows.
+    recipes: list[Recipe]
 
 
 class Outcomes:
@@ -38,14 +41,12 @@ class Outcomes:
     ) -> None:
         """There is a fit for each fold of `judging`, with which those of `plain` begin."""
         truth = objective.part(judging.judged, 1).truth[judging.held_out]
-        self._judging, self._plain = judging, plain
+        self._judging, self._plain, self._recipes = judging, plain, fits[-1].recipes
         self._row_losses = objective.row_losses(plain.winner, truth)
         # Luck is told by a loss for each row, also where the rows are judged by something else.
-        evidence = self._row_losses or replace(objective, metric=None).row_losses(
-            plain.winner, truth
-        )
+        own_losses = replace(objective, metric=None).row_losses(plain.winner, truth)
         stand_in = _errors_of_a_line if judging.judged.events is None else _hazard_losses
-        self._comparison = Comparison(judging, evidence or stand_in(judging))
+        self._comparison = Comparison(judging, self._row_losses or own_losses or stand_in(judging))
         self._before = plain.scores[: self._comparison.n_rows]
         self._was = self._loss_of(self._before, otherwise=float(plain.curve.min()))
         longest = max(len(each.curve) for each in fits)
@@ -80,21 +81,22 @@ class Outcomes:
         constant = np.broadcast_to(np.average(scores, 0, self._judging.weights), scores.shape)
         signal = self._comparison.significance(constant, scores, was, loss)
         result = Result(self._plain.winner, curve, rounds, scores, signal)
-        return Outcome(self._judging, result, gain / abs(was or math.inf), errors, is_blend)
+        fraction = gain / abs(was or math.inf)
+        return Outcome(self._judging, result, fraction, errors, is_blend, self._recipes)
 
 
 def _hazard_losses(judging: Judging) -> Callable[[Floats], Floats]:
     """From scores to each row's part of Cox's likelihood, under Breslow's baseline."""
     rows, held = judging.judged, judging.held_out
     assert rows.events is not None
-    times, events = np.asarray(rows.response[held], float), rows.events[held]
+    ranks, events = np.unique(rows.response[held], return_inverse=True)[1], rows.events[held]
+    ending = np.bincount(ranks, judging.weights * events)
 
     def losses(scores: Floats) -> Floats:
         risks = bounded(np.exp(scores[:, 0]))
-        baseline = nelson_aalen(times, events, judging.weights, risks)
-        total = baseline.at(times)
-        jumps = np.where(events, total - baseline.at(np.nextafter(times, -np.inf)), 1)
-        return np.asarray(total * risks - events * np.log(bounded(jumps * risks)))
+        hazards = ending / np.cumsum(np.bincount(ranks, judging.weights * risks)[::-1])[::-1]
+        expected = np.cumsum(hazards)[ranks] * risks
+        return np.asarray(expected - events * np.log(bounded(hazards[ranks] * risks)))
 
     return losses
 

@@ -34,8 +34,8 @@ _MAX_TARGETS = 3
 # The candidates compete with so many of the user's columns.
 _RIVALS = 48
 # The quick fits that rank the predictors, and then the candidates.
-_RANKING_ROUNDS, _SCREENING_ROUNDS = 20, 40
-_QUICK_ROWS, _QUICK_BINS = 6000, 63
+_RANKING_ROUNDS, _SCREENING_ROUNDS = 20, 30
+_QUICK_ROWS, _QUICK_BINS = 5000, 63
 _QUICK = BoostSettings(
     loss="squared", learning_rate=0.25, max_leaves=16, min_samples_leaf=10, seed=0
 ).filled({})

@@ -11,6 +11,7 @@ from itertools import chain
 from typing import TypeAlias
 
 from treewright import _core
+from treewright._data.values import Floats
 from treewright._holdout.folds import Fold
 from treewright._learners.boosting.derive import proposals
 from treewright._learners.boosting.derive.columns import (
@@ -39,7 +40,7 @@ _MIN_GAIN, _MIN_ERRORS = 0.01, 2.0
 _MIN_SIGNAL = 4.0
 # A blend has more trees, so it must beat the better of its two models by this fraction.
 _MIN_BLEND_GAIN = 0.015
-# Half of the folds settle the matter if they show less than half of the least gain, or if they
+# Half of the folds settle the matter if they show less than half of what is needed, or if they
 # hold so many rows and show a gain of so many standard errors.
 _SETTLING_ROWS, _SETTLING_ERRORS = 2500, 4.0
 # A fold may take this many rounds, however few the plain fit took.
@@ -58,17 +59,18 @@ class Trial:
 
     def run(self) -> tuple[Judging, Result] | None:
         """The folds used, and a winner with `derive` and `blend`; `None` if none is better."""
-        schema = self.objective.schema
+        schema, best, least_gain = self.objective.schema, None, _MIN_GAIN
         if given := read_recipes(schema, self.settings.derive):
-            proposer: Proposer = partial(_as_given, given)
-            return self._adopt(proposer, self._outcome(self._fit(proposer, self.judging.folds)))
-        best, least_gain = None, _MIN_GAIN
-        for proposer in self._proposers():
-            outcome = self._judge(proposer)
+            best = self._outcome(self._fit(partial(_as_given, given), self.judging.folds))
+        for outcome in map(self._judge, self._proposers()):
             is_clear = outcome.errors >= _MIN_ERRORS and outcome.result.significance >= _MIN_SIGNAL
-            if is_clear and outcome.gain >= least_gain:
-                best, least_gain = (proposer, outcome), outcome.gain + _MIN_GAIN
-        return best and self._adopt(*best)
+            if is_clear and outcome.gain >= least_gain and outcome.recipes:
+                best, least_gain = outcome, outcome.gain + _MIN_GAIN
+        if best is None:
+            return None
+        derive = [each.written(schema) for each in best.recipes]
+        winner = replace(self.plain.winner, derive=derive, blend=best.is_blend)
+        return best.judging, best.result._replace(winner=winner)
 
     def _proposers(self) -> list[Proposer]:
         """The simplest first."""
@@ -81,12 +83,11 @@ class Trial:
             # Whoever asks for stumps wants an additive model.
             sets = [[at] for at in dict.fromkeys(chain(*sets))]
         found: list[Proposer] = []
+        parts = proposals.calendar_parts(schema, sets)
         # Other columns may drift, which no proposal can see, and hide what the calendar gains.
-        if rows.times is not None and (parts := proposals.calendar_parts(schema, sets)):
+        if parts and rows.times is not None:
             found.append(partial(_as_given, parts))
-        if proposals.can_combine(schema, sets) or (
-            not found and proposals.calendar_parts(schema, sets)
-        ):
+        if proposals.can_combine(schema, sets) or (parts and not found):
             found.append(partial(proposals.propose, sets))
         return found
 
@@ -98,17 +99,10 @@ class Trial:
         fits = self._fit(proposer, folds[:n_first])
         first = self._outcome(fits)
         is_clear = len(first.result.scores) >= _SETTLING_ROWS and first.errors >= _SETTLING_ERRORS
-        if not folds[n_first:] or first.gain < _MIN_GAIN / 2 or is_clear:
+        is_hopeless = first.gain < _MIN_GAIN / 2 or first.errors < _MIN_ERRORS / 2
+        if not folds[n_first:] or is_hopeless or is_clear:
             return first
         return self._outcome(fits + self._fit(proposer, folds[n_first:]))
-
-    def _adopt(self, proposer: Proposer, outcome: Outcome) -> tuple[Judging, Result] | None:
-        schema = self.objective.schema
-        columns = proposer(Maker(schema, self.judging.training, self.settings.drawn_seed), None)
-        if not (derive := [each.recipe.written(schema) for each in columns]):
-            return None
-        winner = replace(self.plain.winner, derive=derive, blend=outcome.is_blend)
-        return outcome.judging, outcome.result._replace(winner=winner)
 
     @property
     def _has_row_losses(self) -> bool:
@@ -130,18 +124,15 @@ class Trial:
             n_trees=max(_MIN_ROUNDS, rounds, min(round(1.25 * rounds), MAX_ROUNDS)),
             patience=max(_MIN_PATIENCE, rounds // 8),
         )
-        bins, objective = (
-            _core.bin_table(rows, settings.max_bins, threads),
-            replace(self.objective, schema=schema),
-        )
-        engine, table = objective.fit(settings, rows, held, bins, threads, check), held.table
+        bins = _core.bin_table(rows, settings.max_bins, threads)
+        objective, table = replace(self.objective, schema=schema), held.table
+        engine = objective.fit(settings, rows, held, bins, threads, check)
         assert engine.validation_curve is not None
-        return FoldFit(
-            engine.validation_curve,
-            lambda rounds: engine.predict_first(
-                table, threads, min(rounds, engine.n_rounds), "scores"
-            ),
-        )
+
+        def scores(rounds: int) -> Floats:
+            return engine.predict_first(table, threads, min(rounds, engine.n_rounds), "scores")
+
+        return FoldFit([each.recipe for each in columns], engine.validation_curve, scores)
 
     def _outcome(self, fits: list[FoldFit]) -> Outcome:
         """That of the model with derived columns or of the blend, on the first folds."""
