@@ -71,3 +71,14 @@ def test_bad_counts_and_losses_are_named():
         tw.boost("y ~ .", DATA.assign(y=DATA.y - 1), exposure="days")
     with pytest.raises(ValueError, match="not classes"):
         tw.boost("y ~ .", DATA, exposure="days", loss="logistic")
+
+
+@pytest.mark.parametrize("loss", ["poisson", "tweedie"])
+@pytest.mark.parametrize("exposure", [None, np.tile([0.9, 1.3], 150)])
+def test_small_amounts_are_not_penalised_as_counts(loss, exposure):
+    x = np.linspace(-1, 1, 300)[:, None]
+    y = np.where(x[:, 0] > 0, 0.5, 0.05) * np.random.default_rng(1).gamma(5, 0.2, 300)
+    settings = {"loss": loss, "exposure": exposure, "n_trees": 20, "l2": 10}
+    plain, small = (tw.boost(x, y * unit, **settings).predict(x) / unit for unit in (1, 1e-7))
+    np.testing.assert_allclose(small, plain, rtol=1e-4)
+    assert plain[-1] > 3 * plain[0]

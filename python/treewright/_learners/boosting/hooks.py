@@ -21,7 +21,7 @@ from treewright._learners.boosting.custom_loss import CustomLoss
 from treewright._settings.boost import BoostSettings, LossFunction
 from treewright._settings.link import inverse
 from treewright._settings.losses import CUSTOM, LOSSES
-from treewright._statistics.frequencies import count_unit
+from treewright._statistics.frequencies import count_unit, observation_weight
 
 
 class Hooks(NamedTuple):
@@ -89,6 +89,10 @@ class Objective:
             weights = np.concatenate(rows.gather(lightest_weights_of))
             unit = count_unit(weights) if len(weights) else None
             l2_unit = unit and float(weights.min())
+        if settings.loss in ("poisson", "tweedie"):
+            sample = sampling.sample(rows, 0)
+            if (size := exposure.size_of_events(settings, sample)) < 1:
+                l2_unit = size * (l2_unit or observation_weight(sample.weights))
         return cls(schema, function, metric, init, start, l2_unit, unit)
 
     def part(self, rows: Training, threads: int) -> Part:
