@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from treewright import _checks
+from treewright._data.response import ResponseKind
 from treewright._data.schema import Schema
 from treewright._data.values import Floats, as_level
 
@@ -35,7 +36,7 @@ def constrained_answer(schema: Schema, positive: Any) -> str:
     if levels := schema.response.levels:
         label = levels[position_of(positive, schema) if len(levels) == 2 else -1]
         return f"the chance of {label!r}"
-    return schema.response.name if schema.event is None else "the risk"
+    return "the risk" if schema.kind is ResponseKind.SURVIVAL else schema.response.name
 
 
 def called_at(threshold: float, chances: Floats, positive: int) -> Floats:

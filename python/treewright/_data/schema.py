@@ -19,6 +19,7 @@ from treewright._data.outcome import (
     survival_fields,
 )
 from treewright._data.reading import Source
+from treewright._data.response import ResponseKind
 from treewright._data.rows import RowAsList
 from treewright._data.storage import (
     Columns,
@@ -163,6 +164,10 @@ class Schema(PicklesFieldsOnly):
         """Their positions, which the engine cannot tell from those of numbers."""
         return [at for at, variable in enumerate(self.predictors) if variable.kind == "ordered"]
 
+    @cached_property
+    def kind(self) -> ResponseKind:
+        return ResponseKind.of(self.n_classes, self.exposure, self.event)
+
     @property
     def exposure_column(self) -> str | None:
         return None if self.exposure is None else self.exposure.column
@@ -232,7 +237,7 @@ class Schema(PicklesFieldsOnly):
 
     def read_outcome(self, source: Source, truth: Any, exposure: Any = None) -> Outcome:
         """`None` stands for the fit's columns. For survival, `truth` is a structured array."""
-        if exposure is not None and self.exposure is None:
+        if exposure is not None and self.kind is not ResponseKind.RATES:
             raise ValueError("the model was fitted without an exposure; leave out exposure=")
         if self.event is not None:
             return self._read_survival(source, truth, self.event.column)

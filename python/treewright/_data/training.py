@@ -14,7 +14,7 @@ from treewright._data.formula import PlainTerms, Term
 from treewright._data.outcome import Exposure, Outcome, is_duration, read_exposure
 from treewright._data.predictors import read_predictors, warn_of_odd_text
 from treewright._data.reading import Source
-from treewright._data.response import Task
+from treewright._data.response import ResponseKind, Task
 from treewright._data.schema import Coded, Schema
 from treewright._data.storage import (
     Columns,
@@ -47,6 +47,10 @@ class Training(NamedTuple):
     groups: NDArray[np.uint64] | None = None
     # The held-out rows are later than those that are learned from.
     times: Floats | None = None
+
+    @property
+    def kind(self) -> ResponseKind:
+        return ResponseKind.of(self.n_classes, self.exposure, self.events)
 
     def take(self, rows: Mask | NDArray[np.intp]) -> "Training":
         """Positions may repeat, but not fall."""

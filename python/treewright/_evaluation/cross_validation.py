@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from treewright import _checks
 from treewright._cached import cached_property
-from treewright._data.response import ResponseKind
 from treewright._data.schema import Schema
 from treewright._data.training import describe_response
 from treewright._data.values import Floats
@@ -154,7 +153,7 @@ def cross_validate(
         )
     predictions, probabilities = _gathered(results, schema, len(usable))
     is_answered, pooled, evened_auc = ~np.isnan(predictions), None, None
-    if probabilities is not None or ResponseKind.of(schema) is ResponseKind.NUMBER:
+    if probabilities is not None or schema.kind.task == "regression":
         all_weights = weights_to_judge_by(schema, table.source, resampler.weights)
         weights = None if all_weights is None else all_weights[is_answered]
         observed = observe(schema, resampler.outcome.take(is_answered), weights)

@@ -26,6 +26,12 @@ from treewright._fitted.tree import FittedTree
 
 MetricLike: TypeAlias = str | Callable[[Any, Any, Any], float] | None
 
+_PLAIN_METRICS = {
+    ResponseKind.NUMBER: "mse",
+    ResponseKind.RATES: "poisson_deviance",
+    ResponseKind.SURVIVAL: "concordance",
+}
+
 
 class Measure(NamedTuple):
     """A metric with its parameters. Calling it gives a figure of which less is better."""
@@ -86,20 +92,18 @@ def resolve_metric(
         fallback: The own loss of a classifier whose keywords name none.
     """
     positive = settings.get("positive") if positive is None else positive
-    context, kind = Context(settings, position_of(positive, schema)), ResponseKind.of(schema)
+    context, task = Context(settings, position_of(positive, schema)), schema.kind.task
     if callable(metric):
         return Measure(_from_function(metric, schema), context)
     name = "loss" if metric is None else metric
-    if kind is ResponseKind.NUMBER and name in usual_metrics(ResponseKind.CLASSES, 2):
+    if task == "regression" and name in usual_metrics("classification", 2):
         raise ValueError(
             f"metric={name!r} is for classes, but {schema.response.name!r} is a number; if it"
             " codes classes, fit with task='classification'"
         )
-    _checks.choice("metric", name, ["loss", *usual_metrics(kind, schema.n_classes)])
+    _checks.choice("metric", name, ["loss", *usual_metrics(task, schema.n_classes)])
     if name == "loss":
-        of_numbers = "mse" if schema.exposure is None else "poisson_deviance"
-        plain = {ResponseKind.CLASSES: fallback, ResponseKind.SURVIVAL: "concordance"}
-        name = metric_of_loss(settings, kind) or plain.get(kind, of_numbers)
+        name = metric_of_loss(settings, task) or _PLAIN_METRICS.get(schema.kind, fallback)
     return Measure(METRICS[name], context)
 
 
@@ -139,8 +143,7 @@ def _from_function(function: Callable[[Any, Any, Any], float], schema: Schema) -
 
     name = getattr(function, "__name__", "")
     words = name if name.isidentifier() else "metric given"
-    kind = ResponseKind.of(schema)
-    return Metric(words, kind, formula, reads_probabilities=kind is ResponseKind.CLASSES)
+    return Metric(words, schema.kind.task, formula, reads_probabilities=schema.n_classes > 0)
 
 
 def mean_and_se(values: list[float]) -> tuple[float, float]:

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from treewright._data.response import ResponseKind
+from treewright._data.response import Task
 from treewright._data.values import Floats
 from treewright._evaluation.survival import integrated_brier
 from treewright._statistics.concordance import concordance
@@ -40,7 +40,7 @@ Formula: TypeAlias = Callable[[Truth, Any, Floats, Context], float]
 
 class Metric(NamedTuple):
     words: str
-    response: ResponseKind
+    task: Task
     formula: Formula
     # The values of a learner's `loss` or `criterion` that minimise it. Such a metric is measured
     # only for those fits, unless it is `usual`.
@@ -196,7 +196,8 @@ def _r2(truth: Truth, values: Floats, weights: Floats, context: Context) -> floa
     return 1 - _mse(truth, values, weights, context) / _mse(truth, mean, weights, context)
 
 
-_NUMBER, _CLASSES = ResponseKind.NUMBER, ResponseKind.CLASSES
+_NUMBER: Task = "regression"
+_CLASSES: Task = "classification"
 _OF_TWO: dict[str, Any] = {"needs_two_classes": True, "is_score": True}
 
 METRICS: dict[str, Metric] = {
@@ -223,13 +224,13 @@ METRICS: dict[str, Metric] = {
     "matrix_loss": Metric("mean loss", _CLASSES, _MeanOf(_matrix_loss), ("matrix",), usual=False),
     "concordance": Metric(
         "concordance",
-        ResponseKind.SURVIVAL,
+        "survival",
         lambda truth, risks, weights, _: concordance(truth["time"], truth["event"], risks, weights),
         is_score=True,
     ),
     "integrated_brier": Metric(
         "integrated Brier score",
-        ResponseKind.SURVIVAL,
+        "survival",
         lambda truth, curves, weights, _: integrated_brier(truth, curves, weights),
         reads_curves=True,
     ),
@@ -256,19 +257,17 @@ METRICS: dict[str, Metric] = {
 }
 
 
-def usual_metrics(kind: ResponseKind, n_classes: int) -> list[str]:
+def usual_metrics(task: Task, n_classes: int) -> list[str]:
     return [
         name
         for name, metric in METRICS.items()
-        if metric.usual
-        and metric.response is kind
-        and (n_classes == 2 or not metric.needs_two_classes)
+        if metric.usual and metric.task == task and (n_classes == 2 or not metric.needs_two_classes)
     ]
 
 
-def metric_of_loss(settings: Mapping[str, Any], kind: ResponseKind | None = None) -> str | None:
+def metric_of_loss(settings: Mapping[str, Any], task: Task | None = None) -> str | None:
     """The metric that a fit with these keywords minimises, if they name one."""
     loss = settings.get("loss") or settings.get("criterion")
     loss = "matrix" if isinstance(loss, list) else loss
-    suited = (name for name, metric in METRICS.items() if kind in (None, metric.response))
+    suited = (name for name, metric in METRICS.items() if task in (None, metric.task))
     return next((name for name in suited if loss in METRICS[name].losses), None)

@@ -214,13 +214,13 @@ def try_tree(
 def judge(schema: Schema, own: Measure, observed: Observed, answers: Answers) -> Trial:
     figures: dict[str, Any] = {
         name: Measure(METRICS[name], own.context).value(observed, answers)
-        for name in usual_metrics(ResponseKind.of(schema), schema.n_classes)
+        for name in usual_metrics(schema.kind.task, schema.n_classes)
     }
     sought, weights = own.context.positive, observed.weights
     is_weighted, risk_groups = observed.total_weight is not None, None
-    if schema.exposure is not None:
+    if schema.kind is ResponseKind.RATES:
         figures["exposure"] = float(weights.sum())
-    if schema.event is not None and answers.curves is not None:
+    if schema.kind is ResponseKind.SURVIVAL and answers.curves is not None:
         truth = observed.truth
         figures["n_events"] = int(truth["event"].sum())
         figures["horizon"] = survival.horizon(truth, weights)
@@ -235,7 +235,7 @@ def judge(schema: Schema, own: Measure, observed: Observed, answers: Answers) ->
         is_weighted,
         sought,
         _chances(answers, sought) if schema.n_classes == 2 else None,
-        schema.exposure is not None,
+        schema.kind is ResponseKind.RATES,
         risk_groups,
     )
     if schema.n_classes:

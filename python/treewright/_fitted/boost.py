@@ -7,6 +7,7 @@ import numpy as np
 
 from treewright import _checks, _core
 from treewright._cached import cached_property
+from treewright._data.response import ResponseKind
 from treewright._data.schema import Coded
 from treewright._data.values import Floats
 from treewright._fitted.record import Fitted
@@ -24,7 +25,7 @@ def bounded(risks: Floats) -> Floats:
     return risks.clip(1 / _RISK_RANGE, _RISK_RANGE)
 
 
-class Tuning(NamedTuple):
+class SelfTuning(NamedTuple):
     """How a fit chose its own settings."""
 
     # The keywords that it chose.
@@ -51,7 +52,7 @@ class FittedBoosting(Fitted[_core.Booster, BoostSettings]):
     engine_type = _core.Booster
     importance_measure = "total gain of splits"
 
-    tuning: Tuning | None = None
+    tuning: SelfTuning | None = None
     # The name of a metric that judged the held-out rows in place of the loss.
     measure: str | None = None
     # The rows that a plain fit held out as its validation share, in words.
@@ -105,7 +106,7 @@ class FittedBoosting(Fitted[_core.Booster, BoostSettings]):
     def check_loaded(self) -> None:
         _checks.choice("the link", self.link, [self.loss.link])
         _checks.whole("n_trees", self.settings.n_trees, 1)
-        if self.schema.event is not None:
+        if self.schema.kind is ResponseKind.SURVIVAL:
             steps = np.diff(self.baseline or [], prepend=0)
             if steps.ndim != 2 or not (np.isfinite(steps) & (steps >= 0)).all():
                 raise ValueError("the baseline hazard must rise from zero")

@@ -58,12 +58,8 @@ class Fitted(ABC, Generic[EngineT, SettingsT]):
         return self.schema.response.name
 
     @cached_property
-    def response_kind(self) -> ResponseKind:
-        return ResponseKind.of(self.schema)
-
-    @cached_property
     def task(self) -> Task:
-        return self.response_kind.task
+        return self.schema.kind.task
 
     @property
     def link(self) -> Link:
@@ -139,11 +135,7 @@ class Fitted(ABC, Generic[EngineT, SettingsT]):
 
     def answers(self, predictions: Floats) -> NDArray[Any]:
         """The engine's predictions as the user's values or labels."""
-        match self.response_kind:
-            case ResponseKind.CLASSES:
-                return _labels(self.schema.classes, predictions)
-            case ResponseKind.NUMBER | ResponseKind.SURVIVAL:
-                return predictions
+        return _labels(self.schema.classes, predictions) if self.schema.n_classes else predictions
 
     def answers_at(self, threshold: float, probabilities: Callable[[], Floats]) -> NDArray[Any]:
         """The positive class wherever its probability reaches the threshold."""
@@ -157,7 +149,7 @@ class Fitted(ABC, Generic[EngineT, SettingsT]):
     def require_spread(self, member: str) -> None:
         """Refuses a response whose rows have no quantiles of their own."""
         self.require_task("regression", member)
-        if self.schema.exposure is not None:
+        if self.schema.kind is ResponseKind.RATES:
             raise ValueError(
                 f"{member} is for a fit without an exposure, as a count's spread depends on its own"
                 " exposure; fit with the exposure as a predictor"

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from treewright import _checks, _core
 from treewright._cached import cached_property
+from treewright._data.response import ResponseKind
 from treewright._data.schema import Coded
 from treewright._data.training import Prepared
 from treewright._data.values import Floats
@@ -86,14 +87,14 @@ class FittedTree(Fitted[_core.Tree, SingleTreeSettings]):
         engine, _, output = ensemble.engine.term(index)
         engine = engine if ensemble.score_sign > 0 else engine.negated()
         schema = ensemble.schema
-        is_of_logs = ensemble.link == "log" and (schema.event or schema.exposure)
+        is_of_logs = ensemble.link == "log" and schema.kind is not ResponseKind.NUMBER
         if (output is not None and schema.n_classes) or is_of_logs:
             # The member adds to a score; it does not name a class, a risk or a rate.
             score = Variable(f"score for {schema.response.name}", None, "number")
             schema = replace(
                 schema, response=score, response_is_named=False, exposure=None, event=None
             )
-        elif schema.event is not None:
+        elif schema.kind is ResponseKind.SURVIVAL:
             # A member has no curves of its own.
             risk = Variable(f"risk for {schema.response.name}", None, "number")
             schema = replace(schema, response=risk, response_is_named=False, event=None)
@@ -223,7 +224,7 @@ class FittedTree(Fitted[_core.Tree, SingleTreeSettings]):
         return replace(self, residuals=self.residual_spread())
 
     def check_loaded(self) -> None:
-        if (self.node_lifetimes is None) != (self.schema.event is None):
+        if (self.node_lifetimes is None) == (self.schema.kind is ResponseKind.SURVIVAL):
             raise ValueError("a survival tree has times, and no other does")
 
     def _derived(self, engine: _core.Tree, **cut: Any) -> "FittedTree":

@@ -5,7 +5,6 @@ from typing import Any
 
 from treewright import _core
 from treewright._data.reading import Source
-from treewright._data.response import ResponseKind
 from treewright._data.schema import Schema
 from treewright._data.values import as_level
 from treewright._data.variable import Variable
@@ -71,7 +70,7 @@ def loss_for(objective: str, losses: Mapping[str, str], library: str) -> str:
 def schema_for(predictors: list[Variable], loss: str, n_outputs: int, model: Any) -> Schema:
     """Only an estimator knows the labels of its classes."""
     response = Variable("y", None, "number")
-    if LOSSES[loss].response is ResponseKind.CLASSES:
+    if LOSSES[loss].task == "classification":
         n_classes = max(2, n_outputs)
         labels = getattr(model, "classes_", range(n_classes))
         if len(labels) != n_classes:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from treewright._data.response import ResponseKind
 from treewright._data.training import prepare
 from treewright._learners.binary import grow
 from treewright._learners.signature import learner
@@ -30,7 +31,10 @@ def cart(formula: Any, data: Any, given: CartSettings) -> Tree:
         formula, data, task, given.weights, unusable, exposure=given.exposure, threads=given.threads
     )
     schema = prepared.schema
-    if criterion_for(schema, given.criterion) == "poisson" and schema.event is None:
+    if (
+        criterion_for(schema, given.criterion) == "poisson"
+        and schema.kind is not ResponseKind.SURVIVAL
+    ):
         check_counts(schema, prepared.training.response.min())
         given = given.with_shrink_for(prepared.training.response)
     return grow(given, prepared)

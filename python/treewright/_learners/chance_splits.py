@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from treewright import _checks, _core
+from treewright._data.response import ResponseKind
 from treewright._data.training import Training
 from treewright._fitted.tree import FittedTree
 from treewright._text.node_display import children
@@ -34,7 +35,7 @@ def warn_of_chance(tree: FittedTree, training: Training) -> None:
         if n_levels < _MANY_LEVELS:
             continue
         statistic = efficiency * node.rows * _explained(node, [child.node for child in below])
-        if node.counts and (tree.schema.exposure or tree.schema.event):
+        if node.counts and tree.schema.kind is not ResponseKind.NUMBER:
             # The deviance of rare events falls well short of their variance.
             statistic *= min(1, node.deviance / node.weight)
         by_chance = _core.gain_by_chance(

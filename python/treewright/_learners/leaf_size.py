@@ -29,7 +29,7 @@ def _winsorised(training: Training) -> Training:
 
     They still stand far out, so a table that can predict them still gets the leaves for that.
     """
-    if training.n_classes or training.events is not None:
+    if training.kind.task != "regression":
         return training
     exposure = 1.0 if training.exposure is None else training.exposure
     typical = np.median(training.response / exposure) * exposure

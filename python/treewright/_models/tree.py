@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treewright import _checks
+from treewright._data.response import ResponseKind
 from treewright._evaluation.pruning import CrossValidation, cross_validate
 from treewright._fitted.pruning import Subtree
 from treewright._fitted.training_rows import Beside, training_rows
@@ -175,5 +176,5 @@ class Tree(Model[FittedTree], record=FittedTree):
 
 
 def _refuse_survival(tree: FittedTree, picture: str) -> None:
-    if tree.schema.event is not None:
+    if tree.schema.kind is ResponseKind.SURVIVAL:
         raise ValueError(f"{picture} cannot show censored times; plot() draws each leaf's curve")

@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from treewright import _checks
+from treewright._data.response import ResponseKind
 from treewright._data.values import Floats
 from treewright._fitted.record import Fitted
 from treewright._fitted.tree import FittedTree
@@ -58,8 +59,9 @@ def dependence(model: Fitted, found: Dependence, *, ax: Axes | None) -> Axes:
     colours = _class_colours(means, model.positive, is_map)
     dotted: list[str] = []
     labels = [style.shown(x) for x in model.schema.response.levels or (model.response,)]
-    answer = f"mean predicted {model.response if model.schema.event is None else 'relative risk'}"
-    answer += " per unit of exposure" * (model.schema.exposure is not None)
+    is_risk = model.schema.kind is ResponseKind.SURVIVAL
+    answer = f"mean predicted {'relative risk' if is_risk else model.response}"
+    answer += " per unit of exposure" * (model.schema.kind is ResponseKind.RATES)
     if n_classes:
         answer = "probability" + f" of {labels[min(colours)]}" * (len(colours) == 1)
     sample = f"a sample of {MAX_ROWS:,} from " * (found.n_rows > MAX_ROWS)
@@ -94,7 +96,7 @@ def dependence(model: Fitted, found: Dependence, *, ax: Axes | None) -> Axes:
     if len(colours) < n_classes > 2:
         count = f"{len(colours)} " * (len(colours) > 1)
         notes.append(f"the {count}likeliest of {n_classes:,} classes")
-    title = f"Partial dependence of {model.response if model.schema.event is None else 'the risk'}"
+    title = f"Partial dependence of {'the risk' if model.task == 'survival' else model.response}"
     style.dress(ax, title, "; ".join(notes), grid=None if is_map else "y")
     if dotted:
         style.name_rows(ax, dotted)

@@ -92,7 +92,7 @@ class Settings:
         return _checks.threads(self.n_jobs)
 
     def check_response(self, schema: Schema) -> None:
-        if ResponseKind.of(schema) not in self.responses:
+        if schema.kind not in self.responses:
             raise ValueError(f"{self.learner} cannot fit survival times; {USE_ANOTHER_LEARNER}")
 
     def resolved(self, schema: Schema) -> Self:

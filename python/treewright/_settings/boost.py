@@ -129,7 +129,7 @@ class BoostSettings(Seeded, Grouped, ForAnyResponse):
     def implied_task(self) -> Task | None:
         if self.loss_name is None:
             return self.task
-        implied = LOSSES[self.loss_name].response.task
+        implied = LOSSES[self.loss_name].task
         if self.task not in (None, implied):
             raise ValueError(
                 f"loss={self.loss_name!r} is for {implied}, not for task={self.task!r}"
@@ -170,7 +170,7 @@ class BoostSettings(Seeded, Grouped, ForAnyResponse):
                 raise ValueError(
                     f"{each.parameter}={getattr(self, each.parameter):g} needs loss={owner!r}"
                 )
-        if (self.shift or self.clip) and ResponseKind.of(schema) is not ResponseKind.NUMBER:
+        if (self.shift or self.clip) and schema.kind.task != "regression":
             raise ValueError(f"{'shift' if self.shift else 'clip'} is for a numeric response")
         if self.shared_splits and schema.n_classes > 2 and any(_directions(schema, self.monotone)):
             raise ValueError(
@@ -231,12 +231,15 @@ def _loss(schema: Schema, loss: str | None) -> str:
         raise ValueError(
             f"loss='logistic' needs two classes, but {name!r} has {classes}; use 'multinomial'"
         )
-    if loss is not None and LOSSES[loss].response is not ResponseKind.of(schema):
-        task = LOSSES[loss].response.task
+    if loss is not None and (task := LOSSES[loss].task) != schema.kind.task:
         raise ValueError(f"loss={loss!r} is for {task}, which the response {name!r} is not")
-    if loss is None and (schema.event or schema.exposure):
-        return "cox" if schema.event else "poisson"
-    return loss or {0: "squared", 2: "logistic"}.get(classes, "multinomial")
+    usual = {
+        ResponseKind.NUMBER: "squared",
+        ResponseKind.CLASSES: "logistic" if classes == 2 else "multinomial",
+        ResponseKind.RATES: "poisson",
+        ResponseKind.SURVIVAL: "cox",
+    }
+    return loss or usual[schema.kind]
 
 
 def _directions(schema: Schema, monotone: Any) -> list[int]:

@@ -4,19 +4,19 @@ from treewright import _checks
 from treewright._data.response import ResponseKind
 from treewright._data.schema import Schema
 
-CLASS_CRITERIA = ("gini", "entropy", "gain_ratio", "misclass")
+# The first of each is its default.
+_CRITERIA = {
+    ResponseKind.CLASSES: ("gini", "entropy", "gain_ratio", "misclass"),
+    ResponseKind.NUMBER: ("squared_error", "poisson"),
+    ResponseKind.RATES: ("poisson", "squared_error"),
+    ResponseKind.SURVIVAL: ("poisson",),
+}
 
 
 def criterion_for(schema: Schema, criterion: str | None) -> str:
-    match ResponseKind.of(schema):
-        case ResponseKind.CLASSES:
-            return _checks.choice("criterion", criterion or "gini", CLASS_CRITERIA)
-        case ResponseKind.NUMBER:
-            usual = "squared_error" if schema.exposure is None else "poisson"
-            options = ["squared_error", "poisson"]
-            return _checks.choice("criterion for regression", criterion or usual, options)
-        case ResponseKind.SURVIVAL:
-            return _checks.choice("criterion for survival", criterion or "poisson", ["poisson"])
+    options = _CRITERIA[schema.kind]
+    name = "criterion" if schema.n_classes else f"criterion for {schema.kind.task}"
+    return _checks.choice(name, criterion or options[0], options)
 
 
 def check_counts(schema: Schema, least_response: float) -> None:

@@ -55,7 +55,7 @@ class BaggingSettings(Seeded, Grouped, ForAnyResponse):
         return settled
 
     def _criterion_for(self, schema: Schema) -> str:
-        if ResponseKind.of(schema) is ResponseKind.SURVIVAL:
+        if schema.kind is ResponseKind.SURVIVAL:
             return choice("criterion for survival", self.criterion or "logrank", ["logrank"])
         return criterion_for(schema, self.criterion)
 
@@ -68,7 +68,7 @@ class ForestSettings(BaggingSettings):
 
     def features_per_split(self, schema: Schema) -> int:
         width = len(schema.predictors)
-        default: MaxFeatures = 1 / 3 if ResponseKind.of(schema) is ResponseKind.NUMBER else "sqrt"
+        default: MaxFeatures = 1 / 3 if schema.kind.task == "regression" else "sqrt"
         return count_features(self.max_features or default, width)
 
     def _for_data(self, schema: Schema) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from treewright._data.response import ResponseKind
+from treewright._data.response import Task
 from treewright._settings.link import Link
 
 # What a model says of a loss that was a function, which it does not keep.
@@ -10,7 +10,7 @@ CUSTOM = "custom"
 
 
 class Loss(NamedTuple):
-    response: ResponseKind
+    task: Task
     link: Link
     # What the curves measure.
     measure: str
@@ -21,15 +21,15 @@ class Loss(NamedTuple):
 
 
 LOSSES: dict[str, Loss] = {
-    "squared": Loss(ResponseKind.NUMBER, "identity", "mean squared error", is_of_mean=True),
-    "absolute": Loss(ResponseKind.NUMBER, "identity", "mean absolute error"),
-    "huber": Loss(ResponseKind.NUMBER, "identity", "mean Huber loss", "delta"),
-    "quantile": Loss(ResponseKind.NUMBER, "identity", "mean pinball loss", "quantile"),
-    "poisson": Loss(ResponseKind.NUMBER, "log", "mean Poisson deviance", is_of_mean=True),
-    "gamma": Loss(ResponseKind.NUMBER, "log", "mean gamma deviance", is_of_mean=True),
-    "tweedie": Loss(ResponseKind.NUMBER, "log", "mean Tweedie deviance", "power", is_of_mean=True),
-    "logistic": Loss(ResponseKind.CLASSES, "logit", "log loss"),
-    "multinomial": Loss(ResponseKind.CLASSES, "softmax", "log loss"),
-    "cox": Loss(ResponseKind.SURVIVAL, "log", "change in the mean Cox deviance"),
-    CUSTOM: Loss(ResponseKind.NUMBER, "identity", "change in the mean loss"),
+    "squared": Loss("regression", "identity", "mean squared error", is_of_mean=True),
+    "absolute": Loss("regression", "identity", "mean absolute error"),
+    "huber": Loss("regression", "identity", "mean Huber loss", "delta"),
+    "quantile": Loss("regression", "identity", "mean pinball loss", "quantile"),
+    "poisson": Loss("regression", "log", "mean Poisson deviance", is_of_mean=True),
+    "gamma": Loss("regression", "log", "mean gamma deviance", is_of_mean=True),
+    "tweedie": Loss("regression", "log", "mean Tweedie deviance", "power", is_of_mean=True),
+    "logistic": Loss("classification", "logit", "log loss"),
+    "multinomial": Loss("classification", "softmax", "log loss"),
+    "cox": Loss("survival", "log", "change in the mean Cox deviance"),
+    CUSTOM: Loss("regression", "identity", "change in the mean loss"),
 }

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from treewright._data.positive import constrained_answer
+from treewright._data.response import ResponseKind
 from treewright._data.values import Level
 from treewright._fitted.boost import FittedBoosting
 from treewright._settings.losses import LOSSES
@@ -121,7 +122,7 @@ def summarise(model: FittedBoosting) -> BoostingSummary:
     interactions = [list(each) for each in settings.interactions or ()]
     return BoostingSummary(
         response=model.response,
-        has_exposure=model.schema.exposure is not None,
+        has_exposure=model.schema.kind is ResponseKind.RATES,
         positive=model.positive_label,
         interactions=interactions,
         n_unlisted=len(set(model.schema.names).difference(*interactions)),

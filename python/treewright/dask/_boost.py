@@ -7,6 +7,7 @@ from typing import Any
 from distributed import Client, Future
 
 from treewright import _core
+from treewright._data.response import ResponseKind
 from treewright._data.schema import Schema
 from treewright._data.training import Training
 from treewright._holdout.rows import LocalRows, Rows, whole
@@ -66,7 +67,7 @@ class _OnCluster:
         with in_validation():
             require_weights(column is not None, column in list(map(str, validation.columns)))
             rows = prepare_frame_again(self.cluster, schema, validation)
-            return rows if schema.exposure is None else rows.map(as_rates)
+            return rows.map(as_rates) if schema.kind is ResponseKind.RATES else rows
 
     def bins(self, rows: Rows, max_bins: int | None) -> _core.Bins:
         assert isinstance(rows, Partitions)

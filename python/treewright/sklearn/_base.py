@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from treewright._data.positive import called_at, require_two_classes
 from treewright._data.reading import Source
-from treewright._data.response import Task
+from treewright._data.response import ResponseKind, Task
 from treewright._data.values import Floats
 from treewright._evaluation.trial import try_tree
 from treewright._fitted.record import record_of
@@ -229,7 +229,7 @@ class RateRegressor(Regressor):
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, exposure: Any = None) -> float:
         """R-squared. With an exposure it is that of the rates, each weighted by its exposure."""
         rows, schema = self._new_rows(X), record_of(self.model_).schema
-        if schema.exposure is None and exposure is None:
+        if schema.kind is not ResponseKind.RATES and exposure is None:
             return float(super().score(X, y, sample_weight))
         if exposure is None and schema.exposure_column is None:
             raise ValueError(

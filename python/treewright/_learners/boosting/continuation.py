@@ -12,6 +12,7 @@ from treewright._data.arguments import terms_in
 from treewright._data.outcome import Event, Outcome
 from treewright._data.positive import sign_of
 from treewright._data.reading import Source
+from treewright._data.response import ResponseKind
 from treewright._data.schema import Schema
 from treewright._data.training import Prepared, prepare_again, with_design
 from treewright._data.variable import Variable
@@ -120,8 +121,8 @@ def _first_broken(tree: _core.Tree, directions: Mapping[int, int], sign: int) ->
 def prepare_as(schema: Schema, formula: Any, data: Any, given: BoostSettings) -> Prepared:
     """The rows as `init` codes them, but with any new levels after those that it knows."""
     weights, exposure = given.weights, given.exposure
-    if (exposure is None) != (schema.exposure is None):
-        has = "no" if schema.exposure is None else "an"
+    if (exposure is None) == (schema.kind is ResponseKind.RATES):
+        has = "an" if exposure is None else "no"
         raise ValueError(f"init was fitted with {has} exposure, and so must its new trees be")
     if schema.exposure is not None:
         column = exposure if isinstance(exposure, str) else None

@@ -46,7 +46,7 @@ def fit(backend: Backend, given: BoostSettings, init: FittedBoosting | None) -> 
     repeats = Repeats.of(rows, threads, holds_out=holds_out)
     if repeats != Repeats():
         rows = rows.map(repeats.applied)
-    if schema.exposure is not None:
+    if schema.kind is ResponseKind.RATES:
         rows = rows.map(exposure.as_rates)
     settings = settings_for(given, schema, rows.n_rows)
 
@@ -92,7 +92,7 @@ def fit(backend: Backend, given: BoostSettings, init: FittedBoosting | None) -> 
         tuning, curve = choice.tuning, engine.validation_curve
         if curve is not None:
             tuning = tuning._replace(loss=float(curve[engine.n_rounds - 1]))
-        if ResponseKind.of(schema) is ResponseKind.NUMBER and schema.exposure is None:
+        if schema.kind is ResponseKind.NUMBER:
             answers = inverse(engine.link, choice.result.scores)
             spread = learn_spread(schema, choice.judging, answers, engine.gains(), threads)
     if init is not None:

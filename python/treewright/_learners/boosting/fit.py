@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from treewright import _checks, _core
+from treewright._data.response import ResponseKind
 from treewright._data.schema import Schema
 from treewright._data.training import Training, prepare
 from treewright._fitted.boost import Baseline, FittedBoosting, bounded
@@ -97,7 +98,7 @@ def boost(formula: Any, data: Any, given: BoostSettings) -> Boosting:
         prepared.n_rows * schema.n_classes * _SCORE_BYTES, "a score for each row and class"
     )
     fitted = driver.fit(_Local(given, schema, training, prepared.n_dropped), given, init)
-    if training.events is not None:
+    if schema.kind is ResponseKind.SURVIVAL:
         fitted = replace(fitted, baseline=_baseline(fitted, training, init))
     return Boosting(fitted)
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from treewright import _core
+from treewright._data.response import ResponseKind
 from treewright._data.schema import Schema
 from treewright._data.training import Training
 from treewright._data.values import Floats
@@ -83,7 +84,7 @@ class Objective:
             truth = np.asarray(training.response, float)
             start = CustomLoss(function, truth, training.weights).best_constant()
         unit = None
-        if schema.exposure is not None:
+        if schema.kind is ResponseKind.RATES:
             l2_unit: float | None = exposure.l2_unit(settings, sampling.sample(rows, 0))
         else:
             weights = np.concatenate(rows.gather(lightest_weights_of))
@@ -132,14 +133,16 @@ class Objective:
 
     def plan(self, settings: BoostSettings) -> dict[str, Any]:
         """The settings as the engine takes them."""
-        plan = settings.for_engine(self.schema) | {"l2_unit": self.l2_unit}
+        plan: dict[str, Any] = settings.for_engine(self.schema) | {"l2_unit": self.l2_unit}
         if settings.loss == "cox":
             # An event that counts several times is tied with itself.
             plan["loss"]["parameter"] = self.count_unit or 0
         return plan | {"loss": {"name": CUSTOM, "parameter": self.start}} if self.function else plan
 
     def hooks(self, training: Part, validation: Part | None) -> Hooks:
-        objective = self.function and CustomLoss(self.function, training.truth, training.weights)
+        objective = None
+        if self.function is not None:
+            objective = CustomLoss(self.function, training.truth, training.weights)
         offsets = None
         if training.offsets is not None:
             held = (

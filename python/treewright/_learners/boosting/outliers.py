@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from treewright import _core
-from treewright._data.response import ResponseKind
 from treewright._data.training import Training
 from treewright._data.values import Floats
 from treewright._evaluation.measure import Measure
@@ -89,7 +88,7 @@ def _excess(
 
 def _row_losses(settings: BoostSettings, truth: Any, answers: Any) -> Floats:
     keywords = settings.saved()
-    metric = METRICS[str(metric_of_loss(keywords, ResponseKind.NUMBER))]
+    metric = METRICS[str(metric_of_loss(keywords, "regression"))]
     return Measure(metric, Context(keywords)).row_losses(truth, answers)
 
 

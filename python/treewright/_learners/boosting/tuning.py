@@ -8,7 +8,7 @@ import numpy as np
 from treewright import _core
 from treewright._data.schema import Schema
 from treewright._data.training import Training
-from treewright._fitted.boost import Tuning
+from treewright._fitted.boost import SelfTuning
 from treewright._holdout import sampling
 from treewright._holdout.rows import Rows
 from treewright._learners.boosting.candidates import LARGE_ROWS, candidates_for
@@ -44,7 +44,7 @@ _CLEAR_LEAD = 2
 class Choice(NamedTuple):
     # Those of the final fit, which with validation rows has yet to stop early.
     settings: BoostSettings
-    tuning: Tuning
+    tuning: SelfTuning
     # The race that chose them.
     judging: Judging
     result: Result
@@ -98,13 +98,13 @@ class Tuner:
 
     def _record(
         self, chosen: list[str], n_candidates: int, judging: Judging, result: Result
-    ) -> Tuning:
+    ) -> SelfTuning:
         words, n_sampled = judging.words(are_copies=self.are_copies), judging.training.table.n_rows
         if n_sampled < self.rows.n_rows and self.validation is None:
             words += f", in a sample of {n_sampled:,} rows"
         is_finite = np.isfinite(result.curve).all()
         curve = [float(f"{loss:.6g}") for loss in result.curve] if is_finite else None
-        return Tuning(chosen, n_candidates, words, result.loss, curve, result.rounds)
+        return SelfTuning(chosen, n_candidates, words, result.loss, curve, result.rounds)
 
     def _with_clipped_outliers(
         self, candidates: list[BoostSettings], judging: Judging, plain: Result

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from treewright._data.response import ResponseKind
 from treewright._data.schema import Schema
 from treewright._data.training import Training, prepare_again
 from treewright._learners.boosting.exposure import as_rates
@@ -34,7 +35,11 @@ def read_validation(schema: Schema, validation: Any, is_weighted: bool) -> Train
         ):
             weights = schema.weights_column
         require_weights(is_weighted, weights is not None)
-        if exposure is None and schema.exposure is not None and schema.exposure_column is None:
+        if (
+            exposure is None
+            and schema.kind is ResponseKind.RATES
+            and schema.exposure_column is None
+        ):
             raise ValueError("these rows need their exposure too; pass (X, y, weights, exposure)")
         rows = prepare_again(schema, source, truth, weights, None, exposure=exposure).training
         require_comparable(rows)
