@@ -21,6 +21,13 @@ FIXTURES = Path(__file__).parent / "fixtures"
 # Files that LightGBM and XGBoost saved, of models of `table(60, seed=1)`.
 SOURCES = Path(__file__).parent / "sources"
 
+RECIPES = [
+    *({kind: ["size", "shadow"]} for kind in ("ratio", "sum", "difference", "product")),
+    {"linear": {"size": 1, "shadow": -0.4}},
+    *({kind: ["kind", "flag"]} for kind in ("mean", "count")),
+    *({part: ["zoned"]} for part in ("weekday", "hour", "month", "yearday", "timeofday")),
+]
+
 
 def table(rows, seed):
     rng = np.random.default_rng(seed)
@@ -109,6 +116,12 @@ def specimens():
         "boost_positive": tw.boost(x, two, positive=False, monotone={"size": -1}, **boost),
         "boost_metric": tw.boost(x, two, validation=0.3, metric="auc", **boost),
         "boost_shared": tw.boost(x, three, shared_splits=True, interactions=[["size"]], **boost),
+        "boost_derived": tw.boost(
+            "y ~ size + shadow + kind + flag + zoned", kinds, derive=RECIPES, blend=True, **boost
+        ),
+        "boost_clipped": tw.boost(x, y, clip=(-1, 1), **boost),
+        "boost_timed": tw.boost("y ~ size + kind", kinds, time="day", **tuned),
+        "forest_grouped": tw.forest("y ~ size + kind", kinds, groups="e", max_depth=2, **few),
         "boost_tuned_numbers": tw.boost(x, y, **tuned),
         "boost_tuned_two": tw.boost(x, two, monotone={"size": 1}, **tuned),
         "boost_tuned_three": tw.boost(x, three, **tuned),
@@ -181,6 +194,8 @@ def estimator_answers(estimator, rows):
 
 def has_quantiles(model):
     is_exposed = record_of(model).schema.exposure is not None
+    if isinstance(model, tw.Boosting):
+        return record_of(model).spread is not None
     return isinstance(model, tw.Forest) and model.task == "regression" and not is_exposed
 
 
