@@ -148,6 +148,12 @@ def test_it_tunes_itself(settings):
     assert tw.boost(SURV, DATA, n_jobs=2, **settings)._to_bytes() == model._to_bytes()
 
 
+@pytest.mark.parametrize(("rows", "events"), [(6, 6), (300, 1)])
+def test_too_few_events_to_hold_out_give_a_plain_fit(rows, events):
+    fit = tw.boost(SURV, DATA[:rows].assign(event=np.arange(rows) < events))
+    assert fit.n_trees == 100 and not fit.summary().chosen
+
+
 def test_rare_events_reach_every_fold():
     data = DATA.assign(event=np.arange(300) < 8)
     folds = Judging.on_folds(prepare(SURV, data, None, None).training, 0).folds

@@ -21,7 +21,7 @@ from treewright._learners.boosting import exposure
 from treewright._learners.boosting.backend import Backend
 from treewright._learners.boosting.derive import growth
 from treewright._learners.boosting.hooks import Objective
-from treewright._learners.boosting.judging import clip_responses
+from treewright._learners.boosting.judging import Judging, clip_responses
 from treewright._learners.boosting.opposed import warn_of_opposed_constraints
 from treewright._learners.boosting.outliers import huber_delta, shift_between
 from treewright._learners.boosting.spread import learn_spread
@@ -48,9 +48,10 @@ def fit(backend: Backend, given: BoostSettings, init: FittedBoosting | None) -> 
         rows = rows.map(repeats.applied)
     if schema.kind is ResponseKind.RATES:
         rows = rows.map(exposure.as_rates)
-    settings = settings_for(given, schema, rows.n_rows)
+    settings = settings_for(given, schema, rows)
 
     validation, held_out = None, None
+    # Resolved settings keep only a fraction, so the first case is that of a table.
     if settings.validation is None and given.validation is not None:
         validation = backend.validation_rows(schema)
     elif settings.validation is not None and settings.n_trees is not None:
@@ -77,8 +78,12 @@ def fit(backend: Backend, given: BoostSettings, init: FittedBoosting | None) -> 
     to_balance = rows if choice is not None and _misses_the_total(given, settings) else None
     if settings.clip:
         rows = rows.map(partial(clip_responses, settings.clip))
-    grown, grow = growth.grower(backend, settings, objective, (rows, validation), bins, threads)
-    schema, n_rows = grown if init is None else schema, min(rows.n_rows, n_rows)
+    with_derived, grow = growth.grower(
+        backend, settings, objective, (rows, validation), bins, threads
+    )
+    schema = with_derived if init is None else schema
+    # Fewer rows are reported if a share is held out, but no more because counts were divided.
+    n_rows = min(rows.n_rows, n_rows)
     # A cluster's workers can now drop all but the bins.
     del rows, validation
     with progress_bar(given.progress, settings.n_trees or 0, "tree") as report:
@@ -157,10 +162,21 @@ def _totals(
     ]
 
 
-def settings_for(given: BoostSettings, schema: Schema, n_rows: int) -> BoostSettings:
+def _can_hold_out(schema: Schema, rows: Rows, seed: int) -> bool:
+    if rows.n_rows < max(_MIN_TUNING_ROWS, schema.n_classes + 1):
+        return False
+    # A fold of survival times needs an event that another of its rows outlasts.
+    is_survival = schema.kind is ResponseKind.SURVIVAL
+    return not is_survival or bool(Judging.on_folds(sampling.sample(rows, seed), seed).folds)
+
+
+def settings_for(given: BoostSettings, schema: Schema, rows: Rows) -> BoostSettings:
     """Resolves the settings, and refuses a fit that could not stop or would not fit in memory."""
-    can_hold_out = n_rows >= max(_MIN_TUNING_ROWS, schema.n_classes + 1)
-    if given.n_trees is None and given.validation is None and not can_hold_out:
+    if (
+        given.n_trees is None
+        and given.validation is None
+        and not _can_hold_out(schema, rows, given.drawn_seed)
+    ):
         given = replace(given, n_trees=_UNTUNED_TREES, patience=None, metric=None)
     settings = given.resolved(schema)
     if (n_trees := settings.n_trees) is None:
@@ -170,7 +186,7 @@ def settings_for(given: BoostSettings, schema: Schema, n_rows: int) -> BoostSett
             raise ValueError(
                 f"{name} needs rows to watch; pass validation=, such as validation=0.2"
             )
-    plan = settings.for_engine(schema)
+    plan, n_rows = settings.for_engine(schema), rows.n_rows
     depth = min(_checks.limit("max_depth", settings.max_depth), 32)
     leaves = min(plan["max_leaves"] or n_rows, 2**depth, n_rows // plan["min_samples_leaf"])
     # With patience, n_trees is only a ceiling.

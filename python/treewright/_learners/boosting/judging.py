@@ -1,9 +1,10 @@
 """The rows on which a fit tunes itself, and the folds in which it holds them out."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from treewright._data.training import Training
 from treewright._data.values import Floats
@@ -48,13 +49,21 @@ class Judging(NamedTuple):
             count, used = _PERIODS - 1, min(used, _PERIODS_JUDGED)
         is_random = rows.times is None and rows.groups is None
         count = min(count, design.max_folds)
-        every = design.folds(count, [seed, 1]) if count > (rows.times is None) else []
+        min_folds = 2 if rows.times is None else 1
+        every = design.folds(count, [seed, 1]) if count >= min_folds else []
         folds = [fold for each in every if (fold := _usable(rows, design, each))]
         if not folds and not is_random:
+            # No fold by group or time is usable, so the rows are dealt at random.
             return cls.on_folds(rows._replace(groups=None, times=None), seed)
         folds = folds[:used] if rows.times is None else folds[-used:]
         of_count = f" of {count}" * (used < count and rows.times is None)
-        return cls(rows, None, folds, f"{len(folds)}{of_count}", "folds" if count > 1 else "fold")
+        return cls(
+            rows,
+            None,
+            folds,
+            f"{len(folds)}{of_count}",
+            "folds" if of_count or len(folds) > 1 else "fold",
+        )
 
     def first(self, count: int) -> "Judging":
         """With only so many of its folds."""
@@ -81,6 +90,11 @@ class Judging(NamedTuple):
     def held_out(self) -> Positions:
         """The positions in `judged` of the held-out rows, fold after fold."""
         return np.concatenate([held for _, held in self.folds])
+
+    @property
+    def truth(self) -> NDArray[Any]:
+        """The responses of `held_out`."""
+        return self.judged.response[self.held_out]
 
     @property
     def weights(self) -> Floats:

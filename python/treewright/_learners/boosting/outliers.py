@@ -61,7 +61,7 @@ def outlier_bounds(
 
     The `scores` are held-out ones, so a large response that the table predicts is ordinary.
     """
-    truth = judging.judged.response[judging.held_out]
+    truth = judging.truth
     losses = _row_losses(settings, truth, inverse(LOSSES[str(settings.loss)].link, scores))
     cap = cap_of(losses.clip(0))
     low, high = float(truth[losses <= cap].min()), float(truth[losses <= cap].max())
@@ -94,7 +94,7 @@ def _row_losses(settings: BoostSettings, truth: Any, answers: Any) -> Floats:
 
 def balanced(result: Result, judging: Judging) -> Floats:
     """The held-out scores, shifted to give back the total of the responses, outliers and all."""
-    truth, link = judging.judged.response[judging.held_out], LOSSES[str(result.winner.loss)].link
+    truth, link = judging.truth, LOSSES[str(result.winner.loss)].link
     means = [np.average(x, weights=judging.weights) for x in (truth, inverse(link, result.scores))]
     return result.scores + shift_between(link, *means)
 
@@ -106,7 +106,7 @@ def shift_between(link: Link, wanted: float, mean: float) -> float:
 
 def unclipped(result: Result, judging: Judging, objective: Objective) -> Result:
     """With its curve moved to the loss on the responses as they are, which is the one to report."""
-    truth = judging.judged.response[judging.held_out]
+    truth = judging.truth
     if not result.winner.clip or not (row_losses := objective.row_losses(result.winner, truth)):
         return result
     is_of_mean = LOSSES[str(result.winner.loss)].is_of_mean

@@ -13,7 +13,7 @@ from treewright._learners.boosting.judging import Judging
 from treewright._progress import progress_bar
 from treewright._settings.boost import BoostSettings
 
-# Candidates race at a high learning rate, and the winner is refitted at a lower one.
+# Candidates race at a high learning rate, and the winner is usually refitted at a lower one.
 RACE_RATE = 0.12
 MAX_ROUNDS = 1000
 # The rounds between two looks at the curves double up to the first of these, or are that fraction
@@ -23,7 +23,7 @@ _FIRST_STAGE_ROUNDS, _STAGE_ROUNDS, _STAGE_FRACTION = 5, 20, 0.15
 _MIN_ROUNDS = 40
 # A candidate goes on if its last quarter of rounds gained this fraction of its loss, or this many
 # standard errors. The second holds where a few huge responses make up most of the loss.
-_MIN_GAIN, _MIN_GAIN_ERRORS = 5e-4, 0.7
+_MIN_GAIN, _MIN_SIGNIFICANCE = 5e-4, 0.7
 # The race is over once a loss is this fraction of the first. It must be tiny, or huge responses
 # would end the race before the small ones beside them are fitted.
 _PERFECT = 1e-12
@@ -77,8 +77,9 @@ def race(
             schedule,
             threads,
         )
-    winner = int(np.argmin([each.curve.min() for each in schedule.entrants]))
+    winner = int(np.argmin([each.by_step.min() for each in schedule.entrants]))
     curve, scores = schedule.entrants[winner].losses, schedule.entrants[winner].best_scores
+    # Where rows have no loss of their own, the gain counts from the end of the first round.
     significance = comparison.significance(schedule.start, scores, curve[0], curve.min())
     # The positive-part James-Stein factor: the share of the gain that luck does not explain.
     rounds = 1 + int(curve.argmin() * (1 - max(significance, 1) ** -2))
@@ -121,20 +122,20 @@ class _Entrant:
     def __init__(self, stride: int) -> None:
         # The held-out loss after each round, and after each step of the race, of `stride` rounds.
         self.losses: Floats = np.empty(0)
-        self.curve: Floats = np.empty(0)
+        self.by_step: Floats = np.empty(0)
         self.stride = stride
         self.best_scores: Floats = np.empty(0)
-        # The held-out scores at the ends of the latest stages, by their rounds.
+        # The held-out scores at the ends of the latest stages, by their steps.
         self.stages: dict[int, Floats] = {}
 
     def record(self, losses: Floats, scores: Floats) -> None:
-        before, self.losses = len(self.curve), np.append(self.losses, losses)
-        self.curve = self.losses[self.stride - 1 :: self.stride]
-        rounds, best = len(self.curve), int(self.curve.argmin()) + 1
+        before, self.losses = len(self.by_step), np.append(self.losses, losses)
+        self.by_step = self.losses[self.stride - 1 :: self.stride]
+        steps, best = len(self.by_step), int(self.by_step.argmin()) + 1
         if best > before:
-            is_nearer_last = before and best - before < rounds - best
+            is_nearer_last = before and best - before < steps - best
             self.best_scores = self.stages[before] if is_nearer_last else scores
-        self.stages[rounds] = scores
+        self.stages[steps] = scores
 
 
 class _Schedule:
@@ -164,33 +165,33 @@ class _Schedule:
                 entrant.record(self._comparison.fold_weights @ losses, joined)
             else:
                 self.start = joined
-        rounds = max(len(each.curve) for each in self.entrants)
+        steps = max(len(each.by_step) for each in self.entrants)
         if self._report:
-            self._report(rounds)
-        stage = max(min(rounds, _STAGE_ROUNDS), _FIRST_STAGE_ROUNDS, int(_STAGE_FRACTION * rounds))
-        stage = min(stage, self._max_rounds - rounds)
-        if not rounds:
+            self._report(steps)
+        stage = max(min(steps, _STAGE_ROUNDS), _FIRST_STAGE_ROUNDS, int(_STAGE_FRACTION * steps))
+        stage = min(stage, self._max_rounds - steps)
+        if not steps:
             return [stage * each.stride for each in self.entrants]
-        leading = min(each.curve.min() for each in self.entrants)
+        leading = min(each.by_step.min() for each in self.entrants)
         return [
-            stage * each.stride * (len(each.curve) == rounds and self._goes_on(each, leading))
+            stage * each.stride * (len(each.by_step) == steps and self._goes_on(each, leading))
             for each in self.entrants
         ]
 
     def _goes_on(self, entrant: _Entrant, leading: float) -> bool:
-        curve, rounds = entrant.curve, len(entrant.curve)
+        curve, steps = entrant.by_step, len(entrant.by_step)
         if (
             self._patience is not None
-            and entrant.stride * (rounds - curve.argmin()) > self._patience
+            and entrant.stride * (steps - curve.argmin()) > self._patience
         ):
             return False
         if len(entrant.losses) >= self._max_rounds:
             return False
         if 0 <= leading <= _PERFECT * curve[0]:
             return False
-        if rounds < self._min_rounds:
+        if steps < self._min_rounds:
             return True
-        best, since = curve.min(), rounds - max(self._min_rounds // 2, rounds // 4)
+        best, since = curve.min(), steps - max(self._min_rounds // 2, steps // 4)
         then = max(stage for stage in entrant.stages if stage <= since)
         entrant.stages = {stage: x for stage, x in entrant.stages.items() if stage >= then}
         if best == leading and self._patience is not None:
@@ -198,8 +199,8 @@ class _Schedule:
         gain = curve[:since].min() - best
         if not (gain > 0 and best - _HOPE * gain <= leading):
             return False
-        scores, losses = (entrant.stages[then], entrant.stages[rounds]), curve[[then - 1, -1]]
+        scores, losses = (entrant.stages[then], entrant.stages[steps]), curve[[then - 1, -1]]
         return bool(
             gain > _MIN_GAIN * abs(best)
-            or self._comparison.significance(*scores, *losses) > _MIN_GAIN_ERRORS
+            or self._comparison.significance(*scores, *losses) > _MIN_SIGNIFICANCE
         )
