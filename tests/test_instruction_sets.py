@@ -7,8 +7,10 @@ import pickle
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
+from derived.recipes import fitted
 from learners import LEARNERS, outputs, usable
 from tables import mixed
 from treewright import _core
@@ -24,6 +26,11 @@ def digests():
                 model = learner.fit_tiny("y ~ .", data, n_jobs=1)
                 parts = pickle.dumps(model), outputs(model, new).tobytes()
                 found[f"{learner.name} {classes}"] = [hashlib.sha256(p).hexdigest() for p in parts]
+    # Three thousand steps of a network would magnify any difference.
+    x = np.random.default_rng(0).normal(size=(500, 7)).astype(np.float32)
+    network = {"steps": 3000, "learning_rate": 0.02, "l1": 0.03, "seed": 0}
+    found["directions"] = repr(_core.find_directions(x, x[:, :2] * x[:, 2:4], network))
+    found["derived"] = hashlib.sha256(fitted()[0].predict(fitted()[1]).tobytes()).hexdigest()
     return found
 
 

@@ -79,6 +79,10 @@ def test_with_time_the_calendar_is_judged_on_later_rows():
     model = tw.boost("y ~ t", data[:1200], time="t")
     assert {"weekday(t)", "timeofday(t)"} <= set(model.derived)
     assert error(model, data[1200:]) < 1.3
+    with pytest.raises(ValueError, match=r"'weekday\(t\)' is derived.*put it in the formula"):
+        model.dependence(data, "weekday(t)")
+    derived = tw.boost("y ~ t + hour(t) + month(t)", data[:1200], time="t").derived
+    assert derived == ["weekday(t)"]
 
 
 @pytest.mark.parametrize("seed", range(4))

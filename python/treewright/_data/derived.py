@@ -81,6 +81,7 @@ def can_enter(kind: str, variable: Variable) -> bool:
             return variable.kind == "factor"
         case "calendar":
             # Times with several offsets, or in a zone without a name, have no one clock.
-            return variable.kind in ("date", "datetime") or variable.zone is not None
+            has_zone = variable.kind == "utc" and variable.zone is not None
+            return has_zone or variable.kind in ("date", "datetime")
         case _:
             return variable.is_plain_number

@@ -105,6 +105,10 @@ def _positions(schema: Schema, names: str | Sequence[str]) -> list[int]:
     known = {each.column: at for at, each in reversed(list(enumerate(schema.predictors)))}
     known |= {name: at for at, name in enumerate(schema.names)}
     for name in map(str, listed):
+        if derived := next((each for each in schema.derived if each.name == name), None):
+            inputs = ", ".join(repr(schema.names[at]) for at in derived.inputs)
+            remedy = ", or put it in the formula" * (derived.kind == "calendar")
+            raise ValueError(f"{name!r} is derived, and cannot be set; ask about {inputs}{remedy}")
         if name not in known:
             hint = _checks.nearest(name, schema.names)
             raise ValueError(f"the model has no predictor {name!r}{hint}")

@@ -29,8 +29,6 @@ MIN_RATE, MAX_RATE = 0.02, 0.3
 # The final model's size, which decides how long it takes to fit and to predict with.
 TREES, MAX_TREES = 600, 1000
 MAX_ROW_TREES = 4e8
-# Each of a blend's two models gets the trees of one model over this.
-_BLEND_SIZE = 1.4
 # The best number of rounds grows about as this power of the rows.
 ROUNDS_BY_ROWS = 0.35
 LEAVES_BY_ROWS = 0.25
@@ -48,6 +46,8 @@ class Choice(NamedTuple):
     # The race that chose them.
     judging: Judging
     result: Result
+    # The held-out loss without derived columns.
+    plain_loss: float
 
 
 @dataclass(frozen=True)
@@ -78,6 +78,7 @@ class Tuner:
             judging, weight_kept = self._judging(size)
             rivals = [each for each in candidates if each in (candidates[0], result.winner)]
             result = self.race(rivals, judging)
+        plain_loss = unclipped(result, judging, self.objective).loss
         judging, result = self._with_derived_columns(result, judging)
         result = unclipped(result, judging, self.objective)
 
@@ -94,7 +95,8 @@ class Tuner:
         chosen += [
             x for x in ("clip", "shared_splits") if getattr(final, x) != getattr(settings, x)
         ]
-        return Choice(final, self._record(chosen, n_candidates, judging, result), judging, result)
+        record = self._record(chosen, n_candidates, judging, result)
+        return Choice(final, record, judging, result, plain_loss)
 
     def _record(
         self, chosen: list[str], n_candidates: int, judging: Judging, result: Result
@@ -135,11 +137,11 @@ class Tuner:
         return judging, plain._replace(winner=replace(plain.winner, derive=derive, blend=None))
 
     def error_on_new_groups(self, choice: Choice, grouped: Training) -> float:
-        """The winner's least loss with these groups held out, over the one that it reports."""
+        """The winner's least loss with these groups held out, over that with rows held out."""
         judging = Judging.on_folds(grouped, self.settings.drawn_seed)
         result = replace(self, progress=False).race([choice.result.winner], judging)
         result = unclipped(result, judging, self.objective)
-        return result.loss / choice.result.loss if choice.result.loss > 0 else np.inf
+        return result.loss / choice.plain_loss if choice.plain_loss > 0 else np.inf
 
     def _judging(self, max_rows: int) -> tuple[Judging, float]:
         """With the fraction of the sample's weight that is left once the heaviest are capped."""
@@ -167,12 +169,12 @@ class Tuner:
             # Larger trees take in the further rows more cheaply than further rounds do.
             winner = replace(winner, max_leaves=round(winner.max_leaves * growth**LEAVES_BY_ROWS))
             rounds /= growth ** (LEAVES_BY_ROWS / 2)
+        # A blend's two models share the bounds on size.
+        rounds *= 2 if winner.blend else 1
         # A quantile's shift holds only for the rate that it was found at.
         if settings.learning_rate is None and settings.loss != "quantile":
-            size = _BLEND_SIZE if winner.blend else 1
-            rate, rounds = _final_rate(rate, size * rounds, self.objective.schema, n_rows)
-            rounds /= size
-        rounds *= 2 if winner.blend else 1
+            rate, rounds = _final_rate(rate, rounds, self.objective.schema, n_rows)
+        rounds = max(rounds, 2) if winner.blend else rounds
         if self.validation is None:
             return replace(winner, learning_rate=rate, n_trees=round(rounds), patience=None)
         patience = settings.patience or max(20, round(rounds / 4))

@@ -137,4 +137,4 @@ def _name(recipe: Recipe, schema: Schema, shares: Floats) -> str:
         *(f"{'-+'[w > 0]} {abs(w):g} {name}" for w, name in others),
     ]
     n_more = len(names) - len(terms)
-    return " ".join(terms) + f" + {n_more} more" * (n_more > 0)
+    return " ".join(terms) + f" + ({n_more} more)" * (n_more > 0)

@@ -29,7 +29,7 @@ class Outcome(NamedTuple):
     result: Result
     # The fall from the plain model's loss, as a fraction of it and in standard errors.
     gain: float
-    errors: float
+    significance: float
     is_blend: bool
     # Those of the last fold, which with `time` has the most rows.
     recipes: list[Recipe]
@@ -74,15 +74,19 @@ class Outcomes:
 
     def _outcome(self, scores: Floats, curve: Floats, rounds: int, *, is_blend: bool) -> Outcome:
         was, loss = self._was, float(curve[rounds - 1])
-        gain, seeming_gain, errors = was - loss, was - self._loss_of(scores, otherwise=loss), 0.0
+        gain, seeming_gain, significance = (
+            was - loss,
+            was - self._loss_of(scores, otherwise=loss),
+            0.0,
+        )
         if gain > 0 and seeming_gain > 0:
-            errors = self._comparison.significance(self._before, scores, was, loss)
-            errors *= gain / seeming_gain
+            significance = self._comparison.significance(self._before, scores, was, loss)
+            significance *= gain / seeming_gain
         constant = np.broadcast_to(np.average(scores, 0, self._judging.weights), scores.shape)
         signal = self._comparison.significance(constant, scores, was, loss)
         result = Result(self._plain.winner, curve, rounds, scores, signal)
         fraction = gain / abs(was or math.inf)
-        return Outcome(self._judging, result, fraction, errors, is_blend, self._recipes)
+        return Outcome(self._judging, result, fraction, significance, is_blend, self._recipes)
 
 
 def _hazard_losses(judging: Judging) -> Callable[[Floats], Floats]:

@@ -31,6 +31,8 @@ _FACTORS_BY_SIZE = {1: 12, 2: 8, 3: 4}
 # Trees find the means of fewer levels, or combinations of levels, by themselves.
 _MANY_LEVELS = 30
 _MAX_TARGETS = 3
+# The calendar parts that are tried, each with the terms of a formula that say much the same.
+_PARTS = {"weekday": ["weekday"], "yearday": ["yearday", "month"], "timeofday": ["hour"]}
 # The candidates compete with so many of the user's columns.
 _RIVALS = 48
 # The quick fits that rank the predictors, and then the candidates.
@@ -51,14 +53,16 @@ def can_combine(schema: Schema, sets: Sequence[Sequence[int]]) -> bool:
 
 
 def calendar_parts(schema: Schema, sets: Sequence[Sequence[int]]) -> list[Recipe]:
-    """Those of the first few columns of times."""
-    times = _of_kind(schema, "calendar", list(dict.fromkeys(chain(*sets))))[:_TIMES]
-    return [
-        Recipe(part, (at,))
-        for at in times
-        for part in ("weekday", "yearday", "timeofday")
-        if part != "timeofday" or schema.predictors[at].kind != "date"
-    ]
+    """Those of the first few columns of times, unless the formula has them or their like."""
+    in_formula = {(each.column, each.transform) for each in schema.predictors}
+    found = []
+    for at in _of_kind(schema, "calendar", list(dict.fromkeys(chain(*sets))))[:_TIMES]:
+        times = schema.predictors[at]
+        for part, alike in _PARTS.items():
+            is_new = in_formula.isdisjoint((times.column, each) for each in alike)
+            if is_new and (part != "timeofday" or times.kind != "date"):
+                found.append(Recipe(part, (at,)))
+    return found
 
 
 def propose(sets: Sequence[Sequence[int]], maker: Maker, check: Check) -> list[Column]:

@@ -35,14 +35,15 @@ Proposer: TypeAlias = Callable[[Maker, Check], list[Column]]
 # Fewer rows cannot tell a useful column from a lucky one.
 MIN_ROWS = 150
 # Derived columns must lower the loss by this fraction, and by so many standard errors.
-_MIN_GAIN, _MIN_ERRORS = 0.01, 2.0
+_MIN_GAIN, _MIN_SIGNIFICANCE = 0.01, 2.0
 # The model must also beat a constant by so many standard errors, which noise does not.
 _MIN_SIGNAL = 4.0
-# A blend has more trees, so it must beat the better of its two models by this fraction.
-_MIN_BLEND_GAIN = 0.015
+# Each of a blend's models gets half of the final trees. So it must beat the better of the two by
+# this fraction, and they may need only so many rounds each.
+_MIN_BLEND_GAIN, _MAX_BLEND_ROUNDS = 0.015, 600
 # Half of the folds settle the matter if they show less than half of what is needed, or if they
 # hold so many rows and show a gain of so many standard errors.
-_SETTLING_ROWS, _SETTLING_ERRORS = 2500, 4.0
+_SETTLING_ROWS, _SETTLING_SIGNIFICANCE = 2500, 3.0
 # A fold may take this many rounds, however few the plain fit took.
 _MIN_ROUNDS, _MIN_PATIENCE = 300, 30
 
@@ -63,8 +64,9 @@ class Trial:
         if given := read_recipes(schema, self.settings.derive):
             best = self._outcome(self._fit(partial(_as_given, given), self.judging.folds))
         for outcome in map(self._judge, self._proposers()):
-            is_clear = outcome.errors >= _MIN_ERRORS and outcome.result.significance >= _MIN_SIGNAL
-            if is_clear and outcome.gain >= least_gain and outcome.recipes:
+            is_clear = outcome.significance >= _MIN_SIGNIFICANCE
+            has_signal = outcome.result.significance >= _MIN_SIGNAL
+            if is_clear and has_signal and outcome.gain >= least_gain and outcome.recipes:
                 best, least_gain = outcome, outcome.gain + _MIN_GAIN
         if best is None:
             return None
@@ -98,8 +100,11 @@ class Trial:
         n_first = max(2, len(folds) // 2) if is_sequential else len(folds)
         fits = self._fit(proposer, folds[:n_first])
         first = self._outcome(fits)
-        is_clear = len(first.result.scores) >= _SETTLING_ROWS and first.errors >= _SETTLING_ERRORS
-        is_hopeless = first.gain < _MIN_GAIN / 2 or first.errors < _MIN_ERRORS / 2
+        is_clear = (
+            len(first.result.scores) >= _SETTLING_ROWS
+            and first.significance >= _SETTLING_SIGNIFICANCE
+        )
+        is_hopeless = first.gain < _MIN_GAIN / 2 or first.significance < _MIN_SIGNIFICANCE / 2
         if not folds[n_first:] or is_hopeless or is_clear:
             return first
         return self._outcome(fits + self._fit(proposer, folds[n_first:]))
@@ -143,7 +148,8 @@ class Trial:
         if asked is False or not self._has_row_losses or judging.validation is not None:
             return alone
         blend = outcomes.blend()
-        return blend if asked or blend.gain >= max(alone.gain, 0) + _MIN_BLEND_GAIN else alone
+        is_better = blend.gain >= max(alone.gain, 0) + _MIN_BLEND_GAIN
+        return blend if asked or (is_better and blend.result.rounds <= _MAX_BLEND_ROUNDS) else alone
 
 
 def _as_given(recipes: list[Recipe], maker: Maker, _: Check) -> list[Column]:
