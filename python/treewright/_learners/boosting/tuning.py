@@ -84,7 +84,7 @@ class Tuner:
 
         final = self._for_every_row(result, judging, is_large=is_large)
         if settings.l2 is None and final.l2 and weight_kept < 1:
-            # It is in rows of the mean weight, which the heaviest will raise again.
+            # l2 is in units of the mean weight, which is higher once the weights are not capped.
             final = replace(final, l2=float(f"{final.l2 * weight_kept:.2g}"))
         if settings.loss == "quantile" and settings.shift is None:
             final = replace(final, shift=self._coverage_shift(judging, result))
@@ -118,7 +118,7 @@ class Tuner:
             return None
         candidates = [replace(each, clip=clip) for each in candidates]
         result = self.race(candidates, judging)
-        truth = judging.judged.response[judging.held_out]
+        truth = judging.truth
         comparison = Comparison(judging, self.objective.row_losses(plain.winner, truth))
         # If the plain fit clearly does better, the large responses are the signal.
         scores, loss = balanced(result, judging), unclipped(result, judging, self.objective).loss
@@ -185,7 +185,7 @@ class Tuner:
 
         A quantile fits its training rows too well, and so covers fewer new ones than it should.
         """
-        residuals = judging.judged.response[judging.held_out] - result.scores[:, 0]
+        residuals = judging.truth - result.scores[:, 0]
         level = self.settings.quantile
         return float(np.quantile(residuals, level, method="inverted_cdf", weights=judging.weights))
 
