@@ -238,7 +238,7 @@ impl CartRules<'_> {
         if (left - right).abs() > ROUNDING * (left + right) {
             split.missing = if left > right { Missing::Left } else { Missing::Right };
         }
-        if search.side_rows().iter().sum::<usize>() == search.columns.rows.len() {
+        if !search.has_unplaced() {
             return;
         }
         let rows = search.scratch.sides.iter_mut().zip(search.columns.rows);

@@ -1,7 +1,7 @@
 //! From the choice that a search made to a split, and the side to which it sends each row.
 
 use super::node_columns::NodeColumn;
-use super::{Choice, Division, NodeColumns, NodeSearch, Scratch, room};
+use super::{Choice, Division, NodeColumns, NodeSearch, Scratch, add_moments, room};
 use crate::data::{Ranks, SortedList};
 use crate::tree::{Missing, Split, Test};
 
@@ -59,6 +59,44 @@ impl NodeSearch<'_> {
         let test = columns.test(column, &form, candidate.division);
         let missing = [Missing::Left, Missing::Right, Missing::Stop][missing as usize];
         Split::new(column, test, missing, candidate.gain)
+    }
+
+    /// Whether the applied split leaves a row without a side.
+    pub fn has_unplaced(&self) -> bool {
+        bytemuck::cast_slice(&self.scratch.sides).contains(&(Side::Neither as u8))
+    }
+
+    /// How many rows the applied split sends left, and how many right.
+    pub(super) fn side_rows(&self) -> [usize; 2] {
+        // Bit 0 marks the right side and bit 1 neither, so a word counts eight rows at once.
+        const LOW_BITS: u64 = u64::from_le_bytes([1; 8]);
+        let count = |word: u64| ((word & LOW_BITS).wrapping_mul(LOW_BITS) >> 56) as usize;
+        let (eights, rest) = bytemuck::cast_slice::<_, u8>(&self.scratch.sides).as_chunks::<8>();
+        let words = eights.iter().map(|&eight| u64::from_le_bytes(eight));
+        let last = rest.iter().fold(0, |word, &side| word << 8 | u64::from(side));
+        let add =
+            |[right, neither]: [usize; 2], word| [right + count(word), neither + count(word >> 1)];
+        let [right, neither] = words.fold(add([0; 2], last), add);
+        [self.scratch.sides.len() - right - neither, right]
+    }
+
+    /// The sums of an amount over the table's rows on the two sides of the applied split.
+    #[inline(always)]
+    pub fn side_sums(&self, amount: impl Fn(usize) -> f64) -> [f64; 2] {
+        const SHARES: [[f64; 2]; 3] = [[1.0, 0.0], [0.0, 1.0], [0.0, 0.0]];
+        let rows = self.columns.rows.iter().zip(&self.scratch.sides);
+        rows.fold([0.0; 2], |sums, (&row, &side)| {
+            let ([left, right], amount) = (SHARES[side as usize], amount(row as usize));
+            add_moments(sums, [left * amount, right * amount])
+        })
+    }
+
+    /// The weights of the two sides of the applied split.
+    pub fn side_weights(&self, weights: Option<&[f64]>) -> [f64; 2] {
+        match weights {
+            Some(weights) => self.side_sums(|row| weights[row]),
+            None => self.side_rows().map(|rows| rows as f64),
+        }
     }
 
     /// Exchanges the children of the applied split.

@@ -1,17 +1,16 @@
 //! Any number of classes, any weights, any criterion. A node pays only for the classes that it holds.
 
 use super::class_sides::{ClassSweep, GiniSides, ImpuritySides, gini_impurity};
-use super::histogram::{BinBuffers, cleared};
-use super::threshold::{self, BestCut};
+use super::class_table::ClassTable;
+use super::histogram::BinBuffers;
+use super::threshold;
 use super::{
-    Candidate, Criterion, Division, LaneGain, LaneRows, NLogN, Objective, Outline, Scorer, Side,
-    SplitConstraints, Weighting, room, subsets,
+    Candidate, Criterion, Division, LaneGain, LaneRows, NLogN, Objective, Outline, Scorer,
+    SplitConstraints, Weighting, add_moments, room, subsets,
 };
 use crate::data::{ByPosition, RowBins, SortedList};
+use crate::simd::vectorised;
 use crate::tree::Node;
-
-/// A table of bins by classes that has more cells for each row costs more than sorting the rows.
-const MAX_CELLS_PER_ROW: usize = 2;
 
 pub(super) struct Classes<'a> {
     labels: &'a [i32],
@@ -26,9 +25,10 @@ pub(super) struct Classes<'a> {
     sizes: Vec<u32>,
     weight: f64,
     tolerance: f64,
-    /// Buffers for `load`: by class of the response, its weight, rows and number in the node, of
-    /// which the first two are zero between calls; and the classes met.
-    tally: Vec<(f64, u32, u32)>,
+    /// Buffers for `load`. By class of the response: its weight and rows, which are zero between
+    /// calls, and its number in the node. Then the node's classes.
+    tally: Vec<[f64; 2]>,
+    local_classes: Vec<u32>,
     met: Vec<u32>,
 }
 
@@ -51,7 +51,8 @@ impl<'a> Classes<'a> {
             sizes: Vec::new(),
             weight: 0.0,
             tolerance: 0.0,
-            tally: vec![(0.0, 0, 0); classes],
+            tally: vec![[0.0; 2]; classes],
+            local_classes: vec![0; classes],
             met: vec![0; classes + 1],
         }
     }
@@ -66,6 +67,7 @@ impl<'a> Classes<'a> {
         ImpuritySides::new(self.rows.lookup(), &self.totals, self.criterion, self.n_log_n)
     }
 
+    /// For a factor, or by sorting the rows.
     #[inline]
     fn best_by(
         &self,
@@ -79,9 +81,6 @@ impl<'a> Classes<'a> {
             let rows = (self.rows.lookup(), classes, self.tally.len() == 2);
             return subsets::best(sweep, bins, buffers, rows, constraints, tolerance);
         }
-        if bins.count() * classes <= MAX_CELLS_PER_ROW * bins.rows() {
-            return self.best_in_table(sweep, bins, buffers, constraints);
-        }
         let list = bins.sort(room(&mut buffers.list, bins.rows()), &mut buffers.spare);
         let mut best = threshold::best(sweep, &list, constraints, tolerance)?;
         if let Division::ListCut { at, missing } = best.division {
@@ -90,76 +89,42 @@ impl<'a> Classes<'a> {
         }
         Some(best)
     }
-
-    /// By a histogram with a cell for each bin and class.
-    fn best_in_table<S: ClassSweep>(
-        &self,
-        mut sweep: S,
-        bins: &RowBins,
-        BinBuffers { sums, sizes, .. }: &mut BinBuffers,
-        constraints: SplitConstraints,
-    ) -> Option<Candidate> {
-        let (classes, cells) = (self.totals.len(), self.rows.lookup().values());
-        let (table, sizes): (&mut [f64], &mut [u32]) =
-            (cleared(sums, bins.count() * classes), cleared(sizes, bins.count()));
-        bins.for_each(|position, bin| {
-            let (weight, class) = cells[position as usize];
-            table[bin as usize * classes + class as usize] += weight;
-            sizes[bin as usize] += 1;
-        });
-        let weights_of = |bin: usize| (0..).zip(&table[bin * classes..][..classes]);
-        let shift = |sweep: &mut S, bin| weights_of(bin).for_each(|(at, &w)| sweep.transfer(at, w));
-        let (present, missing) = sizes.split_at(sizes.len() - usize::from(bins.has_missing));
-        let missing = missing.first().map_or(0, |&rows| rows as usize);
-        let (mut rows, least) = (bins.rows(), constraints.min_leaf_rows.max(1));
-        if missing > 0 && !constraints.places_missing {
-            weights_of(present.len()).for_each(|(class, &weight)| sweep.remove(class, weight));
-            sweep.restart();
-            rows -= missing;
-        }
-        let mut best = BestCut::new(constraints.min_gain, self.tolerance);
-        let mut scan = |mut sweep: S, mut left: usize, missing: Side| {
-            best.missing = missing;
-            for (bin, &size) in present.iter().enumerate().filter(|own| *own.1 > 0) {
-                shift(&mut sweep, bin);
-                left += size as usize;
-                if sweep.may_exceed(best.min_gain) && left.min(rows - left) >= least {
-                    best.offer(bin, &sweep);
-                }
-            }
-        };
-        if missing > 0 && constraints.places_missing {
-            scan(sweep.clone(), 0, Side::Right);
-            shift(&mut sweep, present.len());
-            scan(sweep, missing, Side::Left);
-        } else {
-            scan(sweep, 0, Side::Neither);
-        }
-        best.candidate(|bin, missing| Division::RankCut { low: bins.rank_of(bin), missing })
-    }
 }
 
 impl Scorer for Classes<'_> {
     fn load(&mut self, rows: &[u32]) -> Node {
-        let (cells, tally, met) =
-            (self.rows.reset(rows.len()), &mut self.tally[..], &mut self.met[..]);
-        let mut count = 0;
+        let Classes { labels, weights, tally, local_classes, met, totals, sizes, .. } = self;
+        let (cells, tally, met) = (self.rows.reset(rows.len()), &mut tally[..], &mut met[..]);
         for (cell, &row) in cells.iter_mut().zip(rows) {
-            let weight = self.weights.map_or(1.0, |weights| weights[row as usize]);
-            *cell = (weight, self.labels[row as usize] as u32);
-            let (total, size, _) = &mut tally[cell.1 as usize];
-            met[count] = cell.1;
-            count += usize::from(*size == 0);
-            (*total, *size) = (*total + weight, *size + 1);
+            let (weight, class) =
+                (weights.map_or(1.0, |all| all[row as usize]), labels[row as usize] as u32);
+            *cell = (weight, class);
+            tally[class as usize] = add_moments(tally[class as usize], [weight, 1.0]);
         }
-        met[..count].sort_unstable();
-        self.totals.clear();
-        self.sizes.clear();
+        let mut count = 0;
+        if tally.len() <= 2 * rows.len() + 8 {
+            for (class, own) in (0..).zip(&*tally) {
+                met[count] = class;
+                count += usize::from(own[1] > 0.0);
+            }
+        } else {
+            // A class's number is stale unless it leads back to the class.
+            for &(_, class) in &*cells {
+                let known = local_classes[class as usize] as usize;
+                if known >= count || met[known] != class {
+                    (local_classes[class as usize], met[count]) = (count as u32, class);
+                    count += 1;
+                }
+            }
+            met[..count].sort_unstable();
+        }
+        totals.clear();
+        sizes.clear();
         let take = |(local, &class): (usize, &u32)| {
-            let (total, size, _) =
-                std::mem::replace(&mut tally[class as usize], (0.0, 0, local as u32));
-            self.totals.push(total);
-            self.sizes.push(size);
+            let [total, size] = std::mem::take(&mut tally[class as usize]);
+            local_classes[class as usize] = local as u32;
+            totals.push(total);
+            sizes.push(size as u32);
             (class, total)
         };
         let node =
@@ -167,7 +132,9 @@ impl Scorer for Classes<'_> {
         if count == 1 {
             return node;
         }
-        cells.iter_mut().for_each(|cell| cell.1 = tally[cell.1 as usize].2);
+        if count < tally.len() {
+            cells.iter_mut().for_each(|cell| cell.1 = local_classes[cell.1 as usize]);
+        }
         let logarithms = || 1.0 + node.weight.ln().abs();
         self.weight = node.weight;
         self.tolerance = super::relative_rounding(rows.len())
@@ -214,7 +181,14 @@ impl Objective for Classes<'_> {
         buffers: &mut BinBuffers,
         constraints: SplitConstraints,
     ) -> Option<Candidate> {
+        let Classes { criterion, n_log_n, tolerance, .. } = *self;
+        let (cells, totals) = (self.rows.lookup().values(), &self.totals[..]);
+        let table = ClassTable { cells, totals, criterion, n_log_n, tolerance };
         match self.criterion {
+            _ if !bins.ranks.is_factor && table.suits(bins) => vectorised(
+                #[inline(always)]
+                || table.best(bins, buffers, constraints),
+            ),
             Criterion::Gini => self.best_by(self.gini_sides(), bins, buffers, constraints),
             _ => self.best_by(self.impurity_sides(), bins, buffers, constraints),
         }

@@ -213,7 +213,7 @@ impl CutSums<'_> {
 
 /// From each class's weight on the left, on the right and in the node.
 #[inline(always)]
-fn class_gain(
+pub(super) fn class_gain(
     criterion: Criterion,
     n_log_n: &NLogN,
     classes: impl Iterator<Item = [f64; 3]>,

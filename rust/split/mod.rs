@@ -38,6 +38,7 @@
 
 mod apply_split;
 mod class_sides;
+mod class_table;
 mod classes;
 mod counts;
 mod histogram;

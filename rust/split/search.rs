@@ -6,7 +6,8 @@ use super::lanes::{Costs, LaneSearch, Tile, UNUSED};
 use super::leaders::Leaders;
 use super::node_columns::NodeColumn;
 use super::{
-    BinBuffers, Choice, LaneRows, NodeColumns, Objective, Outline, Scorer, Side, SplitConstraints,
+    BinBuffers, Candidate, Choice, Division, LaneRows, NodeColumns, Objective, Outline, Scorer,
+    Side, SplitConstraints,
 };
 use crate::data::{BinFinder, ByPosition, LaneColumns, Method, RankBlock};
 use crate::simd::cuts::LANES;
@@ -76,6 +77,12 @@ impl<'a> NodeSearch<'a> {
         let SplitConstraints { min_gain, min_leaf_rows, .. } =
             constraints(*columns.first()? as usize);
         let (mut best, rows) = ([None], self.columns.rows.len());
+        if rows == 2
+            && min_leaf_rows <= 1
+            && let Some(choice) = search.first_to_part_two(columns, min_gain)
+        {
+            return Some(choice);
+        }
         let mut leaders = Leaders::new(&mut best, min_gain, self.tolerance);
         let (most_lanes, mut is_loaded) = (columns.len().min(LANES), false);
         let mut columns = (0..).zip(columns);
@@ -211,6 +218,30 @@ impl<'a> Search<'a> {
         let mut leaders = Leaders::new(&mut best, constraints.min_gain, self.outline.tolerance);
         finalists.into_iter().flatten().flatten().for_each(|choice| leaders.insert(choice));
         best
+    }
+
+    /// Two rows divide in only one way, so the first column in which they differ is the best.
+    /// `None` if a factor or a missing value comes before any such.
+    #[inline]
+    fn first_to_part_two(&self, columns: &[u32], min_gain: f64) -> Option<Choice> {
+        let (coding, gain) = (self.columns.coding, self.outline.max_gain);
+        if coding.method != Method::Quickest || gain == f64::INFINITY || gain <= min_gain {
+            return None;
+        }
+        for (order, &column) in (0..).zip(columns) {
+            let ranks = coding.columns[column as usize].ranks.as_ref()?;
+            let [first, second] = [0, 1].map(|position| ranks.get(self.columns.indices[position]));
+            if ranks.is_factor || first.max(second) == ranks.missing {
+                return None;
+            }
+            if first != second {
+                let division = Division::RankCut { low: first.min(second), missing: Side::Neither };
+                let candidate =
+                    Candidate { gain, penalised_gain: gain, is_reversed: false, division };
+                return Some(Choice { column: column as usize, order, candidate });
+            }
+        }
+        None
     }
 
     #[inline]

@@ -33,37 +33,6 @@ struct Primary<'a> {
 }
 
 impl NodeSearch<'_> {
-    /// How many rows the applied split sends left, and how many right.
-    pub fn side_rows(&self) -> [usize; 2] {
-        let mut rows = [0; 2];
-        // A byte counts a chunk, so that a vector takes many sides.
-        for chunk in self.scratch.sides.chunks(128) {
-            let count =
-                |side| usize::from(chunk.iter().map(|&own| u8::from(own == side)).sum::<u8>());
-            rows = [rows[0] + count(Side::Left), rows[1] + count(Side::Right)];
-        }
-        rows
-    }
-
-    /// The sums of an amount over the table's rows on the two sides of the applied split.
-    #[inline(always)]
-    pub fn side_sums(&self, amount: impl Fn(usize) -> f64) -> [f64; 2] {
-        const SHARES: [[f64; 2]; 3] = [[1.0, 0.0], [0.0, 1.0], [0.0, 0.0]];
-        let rows = self.columns.rows.iter().zip(&self.scratch.sides);
-        rows.fold([0.0; 2], |sums, (&row, &side)| {
-            let ([left, right], amount) = (SHARES[side as usize], amount(row as usize));
-            add_moments(sums, [left * amount, right * amount])
-        })
-    }
-
-    /// The weights of the two sides of the applied split.
-    pub fn side_weights(&self, weights: Option<&[f64]>) -> [f64; 2] {
-        match weights {
-            Some(weights) => self.side_sums(|row| weights[row]),
-            None => self.side_rows().map(|rows| rows as f64),
-        }
-    }
-
     /// The best surrogates for the sides applied, best first.
     pub fn surrogates(
         &mut self,

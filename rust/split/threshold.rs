@@ -69,10 +69,13 @@ impl BestCut {
     /// Tries the boundary at which the sweep stands.
     #[inline(always)]
     pub fn offer(&mut self, at: usize, sweep: &impl Sweep) {
-        let gain = sweep.gain();
+        self.offer_gain(at, sweep.gain(), sweep.is_reversed());
+    }
+
+    #[inline(always)]
+    pub fn offer_gain(&mut self, at: usize, gain: f64, is_reversed: bool) {
         if gain > self.min_gain {
-            let (missing, is_reversed) = (self.missing, sweep.is_reversed());
-            self.record = Some(Record { at, gain, missing, is_reversed });
+            self.record = Some(Record { at, gain, missing: self.missing, is_reversed });
             self.min_gain = gain + self.tolerance;
         }
     }

@@ -123,7 +123,7 @@ fn every_method_grows_the_same_forest() {
         let training = sample.training(classes, seed >= 24);
         let changes = json!({
             "criterion": criterion.replace("poisson", "squared_error"), "n_trees": 1,
-            "max_features": [3, 18][seed as usize % 2], "min_samples_leaf": 1 + seed % 3,
+            "max_features": 3 + seed % 2 * 15, "min_samples_leaf": 1 + seed % 3,
         });
         assert_methods_agree(&METHODS, || {
             forest(&training, changes.clone()).term(0).tree.into_owned()
