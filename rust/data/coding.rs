@@ -23,9 +23,12 @@ use crate::support::buffer_pool::BufferPool;
 use crate::support::error::Result;
 use crate::support::job::Job;
 
-/// A column is *thin* if no more than one row in this many differs from its common value.
-const THIN_ROWS_PER_CELL: usize = 32;
-/// Thin columns do without ranks if they are this many, and most of the table.
+/// A column is *thin* if no more than one row in this many differs from its common value: the first
+/// in a table of up to [`MAX_ROOMY_CELLS`], and the second in one where memory counts for more.
+const THIN_ROWS_PER_CELL: [usize; 2] = [32, 8];
+const MAX_ROOMY_CELLS: usize = 1 << 26;
+/// Thin columns do without ranks if they are most of the table, unless it is roomy and they are
+/// fewer than this.
 const MIN_THIN_COLUMNS: usize = 128;
 /// A column of no more values is searched sooner in lanes than in a sparse list.
 const MAX_LANE_VALUES: u32 = 8;
@@ -125,9 +128,11 @@ impl CodedRows {
         let method = Method::Quickest;
         let (rows, width) = (table.rows, table.columns.len());
         let mut uncommon = find_uncommon(table, method, job)?;
-        let is_thin = |own: &&Uncommon| own.cells.len() * THIN_ROWS_PER_CELL <= rows;
+        let is_roomy = rows * width <= MAX_ROOMY_CELLS;
+        let is_thin =
+            |own: &&Uncommon| own.cells.len() * THIN_ROWS_PER_CELL[usize::from(!is_roomy)] <= rows;
         let thin = uncommon.iter().flatten().filter(is_thin).count();
-        let thin_have_ranks = thin < MIN_THIN_COLUMNS.max(width / 2);
+        let thin_have_ranks = 2 * thin <= width || (is_roomy && thin < MIN_THIN_COLUMNS);
         require_room(rows, if thin_have_ranks { width } else { width - thin })?;
 
         let all_rows: Vec<u32> = (0..rows as u32).collect();

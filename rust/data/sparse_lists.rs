@@ -9,6 +9,7 @@ use std::sync::Arc;
 use super::sparse_columns::{SparseColumn, SparseColumns, Uncommon};
 use super::{Column, Common, Packing, SortedList, Table};
 use crate::simd::math::set_bits;
+use crate::simd::prefetch;
 
 /// What it costs to list a cell from its row, if skipping one costs one.
 const LISTING_COST: f64 = 8.0;
@@ -120,6 +121,8 @@ impl Lists {
     /// The lists of a node, from its rows' cells.
     fn of_rows(source: &Arc<SparseColumns>, rows: &[u32], counts: &mut Vec<usize>) -> Self {
         counts.resize(source.columns.len(), 0);
+        // A loop without branches, in which the waits for memory overlap.
+        rows.iter().for_each(|&row| prefetch(source.row(row).as_ptr()));
         let mut present = vec![0u64; counts.len().div_ceil(64)];
         for &row in rows {
             for column in source.row(row).iter().map(|cell| cell.column as usize) {

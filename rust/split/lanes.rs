@@ -175,8 +175,8 @@ impl Tile {
             }
             // Of the tied lanes, the one whose column comes first.
             let mut first = UNUSED;
-            for lane in 0..LANES {
-                let own = orders[lane] << LANES.ilog2() | lane as u32;
+            for (lane, order) in orders.iter().enumerate() {
+                let own = order << LANES.ilog2() | lane as u32;
                 first = first.min(if best.0[lane] >= top - tolerance { own } else { UNUSED });
             }
             let lane = first as usize % LANES;

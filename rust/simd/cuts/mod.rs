@@ -156,10 +156,10 @@ fn two_classes<const CUTS: usize>(
     let mut sums = [[[0i32; LANES]; 2]; CUTS];
     while let rows @ 1.. = tile.len().min(chunk_rows) {
         let counts = count(&tile[..rows], &weights[..rows]);
-        for cut in 0..CUTS {
+        for ([both, second], RankLanes(counts)) in sums.iter_mut().zip(&counts) {
             for lane in 0..LANES {
-                sums[cut][0][lane] += i32::from(counts[cut].0[lane]) >> 8;
-                sums[cut][1][lane] += i32::from(counts[cut].0[lane]) & 255;
+                both[lane] += i32::from(counts[lane]) >> 8;
+                second[lane] += i32::from(counts[lane]) & 255;
             }
         }
         (tile, weights) = (&tile[rows..], &weights[rows..]);
@@ -263,9 +263,8 @@ mod tests {
             check(value, &|sums| sum_real(&tile, &values, &cuts, sums));
             check(value, &|sums| portable::sum_real(&tile, &values, &cuts, sums));
             for max in [1, 7, 31] {
-                let weight = |row: usize, class| {
-                    f64::from(max) * f64::from(usize::from(row % 9 > 0) == class)
-                };
+                let weight =
+                    |row: usize, class| f64::from(max) * f64::from((row % 9).min(1) == class);
                 let packed = |row| u16::from(max) << 8 | weight(row, 1) as u16;
                 let packed = (&Vec::from_iter((0..rows).map(packed))[..], max);
                 let spare = || vec![Lanes::default(); cuts.len()];
