@@ -4,7 +4,7 @@
 //! | --- | --- |
 //! | A factor, or a number with few values | [`Ranks`] |
 //! | A number with many values | A [sorted list](SortedColumns) if every node reads every column, and otherwise ranks |
-//! | A number that is mostly one value | A [sparse list](SparseLists) of its other cells, and for drawn columns ranks too, where those take little room |
+//! | A number that is mostly one value | Ranks if it has very few values, and otherwise a [sparse list](SparseLists) of its other cells, with ranks too if columns are drawn. A table that is nearly all such columns of few cells has only the lists. |
 //!
 //! Where a column has both, large nodes read the list and small ones the ranks.
 
@@ -62,7 +62,7 @@ thread_local! {
 /// What the nodes of a tree, or of a subtree, share of the columns.
 pub struct Coding {
     pub columns: Vec<CodedColumn>,
-    /// That of the sorted lists.
+    /// How the sorted lists' entries divide their bits.
     pub packing: Packing,
     /// If every column is read, the numeric columns' ranks again, row by row.
     pub blocks: Vec<RankBlock>,
@@ -107,12 +107,13 @@ impl LaneColumns {
     }
 }
 
+/// The ranks of some columns, stored row by row so that one load fetches a row's.
 pub struct RankBlock {
     pub lanes: LaneColumns,
     pub of_row: Vec<RankLanes>,
 }
 
-/// Some rows of a table, rising, with their columns in those forms.
+/// Some rows of a table, rising, with each column in the form that suits it.
 pub struct CodedRows {
     pub sorted: SortedColumns,
     pub sparse: Option<SparseLists>,

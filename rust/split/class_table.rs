@@ -38,11 +38,14 @@ impl ClassTable<'_> {
     /// Whether it is quicker than sorting the rows into a list.
     #[inline]
     pub fn suits(&self, bins: &RowBins) -> bool {
+        /// A table of more is out of the cache, and its clearing and scanning cost far more.
+        const CACHED_FOURS: usize = 1 << 14;
+        let (classes, fours) = (self.totals.len(), self.totals.len().div_ceil(4));
         match self.criterion {
-            Criterion::Gini => {
-                bins.count() * (2 + self.totals.len().div_ceil(4)) <= 5 * bins.rows()
+            Criterion::Gini if bins.count() * fours <= CACHED_FOURS => {
+                bins.count() * (2 + fours) <= 5 * bins.rows()
             }
-            _ => bins.count() * self.totals.len() <= 2 * bins.rows(),
+            _ => bins.count() * classes <= 2 * bins.rows(),
         }
     }
 

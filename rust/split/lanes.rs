@@ -41,9 +41,10 @@ impl Costs {
         }
     }
 
+    /// Whether one tile is the quicker for some columns, of which none has more `values`.
     #[inline]
-    pub fn favour_lanes(self, columns: usize, cuts: usize) -> bool {
-        cuts * self.cut < columns * self.column
+    pub fn favour_lanes(self, columns: usize, rows: usize, values: usize) -> bool {
+        rows.min(values.max(2) - 1) * self.cut < columns * self.column
     }
 }
 
@@ -191,7 +192,7 @@ impl Tile {
                 };
                 let (gain, low) = (gains[nth].0[lane], cuts[cut].0[lane].into());
                 let division = Division::RankCut { low, missing };
-                let candidate = Candidate { gain, penalised_gain: gain, is_reversed, division };
+                let candidate = Candidate { is_reversed, ..Candidate::new(gain, division) };
                 let (column, order) = (columns.columns[lane] as usize, orders[lane]);
                 leaders.insert(Choice { column, order, candidate });
             }

@@ -53,6 +53,7 @@ mod n_log_n;
 mod node_columns;
 mod poisson;
 mod search;
+mod searcher;
 mod subsets;
 mod surrogate;
 mod threshold;
@@ -117,6 +118,13 @@ pub struct Candidate {
     /// For a surrogate: whether it is the high values that go with the primary split's left side.
     pub is_reversed: bool,
     pub division: Division,
+}
+
+impl Candidate {
+    #[inline]
+    fn new(gain: f64, division: Division) -> Self {
+        Candidate { gain, penalised_gain: gain, is_reversed: false, division }
+    }
 }
 
 /// A criterion, and the responses of the node that was last loaded.

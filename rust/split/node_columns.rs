@@ -3,6 +3,7 @@
 use ndarray::{ArrayBase, Ix2, ViewRepr};
 
 use crate::data::{Coding, Common, Positions, Ranks, SortedList, SparseLists, Table};
+use crate::simd::cuts::LANES;
 
 pub struct NodeColumns<'a> {
     pub table: &'a Table<'a>,
@@ -66,15 +67,18 @@ impl<'a> NodeColumns<'a> {
         }
     }
 
-    /// Whether the `nth` of the sparse columns may have so many entries in the node.
+    /// The work of searching every column comes in this many *slots*, for threads to share: the lanes
+    /// of the blocks, then the loose columns, and then the sparse columns that may vary.
     #[inline]
-    pub(super) fn may_have_entries(&self, nth: usize, entries: usize) -> bool {
-        self.sparse.is_some_and(|(sparse, _)| sparse.may_have(nth, entries))
+    pub(super) fn slots(&self) -> usize {
+        let sparse = self.sparse.map_or(0, |(sparse, _)| sparse.columns().len());
+        self.coding.blocks.len() * LANES + self.coding.loose.len() + sparse
     }
 
-    /// The sparse columns that may vary in the node.
+    /// The `nth` of those sparse columns, unless it is known to have fewer than so many entries.
     #[inline]
-    pub(super) fn sparse_columns(&self) -> &'a [u32] {
-        self.sparse.map_or(&[], |(sparse, _)| sparse.columns())
+    pub(super) fn sparse_column(&self, nth: usize, entries: usize) -> Option<u32> {
+        let (sparse, _) = self.sparse?;
+        sparse.may_have(nth, entries).then(|| sparse.columns()[nth])
     }
 }

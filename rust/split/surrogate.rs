@@ -5,7 +5,7 @@
 
 use super::histogram::{self, BinSweep, Histogram};
 use super::levels::LevelCut;
-use super::search::Search;
+use super::search::Goal;
 use super::{
     BLOCK, BinBuffers, Candidate, Choice, LaneGain, LaneRows, NodeSearch, Objective, Outline,
     Scratch, Side, SplitConstraints, Sweep, Weighting, add_moments, larger, threshold,
@@ -73,7 +73,7 @@ impl NodeSearch<'_> {
             places_missing: false,
             chance: None,
         };
-        let best: [_; MAX_SURROGATES] = Search::new(columns, &primary).all_but(
+        let best: [_; MAX_SURROGATES] = Goal::new(columns, &primary).best_of_all_but(
             Some(primary_column),
             constraints,
             lane_rows,

@@ -83,7 +83,7 @@ impl BestCut {
     #[inline(always)]
     pub fn candidate(self, division: impl FnOnce(usize, Side) -> Division) -> Option<Candidate> {
         let Record { at, gain, missing, is_reversed } = self.record?;
-        Some(Candidate { gain, penalised_gain: gain, is_reversed, division: division(at, missing) })
+        Some(Candidate { is_reversed, ..Candidate::new(gain, division(at, missing)) })
     }
 
     /// Tries the boundaries among the `present` entries and the list's common rows, with the
