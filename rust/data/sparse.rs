@@ -136,7 +136,7 @@ impl Transposed {
     ) -> Option<Self> {
         let index = |index: I| index.into() as usize;
         let mut counts = vec![0usize; is_wanted.len()];
-        // The wanted entries, each as its row and its place. Written without a branch.
+        // The wanted entries, each as its row and its offset in it. Written without a branch.
         let (mut picked, mut of_row) = (Vec::new(), Vec::new());
         for (row, span) in starts.windows(2).enumerate() {
             let span = index(span[0])..index(span[1]);
@@ -157,8 +157,8 @@ impl Transposed {
         let mut spans: Vec<_> = counts.into_iter().map(empty_span).collect();
         let (mut rows, mut sums) = (vec![0; total], vec![T::default(); total]);
         for (row, offset) in picked {
-            let place = index(starts[row as usize]) + offset as usize;
-            let (span, value) = (&mut spans[index(columns[place])], *values.get(place)?);
+            let entry = index(starts[row as usize]) + offset as usize;
+            let (span, value) = (&mut spans[index(columns[entry])], *values.get(entry)?);
             if span.end > span.start && rows[span.end - 1] == row {
                 sums[span.end - 1] = sums[span.end - 1] + value;
             } else {

@@ -41,7 +41,7 @@ impl CompactNode {
         self.slot as usize / LANES
     }
 
-    /// The place to which a key leads.
+    /// The index of the step to which a key leads.
     #[inline(always)]
     pub fn next(self, key: u64) -> u32 {
         self.advance::<FLAGS>(key)
@@ -91,7 +91,7 @@ impl Compact {
             {
                 None => compact.set_leaf(at, payload(index)),
                 Some(None) => compact.set_leaf(at, UNFINISHED | index as u64),
-                Some(Some(places)) => pending.extend(node.children().zip(places).rev()),
+                Some(Some(child_steps)) => pending.extend(node.children().zip(child_steps).rev()),
             }
         }
         compact.steps.shrink_to_fit();
@@ -126,14 +126,14 @@ impl Compact {
                 let larger = usize::from(children[1].rows > children[0].rows);
                 let listed = if split.has_plain_default() { 1 - missing_side } else { larger };
                 let pair = self.add_set(at, column, &sides[listed], kinds[column]);
-                let mut places = [pair; 2];
-                places[listed] = pair + 1;
+                let mut child_steps = [pair; 2];
+                child_steps[listed] = pair + 1;
                 if !split.has_plain_default() {
                     let rest = self.add_set(pair, column, &sides[1 - listed], kinds[column]);
                     self.set_leaf(rest, UNFINISHED | node as u64);
-                    places[1 - listed] = rest + 1;
+                    child_steps[1 - listed] = rest + 1;
                 }
-                return Some(places);
+                return Some(child_steps);
             }
         };
         let flags = u32::from(missing_side != low_side) * MISSING_GOES_HIGH;
@@ -210,7 +210,7 @@ impl Compact {
         assert_eq!(keys.len(), (self.columns + 1) * LANES);
         // SAFETY: `add_pair` appends both steps that `next` can lead to, and a leaf leads only to
         // itself, as nothing writes to a tile's spare column.
-        let step_at = |place: *const CompactNode| unsafe { *place };
+        let step_at = |cursor: *const CompactNode| unsafe { *cursor };
         // SAFETY: a slot is at most `columns * LANES`, and a lane is below `LANES`.
         let key_at =
             |slot: u32, lane: u32| unsafe { *keys.get_unchecked((slot & !FLAGS | lane) as usize) };
@@ -220,33 +220,33 @@ impl Compact {
         if tile.rows() != u128::MAX {
             walkers.iter_mut().zip(lanes(tile.rows())).for_each(|(own, lane)| *own = lane as u32);
         }
-        let (mut places, mut payloads) = ([steps; LANES], [0; LANES]);
+        let (mut cursors, mut payloads) = ([steps; LANES], [0; LANES]);
         let mut upcoming = tile.upcoming().chunks_exact(16);
         let mut walking = tile.rows().count_ones() as usize;
         while walking > 0 {
             for _ in 0..STEPS_TOGETHER {
-                let groups = places.as_chunks_mut::<ROWS_TOGETHER>().0.iter_mut();
+                let groups = cursors.as_chunks_mut::<ROWS_TOGETHER>().0.iter_mut();
                 let groups = groups.zip(walkers.as_chunks::<ROWS_TOGETHER>().0);
-                for (places, walkers) in groups.take(walking.div_ceil(ROWS_TOGETHER)) {
+                for (cursors, walkers) in groups.take(walking.div_ceil(ROWS_TOGETHER)) {
                     if let Some(two_lines) = upcoming.next() {
                         prefetch(&two_lines[0]);
                         prefetch(&two_lines[8]);
                     }
-                    for (place, &lane) in places.iter_mut().zip(walkers) {
-                        let step = step_at(*place);
+                    for (cursor, &lane) in cursors.iter_mut().zip(walkers) {
+                        let step = step_at(*cursor);
                         let next = step.advance::<HEEDED>(key_at(step.slot, lane));
-                        *place = steps.wrapping_add(next as usize);
-                        prefetch(*place);
+                        *cursor = steps.wrapping_add(next as usize);
+                        prefetch(*cursor);
                     }
                 }
             }
             let mut kept = 0;
             for index in 0..walking.min(LANES) {
-                let (place, lane) = (places[index], walkers[index]);
-                let step = step_at(place);
+                let (cursor, lane) = (cursors[index], walkers[index]);
+                let step = step_at(cursor);
                 payloads[lane as usize % LANES] = step.operand;
-                (places[kept % LANES], walkers[kept % LANES]) = (place, lane);
-                kept += usize::from(steps.wrapping_add(step.next as usize) != place);
+                (cursors[kept % LANES], walkers[kept % LANES]) = (cursor, lane);
+                kept += usize::from(steps.wrapping_add(step.next as usize) != cursor);
             }
             walking = kept;
         }
@@ -256,10 +256,10 @@ impl Compact {
     /// The payload that one row reaches, given its key for each column.
     #[inline]
     pub fn walk_one(&self, key: impl Fn(usize) -> u64) -> u64 {
-        let (mut place, mut step) = (0, self.steps[0]);
-        while step.next != place {
-            place = step.next(key(step.column()));
-            step = self.steps[place as usize];
+        let (mut cursor, mut step) = (0, self.steps[0]);
+        while step.next != cursor {
+            cursor = step.next(key(step.column()));
+            step = self.steps[cursor as usize];
         }
         step.operand
     }
@@ -308,24 +308,24 @@ impl Compact {
         steps
     }
 
-    /// Moves each of `places` to a leaf, for walkers that are in no tile. They take a step each in
-    /// turn, to where `next(walker, step)` says. The root is at place zero.
+    /// Moves each of `cursors` to a leaf, for walkers that are in no tile. They take a step each in
+    /// turn, to where `next(walker, step)` says. The root is step zero.
     #[inline(always)]
     pub fn walk_together(
         &self,
-        places: &mut [u32],
+        cursors: &mut [u32],
         mut next: impl FnMut(usize, CompactNode) -> u32,
     ) {
-        let mut all: Vec<u32> = (0..places.len() as u32).collect();
+        let mut all: Vec<u32> = (0..cursors.len() as u32).collect();
         let mut walking = &mut all[..];
         while !walking.is_empty() {
             let mut kept = 0;
             for nth in 0..walking.len() {
-                let (walker, place) = (walking[nth], &mut places[walking[nth] as usize]);
-                let after = next(walker as usize, self.steps[*place as usize]);
+                let (walker, cursor) = (walking[nth], &mut cursors[walking[nth] as usize]);
+                let after = next(walker as usize, self.steps[*cursor as usize]);
                 prefetch(self.steps.as_ptr().wrapping_add(after as usize));
                 walking[kept] = walker;
-                kept += usize::from(std::mem::replace(place, after) != after);
+                kept += usize::from(std::mem::replace(cursor, after) != after);
             }
             walking = &mut walking[..kept];
         }

@@ -18,11 +18,11 @@ pub fn number_key(value: f64) -> u64 {
     order_key(value) & u64::from(!value.is_nan()).wrapping_neg()
 }
 
-/// A factor's levels, in words of up to 57. A key is the top bit, a word, and six bits of place.
+/// A factor's levels, in words of up to 57. A key is the top bit, a word, and six bits of offset.
 ///
 /// A set has a zero for each member of one word, counting from the top bit. Shifted left by a key's
-/// place, it is below the key exactly if its top bit is then zero: otherwise the ones that end
-/// the set outweigh the key's word and place.
+/// offset, it is below the key exactly if its top bit is then zero: otherwise the ones that end
+/// the set outweigh the key's word and offset.
 #[derive(Clone, Copy)]
 pub struct LevelKeys {
     per_word: u32,

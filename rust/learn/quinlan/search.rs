@@ -26,7 +26,7 @@ pub struct GainSearch<'a> {
     min_leaf_rows: f64,
     node: &'a Node,
     cases: &'a [Case],
-    /// By position, the class's place among those that the node has.
+    /// By position, the class's index among those that the node has.
     classes: Vec<u32>,
     /// By position; empty if all are 1.
     weights: Vec<f64>,
@@ -43,12 +43,12 @@ impl<'a> GainSearch<'a> {
         cases: &'a [Case],
     ) -> Self {
         let present = node.class_weights();
-        // A class is absent only if its weight has underflowed, and then any place will do.
-        let place = |case: &Case| present.binary_search_by_key(&case.class, |entry| entry.0);
+        // A class is absent only if its weight has underflowed, and then any index will do.
+        let local_class = |case: &Case| present.binary_search_by_key(&case.class, |entry| entry.0);
         let classes = if present.len() == population.classes {
             cases.iter().map(|case| case.class).collect()
         } else {
-            cases.iter().map(|case| place(case).unwrap_or(0) as u32).collect()
+            cases.iter().map(|case| local_class(case).unwrap_or(0) as u32).collect()
         };
         let weights = cases.iter().map(|case| population.weight(case));
         let weights = if weights.clone().all(|w| w == 1.0) { vec![] } else { weights.collect() };
