@@ -70,7 +70,7 @@ pub struct LogRank<'a> {
 
 impl<'a> LogRank<'a> {
     pub fn new(lifetimes: &'a Lifetimes, residuals: &'a [f64], weights: &'a [f64]) -> Self {
-        let moments = Moments::new(Response::Numeric(residuals), weights);
+        let moments = Moments::weighted(Response::Numeric(residuals), weights);
         LogRank { lifetimes, residuals, weights, estimate: NelsonAalen::default(), moments }
     }
 }

@@ -248,10 +248,10 @@ pub fn scorer<'a>(
         (Response::Survival { .. }, ..) => {
             unreachable!("a learner searches on what stands in for it")
         }
-        (Response::Numeric(_), _, None) => Box::new(moments::Moments::<f64>::new(response, &[])),
+        (Response::Numeric(values), _, None) => Box::new(moments::Moments::new(values)),
         (Response::Numeric(_), _, Some(weights))
         | (Response::Classes { count: 2, .. }, Criterion::Gini, Some(weights)) => {
-            Box::new(moments::Moments::<[f64; 2]>::new(response, weights))
+            Box::new(moments::Moments::weighted(response, weights))
         }
         (Response::Classes { labels, count }, ..) => {
             Box::new(classes::Classes::new(labels, count, weights, criterion, n_log_n))

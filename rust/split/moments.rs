@@ -3,6 +3,8 @@
 //! With responses centred on the node's mean, a split gains S² W / (L R), where S is the weighted
 //! sum on the left and L, R and W are the weights of the sides and of the node. Nothing cancels.
 
+use std::borrow::Cow;
+
 use super::histogram::{self, BinSweep};
 use super::{
     BLOCK, BinBuffers, Candidate, LaneGain, LaneRows, Objective, Outline, Scorer, SplitConstraints,
@@ -13,18 +15,13 @@ use crate::simd::vectorised;
 use crate::tree::{Node, ROUNDING};
 
 /// A row's weight and weighted response. Without weights it takes half the cache.
-pub(super) trait Moment: Copy + Default + Send + Sync {
-    fn new(weights: &[f64], row: usize, response: f64) -> Self;
+pub(super) trait Moment: Copy + Default + Send + Sync + 'static {
     fn weight(self) -> f64;
     fn response(self) -> f64;
     fn with_sum(self, sum: f64) -> Self;
 }
 
 impl Moment for f64 {
-    #[inline]
-    fn new(_: &[f64], _: usize, response: f64) -> Self {
-        response
-    }
     #[inline]
     fn weight(self) -> f64 {
         1.0
@@ -40,10 +37,6 @@ impl Moment for f64 {
 }
 
 impl Moment for [f64; 2] {
-    #[inline]
-    fn new(weights: &[f64], row: usize, response: f64) -> Self {
-        [weights[row], response]
-    }
     #[inline]
     fn weight(self) -> f64 {
         self[0]
@@ -81,9 +74,11 @@ impl Totals {
     }
 }
 
-pub(super) struct Moments<'a, M> {
-    response: Response<'a>,
-    weights: &'a [f64],
+#[derive(Default)]
+pub(super) struct Moments<'a, M: Moment> {
+    /// By row of the table, its weight beside its response, so that one cache miss fetches both.
+    of_row: Cow<'a, [M]>,
+    has_classes: bool,
     weighting: Weighting,
     /// Once loaded, each row's weight and its weighted distance from the mean.
     rows: ByPosition<M>,
@@ -95,16 +90,29 @@ pub(super) struct Moments<'a, M> {
     tolerance: f64,
 }
 
-impl<'a, M: Moment> Moments<'a, M> {
-    pub fn new(response: Response<'a>, weights: &'a [f64]) -> Self {
-        let (rows, count, weight, sum, squared_error, tolerance) = Default::default();
-        let weighting = Weighting::of(Some(weights));
-        Moments { response, weights, weighting, rows, count, weight, sum, squared_error, tolerance }
+impl<'a> Moments<'a, f64> {
+    pub fn new(values: &'a [f64]) -> Self {
+        Moments { of_row: values.into(), ..Default::default() }
     }
+}
 
+impl Moments<'_, [f64; 2]> {
+    pub fn weighted(response: Response, weights: &[f64]) -> Self {
+        let of_row = weights
+            .iter()
+            .enumerate()
+            .map(|(row, &weight)| [weight, response.value(row)])
+            .collect();
+        let (has_classes, weighting) =
+            (response.kind().has_classes(), Weighting::of(Some(weights)));
+        Moments { of_row, has_classes, weighting, ..Default::default() }
+    }
+}
+
+impl<M: Moment> Moments<'_, M> {
     #[inline]
     fn scale(&self) -> f64 {
-        if self.response.kind().has_classes() { 2.0 } else { 1.0 }
+        if self.has_classes { 2.0 } else { 1.0 }
     }
 
     /// A node's weights and responses, to be written and then [centred](Self::centre).
@@ -119,24 +127,10 @@ impl<'a, M: Moment> Moments<'a, M> {
         self.centre_by(Totals::of(cells[0], cells.iter().copied()))
     }
 
-    /// Copies and centres a node's cells, with one pass fewer.
-    #[inline(always)]
-    fn load_by(&mut self, rows: &[u32], cell: impl Fn(usize) -> M) -> Node {
-        let copy = |(own, &row): (&mut M, &u32)| {
-            *own = cell(row as usize);
-            *own
-        };
-        let totals = Totals::of(
-            cell(rows[0] as usize),
-            self.cells(rows.len()).iter_mut().zip(rows).map(copy),
-        );
-        self.centre_by(totals)
-    }
-
     #[inline(always)]
     fn centre_by(&mut self, Totals { origin, weight, sum, plain_sum }: Totals) -> Node {
         let (rows, cells) = (self.count, self.rows.reset(self.count));
-        let has_classes = self.response.kind().has_classes();
+        let has_classes = self.has_classes;
         let of_zero = |cell: &M| cell.weight() * (1.0 - cell.response());
         let weight_of_zeros = if has_classes { cells.iter().map(of_zero).sum() } else { 0.0 };
         let mean_offset = sum / weight;
@@ -183,17 +177,22 @@ impl<'a, M: Moment> Moments<'a, M> {
 
 impl<M: Moment> Scorer for Moments<'_, M> {
     fn load(&mut self, rows: &[u32]) -> Node {
-        let (weights, response) = (self.weights, self.response);
-        let Response::Numeric(values) = response else {
-            return self.load_by(rows, |row| M::new(weights, row, response.value(row)));
-        };
-        let cell = |row: usize| M::new(weights, row, values[row]);
-        if let &[row] = rows {
-            return Node::of_numbers(1, cell(row as usize).weight(), values[row as usize], 0.0);
+        let first = self.of_row[rows[0] as usize];
+        if rows.len() == 1 && !self.has_classes {
+            return Node::of_numbers(1, first.weight(), first.response(), 0.0);
         }
+        self.count = rows.len();
         vectorised(
             #[inline(always)]
-            || self.load_by(rows, cell),
+            || {
+                let (cells, of_row) = (self.rows.reset(rows.len()), &self.of_row[..]);
+                let copy = |(cell, &row): (&mut M, &u32)| {
+                    *cell = of_row[row as usize];
+                    *cell
+                };
+                let totals = Totals::of(first, cells.iter_mut().zip(rows).map(copy));
+                self.centre_by(totals)
+            },
         )
     }
 

@@ -10,7 +10,7 @@ use super::leaf_responses::leaf_responses;
 use super::rules::{ColumnRule, ForestRules, settle_missing_sides};
 use super::sampling::Sampler;
 use super::{Settings, Target};
-use crate::data::{CodedRows, Column, Kind, Reading, Training, can_learn_missing};
+use crate::data::{CodedRows, Column, Kind, Reading, Table, Training, can_learn_missing};
 use crate::learn::grow::{Limits, TreeGrower};
 use crate::model::forest::Member;
 use crate::split::NLogN;
@@ -72,11 +72,7 @@ impl<'a> ForestGrower<'a> {
         };
         let column_rules = table.columns.par_iter().enumerate().map(rule).collect();
         let may_repeat = table.columns.len() <= MAX_KEYED_COLUMNS && !coded.coding.has_many_ranks;
-        let row_keys = may_repeat.then(|| {
-            let mut keys = vec![0; table.rows];
-            table.add_row_keys(&mut keys);
-            keys
-        });
+        let row_keys = may_repeat.then(|| keys_if_rows_repeat(table)).flatten();
         Ok(ForestGrower { target, job, coded, row_keys, column_rules })
     }
 
@@ -138,4 +134,18 @@ impl<'a> ForestGrower<'a> {
         settle_missing_sides(&mut tree, &self.column_rules, &mut rng);
         Ok(GrownTree { tree, weights, rows: sample.sorted.rows, rng })
     }
+}
+
+/// A hash of each row, if a sample shows that one row in a few has an equal.
+fn keys_if_rows_repeat(table: &Table) -> Option<Vec<u64>> {
+    const SAMPLED_ROWS: usize = 4096;
+    const MAX_ROWS_PER_REPEAT: usize = 16;
+    let mut keys = vec![0; table.rows];
+    table.add_row_keys(&mut keys);
+    let step = table.rows.div_ceil(SAMPLED_ROWS);
+    let mut sample: Vec<u64> = keys.iter().step_by(step).copied().collect();
+    sample.sort_unstable();
+    // A sampled row's equal is sampled too only once in `step` times.
+    let repeats = step * sample.windows(2).filter(|pair| pair[0] == pair[1]).count();
+    (repeats * MAX_ROWS_PER_REPEAT >= sample.len()).then_some(keys)
 }
