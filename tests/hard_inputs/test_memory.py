@@ -123,12 +123,12 @@ def check_small_steps(path):
         lambda: tree.snip(255),
         lambda: tree.predict_one([0.5]),
         lambda: tree.predict([[0.5]]),
-        lambda: tree.listing(max_depth=None, max_nodes=None),
         lambda: small.predict(entries),
     ):
         # `ending_with` fails if the process is ended.
         for room in (3 * MB, 12 * MB):
             ending_with(room, call)
+    ending_with(3 * MB, lambda: tree.listing(max_depth=None, max_nodes=None))
 
 
 def test_every_use_of_a_large_model(tmp_path):

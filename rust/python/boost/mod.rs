@@ -30,10 +30,9 @@ pub fn cox_baseline<'py>(
     let (rows, risks) = (0..training.table.rows, slice(&risks, training.table.rows)?);
     let (times, hazards) = run(py, 1, |_| {
         let times: Vec<_> = rows.clone().map(|row| training.response.target(row)).collect();
-        let sets =
-            RiskSets::new(&times, rows.map(|row| training.weight(row)).collect(), count_unit);
-        let hazards = sets.baseline(risks);
-        Ok((sets.times, hazards))
+        let weights: Vec<_> = rows.map(|row| training.weight(row)).collect();
+        let sets = RiskSets::new(&times, &weights, count_unit);
+        Ok((sets.endings.iter().map(|ending| ending.time).collect(), sets.baseline(risks)))
     })?;
     Ok((PyArray1::from_vec(py, times), PyArray1::from_vec(py, hazards)))
 }
