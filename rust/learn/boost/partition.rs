@@ -55,7 +55,10 @@ impl Partition {
             Codes::Bytes(codes) => {
                 let mut table = [false; 256];
                 table[..goes_right.len()].copy_from_slice(goes_right);
-                find_sides(rows, sides, |row| table[usize::from(codes[row])]);
+                let codes = &codes[..self.spare.len()];
+                // SAFETY: `init_roots` made the rows, all below the length that it gave `spare`.
+                let bin = |row: usize| unsafe { *codes.get_unchecked(row) };
+                find_sides(rows, sides, |row| table[usize::from(bin(row))]);
             }
             Codes::Wide(codes) => find_sides(rows, sides, |row| goes_right[codes[row] as usize]),
             Codes::Sparse { common, rows: listed, bins } => {

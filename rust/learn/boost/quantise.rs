@@ -6,6 +6,7 @@ use std::ops::{Add, Sub};
 use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 use serde::{Deserialize, Serialize};
 
+use crate::simd::histogram::sum_lines;
 use crate::simd::math::{larger, round};
 use crate::simd::widely_vectorised;
 
@@ -163,6 +164,12 @@ impl CellFormat {
             (*sum, *count) = (*sum + own_sum, *count + own_count);
         }
     }
+}
+
+pub fn sum_cells(cells: &[PackedGradHess]) -> PackedGradHess {
+    let (lines, rest) = cells.as_chunks::<4>();
+    let sums: [PackedGradHess; 4] = bytemuck::cast(sum_lines(cast_slice(lines)));
+    sums.iter().chain(rest).fold(PackedGradHess::default(), |sum, &cell| sum + cell)
 }
 
 pub fn add_cells(sums: &mut [PackedGradHess], more: &[PackedGradHess]) {

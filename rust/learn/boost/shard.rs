@@ -9,7 +9,7 @@ use super::histogram::{Histogram, HistogramBuilder, Layout};
 use super::loss::{Extent, Loss};
 use super::partition::Partition;
 use super::quantile::Residuals;
-use super::quantise::{CellFormat, GradStats, MAX_SHARD_ROWS, PackedGradHess, positive};
+use super::quantise::{CellFormat, GradStats, MAX_SHARD_ROWS, PackedGradHess, positive, sum_cells};
 use super::scores::{GradientPass, GradientTotals, Scores, Sink};
 use crate::data::ResponseKind;
 use crate::simd::math::extent;
@@ -243,8 +243,12 @@ impl Shard {
 
     fn sum(&self, node: usize) -> GradStats {
         let (rows, pairs) = (self.work.sampled.rows(node), &self.work.pairs[..]);
-        let sum =
-            rows.iter().fold(PackedGradHess::default(), |sum, &row| sum + pairs[row as usize]);
+        let sum = match rows.len() == pairs.len() {
+            true => sum_cells(pairs),
+            false => {
+                rows.iter().fold(PackedGradHess::default(), |sum, &row| sum + pairs[row as usize])
+            }
+        };
         sum.unpack(self.work.format.count_bits)
     }
 

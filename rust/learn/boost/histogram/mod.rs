@@ -17,11 +17,12 @@ pub use layout::{Group, LANES, Lane, Layout, Panel, Storage};
 use super::quantise::{CellFormat, PackedGradHess};
 use crate::data::bins::Codes;
 use crate::simd::prefetch;
-use dense::DenseRows;
+use dense::{Block, DenseRows};
 use sparse::SparseRows;
 
 /// Rows summed at a time: they must stay in the second-level cache through all the panels.
 const BLOCK_ROWS: usize = 2048;
+const PREFETCH_ROWS: usize = 48;
 /// A node with more rows in one shard is summed at once, as they would not stay in that cache.
 const MAX_DEFERRED_ROWS: usize = 8192;
 /// With so many panels for each shard, threads share them evenly enough.
@@ -56,10 +57,9 @@ struct RowWise {
 }
 
 enum Source {
-    /// The number of the panel's first group among the dense ones.
+    /// The number of the panel's first group among the dense and wide ones.
     Dense(usize),
     Sparse(SparseRows),
-    Wide,
 }
 
 /// One node's histogram, or what it takes to make it.
@@ -70,6 +70,7 @@ pub struct Histogram {
     rows: Vec<u32>,
     pairs: Vec<PackedGradHess>,
     cells: Option<Cells>,
+    block: Block,
 }
 
 impl HistogramBuilder {
@@ -85,10 +86,15 @@ impl HistogramBuilder {
 
     /// Replaces `histogram` by that of some rising `rows`. `pairs` has an entry for every row.
     pub fn build(&self, pairs: &[PackedGradHess], rows: &[u32], histogram: &mut Histogram) {
-        self.row_wise();
+        let RowWise { dense, sources } = self.row_wise();
         let gather = |rows: &[u32], gathered: &mut Vec<PackedGradHess>| {
             gathered.clear();
-            gathered.extend(rows.iter().map(|&row| pairs[row as usize]));
+            let later = rows.get(PREFETCH_ROWS..).unwrap_or_default();
+            gathered.extend(rows.iter().zip(later).map(|(&row, &later)| {
+                prefetch(pairs.as_ptr().wrapping_add(later as usize));
+                pairs[row as usize]
+            }));
+            gathered.extend(rows[later.len()..].iter().map(|&row| pairs[row as usize]));
         };
         histogram.is_deferred = rows.len() <= self.max_deferred_rows;
         if histogram.is_deferred {
@@ -104,8 +110,11 @@ impl HistogramBuilder {
                 gather(own, &mut histogram.pairs);
                 &histogram.pairs
             };
-            for (index, panel) in self.layout.panels.iter().enumerate() {
-                self.add_rows(index, own, pairs, &mut cells[panel.cells.clone()]);
+            dense.add_to_all(own, pairs, &mut histogram.block, cells);
+            for (panel, source) in self.layout.panels.iter().zip(sources) {
+                if let Source::Sparse(sparse) = source {
+                    sparse.add(own, pairs, &mut cells[panel.cells.clone()]);
+                }
             }
         }
     }
@@ -143,21 +152,10 @@ impl HistogramBuilder {
         match &sources[panel] {
             &Source::Dense(first) => {
                 for (index, group) in (first..).zip(groups) {
-                    dense.add(index, rows, pairs, &mut cells[group.cells.clone()]);
+                    dense.add_to_group(index, rows, pairs, &mut cells[group.cells.clone()]);
                 }
             }
             Source::Sparse(sparse) => sparse.add(rows, pairs, cells),
-            Source::Wide => {
-                let Codes::Wide(codes) = &self.columns[groups[0].lanes()[0].column] else {
-                    unreachable!("the bins decide the form")
-                };
-                for (index, (&row, &pair)) in rows.iter().zip(pairs).enumerate() {
-                    let later = rows.get(index + dense::PREFETCH_ROWS).unwrap_or(&row);
-                    prefetch(codes.as_ptr().wrapping_add(*later as usize));
-                    let cell = &mut cells[codes[row as usize] as usize];
-                    *cell = *cell + pair;
-                }
-            }
         }
     }
 
@@ -166,12 +164,12 @@ impl HistogramBuilder {
             let mut groups = Vec::new();
             let panels = self.layout.panels.iter();
             let sources = panels.map(|panel| match panel.storage {
-                Storage::Dense => {
-                    groups.extend(&panel.groups);
+                Storage::Dense | Storage::Wide => {
+                    let first_cell = |group: &Group| panel.cells.start + group.cells.start;
+                    groups.extend(panel.groups.iter().map(|group| (group, first_cell(group))));
                     Source::Dense(groups.len() - panel.groups.len())
                 }
                 Storage::Sparse => Source::Sparse(SparseRows::new(panel, &self.columns, self.rows)),
-                Storage::Wide => Source::Wide,
             });
             let sources = sources.collect();
             Box::new(RowWise { dense: DenseRows::new(&groups, &self.columns, self.rows), sources })
