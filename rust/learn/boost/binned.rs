@@ -70,7 +70,7 @@ impl BinnedRows {
         }
     }
 
-    /// With more rows of the same table.
+    /// These rows, followed by more of the same table.
     pub fn joined(mut self, other: BinnedRows) -> Self {
         let rows = self.rows();
         self.columns

@@ -1,6 +1,6 @@
 //! All that the learner asks of its rows, wherever they are.
 //!
-//! Only the commands that serve [`super::Hooks`] grow with their number.
+//! Only the commands that serve [`super::Hooks`] have a size that grows with the rows.
 
 use serde::{Deserialize, Serialize};
 
@@ -53,9 +53,9 @@ pub enum Command {
 pub struct GradientRequest {
     pub output: usize,
     pub units: Units,
-    /// With this, a quantile's gradient says whether the error is above it, and not above zero.
+    /// A quantile's gradient then says whether the error is above this number, instead of zero.
     pub centre: Option<f64>,
-    /// With this, the gradients are of a random half of the classes against the rest. It is their seed.
+    /// A seed that draws half the classes. The gradients are then of those against the rest.
     pub contrast: Option<u64>,
 }
 

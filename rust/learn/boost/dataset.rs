@@ -9,7 +9,7 @@ use crate::data::ResponseKind;
 use crate::support::error::{Error, Result};
 use crate::support::job::Job;
 
-/// What each of 2³² terms may have in an `i128`.
+/// The bits that each of 2³² terms may have, if their sum is to fit an `i128`.
 const TOTAL_BITS: u32 = 90;
 
 pub struct Dataset<'a> {
@@ -24,7 +24,7 @@ pub struct Dataset<'a> {
     spec: LossSpec,
     heaviest: f64,
     response: ResponseSummary,
-    /// Of each output's scores.
+    /// The least and the greatest score of each output.
     extents: Vec<Extent>,
 }
 
@@ -97,7 +97,7 @@ impl<'a> Dataset<'a> {
         Ok(())
     }
 
-    /// Over all the rows.
+    /// The quantile of all the rows' residuals.
     pub fn residual_quantile(&mut self, level: f64) -> Result<f64> {
         Ok(self.leaf_quantiles(&mut vec![Command::InitRoot { sample: None }], &[0], level)?[0])
     }
@@ -122,7 +122,7 @@ impl<'a> Dataset<'a> {
         self.heaviest > self.mean_weight() * (1.0 + 1e-9)
     }
 
-    /// Those in which the present scores' gradients fit.
+    /// The fixed-point units in which the present scores' gradients fit.
     pub fn units(&mut self) -> Result<Units> {
         let bounds = match &self.objective {
             None => {

@@ -37,13 +37,14 @@ struct OpenLeaf {
     lists: OpenLists,
     /// The seed of its draws, which follows from its path in the tree alone.
     key: u64,
-    /// With its gains in the tree's units.
+    /// Its best split, with the gains in the tree's units.
     split: Option<SplitInfo>,
     slot: Option<usize>,
     first_child: Option<usize>,
 }
 
-/// The leaves that can be split: by penalised gain, then the earliest node of the tree; and the leaf's id.
+/// The leaves that can be split, as their penalised gain, their node (the earliest wins a tie), and
+/// their id.
 type Queue = BinaryHeap<(u64, Reverse<usize>, usize)>;
 
 /// How rows reach the leaves of a grown tree.
@@ -179,7 +180,7 @@ impl<'a, 'b> LeafwiseGrower<'a, 'b> {
         Ok(())
     }
 
-    /// Returns the children, the one with fewer rows first.
+    /// Splits a leaf, and returns its children, the one with fewer rows first.
     fn split(&mut self, rows: &mut dyn Rows, id: usize, job: &Job) -> Result<[usize; 2]> {
         let first_child = self.leaves.len();
         self.pending.push(self.split_command(id, first_child));
@@ -249,7 +250,7 @@ impl<'a, 'b> LeafwiseGrower<'a, 'b> {
             let (middle, lower) = (left.midpoint(right), usize::from(direction < 0));
             (limits[lower].1, limits[1 - lower].0) = (middle, middle);
         }
-        // By size and not by side, as which side is the left can depend on how levels are named.
+        // A child's seed follows its size and not its side, as which side is the left can depend on how levels are named.
         let keys = stats.map(|stats| hash(!key, stats.rows as u64));
         [0, 1].map(|side| {
             let (stats, bounds, key) = (stats[side], limits[side], keys[side]);

@@ -54,7 +54,7 @@ impl Local {
         Local::of_shards(rows.par_chunks(size).enumerate().map(shard).collect(), bins)
     }
 
-    /// The same rows, for another fit.
+    /// A handle on these binned rows for another fit, with scores of its own.
     pub fn fork(&self) -> Self {
         Local { shards: self.shards.iter().map(Shard::fork).collect(), layout: self.layout.clone() }
     }
@@ -142,7 +142,7 @@ impl Rows for Local {
     }
 }
 
-/// The same number of shards for each thread, all with room for `spare` rows above the mean.
+/// How many shards to make: equally many for each thread, all with room for `spare` rows above the mean.
 fn shard_count(rows: usize, spare: usize, threads: usize) -> usize {
     let threads = threads.min(rows / MIN_SHARD_ROWS).max(1);
     rows.div_ceil(MAX_SHARD_ROWS - spare).next_multiple_of(threads)

@@ -54,7 +54,7 @@ pub struct Settings {
     pub max_leaves: Option<usize>,
     pub max_depth: Option<usize>,
     pub min_samples_leaf: u32,
-    /// In observations.
+    /// The penalty on the squares of the leaves' values, in observations.
     pub l2: f64,
     /// The weight of an observation, unless it is the mean weight.
     pub l2_unit: Option<f64>,
@@ -62,12 +62,12 @@ pub struct Settings {
     pub max_features: usize,
     /// The fraction of the trees whose thresholds are drawn at random.
     pub random_thresholds: f64,
-    /// In rows.
+    /// A node's value moves toward its parent's, as if it had this many more rows there.
     pub path_smoothing: f64,
     pub shift: f64,
     /// For each column, 1 if the answer may only rise with it, -1 if it may only fall, and else 0.
     pub monotone: Vec<i8>,
-    /// Lists of columns, within one of which each path through a tree stays. None sets no limit.
+    /// Lists of columns, within one of which each path through a tree stays; empty for no limit.
     pub interactions: Vec<Vec<usize>>,
     /// Whether the trees of one round have the same splits; see [`shared_splits`].
     pub shared_splits: bool,

@@ -45,7 +45,7 @@ impl ResidualBucket {
     }
 }
 
-/// A shard's half: for each bracket, the keys and weights of the residuals still inside it.
+/// A shard's state in the search: for each bracket, the keys and weights of the residuals still inside it.
 #[derive(Default)]
 pub struct Residuals(Vec<Vec<(u64, i64)>>);
 
@@ -86,7 +86,7 @@ impl Residuals {
     }
 }
 
-/// The learner's half, for one leaf.
+/// The learner's state in the search for one leaf's quantile.
 struct LeafQuantile {
     bracket: Bracket,
     /// The weight of the whole leaf, and of its residuals below the bracket and up to its top.
@@ -118,7 +118,7 @@ impl LeafQuantile {
         self.bracket.low == self.bracket.high || self.total == 0
     }
 
-    /// Where a whole interval is optimal, as for the median of an even count, its middle.
+    /// The quantile. Where a whole interval is optimal, as for an even count's median, its middle.
     fn answer(&self, level: f64) -> f64 {
         let value = if self.total == 0 { 0.0 } else { from_order_key(self.bracket.low) };
         let is_on_edge = self.through as f64 <= level * self.total as f64 * (1.0 + ROUNDING);

@@ -1,5 +1,5 @@
-//! Quantised gradients: fixed-point sums. Integers add up alike in any order, so a model depends neither on the number
-//! of threads nor on how rows are spread over machines.
+//! Quantised gradients: fixed-point sums. Integers add up alike in any order, so a model depends
+//! neither on the number of threads nor on how rows are spread over machines.
 
 use std::ops::{Add, Sub};
 
@@ -13,7 +13,7 @@ use crate::simd::widely_vectorised;
 /// The most rows that one shard may hold, so that their count fits its bits in a [`PackedGradHess`].
 pub const MAX_SHARD_ROWS: usize = (1 << MAX_COUNT_BITS) - 1;
 const MAX_COUNT_BITS: u32 = 18;
-/// What [`round`] can take, with a bit to spare.
+/// The most bits of one term: [`round`] can take one more.
 const MAX_BITS: u32 = 50;
 
 /// The power of two that brings `bound` just below 2^`bits`.
@@ -55,7 +55,7 @@ pub struct Units {
     pub gradient: f64,
     pub hessian: f64,
     pub loss: f64,
-    /// For the square of a gradient that is already in its units.
+    /// The factor for the square of a gradient that is already in its units.
     pub square: f64,
     pub format: CellFormat,
 }
@@ -121,7 +121,7 @@ impl Sub for PackedGradHess {
     }
 }
 
-/// How a histogram of the whole table keeps a bin. Either way, cells add and subtract as they are.
+/// How a histogram of the whole table keeps a bin.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct CellFormat {
     pub count_bits: u32,

@@ -12,7 +12,7 @@ use crate::support::job::Job;
 const MAX_LEAVES_AT_ONCE: usize = 32;
 const CELL_BYTES: usize = size_of::<PackedGradHess>();
 
-/// Panel by panel.
+/// A histogram's cells, panel by panel.
 type Histogram = Vec<Vec<PackedGradHess>>;
 /// The start of a reply: the aggregate, and the cells in each panel of each histogram. The cells
 /// follow as they lie in memory, since to pack them takes longer than to send them.

@@ -13,7 +13,7 @@ pub struct Scores {
     /// Numbers, or class indexes.
     pub targets: Arc<[f64]>,
     pub weights: Option<Arc<[f64]>>,
-    /// Output by output, each measured from its [`Loss::origin`].
+    /// The scores, output by output, each measured from its [`Loss::origin`].
     pub values: Vec<f64>,
 }
 
@@ -51,7 +51,7 @@ pub const FOURTH_POWER_UNIT: f64 = 1.0 / (1u64 << 50) as f64;
 /// Sums over the rows, in fixed point.
 #[derive(Default)]
 pub struct GradientTotals {
-    /// Right only for the first output.
+    /// The rows' loss, which only the pass for the first output finds.
     pub loss: i64,
     pub squared_gradients: i64,
     /// In the units of the squares, squared, times [`FOURTH_POWER_UNIT`].

@@ -42,7 +42,7 @@ pub struct Shard {
 
 #[derive(Default)]
 struct Workspace {
-    /// That of the last gradients.
+    /// What the last gradients were asked for with.
     request: Option<GradientRequest>,
     format: CellFormat,
     pairs: Vec<PackedGradHess>,
@@ -69,7 +69,7 @@ impl Shard {
         Shard { shared: Arc::new(shared), scores, loss: None, work: Workspace::default() }
     }
 
-    /// The same rows, for another fit.
+    /// A handle on these binned rows for another fit, with scores of its own.
     pub fn fork(&self) -> Self {
         Shard {
             shared: self.shared.clone(),

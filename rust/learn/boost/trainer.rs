@@ -31,7 +31,7 @@ pub struct Problem<'a> {
     pub hooks: Hooks<'a>,
     pub bins: &'a [Bins],
     pub response: ResponseKind,
-    /// How many search the histograms.
+    /// How many threads search the histograms.
     pub threads: usize,
 }
 
@@ -110,7 +110,7 @@ impl<'a> Trainer<'a> {
             (hash(hash(self.settings.seed, 0), self.rounds as u64), self.settings.subsample);
         let sample = (fraction < 1.0).then_some(RowSample { key, fraction });
         let (units, centre) = (self.training.units()?, self.centre()?);
-        // Evenly through the rounds.
+        // The trees with random thresholds are spread evenly through the rounds.
         let drawn = |rounds: usize| (rounds as f64 * self.settings.random_thresholds).floor();
         let draws_thresholds = drawn(self.rounds + 1) > drawn(self.rounds);
         let mut trees = Vec::with_capacity(self.base.len());

@@ -19,7 +19,7 @@ const MAX_THRESHOLDS: usize = MISSING as usize - 1;
 /// How to tell whether a split sends a row right.
 #[derive(Clone, Copy)]
 pub struct Probe {
-    /// For a block.
+    /// For a block of rows: the plane to read, and what to ask of it.
     pub plane: u32,
     pub question: Question,
     /// For one row: whether this byte, under the mask, is above the limit.
@@ -53,7 +53,7 @@ enum Scheme {
 }
 
 impl Codings {
-    /// With a probe for each split.
+    /// The codings that some splits need, and a probe for each split.
     pub fn new(splits: &[&Split], kinds: &[Kind]) -> (Self, Vec<Probe>) {
         let sets = (0..8).map(|bit| set_of(|byte| byte >> bit & 1 == 1)).collect();
         let mut codings = Codings { list: Vec::new(), planes: 0, bytes: 0, sets };
@@ -189,7 +189,7 @@ impl Codings {
 }
 
 impl Coding {
-    /// Fills its own among all the `planes`, or at least those that are `needed`.
+    /// Fills this coding's planes among all the `planes`, or at least those that are `needed`.
     fn load(
         &self,
         column: &Column,

@@ -1,6 +1,6 @@
 //! Vectorised prediction from many small trees.
 //!
-//! A block of rows is coded to bytes, and each tree then tests 32 rows per instruction. A tree that
+//! A block of rows is coded to bytes, and each tree then tests many rows per instruction. A tree that
 //! is too large for that is walked in its compact form.
 //! Either way values are added in the order of the trees, so every path gives the same bits.
 
@@ -39,13 +39,13 @@ pub struct Shallow {
     codings: Codings,
     members: Vec<CompiledTree>,
     tests: Vec<NodeTest>,
-    /// Padded, so that any byte can index any tree's leaves without a check.
+    /// The leaves' values, padded so that any byte can index any tree's leaves without a check.
     values: Vec<f64>,
     walker: Walker,
 }
 
 enum CompiledTree {
-    /// Its tests, and where its values start.
+    /// A tree's range of the tests, and where its leaves' values start.
     Small(Range<usize>, usize),
     /// The payloads are the bits of the leaves' values.
     Large(Compact),

@@ -6,7 +6,7 @@ use crate::support::chance::Chance;
 #[derive(Clone, Copy)]
 pub struct Regularisation {
     pub l2: f64,
-    /// In rows.
+    /// A node's value moves toward its parent's, as if it had this many more rows there.
     pub path_smoothing: f64,
     pub min_rows: i64,
     pub min_hessian: i64,
@@ -20,7 +20,7 @@ pub struct Regularisation {
 pub type Bounds = (f64, f64);
 
 impl Regularisation {
-    /// The same in finer units; see [`crate::learn::boost::quantise::Units::rescaled`].
+    /// These rules in finer units; see [`crate::learn::boost::quantise::Units::rescaled`].
     pub fn rescaled(self, rescale: f64) -> Self {
         let min_hessian = (self.min_hessian as f64 * rescale).min((1u64 << 61) as f64) as i64;
         let (noise, skewness) = (self.noise * rescale, self.skewness * rescale.sqrt());

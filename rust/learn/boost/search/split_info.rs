@@ -43,7 +43,7 @@ impl SplitInfo {
         table
     }
 
-    /// The same split, of values in place of bins.
+    /// The split as a tree stores it, in terms of values instead of bins.
     pub fn split(&self, bins: &Bins) -> Split {
         let test = match (&self.sides, &bins.scheme) {
             (Sides::UpTo(last), Scheme::Cuts(cuts)) => cuts[*last].into(),
