@@ -6,6 +6,9 @@ from matplotlib.axes import Axes
 from treewright._fitted.boost import FittedBoosting
 from treewright._plots import marks, style
 
+# A race is shown to twice its best round, or to this one. The rest would squeeze the picture.
+_LEAST_ROUNDS_SHOWN = 10
+
 
 def losses(model: FittedBoosting, *, ax: Axes | None) -> Axes:
     if not len(model.engine.train_curve):
@@ -26,9 +29,10 @@ def losses(model: FittedBoosting, *, ax: Axes | None) -> Axes:
         if tuning.curve and tuning.rounds:
             # The race takes longer steps than the final fit, and in a continued fit starts later.
             own = model.settings.n_trees or engine.n_rounds
-            steps = np.arange(1, len(tuning.curve) + 1) * own / tuning.rounds
+            shown = tuning.curve[: max(2 * tuning.rounds, _LEAST_ROUNDS_SHOWN)]
+            steps = np.arange(1, len(shown) + 1) * own / tuning.rounds
             label = f"held out ({tuning.held_out})"
-            ax.plot(engine.n_rounds - own + steps, tuning.curve, c=style.ORANGE, lw=2, label=label)
+            ax.plot(engine.n_rounds - own + steps, shown, c=style.ORANGE, lw=2, label=label)
             note += "; the held-out curve is from the tuning, stretched to the final fit's rounds"
         words = f"chosen: {marks.figure(tuning.loss)} held out, {marks.trees(engine.n_rounds)}"
         marks.mark(ax, engine.n_rounds, tuning.loss, words)
