@@ -40,7 +40,7 @@ def test_a_weighted_sum_takes_the_median_for_a_gap():
     (model, data), rows = fitted(), table(700, 2, is_odd=True)
     medians = {x: np.nanquantile(usable(data[x]), 0.5, method="higher") for x in "abc"}
     a, b, c = (np.nan_to_num(usable(rows[name]), nan=medians[name]) for name in "abc")
-    assert_array_equal(values_of(model, rows)["2.5 c + 1 a - 0.37 b"], a + -0.37 * b + 2.5 * c)
+    assert_array_equal(values_of(model, rows)["2.5 c + a - 0.37 b"], a + -0.37 * b + 2.5 * c)
 
 
 @pytest.mark.parametrize("zone", [None, "America/New_York", "Australia/Lord_Howe", "+05:30"])

@@ -131,10 +131,8 @@ def _name(recipe: Recipe, schema: Schema, shares: Floats) -> str:
                 what = f"share of {schema.response.levels[recipe.of_class]}"
             return f"{what} by {by}"
     largest = np.argsort(-shares, kind="stable")[:_TERMS_NAMED]
-    first, *others = ((recipe.weights[nth], names[nth]) for nth in largest)
-    terms = [
-        f"{first[0]:g} {first[1]}".removeprefix("1 "),
-        *(f"{'-+'[w > 0]} {abs(w):g} {name}" for w, name in others),
-    ]
-    n_more = len(names) - len(terms)
-    return " ".join(terms) + f" + ({n_more} more)" * (n_more > 0)
+    text = ""
+    for weight, name in ((recipe.weights[nth], names[nth]) for nth in largest):
+        text += f" {'-' if weight < 0 else '+'} {f'{abs(weight):g} ' * (abs(weight) != 1)}{name}"
+    n_more = len(names) - len(largest)
+    return text[3 if text[1] == "+" else 1 :] + f" + ({n_more} more)" * (n_more > 0)
