@@ -96,6 +96,18 @@ def test_dates_and_times_of_day(system):
         assert_same(system, fit, data)
 
 
+@each_system(without=[in_sqlite_by_default])
+@pytest.mark.parametrize("zone", [None, "Australia/Lord_Howe"])
+def test_the_time_of_day_is_in_hours(system, zone):
+    times = moments(zone, 30)
+    hours = (3600 * times.dt.hour + 60 * times.dt.minute + times.dt.second) / 3600
+    data = pd.DataFrame({"t": times, "y": hours, "clock": times.dt.time.where(hours >= 0, None)})
+    for column in ("t", "clock"):
+        fit = tw.cart(f"y ~ timeofday({column})", data, **FULL)
+        np.testing.assert_array_equal(coded(fit, data)[:, 0], hours)
+        assert_same(system, fit, data)
+
+
 def test_text_and_other_libraries_zones_are_read():
     times = moments(None)[:-1]
     fit = tw.cart("y ~ hour(t)", {"t": times.astype(str), "y": times.dt.hour}, **FULL)

@@ -79,6 +79,13 @@ def test_calendar_parts_are_on_the_clock_of_the_columns_zone(client, cut):
     assert (spread.predict(data) == tw.boost(formula, data, n_trees=3).predict(data)).all()
 
 
+def test_text_that_is_named_as_the_time_is_read_as_dates(client, cut):
+    days = pd.date_range("2024-03-01", periods=200).astype(str)
+    data, settings = pd.DataFrame({"t": days, "y": np.arange(200)}), {"time": "t", "n_trees": 3}
+    spread = twd.boost("y ~ .", cut(data, 90), client=client, **settings)
+    assert (spread.predict(data) == tw.boost("y ~ .", data, **settings).predict(data)).all()
+
+
 def test_integer_identifiers_are_warned_of_but_not_a_panels_subjects(client, cut):
     data = pd.DataFrame({"case": np.arange(200), "shop_id": np.arange(200) % 100, "y": 1.0})
     with pytest.warns(UserWarning, match="'case' differs in nearly every row") as caught:

@@ -160,18 +160,32 @@ def test_times_come_back_from_a_csv_file(column):
 
 
 @pytest.mark.parametrize(
-    ("name", "text"),
+    ("name", "text", "remedy"),
     [
-        ("days", "03/04/2024"),
-        ("days", "2024-02-30"),
-        ("days", "2024-03-04T00:00Z"),
-        ("zoned", "2024-03-30T12:00"),
-        ("durations", "P1M"),
+        ("days", "03/04/2024", "ISO 8601"),
+        ("days", "2024-02-30", "no such time"),
+        ("days", "2024-03-04T00:00Z", "without its offset"),
+        ("zoned", "2024-03-30T12:00", "add its offset"),
+        ("durations", "P1M", "ISO 8601"),
     ],
 )
-def test_text_that_could_mean_another_time_is_refused(name, text):
-    with pytest.raises(TypeError, match=f"'t' must hold .* not text such as '{text}'"):
+def test_text_that_could_mean_another_time_is_refused(name, text, remedy):
+    with pytest.raises(TypeError, match=f"'t' must hold .* not text such as '{text}'.*{remedy}"):
         tw.cart({"t": TIMES[name]}, STEPS).predict_one({"t": text})
+
+
+def test_text_that_is_named_as_the_time_is_a_predictor_of_dates():
+    data = {"day": TIMES["days"], "y": STEPS}
+    as_text, settings = data | {"day": data["day"].astype(str)}, {"time": "day", "n_trees": 3}
+    fits = [tw.boost("y ~ .", each, min_samples_leaf=2, **settings) for each in (data, as_text)]
+    assert fits[0]._fitted.schema == fits[1]._fitted.schema
+    assert (fits[0].predict(data) == fits[1].predict(as_text)).all()
+
+
+def test_a_label_of_another_type_is_quoted_as_it_was_given():
+    fit = tw.cart({"a": ["no", "yes"] * 20}, STEPS % 2)
+    with pytest.raises(TypeError, match="now holds True"):
+        fit.predict_one({"a": True})
 
 
 def test_a_batch_does_not_decide_whether_a_last_column_is_a_predictor():

@@ -7,13 +7,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from treewright import _checks
+from treewright._data.column_warnings import lookalikes
 from treewright._data.iso_text import from_iso_text
-from treewright._data.predictors import read_keys
 from treewright._data.reading import Source
-from treewright._data.values import Floats, Labels, Level, Mask
+from treewright._data.values import Floats, Labels, Level, Mask, Scale, Values
 
 EVERY_ROW = slice(None)
 _ZONE = re.compile(r":\d\d(\.\d+)?(Z|[+-]\d\d:?\d\d)$")
+
+
+def read_keys(source: Source, given: Any, argument: str) -> Labels:
+    """Groups, folds or strata, by a column's name or as an array. Equal labels go together."""
+    is_column = isinstance(given, str)
+    labels = (source.read(given) if is_column else source.read_beside(given, argument)).as_labels()
+    if problem := lookalikes(labels.levels):
+        _checks.warn(f"{f'column {given!r}' if is_column else argument} {problem}")
+    return labels
 
 
 def read_groups(source: Source, groups: Any, rows: Mask | slice = EVERY_ROW) -> Labels:
@@ -39,16 +49,18 @@ def _spelt(level: Level) -> bytes:
     return ascii(int(level) if is_whole else level).encode()
 
 
+def as_times(values: Values, name: str) -> Values:
+    """A column that the user named as the time. Text in it can only be ISO 8601."""
+    if not isinstance(values, Labels) or values.ordered:
+        return values
+    scale: Scale = "utc" if any(_ZONE.search(str(x)) for x in values.levels[-1:]) else "datetime"
+    return from_iso_text(values, scale, name, "numbers, dates or ordered categories")
+
+
 def read_times(source: Source, time: Any, rows: Mask | slice = EVERY_ROW) -> Floats:
     """By a column's name or an array."""
     values = source.read(time) if isinstance(time, str) else source.read_beside(time, "time")
-    if isinstance(values, Labels) and not values.ordered:
-        is_zoned = any(_ZONE.search(str(level)) for level in values.levels[-1:])
-        name, words = (
-            time if isinstance(time, str) else "time",
-            "numbers, dates or ordered categories",
-        )
-        values = from_iso_text(values, "utc" if is_zoned else "datetime", name, words)
+    values = as_times(values, time if isinstance(time, str) else "time")
     if n_missing := np.count_nonzero(values.missing()[rows]):
         raise ValueError(f"time is missing in {n_missing:,} rows; remove them")
     return (values.codes.astype(float) if isinstance(values, Labels) else values.floats())[rows]

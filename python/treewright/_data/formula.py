@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
-CALENDAR_PARTS = ("weekday", "hour", "month", "yearday")
+CALENDAR_PARTS = ("weekday", "hour", "timeofday", "month", "yearday")
 TRANSFORMS = ("log", "sqrt", "factor", *CALENDAR_PARTS)
 
 _NAME = r"`(?:[^`\\]|\\.)*+`|[\w.]++"

@@ -11,6 +11,7 @@ from treewright._data.values import Labels, Numbers, Scale, Values, from_distinc
 
 _MISSING = ("", "NaT")
 _MONTH = re.compile(r"\d{4}-\d\d")
+_MOMENT = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d)?)?")
 # Python's parser drops the digits past a microsecond.
 _NANOSECONDS = re.compile(r"[.,]\d{6}(\d{1,3})")
 _AMOUNT = r"(\d+(?:\.\d+)?)"
@@ -27,6 +28,10 @@ _EXAMPLES: dict[str, str] = {
 }
 
 
+class _WellFormedError(ValueError):
+    """For text that has the form of ISO 8601. The message says what to do."""
+
+
 def from_iso_text(labels: Labels, scale: Scale, column: str, words: str) -> Values:
     """`words` describes what the column must hold."""
     parsed = []
@@ -34,10 +39,11 @@ def from_iso_text(labels: Labels, scale: Scale, column: str, words: str) -> Valu
         text = str(level).strip()
         try:
             parsed.append(_parse(text, scale) if is_used and text not in _MISSING else None)
-        except (ValueError, OverflowError):
+        except (ValueError, OverflowError) as error:
+            usual = f"convert it, or write it in ISO 8601, as in {_EXAMPLES[scale]!r}"
+            remedy = str(error) if isinstance(error, _WellFormedError) else usual
             raise TypeError(
-                f"column {column!r} must hold {words}, not text such as {level!r}; convert it, or"
-                f" write it in ISO 8601, as in {_EXAMPLES[scale]!r}"
+                f"column {column!r} must hold {words}, not text such as {level!r}; {remedy}"
             ) from None
     values = from_distinct(labels.codes, parsed, column)
     return replace(values, scale=scale) if isinstance(values, Numbers) else values
@@ -52,9 +58,16 @@ def _parse(text: str, scale: Scale) -> Any:
         return -span if match[1] else span
     if scale == "time":
         return dt.time.fromisoformat(text)
-    moment = dt.datetime.fromisoformat(f"{text}-01" if _MONTH.fullmatch(text) else text)
-    if (moment.tzinfo is not None) != (scale == "utc"):
-        raise ValueError
+    try:
+        moment = dt.datetime.fromisoformat(f"{text}-01" if _MONTH.fullmatch(text) else text)
+    except ValueError:
+        if _MOMENT.fullmatch(text):
+            raise _WellFormedError("correct it, since the calendar has no such time") from None
+        raise
+    if moment.tzinfo is None and scale == "utc":
+        raise _WellFormedError("add its offset from UTC, such as 'Z' or '+01:00'")
+    if moment.tzinfo is not None and scale != "utc":
+        raise _WellFormedError("give the local time, without its offset or 'Z'")
     if scale == "utc":
         moment = moment.astimezone(dt.UTC).replace(tzinfo=None)
     digits = _NANOSECONDS.search(text)

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
 import numpy as np
 
 from treewright import _checks
-from treewright._data.column_warnings import lookalikes, odd_numbers, odd_text
+from treewright._data.column_warnings import odd_numbers, odd_text
+from treewright._data.design import as_times
 from treewright._data.formula import PlainTerms, Term
 from treewright._data.reading import Source
 from treewright._data.storage import (
@@ -23,8 +23,9 @@ _MIN_SHARED_ROWS = 100_000
 
 
 def read_predictors(
-    source: Source, terms: Sequence[Term], kept: Mask | None, threads: int
+    source: Source, terms: Sequence[Term], kept: Mask | None, threads: int, time: str | None
 ) -> tuple[list[Variable], Columns]:
+    """`time` names the column, if any, that the user says holds times."""
     if isinstance(terms, PlainTerms):
         names = terms.columns
     else:
@@ -40,6 +41,8 @@ def read_predictors(
     for term, values in zip(terms, _read_each(source, terms, threads), strict=True):
         if kept is not None:
             values = values.at(positions) if isinstance(values, Entries) else values.take(kept)
+        if time is not None and term == Term(time) and isinstance(values, Labels):
+            values = as_times(values, time)
         predictors.append(describe(term, values))
         stored.append(predictors[-1].store(values))
         if predictors[-1].has_levels:
@@ -73,15 +76,6 @@ def warn_of_odd_text(name: str, values: Values | Entries) -> None:
         present = values.codes[values.codes >= 0] if is_crowded else values.codes[:0]
         levels_per_row = len(np.unique(present)) / max(1, len(present))
         _warn(odd_text(name, values.levels, values.declared, levels_per_row))
-
-
-def read_keys(source: Source, given: Any, argument: str) -> Labels:
-    """Groups, folds or strata, by a column's name or as an array. Equal labels go together."""
-    is_column = isinstance(given, str)
-    labels = (source.read(given) if is_column else source.read_beside(given, argument)).as_labels()
-    if problem := lookalikes(labels.levels):
-        _checks.warn(f"{f'column {given!r}' if is_column else argument} {problem}")
-    return labels
 
 
 def _warn(warning: str | None) -> None:

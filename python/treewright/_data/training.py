@@ -144,7 +144,13 @@ def prepare(
     kept, n_dropped = _rows_to_learn_from(outcome, row_weights, name)
     is_whole = bool(kept.all())
 
-    predictors, columns = read_predictors(source, given.terms, None if is_whole else kept, threads)
+    predictors, columns = read_predictors(
+        source,
+        given.terms,
+        None if is_whole else kept,
+        threads,
+        time if isinstance(time, str) else None,
+    )
     outcome = outcome if is_whole else outcome.take(kept)
     warn_of_odd_text(name, outcome.values)
     variable = _describe_outcome(given, outcome, task)

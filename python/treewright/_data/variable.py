@@ -206,7 +206,7 @@ class Variable(PicklesFieldsOnly):
         if self._sorts and self._sorts.isdisjoint(sorts) and not labels.missing().all():
             raise TypeError(
                 f"column {self.column!r} had levels such as {self.levels[0]!r} when the model was"
-                f" fitted, but now holds {labels.levels[0]!r}; convert it"
+                f" fitted, but now holds {labels.levels[labels.codes.max()]!r}; convert it"
             )
         held = np.flatnonzero(is_unseen & labels.is_used())
         self._warn_if_respelt(labels.levels[code] for code in held.tolist())
@@ -284,7 +284,9 @@ def _describe_calendar_part(term: Term, values: Values | Entries) -> Variable:
 def _time_kinds(transform: str | None) -> tuple[Scale | None, ...]:
     if transform not in CALENDAR_PARTS:
         return (None,)
-    return ("datetime", "utc", "time") if transform == "hour" else ("datetime", "utc")
+    return (
+        ("datetime", "utc", "time") if transform in ("hour", "timeofday") else ("datetime", "utc")
+    )
 
 
 def _require_distinct(column: str, values: Numbers, floats: Floats) -> None:

@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treewright import _checks
-from treewright._data.design import read_groups, read_times
-from treewright._data.predictors import read_keys
+from treewright._data.design import read_groups, read_keys, read_times
 from treewright._data.reading import Source
 from treewright._data.values import Mask
 from treewright._holdout.folds import Design, Fold, Folds, Positions, periods

@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treewright import _checks, _core
-from treewright._data.design import read_groups
-from treewright._data.predictors import read_keys
+from treewright._data.design import read_groups, read_keys
 from treewright._data.reading import Source
 from treewright._holdout.folds import grouped_parts
 

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 from treewright import _checks
 from treewright._data.derived import OPERAND_RANGE, can_enter
+from treewright._data.formula import CALENDAR_PARTS
 from treewright._data.schema import Schema
 
 OPERATORS = {"sum": "+", "difference": "-", "product": "*", "ratio": "/"}
-CALENDAR_PARTS = ("weekday", "hour", "timeofday", "month", "yearday")
 # The kind of formula that each recipe makes.
 KINDS = {
     **dict.fromkeys(OPERATORS, "arithmetic"),

@@ -100,7 +100,7 @@ def prepare_frame(
         cluster, frame, [term.column for term in (parsed.response, *terms)], *beside.values()
     )
     surveys = [
-        cluster.submit(survey, part, parsed.response, terms, weights, exposure, task)
+        cluster.submit(survey, part, parsed.response, terms, weights, exposure, task, time)
         for part in raw
     ]
     [whole] = cluster.gather([cluster.reduce(merge_surveys, surveys)])

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from treewright._data.arrow import read_arrow
 from treewright._data.column_warnings import odd_numbers, odd_text
+from treewright._data.design import as_times
 from treewright._data.formula import Term
 from treewright._data.outcome import Outcome
 from treewright._data.reading import Source
@@ -86,6 +87,7 @@ def survey(
     weights: str | None,
     exposure: str | None,
     task: Task | None,
+    time: str | None,
 ) -> Survey:
     source = Source(partition)
     answers = source.read(response.column)
@@ -99,6 +101,8 @@ def survey(
     for term in terms:
         values = source.read(term.column)
         values = values if is_whole else values.take(kept)
+        if time is not None and term == Term(time):
+            values = as_times(values, time)
         profile = ColumnProfile.of(describe(term, values), values)
         if (
             isinstance(values, Numbers)

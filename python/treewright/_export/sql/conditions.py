@@ -125,8 +125,9 @@ class Conditions:
             question = _Question(f"{name} IS NOT NULL", f"{name} IS NULL", branches, branches)
         elif variable.time_kind is not None:
             part = calendar(variable.untransformed, str(variable.transform), syntax)
-            # The parts are whole numbers, and none is above 366.
-            bound = math.floor(min(greatest_low, 366))
+            # No part is above 366, and only the time of day has a fraction.
+            highest = min(greatest_low, 366.0)
+            bound = syntax.value(highest if variable.transform == "timeofday" else int(highest))
             branches = [f"{part} <= {bound}", f"{part} > {bound}"]
             question = _Question(f"{part} IS NOT NULL", f"{part} IS NULL", branches, branches)
         elif variable.kind == "number":
