@@ -34,6 +34,12 @@ def test_values_that_seldom_repeat_and_a_given_limit_keep_to_255_bins():
     assert not isolates(days(1460, 4)[:, None], 701, max_bins=255)
 
 
+def test_a_large_plain_fit_has_them_only_when_asked():
+    x = days(1000, 100)[:, None]
+    assert isolates(x, 501, max_bins=None)
+    assert not isolates(x, 501)
+
+
 def test_the_table_has_a_bound_which_the_columns_with_fewest_values_share():
     def table(*counts):
         return np.column_stack([days(count, 36_000 // count, count) for count in counts])

@@ -20,6 +20,8 @@ LossFunction: TypeAlias = Callable[[Any, Any], tuple[Any, Any]]
 
 # Each round grows a tree for every class, over every row.
 MAX_CLASSES = 1000
+# With the bin for missing values, a byte's worth.
+MAX_BINS = 255
 # What a plain fit takes for the keywords that a self-tuned one would choose.
 PLAIN: dict[str, Any] = {
     "learning_rate": 0.1,
@@ -36,6 +38,12 @@ PLAIN: dict[str, Any] = {
 
 def _leaf_count(name: str, value: object) -> int | str | None:
     return "auto" if isinstance(value, str) and value == "auto" else optional_limit(name, value, 2)
+
+
+def _bin_count(name: str, value: object) -> int | str | None:
+    if value is None or (isinstance(value, str) and value == "auto"):
+        return value
+    return whole(name, value, 2, MAX_BINS)
 
 
 def _name_or_function(name: str, value: object) -> object:
@@ -73,7 +81,7 @@ class BoostSettings(Seeded, Grouped, ForAnyResponse):
     shared_splits: bool | None = setting(
         None, optional(flag), in_older_files=None, only_for="classification"
     )
-    max_bins: int | None = setting(None, optional(whole), least=2, most=255)
+    max_bins: int | Literal["auto"] | None = setting("auto", _bin_count)
     loss: str | LossFunction | None = setting(None, optional(_name_or_function))
     quantile: float = setting(0.5, real, above=0, below=1, only_for="regression")
     power: float = setting(1.5, real, above=1, below=2, in_older_files=1.5, only_for="regression")
@@ -116,6 +124,11 @@ class BoostSettings(Seeded, Grouped, ForAnyResponse):
     def filled(self, values: Mapping[str, Any]) -> Self:
         """With `values`, or else a plain fit's, for the keywords that were left out."""
         return replace(self, **{name: values.get(name, PLAIN[name]) for name in self.left_out})
+
+    @property
+    def bin_limit(self) -> int | None:
+        """For the engine, to which `None` allows a bin for each value that repeats."""
+        return None if self.max_bins == "auto" else self.max_bins
 
     @property
     def loss_name(self) -> str | None:
@@ -182,6 +195,7 @@ class BoostSettings(Seeded, Grouped, ForAnyResponse):
             **({} if self.n_trees is None else {name: PLAIN[name] for name in self.left_out}),
             "metric": self.metric if isinstance(self.metric, str) else None,
             "loss": loss,
+            "max_bins": self.bin_limit,
             "monotone": {name: direction for name, direction in directions if direction} or None,
             "interactions": named_lists(schema, self.interactions),
             "validation": self.validation_fraction,

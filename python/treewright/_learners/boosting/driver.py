@@ -19,6 +19,7 @@ from treewright._holdout.rows import LocalRows, Rows
 from treewright._holdout.unnamed_groups import warn_of_unnamed_groups
 from treewright._learners.boosting import exposure
 from treewright._learners.boosting.backend import Backend
+from treewright._learners.boosting.candidates import LARGE_ROWS
 from treewright._learners.boosting.derive import growth
 from treewright._learners.boosting.hooks import Objective
 from treewright._learners.boosting.judging import Judging, clip_responses
@@ -29,7 +30,7 @@ from treewright._learners.boosting.tuning import Choice, Tuner
 from treewright._learners.boosting.validation import require_comparable
 from treewright._progress import progress_bar
 from treewright._saving.engines import Portable
-from treewright._settings.boost import BoostSettings
+from treewright._settings.boost import MAX_BINS, BoostSettings
 from treewright._settings.link import inverse
 from treewright._settings.losses import LOSSES
 
@@ -59,7 +60,7 @@ def fit(backend: Backend, given: BoostSettings, init: FittedBoosting | None) -> 
         held_out = validation.gather(partial(_describe_share, repeats.are_copies))[0]
     # Trees that are added to a model split on the user's columns alone.
     objective = Objective.of(given, settings, replace(schema, derived=()), rows, init)
-    bins = backend.bins(rows, settings.max_bins)
+    bins = backend.bins(rows, settings.bin_limit)
     if settings.loss == "huber" and settings.delta is None:
         delta = huber_delta(settings, objective, sampling.sample(rows, 0), bins, threads)
         settings = replace(settings, delta=delta)
@@ -178,6 +179,9 @@ def settings_for(given: BoostSettings, schema: Schema, rows: Rows) -> BoostSetti
         and not _can_hold_out(schema, rows, given.drawn_seed)
     ):
         given = replace(given, n_trees=_UNTUNED_TREES, patience=None, metric=None)
+    if given.max_bins == "auto" and given.n_trees is not None and rows.n_rows >= LARGE_ROWS:
+        # There a bin for each value takes a fifth more time, and a plain fit is chosen for speed.
+        given = replace(given, max_bins=MAX_BINS)
     settings = given.resolved(schema)
     if (n_trees := settings.n_trees) is None:
         return settings

@@ -48,8 +48,9 @@ def boost(formula: Any, data: Any, given: BoostSettings) -> Boosting:
             rows there [0].
         shared_splits: With three or more classes, whether the trees of one round have the same
             splits, which makes a round far quicker [False].
-        max_bins: The most bins of a numeric predictor, up to 255. By default 255, but a predictor
-            whose values each have several rows, such as a day, gets a bin for each.
+        max_bins: The most bins of a numeric predictor, up to 255. `None` is 255, but gives a bin
+            to each value of a predictor whose values repeat, such as a day. "auto" is `None`, but
+            255 in a plain fit of 100,000 rows or more.
         loss: By default "squared", "logistic", "multinomial", "cox" or, with an exposure,
             "poisson", to suit the response. Also "absolute", "huber", "quantile", "gamma",
             "tweedie", or a `function(truth, scores)` that gives gradients and hessians.

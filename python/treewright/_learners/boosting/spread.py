@@ -60,7 +60,7 @@ def learn_spread(
     settings = replace(_SETTINGS, min_samples_leaf=max(10, len(sizes) // 100)).resolved(
         objective.schema
     )
-    bins, folds = _core.bin_table(sized, settings.max_bins, threads), Judging.on_folds(sized, 0)
+    bins, folds = _core.bin_table(sized, settings.bin_limit, threads), Judging.on_folds(sized, 0)
     scaled, weights = errors.response / sized.response.mean(), errors.weights
     if folds.folds:
         result = race([settings], objective, folds, bins, threads)

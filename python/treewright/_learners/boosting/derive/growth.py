@@ -44,7 +44,7 @@ def grower(
     own = {nth: each.own_values for nth, each in enumerate(columns) if each.own_values is not None}
     wide = rows.map(partial(_with_own_values, schema, threads, own, numbers))
     held = validation and validation.map(partial(with_values, schema, threads))
-    wide_bins = backend.bins(wide, settings.max_bins)
+    wide_bins = backend.bins(wide, settings.bin_limit)
     grow_wide = backend.grower(replace(objective, schema=schema), wide, held, wide_bins)
     grow_plain = backend.grower(objective, rows, validation, bins) if settings.blend else None
 

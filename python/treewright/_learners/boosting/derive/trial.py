@@ -129,7 +129,7 @@ class Trial:
             n_trees=max(_MIN_ROUNDS, rounds, min(round(1.25 * rounds), MAX_ROUNDS)),
             patience=max(_MIN_PATIENCE, rounds // 8),
         )
-        bins = _core.bin_table(rows, settings.max_bins, threads)
+        bins = _core.bin_table(rows, settings.bin_limit, threads)
         objective, table = replace(self.objective, schema=schema), held.table
         engine = objective.fit(settings, rows, held, bins, threads, check)
         assert engine.validation_curve is not None
