@@ -77,6 +77,8 @@ def test_scores_trees_and_explanations_are_its_log_odds():
     assert_allclose(fit.base_score + sum(tree.predict(DATA) for tree in fit.trees), scores)
     assert_allclose(explanation.base + explanation.values.sum(axis=1), scores)
     assert f"logit scale of {FIRST}" in str(explanation)
+    name, value = str(fit.explain(LINE.tail(1))).splitlines()[2].split()
+    assert name == "smooth" and float(value) < 0
 
 
 def test_barts_draws_are_its_chances():
@@ -129,6 +131,8 @@ def test_f1_is_scikit_learns(positive):
         expected = f1_score(DATA.y, answers, pos_label=positive, sample_weight=weights)
         trial = tw.try_tree(fit, DATA, weights=weights, threshold=threshold)
         assert trial.f1 == pytest.approx(expected)
+    assert trial.threshold == 0.2
+    assert f"Threshold:  0.2, on the chance of {positive}" in str(trial)
 
 
 def test_a_constraint_against_the_data_gets_a_warning():

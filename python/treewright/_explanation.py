@@ -11,7 +11,7 @@ from treewright._data.values import Floats, Level
 from treewright._fitted.record import Fitted
 from treewright._settings.link import Link
 from treewright._text import numbers
-from treewright._text.report import Block, Grid, Report
+from treewright._text.report import Block, Fact, Grid, Report
 
 MAX_PREDICTORS_SHOWN = 20
 
@@ -66,15 +66,19 @@ class Explanation(Report):
 
     def _blocks(self) -> list[Block]:
         sizes = list(self.importance().items())[:MAX_PREDICTORS_SHOWN]
-        figures = numbers.column((size for _, size in sizes), 3)
+        # One row's values keep their signs, which are its reasons.
+        is_one = self.values.shape == (1, len(self.predictors))
+        signed = dict(zip(self.predictors, self.values[0], strict=True)) if is_one else {}
+        figures = numbers.column((signed.get(name, size) for name, size in sizes), 3)
         rows = [(name, figure) for (name, _), figure in zip(sizes, figures, strict=True)]
         scale = "" if self.link == "identity" else f", on the {self.link} scale"
         scale += f" of {self.positive}" * (self.positive is not None)
         more = len(self.predictors) - len(sizes)
         return [
             f"SHAP values for {len(self.values)} row{'s' * (len(self.values) != 1)}{scale}",
-            Grid(("predictor", "mean |value|"), rows),
+            Grid(("predictor", "value" if is_one else "mean |value|"), rows),
             *([f"and {more} more"] if more else []),
+            *([Fact("Base", numbers.number(float(self.base)))] if is_one else []),
         ]
 
 

@@ -60,7 +60,7 @@ def test_one_list_of_every_predictor_changes_nothing():
 def test_the_model_keeps_and_reports_the_lists():
     model = tw.boost("y ~ .", table(), n_trees=2, interactions=({"b", "a"}, (), ("c",)))
     assert pickle.loads(pickle.dumps(model)).settings["interactions"] == [["a", "b"], ["c"]]
-    assert "Interactions only within:  (a, b), (c), (the other 2)" in str(model)
+    assert "Interactions only within:  (a, b), (c), (d, e)" in str(model)
 
 
 def test_added_trees_keep_the_lists_of_init():

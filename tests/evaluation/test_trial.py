@@ -41,6 +41,7 @@ def test_two_classes(learner, weights):
                 "average_precision": metrics.average_precision_score(truth, chances, **by),
                 "sensitivity": metrics.recall_score(truth, called, **by),
                 "specificity": metrics.recall_score(~truth, ~called, **by),
+                "precision": metrics.precision_score(truth, called, **by),
                 "f1": metrics.f1_score(truth, called, **by),
             }
         )

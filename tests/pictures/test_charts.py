@@ -336,3 +336,11 @@ def test_a_self_tuned_model_shows_its_held_out_curve():
     assert losses[0] > 1.3 * loss
     assert np.interp(fit.n_trees, trees, losses) == pytest.approx(loss, rel=0.05)
     assert line(ax, "chosen").get_xydata().tolist() == [[fit.n_trees, loss]]
+
+
+def test_the_dependence_on_a_time_does_not_zigzag_with_its_hour():
+    times = pd.date_range("2024-01-01", periods=24 * 140, freq="h", tz="Europe/Paris")
+    data = {"t": times, "y": 10.0 * (times.hour > 11) + np.arange(len(times)) / len(times)}
+    ax = tw.boost("y ~ t", data, n_trees=50, derive=[{"hour": ["t"]}]).plot_dependence(data, "t")
+    means = ax.lines[0].get_ydata()
+    assert len(means) >= 20 and 0.5 < np.ptp(means) < 1.1

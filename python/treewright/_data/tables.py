@@ -253,5 +253,7 @@ def read_beside(table: Table, column: Any, name: str, all_levels: bool = True) -
 
 def _length(key: object, column: Any) -> int:
     if isinstance(column, str) or not hasattr(column, "__len__"):
-        raise TypeError(f"{key!r} must be a column of values; predict_one takes a single row")
+        raise TypeError(
+            f"{key!r} must be a column of values; for a single row pass [row], or use predict_one"
+        )
     return len(column)

@@ -128,6 +128,11 @@ def _recall(*, of_positive: bool) -> Formula:
     return formula
 
 
+def _precision(truth: Truth, answers: Floats, weights: Floats, context: Context) -> float:
+    is_positive, is_called = truth == context.positive, _classes(answers) == context.positive
+    return float(weights[is_positive & is_called].sum() / (weights[is_called].sum() or math.nan))
+
+
 def _f1(truth: Truth, answers: Floats, weights: Floats, context: Context) -> float:
     is_positive, is_called = truth == context.positive, _classes(answers) == context.positive
     either = weights[is_positive].sum() + weights[is_called].sum()
@@ -220,6 +225,7 @@ METRICS: dict[str, Metric] = {
     ),
     "sensitivity": Metric("sensitivity", _CLASSES, _recall(of_positive=True), **_OF_TWO),
     "specificity": Metric("specificity", _CLASSES, _recall(of_positive=False), **_OF_TWO),
+    "precision": Metric("precision", _CLASSES, _precision, **_OF_TWO),
     "f1": Metric("F1", _CLASSES, _f1, **_OF_TWO),
     "matrix_loss": Metric("mean loss", _CLASSES, _MeanOf(_matrix_loss), ("matrix",), usual=False),
     "concordance": Metric(

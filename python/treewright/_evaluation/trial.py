@@ -51,13 +51,16 @@ class Trial(Report):
     labels: list[Level] | None = None
     log_loss: float | None = None
     brier: float | None = None
-    # Of two classes, the one that the next five are about.
+    # Of two classes, the one that the next six are about.
     positive: Level | None = None
     auc: float | None = None
     average_precision: float | None = None
     sensitivity: float | None = None
     specificity: float | None = None
+    precision: float | None = None
     f1: float | None = None
+    # The probability from which the answer was `positive`, if one was given.
+    threshold: float | None = None
     mse: float | None = None
     rmse: float | None = None
     r2: float | None = None
@@ -171,6 +174,9 @@ class Trial(Report):
         blocks += [Fact(x[0].upper() + x[1:], numbers.number(value)) for x, value in scores.items()]
         if self.n_events is not None:
             blocks.append(Fact("Events", f"{self.n_events} in {self.n} rows"))
+        if self.threshold is not None:
+            rule = f"{self.threshold:g}, on the chance of {self.positive}"
+            blocks.append(Fact("Threshold", rule))
         blocks += report.positive_class(None if is_textbook else self.positive)
         if self.weight is not None:
             blocks.append(Fact("Weighted", f"{self.n} rows weigh {numbers.count(self.weight)}"))
@@ -208,10 +214,17 @@ def try_tree(
         sought = own.context.positive
         codes = called_at(threshold, _chances(answers, sought), sought)
         answers = answers._replace(predictions=lambda: codes)
-    return with_deviance(judge(fitted.schema, own, observed, answers), fitted, table, observed)
+    trial = judge(fitted.schema, own, observed, answers, threshold)
+    return with_deviance(trial, fitted, table, observed)
 
 
-def judge(schema: Schema, own: Measure, observed: Observed, answers: Answers) -> Trial:
+def judge(
+    schema: Schema,
+    own: Measure,
+    observed: Observed,
+    answers: Answers,
+    threshold: float | None = None,
+) -> Trial:
     figures: dict[str, Any] = {
         name: Measure(METRICS[name], own.context).value(observed, answers)
         for name in usual_metrics(schema.kind.task, schema.n_classes)
@@ -237,6 +250,7 @@ def judge(schema: Schema, own: Measure, observed: Observed, answers: Answers) ->
         _chances(answers, sought) if schema.n_classes == 2 else None,
         schema.kind is ResponseKind.RATES,
         risk_groups,
+        threshold,
     )
     if schema.n_classes:
         wrong = float(weights[outcomes.predictions != outcomes.truth].sum())
@@ -249,6 +263,7 @@ def judge(schema: Schema, own: Measure, observed: Observed, answers: Answers) ->
         weight=observed.total_weight,
         loss=own.as_loss(own.value(observed, answers)),
         loss_name=own.name,
+        threshold=threshold,
         _outcomes=outcomes,
         **figures,
     )

@@ -34,7 +34,7 @@ def importance(
     room = 0.08 * (high - low) or 100
     ax.set_xlim(low and low - 1.4 * room, high + room)
     style.label_axis(ax, "x", f"{measure}, with the largest as 100")
-    notes = [f"100 is {node_display.figure(unit)}"] * bool(unit)
+    notes = [f"a bar of 100 stands for {node_display.figure(unit)}"] * bool(unit)
     notes += [f"the top {len(names):,} of {len(scores):,} predictors"] * (len(names) < len(scores))
     style.dress(ax, f"Importance for {response}", "; ".join(notes), grid="x")
     style.name_rows(ax, names)
@@ -67,6 +67,7 @@ def dependence(model: Fitted, found: Dependence, *, ax: Axes | None) -> Axes:
     sample = f"a sample of {MAX_ROWS:,} from " * (found.n_rows > MAX_ROWS)
     rows = node_display.counted(found.n_rows, "row", "rows")
     notes = [f"averaged over {sample}{rows}" + ", weighted" * found.is_weighted]
+    notes += ["always at the same hour of the week"] * found.is_weekly
 
     if is_map:
         ax = _heat_map(found, min(colours) if n_classes else None, answer, ax)

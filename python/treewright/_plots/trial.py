@@ -47,6 +47,7 @@ def confusion(outcomes: Outcomes, *, ax: Axes | None) -> Axes:
     wrong, total = outcomes.weights[outcomes.predictions != outcomes.truth].sum(), totals.sum()
     note = f"{amount(wrong)} of {amount(total)} misclassified ({wrong / total:.1%})"
     note += ", by weight" * outcomes.is_weighted
+    note += f", {_rule(outcomes)}" * (outcomes.threshold is not None)
     if len(kept) < len(totals):
         note += f"; the {len(kept)} commonest of {len(totals):,} classes"
     style.dress(ax, "Confusion matrix", note, grid=None)
@@ -63,7 +64,7 @@ def roc(
     _reference(ax, [0, 1], [0, 1], "chance")
     is_positive, is_called = _calls(outcomes)
     x, y = (_share(outcomes, is_called, rows) for rows in (~is_positive, is_positive))
-    marks.mark(ax, x, y, "the answers given")
+    marks.mark(ax, x, y, _rule(outcomes))
     _finish(ax, outcomes, "ROC curve", "1 - specificity", "sensitivity", f"AUC {auc:.3f}")
     return ax
 
@@ -78,7 +79,7 @@ def precision_recall(
     is_positive, is_called = _calls(outcomes)
     if is_called.any():
         x, y = _share(outcomes, is_called, is_positive), _share(outcomes, is_positive, is_called)
-        marks.mark(ax, x, y, "the answers given")
+        marks.mark(ax, x, y, _rule(outcomes))
     ax.set_ylim(-0.03, 1.03)
     note = f"average precision {average:.3f}"
     _finish(ax, outcomes, "Precision and recall", "recall (sensitivity)", "precision", note)
@@ -98,7 +99,7 @@ def lift(outcomes: Outcomes, called: Floats, found: Floats, *, ax: Axes | None) 
     is_positive, is_called = _calls(outcomes)
     if is_called.any():
         depth = float(np.average(is_called, weights=outcomes.weights))
-        marks.mark(ax, depth, _share(outcomes, is_called, is_positive) / depth, "the answers given")
+        marks.mark(ax, depth, _share(outcomes, is_called, is_positive) / depth, _rule(outcomes))
     ax.set_ylim(bottom=0)
     note = f"the likeliest tenth of the rows holds {found_in(0.1):.0%} of the positives"
     x, y = "share of the rows, likeliest first", "positive rate, over that of all rows"
@@ -192,6 +193,11 @@ def _binned(x: Floats, y: Floats, weights: Floats) -> tuple[Floats, Floats]:
 
 def _quantity(outcomes: Outcomes) -> str:
     return outcomes.response + " per unit of exposure" * outcomes.has_exposure
+
+
+def _rule(outcomes: Outcomes) -> str:
+    threshold = outcomes.threshold
+    return "the answers given" if threshold is None else f"at a threshold of {threshold:.3g}"
 
 
 def _calls(outcomes: Outcomes) -> tuple[Mask, Mask]:

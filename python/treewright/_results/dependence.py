@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from treewright import _checks
 from treewright._data.schema import Coded, Schema
-from treewright._data.values import Floats
+from treewright._data.values import MICROSECONDS_PER_DAY, Floats
 from treewright._data.variable import Variable
 from treewright._data.weights import weights_to_judge_by
 from treewright._fitted.bart import FittedBart
@@ -26,6 +26,7 @@ MAX_ROWS = 1000
 BAND_LEVEL = 0.95
 # Bounds the memory of rows × draws.
 _BLOCK_ROWS = 4096
+_WEEK, _MIN_WEEKS = 7 * MICROSECONDS_PER_DAY, 8
 
 
 class Axis(NamedTuple):
@@ -52,6 +53,8 @@ class Dependence:
     n_rows: int
     is_weighted: bool
     axes: list[Axis] = field(repr=False)
+    # Whether a plot's times are all at one hour of the week.
+    is_weekly: bool = field(default=False, repr=False)
 
 
 def dependence(
@@ -71,10 +74,17 @@ def dependence(
     amounts = np.ones(table.n_rows) if given is None else given[given > 0]
     table = table if given is None else table.take(given > 0)
     most = (MAX_TREE_VALUES if isinstance(model, FittedTree) else MAX_VALUES)[len(chosen)]
+    cyclic = {each.inputs[0] for each in schema.derived if each.kind == "calendar" and for_plot}
+    columns = {at: table.columns[at] for at in chosen}
+    weekly = {
+        at: kept
+        for at in cyclic.intersection(chosen)
+        if (kept := _at_one_hour_of_the_week(schema.predictors[at], columns[at])) is not None
+    }
     axes, donors = zip(
         *(
-            _axis(schema.predictors[at], table.columns[at], amounts, most, plot_levels)
-            for at in chosen
+            _axis(schema.predictors[at], column, amounts, most, plot_levels)
+            for at, column in (columns | weekly).items()
         ),
         strict=True,
     )
@@ -97,7 +107,9 @@ def dependence(
         lower, upper = np.quantile(draws, [(1 - BAND_LEVEL) / 2, (1 + BAND_LEVEL) / 2], axis=1)
         means = draws.mean(axis=1)
     grid = {axis.variable.name: _decoded(axis.variable, axis.codes) for axis in axes}
-    return Dependence(grid, means, lower, upper, table.n_rows, given is not None, list(axes))
+    return Dependence(
+        grid, means, lower, upper, table.n_rows, given is not None, list(axes), bool(weekly)
+    )
 
 
 def _positions(schema: Schema, names: str | Sequence[str]) -> list[int]:
@@ -116,6 +128,19 @@ def _positions(schema: Schema, names: str | Sequence[str]) -> list[int]:
     if not 1 <= len({schema.predictors[at].origin for at in chosen}) == len(chosen) <= 2:
         raise ValueError(f"dependence takes one predictor or two different ones, not {listed}")
     return chosen
+
+
+def _at_one_hour_of_the_week(variable: Variable, times: Floats) -> Floats | None:
+    """NaN in place of the other times, or `None` if too few are left.
+
+    A model that derives the weekday or the hour would zigzag over a grid of arbitrary times.
+    """
+    transitions, offsets = variable.clock
+    local = times + np.take(offsets, np.searchsorted(transitions, times, "right"))
+    hours = local // (MICROSECONDS_PER_DAY / 24) % (7 * 24)
+    distinct, counts = np.unique(hours[np.isfinite(hours)], return_counts=True)
+    kept = np.where(hours == distinct[counts.argmax()], times, np.nan) if len(counts) else times
+    return kept if len(np.unique(kept[np.isfinite(kept)] // _WEEK)) >= _MIN_WEEKS else None
 
 
 def _axis(

@@ -30,6 +30,8 @@ class Outcomes(NamedTuple):
     # Whether `truth` holds rates, and `weights` are multiplied by the exposure.
     has_exposure: bool
     risk_groups: RiskGroups | None
+    # The chance from which a row was called positive, if the user gave one.
+    threshold: float | None
 
     def confusion(self, classes: NDArray[np.intp]) -> NDArray[Any]:
         """Predictions × truth for those classes: counts, or with weights their sums."""

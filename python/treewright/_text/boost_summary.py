@@ -11,7 +11,7 @@ from treewright._settings.losses import LOSSES
 from treewright._text.numbers import number
 from treewright._text.report import Block, Fact, Report, positive_class
 
-_PREDICTORS_SHOWN = 5
+_PREDICTORS_SHOWN, _UNLISTED_SHOWN = 5, 20
 
 
 @dataclass(frozen=True, repr=False)
@@ -26,7 +26,7 @@ class BoostingSummary(Report):
     answer: str
     # The lists within which predictors may interact, and how many are in none.
     interactions: list[list[str]]
-    n_unlisted: int
+    unlisted: list[str]
     loss: str
     # `None` unless the loss is "quantile".
     quantile: float | None
@@ -108,7 +108,10 @@ class BoostingSummary(Report):
         ]
         if self.interactions:
             lists = [", ".join(each) for each in self.interactions]
-            lists += [f"the other {self.n_unlisted}"] * bool(self.n_unlisted)
+            if self.unlisted:
+                is_short = len(self.unlisted) <= _UNLISTED_SHOWN
+                rest = ", ".join(self.unlisted) if is_short else f"the other {len(self.unlisted)}"
+                lists.append(rest)
             blocks.append(
                 Fact("Interactions only within", ", ".join(f"({each})" for each in lists))
             )
@@ -120,12 +123,13 @@ def summarise(model: FittedBoosting) -> BoostingSummary:
     last, train, validation = engine.n_rounds - 1, engine.train_curve, engine.validation_curve
     validation_loss = None if validation is None else float(validation[last])
     interactions = [list(each) for each in settings.interactions or ()]
+    listed = set[str]().union(*interactions)
     return BoostingSummary(
         response=model.response,
         has_exposure=model.schema.kind is ResponseKind.RATES,
         positive=model.positive_label,
         interactions=interactions,
-        n_unlisted=len(set(model.schema.names).difference(*interactions)),
+        unlisted=[name for name in model.schema.names if name not in listed],
         monotone=dict(settings.monotone or {}),
         answer=constrained_answer(model.schema, settings.positive),
         loss=str(settings.loss),
