@@ -28,15 +28,19 @@ const MIN_PILOT_TREES: usize = 6;
 /// A table with many rows to score on needs few trees: about this many rows × trees in all.
 const PILOT_ROWS: usize = 200_000;
 const ENOUGH_PILOT_TREES: usize = 16;
-/// The largest size leaves room for about this many leaves.
-const MIN_LEAVES: f64 = 6.0;
+/// The largest size is about this part of a bag, and so still allows a split.
+const MAX_LEAF_FRACTION: f64 = 0.4;
 /// A smaller leaf hardly has a hazard to estimate.
 const MIN_SURVIVAL_LEAF: usize = 3;
 /// Where events are few, or one class dominates, the losses of small leaves rest on a few rows
 /// and win by luck. So a leaf has room for this many of the rare rows, unless a smaller one wins by
-/// so many standard errors. Even then, it is the largest within one standard error of the best.
+/// so many standard errors.
 const RARE_ROWS_IN_A_LEAF: f64 = 5.0;
 const CLEAR_MARGIN: f64 = 2.0;
+/// Leaves that are too small cost more than leaves that are too large. So the largest size wins that
+/// is within so many standard errors of the best: in most tables, and in those with rare rows.
+const MARGIN: f64 = 0.5;
+const RARE_MARGIN: f64 = 1.0;
 /// The pilot's random streams, far from the members'.
 const FIRST_STREAM: u64 = 1 << 62;
 /// A class's rough probability at a row comes from nodes of at least this many rows.
@@ -107,7 +111,7 @@ fn candidates(target: &Target, settings: &Settings) -> Vec<usize> {
     let training = target.training;
     let least = if target.survival.is_some() { MIN_SURVIVAL_LEAF } else { 1 };
     let least = least.max(settings.min_samples_leaf);
-    let largest = footprint::distinct_rows(training.table.rows, settings) / MIN_LEAVES;
+    let largest = footprint::distinct_rows(training.table.rows, settings) * MAX_LEAF_FRACTION;
     let mut sizes = std::iter::successors(Some((1, 2)), |&(size, next)| Some((next, size + next)))
         .map(|pair| pair.0)
         .skip_while(|&size| size < least || !footprint::is_modest(training, settings, size));
@@ -130,7 +134,7 @@ fn best_size(
     };
     let (best, safe) = (best_from(0), best_from(first_safe));
     // The rows of a group err together, so the standard error is that of the groups' differences.
-    let is_close = |size: usize, margin: f64| {
+    let is_close = |size: usize, best: usize, margin: f64| {
         let mut differences = vec![0.0; target.training.table.rows];
         for (&row, own) in rows.iter().zip(by_row()) {
             differences[target.group(row as usize)] += own[size] - own[best];
@@ -138,10 +142,9 @@ fn best_size(
         let error = differences.into_iter().filter(|&own| own != 0.0).fold(0.0, libm::hypot);
         totals[size] - totals[best] <= margin * error
     };
-    if best == safe || is_close(safe, CLEAR_MARGIN) {
-        return safe;
-    }
-    (best..first_safe).rfind(|&size| is_close(size, 1.0)).unwrap_or(best)
+    let best = if is_close(safe, best, CLEAR_MARGIN) { safe } else { best };
+    let margin = if first_safe > 0 { RARE_MARGIN } else { MARGIN };
+    (best..sizes.len()).rfind(|&size| is_close(size, best, margin)).unwrap_or(best)
 }
 
 /// What the pilot keeps of one tree.
