@@ -121,6 +121,8 @@ def specimens():
         ),
         "boost_clipped": tw.boost(x, y, clip=(-1, 1), **boost),
         "boost_timed": tw.boost("y ~ size + kind", kinds, time="day", **tuned),
+        # With rows enough for the trees that stretch its intervals.
+        "forest_stretched": tw.forest(*table(120, seed=2), max_depth=2, n_trees=8, seed=1),
         "forest_grouped": tw.forest("y ~ size + kind", kinds, groups="e", max_depth=2, **few),
         "boost_tuned_numbers": tw.boost(x, y, **tuned),
         "boost_tuned_two": tw.boost(x, two, monotone={"size": 1}, **tuned),
