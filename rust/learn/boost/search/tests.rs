@@ -25,10 +25,6 @@ impl Rows for Summed {
     fn lookahead(&self) -> usize {
         1
     }
-
-    fn scores(&self) -> Option<Vec<f64>> {
-        None
-    }
 }
 
 fn total(sums: impl IntoIterator<Item = GradStats>) -> GradStats {
