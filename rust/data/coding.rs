@@ -6,7 +6,8 @@
 //! | A number with many values | A [sorted list](SortedColumns) if every node reads every column, and otherwise ranks |
 //! | A number that is mostly one value | Ranks if it has very few values, and otherwise a [sparse list](SparseLists) of its other cells, with ranks too if columns are drawn. A table that is nearly all such columns of few cells has only the lists. |
 //!
-//! Where a column has both, large nodes read the list and small ones the ranks.
+//! A subtree that reads a large share of the columns drawn makes sorted lists from its ranks. Where
+//! every column has ranks, a small node drops all lists. `learn/grow/subtree.rs` has both limits.
 
 use std::sync::Arc;
 
@@ -73,7 +74,7 @@ pub struct Coding {
     pub listed: usize,
     /// Whether a column of many values has ranks.
     pub has_many_ranks: bool,
-    cells_per_row: usize,
+    work_per_row: usize,
     reading: Reading,
     pub method: Method,
 }
@@ -216,7 +217,7 @@ impl Coding {
         let ranked = columns.iter().filter(|column| column.ranks.is_some()).count();
         let listed = columns.iter().filter(|column| column.list.is_some()).count();
         let in_blocks = blocks.iter().map(|block| block.lanes.count.min(block.lanes.values + 1));
-        let cells_per_row = 1 + loose.len() + in_blocks.sum::<usize>();
+        let work_per_row = 1 + loose.len() + in_blocks.sum::<usize>();
         let has_many_ranks =
             columns.iter().flat_map(|column| &column.ranks).any(|own| !own.are_few());
         Coding {
@@ -227,15 +228,15 @@ impl Coding {
             ranked,
             listed,
             has_many_ranks,
-            cells_per_row,
+            work_per_row,
             reading,
             method,
         }
     }
 
-    /// About how many cells' worth of work it is to search every column of a node.
-    pub fn cells(&self, rows: usize, sparse: Option<&SparseLists>) -> usize {
-        rows * self.cells_per_row + sparse.map_or(0, |sparse| sparse.cells(rows))
+    /// About how much work it is to search every column of a node, in cells read one by one.
+    pub fn work(&self, rows: usize, sparse: Option<&SparseLists>) -> usize {
+        rows * self.work_per_row + sparse.map_or(0, |sparse| sparse.cells(rows))
     }
 
     /// A copy of the ranks of some rows, by position. If there are no sorted lists yet, it comes

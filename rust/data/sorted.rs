@@ -127,7 +127,7 @@ impl<'a> SortedList<'a> {
 /// Some rows of a table, with a sorted list for each of some columns.
 pub struct SortedColumns {
     pub rows: Vec<u32>,
-    /// List by entry.
+    /// One matrix row for each sorted list.
     pub lists: Array2<u32>,
     /// By list, whether no two values share a key.
     pub has_exact_keys: Vec<bool>,

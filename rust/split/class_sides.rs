@@ -1,6 +1,6 @@
 //! The sweeps for any number of classes. A row costs the same however many there are.
 
-use super::{BLOCK, Criterion, NLogN, Sweep, larger, smaller};
+use super::{BOUND_SPAN, Criterion, NLogN, Sweep, larger, smaller};
 use crate::data::Lookup;
 
 pub(super) trait ClassSweep: Sweep {
@@ -149,7 +149,7 @@ impl Sweep for GiniSides<'_> {
 
     /// The bound is the largest |D|² over the smallest L R, which is concave and so least at one end.
     #[inline(always)]
-    fn pass_over(&mut self, block: &[u32; BLOCK], min_gain: f64) -> bool {
+    fn pass_over(&mut self, block: &[u32; BOUND_SPAN], min_gain: f64) -> bool {
         let first = Self::add(&mut self.classes, self.left, self.rows.get(block[0]));
         let (mut sums, mut peak) = (first, self.distance(first));
         for &entry in &block[1..] {

@@ -149,6 +149,20 @@ impl Scorer for Classes<'_> {
     fn objective(&self) -> &dyn Objective {
         self
     }
+
+    fn squared_residuals(&self, out: &mut Vec<f64>) {
+        let (totals, per_weight) = (&self.totals[..], 1.0 / self.weight);
+        let purity: f64 = totals.iter().map(|total| (total * per_weight).powi(2)).sum();
+        let square = |&(weight, class): &(f64, u32)| {
+            weight * weight * (1.0 - 2.0 * totals[class as usize] * per_weight + purity)
+        };
+        out.clear();
+        out.extend(
+            self.rows.lookup().values()[..self.sizes.iter().sum::<u32>() as usize]
+                .iter()
+                .map(square),
+        );
+    }
 }
 
 impl Objective for Classes<'_> {

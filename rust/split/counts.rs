@@ -6,15 +6,15 @@
 
 use super::histogram::{self, BinSweep};
 use super::{
-    BLOCK, BinBuffers, Candidate, Criterion, LaneGain, LaneRows, NLogN, Objective, Outline, Scorer,
-    SplitConstraints, Sweep, Weighting, larger, smaller, threshold,
+    BOUND_SPAN, BinBuffers, Candidate, Criterion, LaneGain, LaneRows, NLogN, Objective, Outline,
+    Scorer, SplitConstraints, Sweep, Weighting, larger, smaller, threshold,
 };
 use crate::data::{ByPosition, Lookup, RowBins, SortedList};
 use crate::simd::vectorised;
 use crate::tree::Node;
 
 /// A block's weights must add up within a byte.
-const MAX_WEIGHT: u8 = u8::MAX / BLOCK as u8;
+const MAX_WEIGHT: u8 = u8::MAX / BOUND_SPAN as u8;
 
 /// The weight of some rows, and that of the second class among them.
 #[derive(Clone, Copy, Default)]
@@ -24,7 +24,7 @@ struct ClassCounts {
 }
 
 impl ClassCounts {
-    /// Adds a cell, or the sum of up to [`BLOCK`] of them.
+    /// Adds a cell, or the sum of up to [`BOUND_SPAN`] of them.
     #[inline(always)]
     fn add(&mut self, cell: u16) {
         self.weight += usize::from(cell >> 8);
@@ -60,6 +60,7 @@ pub(super) struct Counts<'a, const ENTROPY: bool> {
     node: ClassCounts,
     /// Whether each of the node's rows weighs one.
     weighs_rows: bool,
+    rows: usize,
     tolerance: f64,
 }
 
@@ -81,9 +82,9 @@ impl<'a, const ENTROPY: bool> Counts<'a, ENTROPY> {
                 return None;
             }
         }
-        let (cells, node, weighs_rows, tolerance) = Default::default();
+        let (cells, node, weighs_rows, rows, tolerance) = Default::default();
         let max_weight = (packed.iter().copied().fold(256, u16::max) >> 8) as u8;
-        Some(Counts { packed, max_weight, n_log_n, cells, node, weighs_rows, tolerance })
+        Some(Counts { packed, max_weight, n_log_n, cells, node, weighs_rows, rows, tolerance })
     }
 
     #[inline(always)]
@@ -102,7 +103,7 @@ impl<const ENTROPY: bool> Scorer for Counts<'_, ENTROPY> {
     fn load(&mut self, rows: &[u32]) -> Node {
         let (cells, mut node) = (self.cells.reset(rows.len()), ClassCounts::default());
         let ((blocks, rest), (row_blocks, last_rows)) =
-            (cells.as_chunks_mut::<BLOCK>(), rows.as_chunks::<BLOCK>());
+            (cells.as_chunks_mut::<BOUND_SPAN>(), rows.as_chunks::<BOUND_SPAN>());
         let copy = |cells: &mut [u16], rows: &[u32]| {
             let own = |(cell, &row): (&mut u16, &u32)| {
                 *cell = self.packed[row as usize];
@@ -112,7 +113,7 @@ impl<const ENTROPY: bool> Scorer for Counts<'_, ENTROPY> {
         };
         blocks.iter_mut().zip(row_blocks).for_each(|(cells, rows)| node.add(copy(cells, rows)));
         node.add(copy(rest, last_rows));
-        (self.node, self.weighs_rows) = (node, node.weight == rows.len());
+        (self.node, self.rows, self.weighs_rows) = (node, rows.len(), node.weight == rows.len());
         let [weight, seconds] = self.node.floats();
         // Counts are exact, so only the last steps to a gain are rounded.
         self.tolerance = if ENTROPY {
@@ -125,6 +126,15 @@ impl<const ENTROPY: bool> Scorer for Counts<'_, ENTROPY> {
 
     fn objective(&self) -> &dyn Objective {
         self
+    }
+
+    fn squared_residuals(&self, out: &mut Vec<f64>) {
+        let [weight, seconds] = self.node.floats();
+        let share = seconds / weight;
+        let square =
+            |&cell: &u16| 2.0 * (f64::from(cell & 255) - f64::from(cell >> 8) * share).powi(2);
+        out.clear();
+        out.extend(self.cells.lookup().values()[..self.rows].iter().map(square));
     }
 }
 
@@ -254,7 +264,7 @@ impl<const ENTROPY: bool> Sweep for Sides<'_, ENTROPY> {
     }
 
     #[inline(always)]
-    fn pass_over(&mut self, block: &[u32; BLOCK], min_gain: f64) -> bool {
+    fn pass_over(&mut self, block: &[u32; BOUND_SPAN], min_gain: f64) -> bool {
         let mut after = self.left;
         after.add(block.iter().map(|&entry| self.cells.get(entry)).sum());
         self.pass_to(after, min_gain)
@@ -274,7 +284,7 @@ impl<const ENTROPY: bool> Sweep for Sides<'_, ENTROPY> {
 impl<const ENTROPY: bool> BinSweep for Sides<'_, ENTROPY> {
     /// The weight is in the high half, and that of the second class in the low half.
     type Bin = u64;
-    type Cell = u16;
+    type Addend = u16;
 
     #[inline(always)]
     fn cells(&self) -> &[u16] {
@@ -302,7 +312,7 @@ impl<const ENTROPY: bool> BinSweep for Sides<'_, ENTROPY> {
     }
 
     #[inline(always)]
-    fn pass_over_bins(&mut self, block: &[u64; BLOCK], min_gain: f64) -> bool {
+    fn pass_over_bins(&mut self, block: &[u64; BOUND_SPAN], min_gain: f64) -> bool {
         self.pass_to(self.left.with_bin(block.iter().sum()), min_gain)
     }
 

@@ -5,7 +5,7 @@
 use bytemuck::Pod;
 
 use super::threshold::BestCut;
-use super::{BLOCK, Candidate, Division, Side, SplitConstraints, Sweep, levels, room};
+use super::{BOUND_SPAN, Candidate, Division, Side, SplitConstraints, Sweep, levels, room};
 use crate::data::RowBins;
 
 /// Among fewer bins, too many blocks come close to the record for a bound to spare them.
@@ -16,12 +16,12 @@ pub(super) trait BinSweep: Sweep {
     /// The weight and the sum of some rows, in the form that is quickest to add to.
     type Bin: Pod;
     /// What one row adds to a bin.
-    type Cell: Copy;
+    type Addend: Copy;
 
     /// By position.
-    fn cells(&self) -> &[Self::Cell];
+    fn cells(&self) -> &[Self::Addend];
 
-    fn add_to_bin(bin: &mut Self::Bin, cell: Self::Cell);
+    fn add_to_bin(bin: &mut Self::Bin, cell: Self::Addend);
 
     /// A bin's weight and sum.
     fn moments(bin: Self::Bin) -> [f64; 2];
@@ -33,7 +33,7 @@ pub(super) trait BinSweep: Sweep {
 
     /// As [`Sweep::pass_over`].
     #[inline(always)]
-    fn pass_over_bins(&mut self, _block: &[Self::Bin; BLOCK], _min_gain: f64) -> bool {
+    fn pass_over_bins(&mut self, _block: &[Self::Bin; BOUND_SPAN], _min_gain: f64) -> bool {
         false
     }
 
@@ -42,7 +42,7 @@ pub(super) trait BinSweep: Sweep {
 
     /// Whether a row counts towards the least that a side must have.
     #[inline(always)]
-    fn counts(_cell: Self::Cell) -> bool {
+    fn counts(_cell: Self::Addend) -> bool {
         true
     }
 }
@@ -50,8 +50,8 @@ pub(super) trait BinSweep: Sweep {
 /// Buffers that outlast one node.
 #[derive(Default)]
 pub struct BinBuffers {
-    pub(super) sums: Vec<Block>,
-    pub(super) sizes: Vec<Block>,
+    pub(super) sums: Vec<ZeroChunk>,
+    pub(super) sizes: Vec<ZeroChunk>,
     /// A factor's bins, in the order of its search.
     pub(super) order: Vec<u64>,
     pub(super) list: Vec<u32>,
@@ -59,17 +59,17 @@ pub struct BinBuffers {
 }
 
 /// Room for the bins of a small node, which is cleared without a call.
-type Block = [u64; 32];
+type ZeroChunk = [u64; 32];
 
 /// `count` zeros.
 #[inline(always)]
-pub(super) fn cleared<T: Pod>(buffer: &mut Vec<Block>, count: usize) -> &mut [T] {
-    let blocks = room(buffer, (count * size_of::<T>()).div_ceil(size_of::<Block>()));
-    match blocks {
+pub(super) fn cleared<T: Pod>(buffer: &mut Vec<ZeroChunk>, count: usize) -> &mut [T] {
+    let chunks = room(buffer, (count * size_of::<T>()).div_ceil(size_of::<ZeroChunk>()));
+    match chunks {
         [only] => *only = [0; _],
-        _ => blocks.fill([0; _]),
+        _ => chunks.fill([0; _]),
     }
-    &mut bytemuck::cast_slice_mut(blocks)[..count]
+    &mut bytemuck::cast_slice_mut(chunks)[..count]
 }
 
 pub(super) struct Histogram<'a, S: BinSweep> {
@@ -86,7 +86,7 @@ impl<'a, S: BinSweep> Histogram<'a, S> {
     pub fn new(
         sweep: &mut S,
         bins: &RowBins,
-        [sums, sizes]: [&'a mut Vec<Block>; 2],
+        [sums, sizes]: [&'a mut Vec<ZeroChunk>; 2],
         constraints: SplitConstraints,
     ) -> Self {
         let mut histogram = Histogram::<S> { sums: &[], sizes: &[] };
@@ -131,7 +131,7 @@ impl<'a, S: BinSweep> Histogram<'a, S> {
         let Some(end) = (first + 1..count).rfind(has_enough(least[1])) else { return };
         let mut rest = &self.sums[first..end];
         if rest.len() >= MIN_BOUNDED_BINS {
-            while let Some((block, after)) = rest.split_first_chunk::<BLOCK>() {
+            while let Some((block, after)) = rest.split_first_chunk::<BOUND_SPAN>() {
                 if !sweep.pass_over_bins(block, best.min_gain) {
                     try_each(&mut sweep, block, end - after.len(), best);
                 }

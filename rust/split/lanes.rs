@@ -246,8 +246,8 @@ fn greatest(Lanes(mut lanes): Lanes) -> f64 {
     lanes[0]
 }
 
-/// Of the `gains` that reach `least` in a lane, the one of the lowest cut, with missing values on
-/// the right if it can be.
+/// Of the `gains` that reach `least` in a lane, the first: missing values on the right come before
+/// those on the left, and then a lower cut before a higher.
 #[inline(always)]
 fn first_cut(gains: &[Lanes], cuts: &[RankLanes], lane: usize, least: f64) -> usize {
     let mut first = u64::MAX;

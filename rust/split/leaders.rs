@@ -4,7 +4,8 @@ use super::Candidate;
 
 pub struct Choice {
     pub column: usize,
-    /// Of tied gains, that of the lowest order wins. So columns may be searched in any sequence.
+    /// Of tied gains, that of the lowest order wins. Near ties are not transitive, so the
+    /// sequence in which columns are searched must still depend on the data alone.
     pub order: u32,
     pub candidate: Candidate,
 }

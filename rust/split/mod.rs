@@ -6,7 +6,8 @@
 //! - `lanes` adds up the rows on the left of each cut afresh, for sixteen columns at once. It
 //!   suits columns with few values, and nodes with few rows.
 //! - `histogram` adds up the rows of each value, and moves the sums from right to left.
-//! - `threshold` moves the rows of a sorted list from right to left.
+//! - `threshold` moves the rows of a sorted list from right to left. A sparse list is a sorted list
+//!   without the rows of its common value, and is searched there too.
 //!
 //! The last two read the gain at each boundary from a [`Sweep`].
 //!
@@ -136,6 +137,14 @@ pub trait Scorer: Send + Sync {
 
     /// Appends each row's weighted distance from the node's mean. Classes have no mean, and add none.
     fn residuals(&self, _out: &mut Vec<f64>) {}
+
+    /// Fills `out` with the squares of those or, for classes, of each row's weighted distance from
+    /// the node's class shares.
+    fn squared_residuals(&self, out: &mut Vec<f64>) {
+        out.clear();
+        self.residuals(out);
+        out.iter_mut().for_each(|own| *own *= *own);
+    }
 }
 
 /// What the search of one node maximises. Each method finds the first of the best divisions, if it
@@ -164,7 +173,7 @@ pub struct Outline<'a> {
     /// No division gains more, so one that gains this much ends the search.
     max_gain: f64,
     lane_gain: LaneGain<'a>,
-    /// How many of them the node holds; zero for a number.
+    /// How many classes the node holds; zero for a numeric response.
     classes: usize,
     weighting: Weighting,
 }
@@ -188,7 +197,7 @@ trait Sweep: Clone {
     /// Shifts a whole block if a bound shows that no boundary in it gains more than `min_gain`, and
     /// tells whether it did.
     #[inline(always)]
-    fn pass_over(&mut self, _block: &[u32; BLOCK], _min_gain: f64) -> bool {
+    fn pass_over(&mut self, _block: &[u32; BOUND_SPAN], _min_gain: f64) -> bool {
         false
     }
 
@@ -214,7 +223,7 @@ trait Sweep: Clone {
 }
 
 /// The rows or bins that one bound covers.
-const BLOCK: usize = 8;
+const BOUND_SPAN: usize = 8;
 
 /// The rounding that a sum of `rows` terms can gather, as a share of its size.
 #[inline]

@@ -7,8 +7,8 @@ use std::borrow::Cow;
 
 use super::histogram::{self, BinSweep};
 use super::{
-    BLOCK, BinBuffers, Candidate, LaneGain, LaneRows, Objective, Outline, Scorer, SplitConstraints,
-    Sweep, Weighting, add_moments, larger, smaller, threshold,
+    BOUND_SPAN, BinBuffers, Candidate, LaneGain, LaneRows, Objective, Outline, Scorer,
+    SplitConstraints, Sweep, Weighting, add_moments, larger, smaller, threshold,
 };
 use crate::data::{ByPosition, Lookup, Response, RowBins, SortedList};
 use crate::simd::vectorised;
@@ -203,6 +203,12 @@ impl<M: Moment> Scorer for Moments<'_, M> {
     fn residuals(&self, out: &mut Vec<f64>) {
         out.extend(self.rows.lookup().values()[..self.count].iter().map(|row| row.response()));
     }
+
+    fn squared_residuals(&self, out: &mut Vec<f64>) {
+        let rows = &self.rows.lookup().values()[..self.count];
+        out.clear();
+        out.extend(rows.iter().map(|row| self.scale() * row.response() * row.response()));
+    }
 }
 
 impl<M: Moment> Objective for Moments<'_, M> {
@@ -267,7 +273,7 @@ impl<M: Moment> Sides<'_, M> {
     fn pass_over_parts(&mut self, part: impl Fn(usize) -> [f64; 2], min_gain: f64) -> bool {
         let [first, mut sum] = add_moments(self.left, part(0));
         let (mut rest, mut low, mut high) = (0.0, sum, sum);
-        for nth in 1..BLOCK {
+        for nth in 1..BOUND_SPAN {
             [rest, sum] = add_moments([rest, sum], part(nth));
             (low, high) = (smaller(low, sum), larger(high, sum));
         }
@@ -322,7 +328,7 @@ impl<M: Moment> Sweep for Sides<'_, M> {
     }
 
     #[inline(always)]
-    fn pass_over(&mut self, block: &[u32; BLOCK], min_gain: f64) -> bool {
+    fn pass_over(&mut self, block: &[u32; BOUND_SPAN], min_gain: f64) -> bool {
         let rows = self.rows;
         let part = |nth: usize| [rows.get(block[nth]).weight(), rows.get(block[nth]).response()];
         self.pass_over_parts(part, min_gain)
@@ -341,7 +347,7 @@ impl<M: Moment> Sweep for Sides<'_, M> {
 
 impl<M: Moment> BinSweep for Sides<'_, M> {
     type Bin = [f64; 2];
-    type Cell = M;
+    type Addend = M;
 
     #[inline(always)]
     fn cells(&self) -> &[M] {
@@ -370,7 +376,7 @@ impl<M: Moment> BinSweep for Sides<'_, M> {
     }
 
     #[inline(always)]
-    fn pass_over_bins(&mut self, block: &[[f64; 2]; BLOCK], min_gain: f64) -> bool {
+    fn pass_over_bins(&mut self, block: &[[f64; 2]; BOUND_SPAN], min_gain: f64) -> bool {
         self.pass_over_parts(|nth| block[nth], min_gain)
     }
 

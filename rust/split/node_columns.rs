@@ -12,7 +12,7 @@ pub struct NodeColumns<'a> {
     /// The same rows as the ranks number them, which differs in a subtree with its own copy.
     pub indices: &'a [u32],
     pub coding: &'a Coding,
-    /// List by entry. A small node may do without, if its columns have ranks too.
+    /// One matrix row for each sorted list. A small node may do without, if its columns have ranks too.
     pub lists: Option<ArrayBase<ViewRepr<&'a u32>, Ix2, u32>>,
     pub sparse: Option<(&'a SparseLists, &'a Positions)>,
     /// Whether threads share the columns. It must depend on the data alone, as near ties may fall

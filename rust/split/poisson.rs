@@ -149,7 +149,7 @@ impl Sweep for Sides<'_> {
 
 impl BinSweep for Sides<'_> {
     type Bin = Tally;
-    type Cell = Tally;
+    type Addend = Tally;
 
     #[inline(always)]
     fn cells(&self) -> &[Tally] {

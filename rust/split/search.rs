@@ -13,8 +13,8 @@ use crate::data::{ByPosition, LaneColumns, Method};
 use crate::simd::cuts::LANES;
 use crate::support::buffer_pool::BufferPool;
 
-/// The cells that one task of a parallel search should have at least.
-const TASK_CELLS: usize = 1 << 15;
+/// The [work](crate::data::Coding::work) that one task of a parallel search should have at least.
+const TASK_WORK: usize = 1 << 15;
 
 /// Buffers that outlast one node.
 #[derive(Default)]
@@ -152,8 +152,8 @@ impl<'a> Goal<'a> {
         if !columns.is_shared {
             return search(0..slots, buffers);
         }
-        let cells = coding.cells(columns.rows.len(), columns.sparse.map(|own| own.0));
-        let step = (TASK_CELLS * slots).div_ceil(cells).max(1);
+        let work = coding.work(columns.rows.len(), columns.sparse.map(|own| own.0));
+        let step = (TASK_WORK * slots).div_ceil(work).max(1);
         let spares = BufferPool::new(ColumnBuffers::default);
         spares.with(|spare| std::mem::swap(spare, buffers));
         let search_from = |start| spares.with(|own| search(start..slots.min(start + step), own));

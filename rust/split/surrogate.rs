@@ -7,7 +7,7 @@ use super::histogram::{self, BinSweep, Histogram};
 use super::levels::LevelCut;
 use super::search::Goal;
 use super::{
-    BLOCK, BinBuffers, Candidate, Choice, LaneGain, LaneRows, NodeSearch, Objective, Outline,
+    BOUND_SPAN, BinBuffers, Candidate, Choice, LaneGain, LaneRows, NodeSearch, Objective, Outline,
     Scratch, Side, SplitConstraints, Sweep, Weighting, add_moments, larger, threshold,
 };
 use crate::data::{Lookup, RowBins, SortedList};
@@ -254,7 +254,7 @@ impl Sweep for Agreement<'_> {
     }
 
     #[inline(always)]
-    fn pass_over(&mut self, block: &[u32; BLOCK], min_gain: f64) -> bool {
+    fn pass_over(&mut self, block: &[u32; BOUND_SPAN], min_gain: f64) -> bool {
         let (mut lead, mut peak) = (self.lead, 0.0);
         for &entry in block {
             lead += self.signed_weights.get(entry);
@@ -276,7 +276,7 @@ impl Sweep for Agreement<'_> {
 impl BinSweep for Agreement<'_> {
     /// The weight, and the signed weight.
     type Bin = [f64; 2];
-    type Cell = f64;
+    type Addend = f64;
 
     #[inline(always)]
     fn cells(&self) -> &[f64] {

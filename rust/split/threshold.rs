@@ -1,6 +1,6 @@
 //! The best cut of a sorted list.
 
-use super::{BLOCK, Candidate, Division, Side, SplitConstraints, Sweep};
+use super::{BOUND_SPAN, Candidate, Division, Side, SplitConstraints, Sweep};
 use crate::data::SortedList;
 
 /// How many blocks ahead the rows of a large node are prefetched.
@@ -153,7 +153,7 @@ impl BestCut {
     ) {
         sweep.shift_all(&run[..done]);
         // Most blocks cannot set a record, and a bound shows it for a third of the work.
-        let blocks = run[done..end].as_chunks::<BLOCK>().0;
+        let blocks = run[done..end].as_chunks::<BOUND_SPAN>().0;
         let mut upcoming =
             if sweep.is_large() { blocks.get(LEAD..) } else { None }.unwrap_or_default().iter();
         for block in blocks {
@@ -161,9 +161,9 @@ impl BestCut {
                 block.iter().for_each(|&entry| sweep.prefetch(entry));
             }
             if !sweep.pass_over(block, self.min_gain) {
-                self.try_each(&mut sweep, list, run, before, [done, done + BLOCK]);
+                self.try_each(&mut sweep, list, run, before, [done, done + BOUND_SPAN]);
             }
-            done += BLOCK;
+            done += BOUND_SPAN;
         }
         self.try_each(&mut sweep, list, run, before, [done, end]);
     }

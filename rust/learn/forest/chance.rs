@@ -35,11 +35,14 @@ impl NoiseMeter {
     ) -> Chance {
         let shares = || node.class_weights().iter().map(|&(_, weight)| weight / node.weight);
         let [purity, cubes] = [2, 3].map(|power| shares().map(|p| p.powi(power)).sum::<f64>());
-        self.square_residuals(bag, groups, node, purity, search);
-        let (units, total) = (self.squares.len() as f64, self.squares.iter().sum::<f64>());
+        match groups {
+            Some(groups) => self.square_by_group(bag, groups, node, purity, search),
+            None => search.scorer.squared_residuals(&mut self.squares),
+        }
+        let (units, total) = (self.squares.len() as f64, sum(&self.squares, |own| own));
         // As shares of their total, so that their own squares stay within range.
         let per_total = 1.0 / total.max(f64::MIN_POSITIVE);
-        let concentration = self.squares.iter().map(|own| (own * per_total).powi(2)).sum();
+        let concentration = sum(&self.squares, |own| (own * per_total).powi(2));
         // The fall in squared error, or in the Gini index, that a fixed split brings on average.
         let fall = total / node.weight * units / (units - 1.0).max(1.0);
         let (gini, classes) = (1.0 - purity, node.class_weights().len() as f64);
@@ -69,10 +72,10 @@ impl NoiseMeter {
 
     /// Classes enter as indicators, so a residual is then a vector. `purity` is the sum of the
     /// squares of the node's class shares.
-    fn square_residuals(
+    fn square_by_group(
         &mut self,
         bag: &Training,
-        groups: Option<&[u32]>,
+        groups: &[u32],
         node: &Node,
         purity: f64,
         search: &NodeSearch,
@@ -103,18 +106,21 @@ impl NoiseMeter {
             own_squares - 2.0 * weight * product + weight * weight * purity
         };
         let entries = (0..).zip(rows).map(|(position, &row)| {
-            let group = groups.map_or(0, |groups| groups[row as usize]);
-            (group, labels.map_or(0, |labels| labels[row as usize]), position)
+            (groups[row as usize], labels.map_or(0, |labels| labels[row as usize]), position)
         });
         squares.clear();
-        if groups.is_none() {
-            return squares.extend(entries.map(|row| square(&[row])));
-        }
         by_group.clear();
         by_group.extend(entries);
         by_group.sort_unstable();
         squares.extend(by_group.chunk_by(|a, b| a.0 == b.0).map(square));
     }
+}
+
+/// In four parts, so that no addition waits for the last.
+fn sum(values: &[f64], term: impl Fn(f64) -> f64) -> f64 {
+    let (fours, rest) = values.as_chunks::<4>();
+    let add = |sums: [f64; 4], four: &[f64; 4]| std::array::from_fn(|at| sums[at] + term(four[at]));
+    fours.iter().fold([0.0; 4], add).into_iter().chain(rest.iter().map(|&own| term(own))).sum()
 }
 
 /// Whether all the rows of each group have one value, as copies do.

@@ -18,8 +18,8 @@ use crate::tree::{Node, Split, Tree};
 use subtree::Workspace;
 use task::{NodeTask, children};
 
-/// A node with fewer cells is not worth sharing between threads.
-const MIN_SHARED_CELLS: usize = 1 << 16;
+/// A node with less [work](crate::data::Coding::work) is not worth sharing between threads.
+const MIN_SHARED_WORK: usize = 1 << 16;
 
 pub trait GrowthRules {
     /// Corrects the description that the scorer gave of a node.
@@ -58,9 +58,9 @@ impl<'a> TreeGrower<'a> {
         scorer: Option<Box<dyn Scorer + '_>>,
         spare: Vec<Node>,
     ) -> Result<Tree> {
-        let (root, layout) = NodeTask::root(coded);
+        let (root, tree_columns) = NodeTask::root(coded);
         let mut workspace = scorer.map_or_else(|| self.workspace(), Workspace::new);
-        self.grow_subtree(root, layout, rules, &mut workspace, spare)
+        self.grow_subtree(root, tree_columns, rules, &mut workspace, spare)
     }
 
     /// Splits the leaf with the greatest gain, until there are `max_leaves`.
@@ -73,14 +73,20 @@ impl<'a> TreeGrower<'a> {
         let mut workspace = self.workspace();
         let mut tree = Tree::new(Node::default());
         let (mut offers, mut queue) = (Vec::new(), BinaryHeap::new());
-        let (root, layout) = NodeTask::root(coded);
+        let (root, tree_columns) = NodeTask::root(coded);
         let mut new_leaves = vec![(0, root)];
         for leaves in 1.. {
             for (index, mut task) in new_leaves.drain(..) {
-                let is_shared = task.cells(layout) >= MIN_SHARED_CELLS;
+                let is_shared = task.work(tree_columns) >= MIN_SHARED_WORK;
                 let node = &mut tree.nodes[index];
-                let sizes =
-                    self.grow_node(node, &mut task, layout, rules, &mut workspace, is_shared)?;
+                let sizes = self.grow_node(
+                    node,
+                    &mut task,
+                    tree_columns,
+                    rules,
+                    &mut workspace,
+                    is_shared,
+                )?;
                 let offer = node.split.take().zip(sizes.zip(Some(task)));
                 queue.extend(
                     offer.as_ref().map(|(split, _)| (order_key(split.gain), Reverse(index))),

@@ -13,7 +13,7 @@ pub struct NodeRows<'a> {
     pub rows: &'a mut [u32],
     /// Where they are in a subtree's own copy of the ranks; empty if it has none.
     pub local_indices: &'a mut [u32],
-    /// List by entry.
+    /// One matrix row for each sorted list.
     pub lists: Option<ArrayViewMut2<'a, u32>>,
 }
 
@@ -90,6 +90,7 @@ impl Divider {
             spares.with(|spare| *spare = std::mem::take(&mut self.spare));
             let lists = lists.into_par_iter().with_min_len(share);
             lists.for_each(|list| spares.with(|spare| divide(spare, list)));
+            self.spare = spares.with(std::mem::take);
         } else {
             lists.outer_iter_mut().for_each(|list| divide(&mut self.spare, list));
         }
@@ -140,12 +141,12 @@ mod tests {
                 Array2::from_shape_fn((1, order.len()), |(_, i)| order[i] * KEY + order[i]);
 
             let lists = Some(lists.view_mut());
-            let mut sample = NodeRows { rows: &mut rows, local_indices: &mut [], lists };
+            let mut node_rows = NodeRows { rows: &mut rows, local_indices: &mut [], lists };
             let (mut divider, is_shared) = (Divider::default(), case / 2 % 2 == 1);
-            let sizes = divider.divide_rows(&mut sample, &sides, &[]);
-            divider.divide_lists(sample.lists.as_mut().unwrap(), &sides, sizes, is_shared);
-            let right = sample.split_off(sizes);
-            for (child, side) in [sample, right].into_iter().zip([Side::Left, Side::Right]) {
+            let sizes = divider.divide_rows(&mut node_rows, &sides, &[]);
+            divider.divide_lists(node_rows.lists.as_mut().unwrap(), &sides, sizes, is_shared);
+            let right = node_rows.split_off(sizes);
+            for (child, side) in [node_rows, right].into_iter().zip([Side::Left, Side::Right]) {
                 let lists = child.lists.unwrap();
                 let found =
                     lists.iter().map(|entry| (entry / KEY, child.rows[(entry % KEY) as usize]));

@@ -5,7 +5,7 @@
 //! has a bounded size, so that the threads do not each hold the table.
 
 use super::node_rows::{Divider, NodeRows};
-use super::task::{Layout, NodeTask, make_room};
+use super::task::{NodeTask, TreeColumns, make_room};
 use super::{GrowthRules, Limits, TreeGrower};
 use crate::data::{BinFinder, Coding, Positions};
 use crate::split::{NodeColumns, NodeSearch, Scorer, Scratch};
@@ -14,8 +14,8 @@ use crate::tree::{Node, Tree};
 
 /// A column's ranks for so many rows stay in the cache without a copy.
 const MAX_CACHED_ROWS: usize = 1 << 15;
-const MAX_COPIED_ROWS: usize = 1 << 13;
-const MAX_COPIED_CELLS: usize = 1 << 22;
+/// A subtree may copy its ranks within either pair of limits on its rows and its cells.
+const COPY_LIMITS: [[usize; 2]; 2] = [[(1 << 15) - 1, 1 << 18], [1 << 13, 1 << 22]];
 /// Putting this share of the columns in order at a node takes as long as dividing lists of them all.
 const MAX_SORTED_SHARE: f64 = 0.36;
 /// A node of no more rows drops its lists, if the columns have ranks too.
@@ -41,7 +41,7 @@ impl TreeGrower<'_> {
     pub(super) fn grow_subtree(
         &self,
         root: NodeTask,
-        layout: Layout,
+        tree_columns: TreeColumns,
         rules: &mut impl GrowthRules,
         workspace: &mut Workspace,
         mut nodes: Vec<Node>,
@@ -49,7 +49,7 @@ impl TreeGrower<'_> {
         nodes.clear();
         nodes.push(Node::default());
         let mut tree = Tree { nodes };
-        self.grow_into(&mut tree, (0, root), layout, rules, workspace)?;
+        self.grow_into(&mut tree, (0, root), tree_columns, rules, workspace)?;
         Ok(tree)
     }
 
@@ -57,20 +57,25 @@ impl TreeGrower<'_> {
         &self,
         tree: &mut Tree,
         (mut index, mut task): (usize, NodeTask),
-        layout: Layout,
+        tree_columns: TreeColumns,
         rules: &mut impl GrowthRules,
         workspace: &mut Workspace,
     ) -> Result<()> {
-        let (coding, mut pending) = (layout.coding, Vec::new());
+        let (coding, mut pending) = (tree_columns.coding, Vec::new());
         let is_large = self.training.table.rows > MAX_CACHED_ROWS && coding.ranked > 0;
-        let may_copy = layout.table_rows.is_empty()
+        let may_copy = tree_columns.table_rows.is_empty()
             && (is_large || rules.share_read() > MAX_SORTED_SHARE && coding.has_many_ranks);
         loop {
             if may_copy && self.repays_copy(&task, coding, rules.share_read()) {
                 self.grow_from_copy(tree, (index, task), coding, rules, workspace)?;
-            } else if let Some(sizes) =
-                self.grow_node(&mut tree.nodes[index], &mut task, layout, rules, workspace, false)?
-            {
+            } else if let Some(sizes) = self.grow_node(
+                &mut tree.nodes[index],
+                &mut task,
+                tree_columns,
+                rules,
+                workspace,
+                false,
+            )? {
                 index = make_room(tree, index);
                 pending.push((index + 1, task.split_off(sizes)));
                 continue;
@@ -81,10 +86,13 @@ impl TreeGrower<'_> {
     }
 
     fn repays_copy(&self, task: &NodeTask, coding: &Coding, share_read: f64) -> bool {
-        let (rows, Limits { min_split_rows, max_depth }) = (task.sample.rows.len(), self.limits);
-        let levels_left = (2 * rows / min_split_rows.max(2)).max(1).ilog2() as usize;
-        let is_read_again = levels_left.min(max_depth - task.depth) as f64 * share_read >= 1.0;
-        is_read_again && rows <= MAX_COPIED_ROWS && rows * coding.ranked <= MAX_COPIED_CELLS
+        let (rows, Limits { min_split_rows, max_depth }) = (task.node_rows.rows.len(), self.limits);
+        let depth_left = (2 * rows / min_split_rows.max(2)).max(1).ilog2() as usize;
+        let is_read_again = depth_left.min(max_depth - task.depth) as f64 * share_read >= 1.0;
+        is_read_again
+            && COPY_LIMITS
+                .iter()
+                .any(|&[most, cells]| rows <= most && rows * coding.ranked <= cells)
     }
 
     fn grow_from_copy(
@@ -95,17 +103,23 @@ impl TreeGrower<'_> {
         rules: &mut impl GrowthRules,
         workspace: &mut Workspace,
     ) -> Result<()> {
-        let (rows, table) = (task.sample.rows, &self.training.table);
+        let (rows, table) = (task.node_rows.rows, &self.training.table);
         let is_sparse =
             |column| task.sparse.as_ref().is_some_and(|own| own.column(column).is_some());
         let wants_list = |column| rules.share_read() > MAX_SORTED_SHARE && !is_sparse(column);
         let (coding, mut lists) = coding.subset(table, rows, wants_list, &mut workspace.finder);
         let (table_rows, mut local_indices) = (rows.to_vec(), Vec::from_iter(0..rows.len() as u32));
-        let inherited = task.sample.lists.map(|lists| lists.reborrow());
+        let inherited = task.node_rows.lists.map(|lists| lists.reborrow());
         let lists = inherited.or_else(|| (!lists.is_empty()).then(|| lists.view_mut()));
-        let sample = NodeRows { rows, local_indices: &mut local_indices, lists };
-        let layout = Layout { coding: &coding, table_rows: &table_rows };
-        self.grow_into(tree, (index, NodeTask { sample, ..task }), layout, rules, workspace)
+        let node_rows = NodeRows { rows, local_indices: &mut local_indices, lists };
+        let tree_columns = TreeColumns { coding: &coding, table_rows: &table_rows };
+        self.grow_into(
+            tree,
+            (index, NodeTask { node_rows, ..task }),
+            tree_columns,
+            rules,
+            workspace,
+        )
     }
 
     /// Fills in a node. If it splits, divides its rows and returns the sizes of the two sides.
@@ -113,14 +127,14 @@ impl TreeGrower<'_> {
     pub(super) fn grow_node(
         &self,
         node: &mut Node,
-        NodeTask { sample, sparse, depth }: &mut NodeTask,
-        Layout { coding, table_rows }: Layout,
+        NodeTask { node_rows, sparse, depth }: &mut NodeTask,
+        TreeColumns { coding, table_rows }: TreeColumns,
         rules: &mut impl GrowthRules,
         Workspace { scorer, scratch, divider, positions, .. }: &mut Workspace,
         is_shared: bool,
     ) -> Result<Option<[usize; 2]>> {
         let Limits { min_split_rows, max_depth } = self.limits;
-        let (rows, table) = (&*sample.rows, &self.training.table);
+        let (rows, table) = (&*node_rows.rows, &self.training.table);
         *node = scorer.load(rows);
         rules.describe(node);
         if rows.len() < min_split_rows || node.is_pure() || *depth >= max_depth {
@@ -128,7 +142,7 @@ impl TreeGrower<'_> {
         }
         self.job.check()?;
         if rows.len() <= MAX_UNLISTED_ROWS && coding.ranked == table.columns.len() {
-            (sample.lists, *sparse) = (None, None);
+            (node_rows.lists, *sparse) = (None, None);
         }
         if let Some(sparse) = sparse {
             sparse.turn_to(rows, rules.share_read(), table, positions);
@@ -136,17 +150,17 @@ impl TreeGrower<'_> {
         let columns = NodeColumns {
             table,
             rows,
-            indices: if table_rows.is_empty() { rows } else { sample.local_indices },
+            indices: if table_rows.is_empty() { rows } else { node_rows.local_indices },
             coding,
-            lists: sample.lists.as_ref().map(|lists| lists.view()),
+            lists: node_rows.lists.as_ref().map(|lists| lists.view()),
             sparse: sparse.as_ref().zip(Some(&*positions)),
             is_shared,
         };
         let mut search = NodeSearch::new(&columns, &**scorer, scratch);
         let Some(split) = rules.split(node, &mut search) else { return Ok(None) };
         node.split = Some(split);
-        let sizes = divider.divide_rows(sample, &scratch.sides, table_rows);
-        if let Some(lists) = &mut sample.lists
+        let sizes = divider.divide_rows(node_rows, &scratch.sides, table_rows);
+        if let Some(lists) = &mut node_rows.lists
             && sizes[0].max(sizes[1]) >= min_split_rows
             && *depth + 1 < max_depth
         {

@@ -5,36 +5,45 @@ use crate::data::{CodedRows, Coding, SparseLists};
 use crate::tree::{Node, Tree};
 
 pub struct NodeTask<'a> {
-    pub sample: NodeRows<'a>,
+    pub node_rows: NodeRows<'a>,
     pub sparse: Option<SparseLists>,
     pub depth: usize,
 }
 
 /// The columns of a tree, or of a subtree that has its own copy of the ranks.
 #[derive(Clone, Copy)]
-pub struct Layout<'a> {
+pub struct TreeColumns<'a> {
     pub coding: &'a Coding,
     /// In such a copy, the table's row for each local index; otherwise empty.
     pub table_rows: &'a [u32],
 }
 
 impl<'a> NodeTask<'a> {
-    pub fn root(CodedRows { sorted, sparse, coding }: &'a mut CodedRows) -> (Self, Layout<'a>) {
+    pub fn root(
+        CodedRows { sorted, sparse, coding }: &'a mut CodedRows,
+    ) -> (Self, TreeColumns<'a>) {
         let lists = (coding.listed > 0).then(|| sorted.lists.view_mut());
-        let sample = NodeRows { rows: &mut sorted.rows, local_indices: &mut [], lists };
-        (NodeTask { sample, sparse: sparse.clone(), depth: 0 }, Layout { coding, table_rows: &[] })
+        let node_rows = NodeRows { rows: &mut sorted.rows, local_indices: &mut [], lists };
+        (
+            NodeTask { node_rows, sparse: sparse.clone(), depth: 0 },
+            TreeColumns { coding, table_rows: &[] },
+        )
     }
 
     /// Becomes the left child of a node that has been divided, and returns the right.
     #[inline(always)]
     pub fn split_off(&mut self, sizes: [usize; 2]) -> Self {
         self.depth += 1;
-        NodeTask { sample: self.sample.split_off(sizes), sparse: self.sparse.clone(), ..*self }
+        NodeTask {
+            node_rows: self.node_rows.split_off(sizes),
+            sparse: self.sparse.clone(),
+            ..*self
+        }
     }
 
-    /// See [`Coding::cells`].
-    pub fn cells(&self, layout: Layout) -> usize {
-        layout.coding.cells(self.sample.rows.len(), self.sparse.as_ref())
+    /// See [`Coding::work`].
+    pub fn work(&self, tree_columns: TreeColumns) -> usize {
+        tree_columns.coding.work(self.node_rows.rows.len(), self.sparse.as_ref())
     }
 }
 

@@ -9,17 +9,17 @@ use rayon::Scope;
 use rayon::prelude::*;
 
 use super::subtree::Workspace;
-use super::task::{Layout, NodeTask, make_room};
-use super::{GrowthRules, MIN_SHARED_CELLS, TreeGrower};
+use super::task::{NodeTask, TreeColumns, make_room};
+use super::{GrowthRules, MIN_SHARED_WORK, TreeGrower};
 use crate::data::CodedRows;
 use crate::support::buffer_pool::BufferPool;
 use crate::support::error::Result;
 use crate::tree::{Node, Tree};
 
 /// Nodes count as large until the tree has about this many subtrees to hand out.
-const SUBTREES: usize = 64;
-/// A node with fewer cells is handed out whole, however few the subtrees are.
-const MIN_SUBTREE_CELLS: usize = 1 << 12;
+const SUBTREES: usize = 32;
+/// A node with less [work](crate::data::Coding::work) is handed out whole, however few the subtrees are.
+const MIN_SUBTREE_WORK: usize = 1 << 12;
 
 /// Where a node's rows start in memory, and its depth. Nodes sort by it parents first and from left
 /// to right, whichever thread grew them.
@@ -27,9 +27,9 @@ type Preorder = (usize, usize);
 
 struct LargeNodes<'t, 'w, R, F> {
     grower: &'t TreeGrower<'w>,
-    layout: Layout<'t>,
+    tree_columns: TreeColumns<'t>,
     rules: &'t R,
-    min_cells: usize,
+    min_work: usize,
     workspaces: BufferPool<Workspace<'w>, F>,
     /// Each as a tree of one node, without its children.
     grown: Mutex<Vec<Result<(Preorder, Tree)>>>,
@@ -37,17 +37,18 @@ struct LargeNodes<'t, 'w, R, F> {
 }
 
 impl TreeGrower<'_> {
-    /// Grows a tree on all threads.
+    /// Grows a tree on all threads. It reorders the rows of `coded` and frees its lists.
     pub fn grow(
         &self,
         coded: &mut CodedRows,
         rules: &(impl GrowthRules + Clone + Sync),
     ) -> Result<Tree> {
-        let (root, layout) = NodeTask::root(coded);
-        let min_cells = MIN_SUBTREE_CELLS.max(root.cells(layout) / SUBTREES);
+        let (root, tree_columns) = NodeTask::root(coded);
+        let min_work = MIN_SUBTREE_WORK.max(root.work(tree_columns) / SUBTREES);
         let (workspaces, (grown, small)) =
             (BufferPool::new(|| self.workspace()), Default::default());
-        let large = LargeNodes { grower: self, layout, rules, min_cells, workspaces, grown, small };
+        let large =
+            LargeNodes { grower: self, tree_columns, rules, min_work, workspaces, grown, small };
         rayon::scope(|scope| large.descend(scope, root));
         let LargeNodes { workspaces, grown, small, .. } = large;
         // Their buffers are the size of the root, and the subtrees' nodes can use that memory.
@@ -58,8 +59,8 @@ impl TreeGrower<'_> {
         let workspaces = BufferPool::new(|| self.workspace());
         let grow_small = |root: NodeTask| {
             let (order, rules) = (preorder(&root), &mut rules.clone());
-            let mut subtree =
-                workspaces.with(|own| self.grow_subtree(root, layout, rules, own, Vec::new()))?;
+            let mut subtree = workspaces
+                .with(|own| self.grow_subtree(root, tree_columns, rules, own, Vec::new()))?;
             subtree.nodes.shrink_to_fit();
             Ok((order, subtree))
         };
@@ -78,12 +79,19 @@ impl<'t, 'w, R: GrowthRules + Clone + Sync, F: Fn() -> Workspace<'w> + Sync>
 {
     /// Grows a node and its large descendants on the left. Those on the right become tasks.
     fn descend<'s>(&'s self, scope: &Scope<'s>, mut task: NodeTask<'t>) {
-        while task.cells(self.layout) >= self.min_cells {
+        while task.work(self.tree_columns) >= self.min_work {
             let (mut node, rules, order) =
                 (Node::default(), &mut self.rules.clone(), preorder(&task));
-            let is_shared = task.cells(self.layout) >= MIN_SHARED_CELLS;
+            let is_shared = task.work(self.tree_columns) >= MIN_SHARED_WORK;
             let sizes = (self.workspaces).with(|own| {
-                self.grower.grow_node(&mut node, &mut task, self.layout, rules, own, is_shared)
+                self.grower.grow_node(
+                    &mut node,
+                    &mut task,
+                    self.tree_columns,
+                    rules,
+                    own,
+                    is_shared,
+                )
             });
             let children = *sizes.as_ref().unwrap_or(&None);
             push(&self.grown, sizes.map(|_| (order, Tree::new(node))));
@@ -100,7 +108,7 @@ fn push<T>(list: &Mutex<Vec<T>>, item: T) {
 }
 
 fn preorder(task: &NodeTask) -> Preorder {
-    (task.sample.rows.as_ptr().addr(), task.depth)
+    (task.node_rows.rows.as_ptr().addr(), task.depth)
 }
 
 fn join(mut parts: Vec<(Preorder, Tree)>) -> Tree {
