@@ -76,7 +76,8 @@ def rows_for(model):
     numbers = np.array([0, 0.3, 1, 2, 5, 1e6, np.nan] * 3)
     rows = {}
     for index, variable in enumerate(model._fitted.schema.predictors):
-        if variable.column in rows or variable.kind not in ("number", "factor", "ordered"):
+        kind = variable.time_kind or variable.kind
+        if variable.column in rows or kind not in ("number", "factor", "ordered"):
             rows[variable.column] = [None] * len(numbers)
         elif variable.has_levels:
             sorts = [type(level) for level in variable.levels]

@@ -71,6 +71,9 @@ def specimens():
     tied = "Surv(t, end == 'died') ~ size + kind"
     tuned = {"learning_rate": 0.5, "max_depth": 2}
     imported = {path.stem: imported_model(path) for path in sorted(SOURCES.iterdir())}
+    derived = tw.boost(
+        "y ~ size + shadow + kind + flag + zoned", kinds, derive=RECIPES, blend=True, **boost
+    )
     return imported | {
         "tree": tw.tree("y ~ log(size) + kind", x | {"y": y}, mindev=0.03),
         "cart": tw.cart(x, two, min_samples_split=10, priors=[0.4, 0.6], loss=[[0, 2], [1, 0]]),
@@ -116,11 +119,10 @@ def specimens():
         "boost_positive": tw.boost(x, two, positive=False, monotone={"size": -1}, **boost),
         "boost_metric": tw.boost(x, two, validation=0.3, metric="auc", **boost),
         "boost_shared": tw.boost(x, three, shared_splits=True, interactions=[["size"]], **boost),
-        "boost_derived": tw.boost(
-            "y ~ size + shadow + kind + flag + zoned", kinds, derive=RECIPES, blend=True, **boost
-        ),
+        "boost_derived": derived,
+        "boost_derived_member": derived.trees[0],
         "boost_clipped": tw.boost(x, y, clip=(-1, 1), **boost),
-        "boost_timed": tw.boost("y ~ size + kind", kinds, time="day", **tuned),
+        "boost_timed": tw.boost("y ~ size + kind", kinds, time=np.arange(60), **tuned),
         # With rows enough for the trees that stretch its intervals.
         "forest_stretched": tw.forest(*table(120, seed=2), max_depth=2, n_trees=8, seed=1),
         "forest_grouped": tw.forest("y ~ size + kind", kinds, groups="e", max_depth=2, **few),
