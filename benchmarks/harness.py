@@ -75,8 +75,12 @@ def contest(
     return {name: _median(own) for name, own in results.items()}
 
 
+def fresh_process() -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+
+
 def in_fresh_process(function: Callable[..., Any], *arguments: Any) -> Any:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+    with fresh_process() as process:
         return process.submit(function, *arguments).result()
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from scenarios import scenario, verdicts
+from benchmarks.scenarios import scenario, verdicts
 
 # The first that are small and have copied rows, and the first small ones that do not.
 SEEDS = [1, 2, 3, 8, 11, 18, 35]

@@ -1,33 +1,36 @@
-"""One tree, a forest and boosting on tables drawn at random, as geometric mean and least.
+"""One tree, a forest and boosting on tables drawn at random, and on awkward and real ones.
 
-BENCH_LEARNERS=cart,tree,forest,boost, BENCH_TASKS=regression and BENCH_SEEDS=3,17 narrow the run.
-While tuning, BENCH_CACHE names a folder that keeps the peers' results between runs.
+BENCH_LEARNERS=cart,tree,forest,boost, BENCH_TASKS=regression,fixed and BENCH_SEEDS=3,17 narrow the
+run.
 """
 
-import json
 import math
 import os
 import time
 from collections.abc import Callable
-from dataclasses import asdict
+from contextlib import ExitStack
 from functools import partial
-from pathlib import Path
 from statistics import geometric_mean
 
 import numpy as np
+from scipy import sparse
 
 import treewright as tw
-from benchmarks.harness import CORES, US, Entry, Result, in_fresh_process, is_chosen, print_table
+from benchmarks.fixed_tables import FixedTable, fixed_tables
+from benchmarks.harness import CORES, US, Entry, Result, fresh_process, is_chosen, print_table
 from benchmarks.suites.boost import LEAF_ROWS, LEAVES, RATE, log_loss
+from benchmarks.suites.shapes import by_column
 from benchmarks.workloads import TASKS, DrawnShape
 
-SEEDS = range(1000, 1024)
+# Nothing was tuned on these.
+SEEDS = range(2000, 2024)
 TREE_LEAF_ROWS, FOREST_TREES = 5, 20
 # A call is repeated, and its best time kept, until this much time is spent or it has run 7 times.
 REPEAT_SECONDS = 0.15
 
 # A contender gives no entry for a table that it cannot fit.
-Contender = Callable[[DrawnShape], Entry | None]
+Table = DrawnShape | FixedTable
+Contender = Callable[[Table], Entry | None]
 
 
 def our_cart(shape):
@@ -49,7 +52,7 @@ def scikit_learn_tree(shape, criterion):
     family = partial(DecisionTreeClassifier, criterion=criterion)
     family = DecisionTreeRegressor if shape.is_regression else family
     tree = family(min_samples_leaf=TREE_LEAF_ROWS, random_state=1)
-    return Entry(partial(tree.fit, np.asfortranarray(shape.x), shape.y))
+    return Entry(partial(tree.fit, by_column(shape.x), shape.y))
 
 
 def _max_features(shape):
@@ -72,14 +75,15 @@ def _forest_entry(shape, module, x):
 def scikit_learn_forest(shape):
     from sklearn import ensemble
 
-    return _forest_entry(shape, ensemble, np.asfortranarray(shape.x))
+    return _forest_entry(shape, ensemble, by_column(shape.x))
 
 
 def intelex_forest(shape):
-    """It hands a table with gaps back to scikit-learn."""
+    """It hands a table with gaps back to scikit-learn, and a sparse one, so it gets that dense."""
     from sklearnex import ensemble
 
-    return None if shape.kind == "with gaps" else _forest_entry(shape, ensemble, shape.x)
+    x = shape.x.toarray() if sparse.issparse(shape.x) else shape.x
+    return None if shape.kind == "with gaps" else _forest_entry(shape, ensemble, x)
 
 
 def _rounds(shape):
@@ -164,7 +168,7 @@ def _best_time(call):
     return min(times), result
 
 
-def measure(contender: Contender, shape: DrawnShape) -> Result | None:
+def measure(contender: Contender, shape: Table) -> Result | None:
     entry = contender(shape.load())
     if entry is None:
         return None
@@ -175,19 +179,17 @@ def measure(contender: Contender, shape: DrawnShape) -> Result | None:
     return result
 
 
-def _measure_all(contender: Contender, task: str, seeds: list[int], cache: str | None):
-    """`cache` starts the names of the files that keep the results."""
-    results = []
-    for seed in seeds:
-        file = cache and Path(f"{cache}-{task}-{seed}.json")
-        if file and file.exists():
-            saved = json.loads(file.read_text())
-            results.append(saved and Result(**saved))
-            continue
-        results.append(result := measure(contender, DrawnShape(seed, task)))
-        if file:
-            file.write_text(json.dumps(result and asdict(result)))
-    return results
+def _measure_in_turns(contenders: dict[str, Contender], tables: list[Table]):
+    """Table by table, so that a drift in the machine's speed reaches all contenders alike."""
+    with ExitStack() as stack:
+        processes = {name: stack.enter_context(fresh_process()) for name in contenders}
+        return [
+            {
+                name: processes[name].submit(measure, contender, table).result()
+                for name, contender in contenders.items()
+            }
+            for table in tables
+        ]
 
 
 def _ratios(results: dict[str, Result | None]) -> dict[str, float]:
@@ -204,32 +206,28 @@ def _ratios(results: dict[str, Result | None]) -> dict[str, float]:
     return ratios
 
 
-def _contest(learner: str, task: str, seeds: list[int]) -> None:
-    by_contender, folder = {}, os.environ.get("BENCH_CACHE")
-    for name, contender in CONTESTS[learner].items():
-        if name == US or is_chosen("BENCH_PEERS", name):
-            cache = f"{folder}/{learner}-{name}" if folder and name != US else None
-            by_contender[name] = in_fresh_process(_measure_all, contender, task, seeds, cache)
-    by_seed = [{name: own[at] for name, own in by_contender.items()} for at in range(len(seeds))]
-    ratios = [_ratios(results) for results in by_seed]
+def _contest(learner: str, title: str, tables: list[Table]) -> None:
+    field = CONTESTS[learner].items()
+    field = {name: own for name, own in field if name == US or is_chosen("BENCH_PEERS", name)}
+    by_table = _measure_in_turns(field, tables)
+    ratios = [_ratios(results) for results in by_table]
     names = list(dict.fromkeys(name for own in ratios for name in own))
     rows = [["table", "our fit, ms", *names]]
-    for seed, results, own in zip(seeds, by_seed, ratios, strict=True):
+    for table, results, own in zip(tables, by_table, ratios, strict=True):
         if results[US]:
             cells = (f"{own[name]:.3g}" if name in own else "" for name in names)
-            rows.append(
-                [str(DrawnShape(seed, task)), f"{results[US].fit_seconds * 1e3:.4g}", *cells]
-            )
+            rows.append([str(table), f"{results[US].fit_seconds * 1e3:.4g}", *cells])
     for label, summary in (("geometric mean", geometric_mean), ("least", min)):
         columns = ([own[name] for own in ratios if name in own] for name in names)
         rows.append([label, "", *(f"{summary(column):.3g}" for column in columns)])
-    print_table(f"{learner} on drawn shapes, {task}", rows)
+    print_table(f"{learner} on {title}", rows)
 
 
 def run():
     chosen = os.environ.get("BENCH_SEEDS")
     seeds = [int(seed) for seed in chosen.split(",")] if chosen else list(SEEDS)
+    tables = {task: [DrawnShape(seed, task) for seed in seeds] for task in TASKS}
     for learner in CONTESTS:
-        for task in TASKS:
-            if is_chosen("BENCH_LEARNERS", learner) and is_chosen("BENCH_TASKS", task):
-                _contest(learner, task, seeds)
+        for name, own in (tables | {"fixed": fixed_tables()}).items():
+            if is_chosen("BENCH_LEARNERS", learner) and is_chosen("BENCH_TASKS", name):
+                _contest(learner, f"{name} tables", own)

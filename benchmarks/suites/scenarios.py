@@ -2,7 +2,7 @@
 
 import warnings
 
-from tests.scenarios import failures
+from benchmarks.scenarios import failures
 
 # No default was tuned on these.
 SEEDS = range(5000, 5100)

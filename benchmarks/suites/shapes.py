@@ -80,7 +80,7 @@ def _entry(problem, fit, x):
     return Entry(lambda: fit(x, problem.y), lambda model: model.predict(problem.test_x))
 
 
-def _by_column(x):
+def by_column(x):
     """The form in which scikit-learn's trees fit fastest."""
     return x.tocsc() if sparse.issparse(x) else np.asfortranarray(x)
 
@@ -94,7 +94,7 @@ def scikit_learn_forest(problem):
     from sklearn.ensemble import RandomForestClassifier
 
     forest = RandomForestClassifier(FOREST_TREES, n_jobs=CORES, random_state=1)
-    return _entry(problem, forest.fit, _by_column(problem.x))
+    return _entry(problem, forest.fit, by_column(problem.x))
 
 
 def intelex_forest(problem):
@@ -115,7 +115,7 @@ def our_tree(problem):
 def scikit_learn_tree(problem):
     from sklearn.tree import DecisionTreeClassifier
 
-    return _entry(problem, DecisionTreeClassifier(random_state=1).fit, _by_column(problem.x))
+    return _entry(problem, DecisionTreeClassifier(random_state=1).fit, by_column(problem.x))
 
 
 CONTESTS = {

@@ -113,6 +113,17 @@ pub fn widely_vectorised<T>(kernel: impl FnOnce() -> T) -> T {
     dispatch!(avx512, call(kernel))
 }
 
+/// Marks a loop whose body is already a vector's worth of work. Without it the compiler may
+/// vectorise across the turns instead, by gathers and scatters that take several times as long.
+#[inline(always)]
+pub fn turn_by_turn() {
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+    // SAFETY: there is no instruction.
+    unsafe {
+        std::arch::asm!("", options(nomem, nostack, preserves_flags))
+    }
+}
+
 mod portable {
     #[inline(always)]
     pub fn call<T>(kernel: impl FnOnce() -> T) -> T {

@@ -10,7 +10,7 @@ use super::leaders::{Choice, Leaders};
 use super::{Candidate, Division, LaneRows, Outline, Side, Weighting, larger, room};
 use crate::data::{LaneColumns, RankBlock};
 use crate::simd::cuts::{self, LANES, Lanes, RankLanes};
-use crate::simd::widely_vectorised;
+use crate::simd::{turn_by_turn, widely_vectorised};
 
 /// The order of a lane that is not searched.
 pub(super) const UNUSED: u32 = u32::MAX;
@@ -254,6 +254,7 @@ fn first_cut(gains: &[Lanes], cuts: &[RankLanes], lane: usize, least: f64) -> us
     let (right, left) = gains.split_at(cuts.len());
     for (half, gains) in [(0, right), (1u64, left)] {
         for (nth, (gain, cut)) in (half * cuts.len() as u64..).zip(gains.iter().zip(cuts)) {
+            turn_by_turn();
             let own = half << 48 | u64::from(cut.0[lane]) << 32 | nth;
             first =
                 first.min(std::hint::select_unpredictable(gain.0[lane] >= least, own, u64::MAX));

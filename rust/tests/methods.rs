@@ -5,9 +5,10 @@ use serde_json::json;
 
 use super::samples::{METHODS, Sample, assert_close, cart, forest, with_method};
 use crate::data::{BinFinder, CodedRows, Column, Kind, Method, Reading, Response, Table, Training};
+use crate::learn::forest::equal_rows::EqualRows;
 use crate::support::job::Job;
 use crate::support::random::stream;
-use crate::tree::{Tree, TreeSum};
+use crate::tree::{Node, Tree, TreeSum};
 
 #[test]
 fn bins_keep_the_order_of_the_values() {
@@ -73,7 +74,7 @@ fn assert_methods_agree(methods: &[Method], grow: impl Fn() -> Tree) {
         let found = with_method(method, &grow);
         for (own, other) in found.preorder().zip(expected.preorder()) {
             let [own, other] = [&found.nodes[own], &expected.nodes[other]];
-            let outline = |node: &crate::tree::Node| (node.rows, node.value, node.is_leaf());
+            let outline = |node: &Node| (node.rows, node.value, node.is_leaf());
             assert_eq!(outline(own), outline(other), "{method:?}");
             let (Some(own), Some(other)) = (&own.split, &other.split) else { continue };
             let [tests, other_tests] = [own, other].map(|split| {
@@ -128,6 +129,34 @@ fn every_method_grows_the_same_forest() {
         assert_methods_agree(&METHODS, || {
             forest(&training, changes.clone()).term(0).tree.into_owned()
         });
+    }
+}
+
+#[test]
+fn stand_ins_for_equal_rows_grow_the_same_forest() {
+    const FEW: [Kind; 3] = [Kind::Factor { levels: 3 }, NUMBER, Kind::Factor { levels: 4 }];
+    for (seed, (classes, criterion)) in (0..).zip(RESPONSES[..6].repeat(4)) {
+        let mut sample = Sample::new(seed, 24_000, &FEW, if seed < 12 { 0.0 } else { 0.1 });
+        let training = sample.training(classes, seed / 6 % 2 == 1);
+        let sizes = Vec::from_iter((0..24_000).map(|row| training.response.value(row).abs()));
+        let response = if classes == 0 { Response::Numeric(&sizes) } else { training.response };
+        let least = if classes == 0 { [1, 30][seed as usize / 12] } else { 1 + seed % 5 };
+        let keys = &mut vec![0; 24_000];
+        training.table.add_row_keys(keys);
+        assert!(EqualRows::new(keys, response, least as usize).is_some());
+        let changes = json!({
+            "criterion": criterion, "n_trees": 1, "max_features": 3, "min_samples_leaf": least,
+        });
+        let grow = || forest(&Training { response, ..training.clone() }, changes.clone());
+        let [found, expected] = [Method::Quickest, Method::Histograms]
+            .map(|method| with_method(method, grow).term(0).tree.into_owned());
+        assert!(expected.leaves() > 30 && found.nodes.len() == expected.nodes.len());
+        for (own, other) in found.nodes.iter().zip(&expected.nodes) {
+            let test = |node: &Node| node.split.clone().map(|split| (split.column, split.test));
+            assert_eq!((own.rows, test(own)), (other.rows, test(other)));
+            assert_close(own.weight, other.weight);
+            assert_close(own.deviance(), other.deviance());
+        }
     }
 }
 

@@ -61,8 +61,9 @@ class FittedTree(Fitted[_core.Tree, SingleTreeSettings]):
     def grown(
         cls,
         engine: _core.Tree,
-        given: SingleTreeSettings,
+        settings: SingleTreeSettings,
         prepared: Prepared,
+        n_jobs: int | None,
         leaf_order: NDArray[np.uint32] | None = None,
     ) -> "FittedTree":
         """With `leaf_order`, it keeps what it needs to report its residuals."""
@@ -77,10 +78,7 @@ class FittedTree(Fitted[_core.Tree, SingleTreeSettings]):
                 responses=training.response.take(leaf_order), response_weights=weights
             )
         sizes = prepared.n_rows, prepared.n_dropped
-        settings = given.resolved(schema)
-        return cls(
-            engine, schema, settings, *sizes, given.n_jobs, cache, loose_weights=has_loose_weights
-        )
+        return cls(engine, schema, settings, *sizes, n_jobs, cache, loose_weights=has_loose_weights)
 
     @classmethod
     def member_of(cls, ensemble: Fitted, index: int) -> "FittedTree":

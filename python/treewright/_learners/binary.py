@@ -17,7 +17,8 @@ def grow(given: BinaryTreeSettings, prepared: Prepared, kept_by_cart: int = 0) -
         settings.rows_for_engine(training), given.threads
     )
     reports_residuals = settings.style.reports_residuals and not schema.n_classes
-    tree = FittedTree.grown(engine, given, prepared, leaf_order if reports_residuals else None)
+    order = leaf_order if reports_residuals else None
+    tree = FittedTree.grown(engine, settings, prepared, given.n_jobs, order)
     times = None if training.events is None else lifetimes.pack(engine, training, given.threads)
     if times or kept_by_cart:
         tree = replace(tree, lifetimes=times, kept_by_cart=kept_by_cart)

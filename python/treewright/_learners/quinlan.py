@@ -84,6 +84,5 @@ def _fit(given: SingleTreeSettings, prepared: Prepared, grow: Callable[[int], _c
     # The leaves' own errors count fractions, but a row is predicted as a whole.
     is_wrong = engine.predict(training.table, threads) != training.response
     mistakes = is_wrong if training.weights is None else training.weights[is_wrong]
-    return Tree(
-        replace(FittedTree.grown(engine, given, prepared), misclassified=float(mistakes.sum()))
-    )
+    tree = FittedTree.grown(engine, given.resolved(prepared.schema), prepared, given.n_jobs)
+    return Tree(replace(tree, misclassified=float(mistakes.sum())))

@@ -50,7 +50,7 @@ class BinaryTreeSettings(SingleTreeSettings):
     """For the learners that cross-validation can run again on each fold."""
 
     def for_engine(self) -> _core.Learner:
-        learner: _core.Learner = getattr(_core.Learner, self.learner)(self.saved())
+        learner: _core.Learner = getattr(_core.Learner, self.learner)(vars(self))
         return learner
 
 

@@ -73,8 +73,7 @@ fn narrowest_width(edges: &[f64], most: usize, slack: usize) -> f64 {
 fn count_groups(edges: &[f64], widths: [f64; WIDTHS]) -> [u64; WIDTHS] {
     let (mut counts, mut reaches) = ([0; WIDTHS], [f64::NEG_INFINITY; WIDTHS]);
     for pair in edges.windows(2) {
-        // Keeps the compiler from vectorising across values instead of widths.
-        black_box(());
+        crate::simd::turn_by_turn();
         let (lower, upper) = (pair[0], pair[1]);
         for at in 0..WIDTHS {
             let starts_group = upper > reaches[at];

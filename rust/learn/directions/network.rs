@@ -9,7 +9,7 @@ use bytemuck::{Pod, Zeroable, cast_slice};
 use rand::RngExt;
 
 use super::Rows;
-use crate::simd::widely_vectorised;
+use crate::simd::{turn_by_turn, widely_vectorised};
 use crate::support::error::Result;
 use crate::support::job::Job;
 use crate::support::random::{Stream, stream};
@@ -181,6 +181,7 @@ impl Units {
     /// As `array::from_fn`, but sure to be inlined, and so compiled for the caller's instruction set.
     #[inline(always)]
     fn of(value: impl Fn(usize) -> f32) -> Self {
+        turn_by_turn();
         let mut units = Units::ZERO;
         for unit in 0..UNITS {
             units.0[unit] = value(unit);

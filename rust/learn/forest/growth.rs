@@ -5,23 +5,23 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::chance::{MAX_FREE_LEVELS, NoiseMeter, is_constant_within};
+use super::equal_rows::{EqualRows, keys_if_rows_repeat};
 use super::footprint::{self, MemoryWatch};
 use super::leaf_responses::leaf_responses;
 use super::rules::{ColumnRule, ForestRules, settle_missing_sides};
 use super::sampling::Sampler;
 use super::{Settings, Target};
-use crate::data::{CodedRows, Column, Kind, Reading, Table, Training, can_learn_missing};
+use crate::data::{
+    CodedRows, Column, Kind, Method, Reading, Response, Training, can_learn_missing,
+};
 use crate::learn::grow::{Limits, TreeGrower};
 use crate::model::forest::Member;
-use crate::split::NLogN;
+use crate::split::{self, NLogN};
 use crate::support::buffer_pool::BufferPool;
 use crate::support::error::Result;
 use crate::support::job::Job;
 use crate::support::random::Stream;
 use crate::tree::{Node, Tree};
-
-/// Rows of more columns seldom repeat.
-const MAX_KEYED_COLUMNS: usize = 64;
 
 /// What all the trees on one table share.
 pub struct ForestGrower<'a> {
@@ -29,6 +29,7 @@ pub struct ForestGrower<'a> {
     job: &'a Job,
     coded: CodedRows,
     row_keys: Option<Vec<u64>>,
+    equal_rows: Option<EqualRows>,
     column_rules: Vec<ColumnRule>,
 }
 
@@ -70,10 +71,15 @@ impl<'a> ForestGrower<'a> {
                 follows_groups: groups.is_some_and(|groups| is_constant_within(groups, column)),
             }
         };
-        let column_rules = table.columns.par_iter().enumerate().map(rule).collect();
-        let may_repeat = table.columns.len() <= MAX_KEYED_COLUMNS && !coded.coding.has_many_ranks;
-        let row_keys = may_repeat.then(|| keys_if_rows_repeat(table)).flatten();
-        Ok(ForestGrower { target, job, coded, row_keys, column_rules })
+        let column_rules: Vec<_> = table.columns.par_iter().enumerate().map(rule).collect();
+        let row_keys = (!coded.coding.has_many_ranks).then(|| keys_if_rows_repeat(table)).flatten();
+        // The log-rank test, the charge for chance and scattered missing values need each row.
+        let needs_only_sums = target.survival.is_none()
+            && column_rules.iter().all(|rule| rule.places_missing && !rule.has_many_levels);
+        let may_merge = needs_only_sums && coded.coding.method == Method::Quickest;
+        let equal_rows = (row_keys.as_ref().filter(|_| may_merge))
+            .and_then(|keys| EqualRows::new(keys, target.response(), settings.min_samples_leaf));
+        Ok(ForestGrower { target, job, coded, row_keys, equal_rows, column_rules })
     }
 
     /// The members with the given indexes. Each depends only on the data, the settings and its index.
@@ -110,8 +116,35 @@ impl<'a> ForestGrower<'a> {
         let (target, mut weights) = (self.target, sampler.bag_weights(&counts));
         weights.iter_mut().enumerate().for_each(|(row, weight)| *weight *= target.exposure(row));
         let (table, response) = (target.training.table.clone(), target.response());
-        let bag = &Training { table, response, weights: Some(&weights) };
-        let mut sample = self.coded.subset(|row| counts[row] > 0);
+        let bag = Training { table, response, weights: Some(&weights) };
+        let grow = |bag: &Training, sample| self.grow(settings, n_log_n, bag, sample, rng, spare);
+        let Some(equal_rows) = &self.equal_rows else {
+            let (tree, rows, rng) = grow(&bag, self.coded.subset(|row| counts[row] > 0))?;
+            return Ok(GrownTree { tree, weights, rows, rng });
+        };
+        let stand_ins = equal_rows.stand_ins(&weights, response);
+        let mut scorer = split::scorer(&bag, settings.criterion, n_log_n);
+        let response =
+            if stand_ins.means.is_empty() { response } else { Response::Numeric(&stand_ins.means) };
+        let smaller = Training { response, weights: Some(&stand_ins.weights), ..bag };
+        let sample = self.coded.subset(|row| stand_ins.weights[row] > 0.0);
+        let (mut tree, order, rng) = grow(&smaller, sample)?;
+        let rows = equal_rows.restore(&mut tree, (&order, stand_ins), &weights, &mut *scorer);
+        drop(scorer);
+        Ok(GrownTree { tree, weights, rows, rng })
+    }
+
+    /// The tree of one bag, its rows in the order of the leaves, and what is left of the stream.
+    fn grow(
+        &self,
+        settings: &Settings,
+        n_log_n: &NLogN,
+        bag: &Training,
+        mut sample: CodedRows,
+        rng: Stream,
+        spare: Vec<Node>,
+    ) -> Result<(Tree, Vec<u32>, Stream)> {
+        let target = self.target;
         let mut rules = ForestRules {
             settings,
             bag,
@@ -128,24 +161,11 @@ impl<'a> ForestGrower<'a> {
         };
         let (criterion, job) = (settings.criterion, self.job);
         let grower = TreeGrower { training: bag, criterion, n_log_n, limits, job };
-        let scorer = target.survival.as_ref().map(|own| Box::new(own.scorer(&weights)) as _);
+        let survival = target.survival.as_ref().zip(bag.weights);
+        let scorer = survival.map(|(survival, weights)| Box::new(survival.scorer(weights)) as _);
         let mut tree = grower.grow_alone(&mut sample, &mut rules, scorer, spare)?;
         let mut rng = rules.rng;
         settle_missing_sides(&mut tree, &self.column_rules, &mut rng);
-        Ok(GrownTree { tree, weights, rows: sample.sorted.rows, rng })
+        Ok((tree, sample.sorted.rows, rng))
     }
-}
-
-/// A hash of each row, if a sample shows that one row in a few has an equal.
-fn keys_if_rows_repeat(table: &Table) -> Option<Vec<u64>> {
-    const SAMPLED_ROWS: usize = 4096;
-    const MAX_ROWS_PER_REPEAT: usize = 16;
-    let mut keys = vec![0; table.rows];
-    table.add_row_keys(&mut keys);
-    let step = table.rows.div_ceil(SAMPLED_ROWS);
-    let mut sample: Vec<u64> = keys.iter().step_by(step).copied().collect();
-    sample.sort_unstable();
-    // A sampled row's equal is sampled too only once in `step` times.
-    let repeats = step * sample.windows(2).filter(|pair| pair[0] == pair[1]).count();
-    (repeats * MAX_ROWS_PER_REPEAT >= sample.len()).then_some(keys)
 }

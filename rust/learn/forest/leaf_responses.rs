@@ -8,7 +8,7 @@ use crate::data::order_key;
 use crate::model::forest::{LeafResponse, kept_responses, kept_times};
 use crate::support::random::Stream;
 
-/// A larger leaf is sampled before it is sorted.
+/// A larger leaf is sampled before it is sorted. It is a power of two.
 const MAX_SORTED_RESPONSES: usize = 512;
 
 /// Leaf by leaf, from left to right.
@@ -46,8 +46,13 @@ fn thinned(mut responses: Vec<(f64, f64)>, count: usize, rng: &mut Stream) -> Ve
     if responses.len() > MAX_SORTED_RESPONSES {
         responses = stratified(&responses, MAX_SORTED_RESPONSES, || rng.random());
     }
-    responses.sort_unstable_by_key(|response| order_key(response.0));
-    stratified(&responses, count, || rng.random())
+    // Plain integers sort several times as fast, and the last bits of a value hardly change its place.
+    const SPARE: u64 = MAX_SORTED_RESPONSES as u64 - 1;
+    let key = |(at, response): (u64, &(f64, f64))| order_key(response.0) & !SPARE | at;
+    let mut keys: Vec<u64> = (0..).zip(&responses).map(key).collect();
+    keys.sort_unstable();
+    let sorted: Vec<_> = keys.iter().map(|key| responses[(key & SPARE) as usize]).collect();
+    stratified(&sorted, count, || rng.random())
 }
 
 /// Lays weighted values end to end, cuts them into `count` equal slices, and takes the value at

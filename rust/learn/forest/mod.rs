@@ -3,6 +3,7 @@
 mod assessment;
 mod calibration;
 mod chance;
+pub(crate) mod equal_rows;
 mod footprint;
 mod growth;
 mod leaf_responses;

@@ -8,6 +8,7 @@ use super::sampling::Sampler;
 use super::{Settings, Target};
 use crate::model::forest::{Member, OutOfBag, VoteLayout, columns_read, max_block_rows};
 use crate::predict::tile::{LANES, Tiles, lanes};
+use crate::simd::math::larger;
 use crate::support::buffer_pool::BufferPool;
 use crate::support::error::Result;
 use crate::support::job::Job;
@@ -94,13 +95,13 @@ impl OobScorer<'_> {
                     let at = index * LANES + lane;
                     let (sum, weight) =
                         (&mut sums[at * width..][..width], self.target.weight(start + at));
-                    self.layout.add(member, payloads[lane], sum);
                     scored_weight += if votes[at] == 0.0 { weight } else { 0.0 };
                     votes[at] += 1.0;
                     predictions[at] = if self.layout.is_scalar() {
+                        self.layout.add(member, payloads[lane], sum);
                         self.layout.answer(sum, votes[at])
                     } else {
-                        new_leader(member, payloads[lane], sum, predictions[at] as usize) as f64
+                        add_votes(member, payloads[lane], sum, predictions[at] as usize) as f64
                     };
                     losses[at] = weight * self.target.loss(start + at, predictions[at]);
                 }
@@ -111,14 +112,17 @@ impl OobScorer<'_> {
     }
 }
 
-/// Only a class that has just had a vote can overtake the leader.
-fn new_leader(member: &Member, payload: u64, sum: &[f64], mut leader: usize) -> usize {
-    member.for_each_probability(payload, |class, _| {
-        if sum[class] > sum[leader] || (sum[class] == sum[leader] && class < leader) {
-            leader = class;
-        }
+/// Returns the new leader. Only a class that has just had a vote can overtake the old one.
+#[inline]
+fn add_votes(member: &Member, payload: u64, sum: &mut [f64], leader: usize) -> usize {
+    let (mut best, mut most) = (leader, 0.0);
+    member.for_each_probability(payload, |class, probability| {
+        sum[class] += probability;
+        best = std::hint::select_unpredictable(sum[class] > most, class, best);
+        most = larger(sum[class], most);
     });
-    leader
+    let is_ahead = (most > sum[leader]) | ((most == sum[leader]) & (best < leader));
+    std::hint::select_unpredictable(is_ahead, best, leader)
 }
 
 fn add_curves(curves: Vec<Vec<[f64; 2]>>) -> Vec<[f64; 2]> {

@@ -31,6 +31,7 @@ impl Lanes {
     /// Each lane's value from its number. Unlike `array::from_fn`, it is sure to be inlined.
     #[inline(always)]
     pub fn each(value: impl Fn(usize) -> f64) -> Self {
+        super::turn_by_turn();
         let mut lanes = [0.0; LANES];
         for (lane, own) in lanes.iter_mut().enumerate() {
             *own = value(lane);
@@ -157,6 +158,7 @@ fn two_classes<const CUTS: usize>(
     while let rows @ 1.. = tile.len().min(chunk_rows) {
         let counts = count(&tile[..rows], &weights[..rows]);
         for ([both, second], RankLanes(counts)) in sums.iter_mut().zip(&counts) {
+            super::turn_by_turn();
             for lane in 0..LANES {
                 both[lane] += i32::from(counts[lane]) >> 8;
                 second[lane] += i32::from(counts[lane]) & 255;

@@ -140,13 +140,12 @@ where
         |&group: &[T; N]| {
             let mut counts = [Count::default(); N];
             for &threshold in rising {
-                // Keeps the compiler from vectorising across thresholds instead of values.
-                black_box(());
+                crate::simd::turn_by_turn();
                 for lane in 0..N {
                     counts[lane] += Count::from(group[lane] >= threshold);
                 }
             }
-            // Keeps it from narrowing the counts to bytes after every comparison.
+            // Keeps the compiler from narrowing the counts to bytes after every comparison.
             let (counts, mut codes) = (black_box(counts), [0; N]);
             for lane in 0..N {
                 let is_missing = group[lane].partial_cmp(&group[lane]).is_none();

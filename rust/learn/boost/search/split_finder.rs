@@ -6,7 +6,7 @@ use super::threshold::{Cuts, best_in_order, just_below};
 use super::totals::{totals_of, with_missing_first};
 use super::{CellFormat, Columns, Group, LANES, NodeQuery, PackedGradHess, Panel, SplitInfo};
 use crate::data::bins::Scheme;
-use crate::simd::widely_vectorised;
+use crate::simd::{turn_by_turn, widely_vectorised};
 use crate::support::random::hash;
 
 /// The bound of a column that the screen cannot judge.
@@ -223,8 +223,7 @@ fn highest_by_lane(bounds: &[Bound], floors: [Bound; LANES]) -> [Bound; LANES] {
     #[inline(always)]
     fn raise<const N: usize>(mut highest: [Bound; N], lines: &[[Bound; N]]) -> [Bound; N] {
         for line in lines {
-            // Keeps the compiler from vectorising across lines instead of within one.
-            std::hint::black_box(());
+            turn_by_turn();
             for lane in 0..N {
                 highest[lane] = highest[lane].max(line[lane]);
             }

@@ -4,6 +4,7 @@ use bytemuck::{cast, cast_slice, cast_slice_mut};
 
 use super::{CellFormat, GradStats, Group, LANES, PackedGradHess, Panel, Storage};
 use crate::simd::histogram::{accumulate_lines, sum_lines};
+use crate::simd::turn_by_turn;
 
 /// Replaces each cell of a panel by the total of its bin and all before it. Whatever a sparse
 /// column lacks of the node's `total` is in its common bin.
@@ -48,6 +49,7 @@ pub fn with_missing_first(panel: &Panel, cells: &[PackedGradHess], shifted: &mut
         for (shifted, line) in
             shifted.as_chunks_mut::<LANES>().0.iter_mut().zip(cells.as_chunks::<LANES>().0)
         {
+            turn_by_turn();
             for lane in 0..LANES {
                 shifted[lane] = line[lane] + missing[lane];
             }
