@@ -3,6 +3,7 @@
 use rayon::prelude::*;
 
 use super::{Column, Numbers, Table};
+use crate::simd::widely_vectorised;
 use crate::support::random::hash;
 
 /// Few enough for the rows of a wide matrix to stay in the cache from one column to the next.
@@ -43,9 +44,14 @@ impl Table<'_> {
                         &buffer
                     }
                 };
-                for (key, &value) in keys.iter_mut().zip(values) {
-                    *key = key.wrapping_add(term(salt, value));
-                }
+                widely_vectorised(
+                    #[inline(always)]
+                    || {
+                        for (key, &value) in keys.iter_mut().zip(values) {
+                            *key = key.wrapping_add(term(salt, value));
+                        }
+                    },
+                );
             }
         });
     }

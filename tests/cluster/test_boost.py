@@ -39,6 +39,15 @@ def test_equals_the_local_fit(client, cut, loss):
     assert_same(spread, tw.boost("y ~ .", data, **settings))
 
 
+def test_nodes_on_both_sides_of_a_packed_count_give_the_local_fit(client, cut):
+    """A cell counts up to 2**18 rows, which each worker's root exceeds and its leaves do not."""
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.integers(9, size=(600_000, 3)), columns=["a", "b", "c"])
+    data["y"] = data.a * data.b + rng.normal(size=len(data))
+    spread = twd.boost("y ~ .", cut(data, 300_000), client=client, n_trees=2, seed=0)
+    assert_same(spread, tw.boost("y ~ .", data, n_trees=2, seed=0))
+
+
 def test_lists_shared_splits_and_fine_bins_give_the_local_fit(client, cut):
     """No partition has enough rows of a day to tell that days repeat."""
     rng = np.random.default_rng(0)

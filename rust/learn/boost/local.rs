@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::binned::BinnedRows;
 use super::command::{Aggregate, Command, Rows};
 use super::histogram::{Layout, Panel};
-use super::quantise::{MAX_SHARD_ROWS, PackedGradHess};
+use super::quantise::{CellFormat, MAX_SHARD_ROWS, PackedGradHess};
 use super::search::useful_threads;
 use super::shard::Shard;
 use super::spin_pool;
@@ -59,12 +59,13 @@ impl Local {
         Local { shards: self.shards.iter().map(Shard::fork).collect(), layout: self.layout.clone() }
     }
 
-    /// The whole of the last histogram, panel by panel.
-    pub fn histogram(&self) -> Vec<Vec<PackedGradHess>> {
-        let planes = self.shards[0].format().planes();
+    /// The whole of the last histogram, panel by panel. It is wide only if its `node` needs that.
+    pub fn histogram(&self, node: usize) -> Vec<Vec<PackedGradHess>> {
+        let rows: usize = self.shards.iter().map(|shard| shard.sampled_rows(node)).sum();
+        let format = CellFormat { is_wide: rows > MAX_SHARD_ROWS, ..self.shards[0].format() };
         let sum = |(index, panel): (usize, &Panel)| {
-            let mut cells = vec![PackedGradHess::default(); panel.cells.len() * planes];
-            self.add_histogram(0, index, &mut cells);
+            let mut cells = vec![PackedGradHess::default(); panel.cells.len() * format.planes()];
+            self.shards.iter().for_each(|shard| shard.add_histogram(0, index, &mut cells, format));
             cells
         };
         self.layout.panels.par_iter().enumerate().map(sum).collect()
@@ -122,7 +123,7 @@ impl Rows for Local {
     }
 
     fn add_histogram(&self, nth: usize, panel: usize, cells: &mut [PackedGradHess]) {
-        self.shards.iter().for_each(|shard| shard.add_histogram(nth, panel, cells));
+        self.shards.iter().for_each(|shard| shard.add_histogram(nth, panel, cells, shard.format()));
     }
 
     fn scores(&self) -> Result<Vec<f64>> {

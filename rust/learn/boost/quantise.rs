@@ -131,6 +131,9 @@ pub struct CellFormat {
 }
 
 impl CellFormat {
+    /// That of every table with more than [`MAX_SHARD_ROWS`].
+    pub const WIDE: Self = CellFormat { count_bits: MAX_COUNT_BITS, is_wide: true };
+
     #[inline(always)]
     pub fn planes(self) -> usize {
         1 + usize::from(self.is_wide)

@@ -172,8 +172,18 @@ impl Shard {
     }
 
     /// See [`super::command::Rows::add_histogram`].
-    pub fn add_histogram(&self, nth: usize, panel: usize, cells: &mut [PackedGradHess]) {
-        self.shared.builder.add_to(cells, &self.work.histograms[nth], panel, self.work.format)
+    pub fn add_histogram(
+        &self,
+        nth: usize,
+        panel: usize,
+        cells: &mut [PackedGradHess],
+        format: CellFormat,
+    ) {
+        self.shared.builder.add_to(cells, &self.work.histograms[nth], panel, format)
+    }
+
+    pub fn sampled_rows(&self, node: usize) -> usize {
+        self.work.sampled.rows(node).len()
     }
 
     pub fn format(&self) -> CellFormat {

@@ -137,7 +137,8 @@ pub fn fit_remote(
         let remote = |exchange: Py<PyAny>| -> Box<dyn Rows> {
             let callbacks = &callbacks;
             Box::new(Remote::new(move |request: &[u8]| {
-                callbacks.call(|py| exchange.call1(py, (request,))?.extract(py))
+                callbacks
+                    .call(|py| exchange.call1(py, (request,))?.extract::<Vec<PyBackedBytes>>(py))
             }))
         };
         let (training, validation) = (remote(training), validation.map(remote));
