@@ -32,15 +32,15 @@ const ENOUGH_PILOT_TREES: usize = 16;
 const MAX_LEAF_FRACTION: f64 = 0.4;
 /// A smaller leaf hardly has a hazard to estimate.
 const MIN_SURVIVAL_LEAF: usize = 3;
-/// Where events are few, or one class dominates, the losses of small leaves rest on a few rows
-/// and win by luck. So a leaf has room for this many of the rare rows, unless a smaller one wins by
-/// so many standard errors.
+/// Leaves that are too small cost more than leaves that are too large. So before any loss is seen, a
+/// size is as likely as this power of it.
+const PRIOR_POWER: f64 = 0.2;
+/// Where events are few, or one class dominates, the losses of small leaves rest on a few rows and
+/// win by luck. So a leaf without room for this many of the rare rows is less likely, as this power.
 const RARE_ROWS_IN_A_LEAF: f64 = 5.0;
-const CLEAR_MARGIN: f64 = 2.0;
-/// Leaves that are too small cost more than leaves that are too large. So the largest size wins that
-/// is within so many standard errors of the best: in most tables, and in those with rare rows.
-const MARGIN: f64 = 0.5;
-const RARE_MARGIN: f64 = 1.0;
+const RARE_PRIOR_POWER: f64 = 0.75;
+/// The odds against any size stay within this log, so that a score of rare rows can overcome them.
+const MAX_PRIOR_LOG_ODDS: f64 = 4.0;
 /// The pilot's random streams, far from the members'.
 const FIRST_STREAM: u64 = 1 << 62;
 /// A class's rough probability at a row comes from nodes of at least this many rows.
@@ -82,14 +82,17 @@ pub fn choose_leaf_size(
     };
     let weights = sampler.truncated_weights();
     let in_bag = target.shares_of_strata(|row| 1.0 - sampler.chance_left_out(row));
-    let safe_size = (RARE_ROWS_IN_A_LEAF * target.usual_per_rare(&in_bag)).ceil() as usize;
-    let first_safe = sizes.partition_point(|&size| size < safe_size).min(sizes.len() - 1);
+    let class_shares = &target.shares_of_strata(|row| target.weight(row));
+    // Rows may be rare by their number in a bag, or by their weight.
+    let odds = target.usual_per_rare(&in_bag).max(target.usual_per_rare(class_shares));
+    let safe_size = (RARE_ROWS_IN_A_LEAF * odds).ceil() as usize;
+    let safe_size = sizes[sizes.partition_point(|&size| size < safe_size).min(sizes.len() - 1)];
     let scoring = Scoring {
         trees: &trees,
         sizes: &sizes,
         response: target.response(),
-        class_shares: &target.shares_of_strata(|row| target.weight(row)),
-        rough_size: sizes[first_safe].max(MIN_ROUGH_ROWS),
+        class_shares,
+        rough_size: safe_size.max(MIN_ROUGH_ROWS),
         members: settings.n_trees as f64,
     };
     let mut losses = vec![0.0; rows.len() * sizes.len()];
@@ -103,7 +106,7 @@ pub fn choose_leaf_size(
         job.check()
     };
     losses.par_chunks_mut(BLOCK_ROWS * sizes.len()).enumerate().try_for_each(score_block)?;
-    Ok(sizes[best_size(target, rows, &sizes, first_safe, &losses)])
+    Ok(likely_size(target, rows, &sizes, safe_size, &losses))
 }
 
 /// Fibonacci's numbers, from the first that gives a model of modest size.
@@ -118,33 +121,37 @@ fn candidates(target: &Target, settings: &Settings) -> Vec<usize> {
     sizes.next().into_iter().chain(sizes.take_while(|&size| size as f64 <= largest)).collect()
 }
 
-/// An index into `sizes`, from the `losses` of rows × sizes. One before `first_safe` must win clearly.
-fn best_size(
+/// The geometric mean of the sizes, each weighted by how likely it is to be the best, given the
+/// `losses` of rows × sizes. On a small table the least of many noisy losses is often far off.
+fn likely_size(
     target: &Target,
     rows: &[u32],
     sizes: &[usize],
-    first_safe: usize,
+    safe: usize,
     losses: &[f64],
 ) -> usize {
     let by_row = || losses.chunks_exact(sizes.len());
     let mut totals = vec![0.0; sizes.len()];
     by_row().for_each(|own| totals.iter_mut().zip(own).for_each(|(total, loss)| *total += loss));
-    let best_from = |first: usize| {
-        (first..sizes.len()).min_by(|&a, &b| totals[a].total_cmp(&totals[b])).expect("a size")
+    let best = (0..sizes.len()).min_by(|&a, &b| totals[a].total_cmp(&totals[b])).expect("a size");
+    let log_prior = |size: usize| {
+        let room = (size as f64 / safe as f64).min(1.0);
+        PRIOR_POWER * libm::log(size as f64) + RARE_PRIOR_POWER * libm::log(room)
     };
-    let (best, safe) = (best_from(0), best_from(first_safe));
-    // The rows of a group err together, so the standard error is that of the groups' differences.
-    let is_close = |size: usize, best: usize, margin: f64| {
+    let least_log_prior = log_prior(sizes[sizes.len() - 1]) - MAX_PRIOR_LOG_ODDS;
+    let (mut sum, mut all_weights) = (0.0, 0.0);
+    for (nth, &size) in sizes.iter().enumerate() {
+        // The rows of a group err together, so the standard error is that of the groups' differences.
         let mut differences = vec![0.0; target.training.table.rows];
         for (&row, own) in rows.iter().zip(by_row()) {
-            differences[target.group(row as usize)] += own[size] - own[best];
+            differences[target.group(row as usize)] += own[nth] - own[best];
         }
         let error = differences.into_iter().filter(|&own| own != 0.0).fold(0.0, libm::hypot);
-        totals[size] - totals[best] <= margin * error
-    };
-    let best = if is_close(safe, best, CLEAR_MARGIN) { safe } else { best };
-    let margin = if first_safe > 0 { RARE_MARGIN } else { MARGIN };
-    (best..sizes.len()).rfind(|&size| is_close(size, best, margin)).unwrap_or(best)
+        let lag = if error > 0.0 { (totals[nth] - totals[best]) / error } else { 0.0 };
+        let weight = libm::exp(log_prior(size).max(least_log_prior) - lag * lag / 2.0);
+        (sum, all_weights) = (sum + weight * libm::log(size as f64), all_weights + weight);
+    }
+    libm::exp(sum / all_weights).round() as usize
 }
 
 /// What the pilot keeps of one tree.

@@ -21,7 +21,9 @@ _CANDIDATES = [
     (14, 2, 1.0, 0.9, 0.85, 30.0),
     # For strong signals with many interactions.
     (40, 3, 2.0, 0.6, 0.7, 20.0),
-    # For sharp edges.
+    # For a few sharp effects in much noise.
+    (3, 10, 1.0, 0.8, 0.0, 0.0),
+    # For sharp edges that interact.
     (16, 5, 1.0, 0.8, 0.0, 2.0),
 ]
 _SUBSAMPLE = 0.8

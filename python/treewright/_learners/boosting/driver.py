@@ -31,7 +31,6 @@ from treewright._learners.boosting.validation import require_comparable
 from treewright._progress import progress_bar
 from treewright._saving.engines import Portable
 from treewright._settings.boost import MAX_BINS, BoostSettings
-from treewright._settings.link import inverse
 from treewright._settings.losses import LOSSES
 
 _NODE_BYTES = 150
@@ -99,8 +98,7 @@ def fit(backend: Backend, given: BoostSettings, init: FittedBoosting | None) -> 
         if curve is not None:
             tuning = tuning._replace(loss=float(curve[engine.n_rounds - 1]))
         if schema.kind is ResponseKind.NUMBER:
-            answers = inverse(engine.link, choice.result.scores)
-            spread = learn_spread(schema, choice.judging, answers, engine.gains(), threads)
+            spread = learn_spread(schema, choice.judging, choice.result, engine, threads)
     if init is not None:
         engine = engine.deriving(schema).following(init.engine)
     if to_balance is not None:

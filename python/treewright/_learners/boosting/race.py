@@ -16,6 +16,8 @@ from treewright._settings.boost import BoostSettings
 # Candidates race at a high learning rate, and the winner is usually refitted at a lower one.
 RACE_RATE = 0.12
 MAX_ROUNDS = 1000
+# A model that beats a constant by so many standard errors has learned more than noise.
+MIN_SIGNAL = 4.0
 # The rounds between two looks at the curves double up to the first of these, or are that fraction
 # of those so far if it is more.
 _FIRST_STAGE_ROUNDS, _STAGE_ROUNDS, _STAGE_FRACTION = 5, 20, 0.15
@@ -81,8 +83,8 @@ def race(
     curve, scores = schedule.entrants[winner].losses, schedule.entrants[winner].best_scores
     # Where rows have no loss of their own, the gain counts from the end of the first round.
     significance = comparison.significance(schedule.start, scores, curve[0], curve.min())
-    # The positive-part James-Stein factor: the share of the gain that luck does not explain.
-    rounds = 1 + int(curve.argmin() * (1 - max(significance, 1) ** -2))
+    # Wiener's factor: the share of the gain that is signal, and not luck.
+    rounds = 1 + int(curve.argmin() * (1 - 1 / (1 + significance**2)))
     return Result(candidates[winner], curve, rounds, scores, significance)
 
 

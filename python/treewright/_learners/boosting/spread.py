@@ -15,10 +15,11 @@ from treewright._holdout.rows import LocalRows
 from treewright._learners.boosting.hooks import Objective
 from treewright._learners.boosting.judging import Judging
 from treewright._learners.boosting.outliers import cap_of
-from treewright._learners.boosting.race import race
+from treewright._learners.boosting.race import MIN_SIGNAL, Result, race
 from treewright._saving.engines import to_payload
 from treewright._saving.envelope import FORMAT_VERSION
 from treewright._settings.boost import BoostSettings
+from treewright._settings.link import inverse
 
 # These bound its share of a fit's time.
 _MAX_ROWS, _MAX_COLUMNS = 8_000, 40
@@ -37,10 +38,11 @@ _LEVELS = np.r_[0, 1 / (1 + np.exp(np.linspace(7, -7, 99))), 1].round(6)
 
 
 def learn_spread(
-    schema: Schema, judging: Judging, answers: Floats, importance: list[float], threads: int
+    schema: Schema, judging: Judging, result: Result, model: _core.Booster, threads: int
 ) -> Spread:
-    """`answers` are those for the rows that `judging` held out."""
-    columns = sorted(np.argsort(importance, kind="stable")[::-1][:_MAX_COLUMNS].tolist())
+    """`result` is that of the race on `judging` which chose the `model`."""
+    answers = inverse(model.link, result.scores)
+    columns = sorted(np.argsort(model.gains(), kind="stable")[::-1][:_MAX_COLUMNS].tolist())
     order = np.argsort(judging.held_out)
     rows, answers = judging.judged.take(judging.held_out[order]), answers[order]
     groups = rows.groups
@@ -48,7 +50,8 @@ def learn_spread(
         # Neighbours in time share their errors, so each period is held out whole.
         groups = np.repeat(np.arange(len(judging.folds)), [len(x) for _, x in judging.folds])
         groups = groups[order].astype(np.uint64)
-    table = scale_table(rows.table, columns, answers)
+    # Answers that are mostly luck differ between the folds' models and the final one.
+    table = scale_table(rows.table, columns, answers * (result.significance >= MIN_SIGNAL))
     errors = Training(table, rows.response - answers, 0, rows.weights, groups=groups)
     errors = sampling.sample(LocalRows(errors), 0, _MAX_ROWS)
 

@@ -26,7 +26,7 @@ from treewright._learners.boosting.derive.outcomes import FoldFit, Outcome, Outc
 from treewright._learners.boosting.derive.side_by_side import Check, side_by_side
 from treewright._learners.boosting.hooks import Objective
 from treewright._learners.boosting.judging import Judging
-from treewright._learners.boosting.race import MAX_ROUNDS, Result
+from treewright._learners.boosting.race import MAX_ROUNDS, MIN_SIGNAL, Result
 from treewright._settings.boost import BoostSettings
 from treewright._settings.derive import Recipe, read_recipes
 
@@ -36,8 +36,6 @@ Proposer: TypeAlias = Callable[[Maker, Check], list[Column]]
 MIN_ROWS = 150
 # Derived columns must lower the loss by this fraction, and by so many standard errors.
 _MIN_GAIN, _MIN_SIGNIFICANCE = 0.01, 2.0
-# The model must also beat a constant by so many standard errors, which noise does not.
-_MIN_SIGNAL = 4.0
 # Each of a blend's models gets half of the final trees. So it must beat the better of the two by
 # this fraction, and they may need only so many rounds each.
 _MIN_BLEND_GAIN, _MAX_BLEND_ROUNDS = 0.015, 600
@@ -65,7 +63,7 @@ class Trial:
             best = self._outcome(self._fit(partial(_as_given, given), self.judging.folds))
         for outcome in map(self._judge, self._proposers()):
             is_clear = outcome.significance >= _MIN_SIGNIFICANCE
-            has_signal = outcome.result.significance >= _MIN_SIGNAL
+            has_signal = outcome.result.significance >= MIN_SIGNAL
             if is_clear and has_signal and outcome.gain >= least_gain and outcome.recipes:
                 best, least_gain = outcome, outcome.gain + _MIN_GAIN
         if best is None:
