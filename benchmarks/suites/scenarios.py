@@ -5,7 +5,7 @@ import warnings
 from benchmarks.scenarios import failures
 
 # No default was tuned on these.
-SEEDS = range(5000, 5100)
+SEEDS = range(8000, 8100)
 
 
 def run() -> None:
