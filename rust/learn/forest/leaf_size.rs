@@ -1,14 +1,14 @@
 //! The choice of `min_samples_leaf`, from a pilot of a few deep trees.
 //!
 //! The last node of at least m rows on a row's path answers much as a tree with leaves of m rows
-//! would, so one walk tries every size. Sizes are scored out of bag by squared error. For classes,
-//! each class's squared error is divided by a rough estimate of its probability at that row, which
-//! makes it follow the log loss: an error of 0.01 matters more at 0.001 than at a half.
+//! would, so one walk tries every size. Sizes are scored out of bag, where the mean of a few trees
+//! is noisier than a forest, most of all with small leaves:
 //!
-//! The mean of a few trees is noisier than a forest, most of all with small leaves. But that noise
-//! lies wholly in each tree's product with itself. So the mean product of the errors of two
-//! different trees is unbiased for an endless forest's loss, and a forest of n trees has 1/n of a
-//! tree's own excess over that.
+//! - Classes are scored by log loss. A few more voters answer with the table's shares, in place of
+//!   the many trees that would keep a probability from zero.
+//! - Numbers are scored by squared error, whose noise lies wholly in each tree's product with itself.
+//!   So the mean product of the errors of two different trees is unbiased for an endless forest's
+//!   loss, and a forest of n trees has 1/n of a tree's own excess over that.
 
 use std::ops::Range;
 
@@ -35,16 +35,16 @@ const MIN_SURVIVAL_LEAF: usize = 3;
 /// Leaves that are too small cost more than leaves that are too large. So before any loss is seen, a
 /// size is as likely as this power of it.
 const PRIOR_POWER: f64 = 0.2;
-/// Where events are few, or one class dominates, the losses of small leaves rest on a few rows and
-/// win by luck. So a leaf without room for this many of the rare rows is less likely, as this power.
+/// Where events or counts above zero are few, the squared errors of small leaves rest on a few rows,
+/// and win by luck. So a leaf without room for this many of the rare rows is less likely, as this power.
 const RARE_ROWS_IN_A_LEAF: f64 = 5.0;
 const RARE_PRIOR_POWER: f64 = 0.75;
 /// The odds against any size stay within this log, so that a score of rare rows can overcome them.
 const MAX_PRIOR_LOG_ODDS: f64 = 4.0;
 /// The pilot's random streams, far from the members'.
 const FIRST_STREAM: u64 = 1 << 62;
-/// A class's rough probability at a row comes from nodes of at least this many rows.
-const MIN_ROUGH_ROWS: usize = 20;
+/// The voters that answer with the table's shares of the classes.
+const PRIOR_VOTERS: f64 = 2.0;
 const BLOCK_ROWS: usize = 256;
 
 /// The best size from that of the settings up, scored on some of the table's `rows`.
@@ -92,12 +92,11 @@ pub fn choose_leaf_size(
         sizes: &sizes,
         response: target.response(),
         class_shares,
-        rough_size: safe_size.max(MIN_ROUGH_ROWS),
         members: settings.n_trees as f64,
     };
     let mut losses = vec![0.0; rows.len() * sizes.len()];
     let score_block = |(block, losses): (usize, &mut [f64])| {
-        let mut scorer = RowScorer::new(scoring);
+        let mut scorer = RowScorer { scoring, voters: Vec::new() };
         for (nth, losses) in (block * BLOCK_ROWS..).zip(losses.chunks_exact_mut(sizes.len())) {
             let row = rows[nth] as usize;
             let weight = weights.as_ref().map_or(1.0, |weights| weights[row]);
@@ -197,8 +196,9 @@ impl PilotTree {
         *node != start
     }
 
-    fn outputs(&self, node: u32) -> &[(u32, f64)] {
-        &self.outputs[self.nodes[node as usize].outputs.clone()]
+    fn output(&self, node: u32, class: u32) -> f64 {
+        let outputs = &self.outputs[self.nodes[node as usize].outputs.clone()];
+        outputs.binary_search_by_key(&class, |own| own.0).map_or(0.0, |at| outputs[at].1)
     }
 }
 
@@ -209,8 +209,6 @@ struct Scoring<'a> {
     response: Response<'a>,
     /// Each class's share of the table's weight.
     class_shares: &'a [f64],
-    /// The rows of the nodes that give the rough probabilities.
-    rough_size: usize,
     /// The trees of the forest that is to be grown.
     members: f64,
 }
@@ -219,37 +217,16 @@ struct RowScorer<'a> {
     scoring: Scoring<'a>,
     /// The trees that left the row out, each with the node that answers for it.
     voters: Vec<(&'a PilotTree, u32)>,
-    /// By class, the sum of the voters' errors. Zero between uses.
-    sums: Vec<f64>,
-    /// What each class's squared error is multiplied by at the row. One for numbers.
-    class_weights: Vec<f64>,
 }
 
-impl<'a> RowScorer<'a> {
-    fn new(scoring: Scoring<'a>) -> Self {
-        let [sums, class_weights] = [0.0, 1.0].map(|x| vec![x; scoring.response.kind().width()]);
-        RowScorer { scoring, voters: Vec::new(), sums, class_weights }
-    }
-
+impl RowScorer<'_> {
     /// Fills in the weighted loss of the `nth` scored row at each size, if two trees left it out.
     fn score(&mut self, nth: usize, row: usize, weight: f64, losses: &mut [f64]) {
-        let Scoring { trees, sizes, response, rough_size, .. } = self.scoring;
+        let Scoring { trees, sizes, response, .. } = self.scoring;
         self.voters.clear();
         self.voters.extend(trees.iter().filter_map(|tree| Some((tree, tree.leaves[nth]?))));
         if self.voters.len() < 2 {
             return;
-        }
-        if response.kind().has_classes() {
-            self.class_weights.fill(0.0);
-            for &(tree, mut node) in &self.voters {
-                tree.climb(&mut node, rough_size);
-                for &(class, share) in tree.outputs(node) {
-                    self.class_weights[class as usize] += share / self.voters.len() as f64;
-                }
-            }
-            // With the table's share added, no class's weight is unbounded.
-            let classes = self.class_weights.iter_mut().zip(self.scoring.class_shares);
-            classes.for_each(|(own, share)| *own = 1.0 / (*own + share));
         }
         let mut latest = None;
         for (&size, loss) in sizes.iter().zip(losses) {
@@ -262,23 +239,22 @@ impl<'a> RowScorer<'a> {
         }
     }
 
-    /// The loss of a forest of such voters, less a constant.
-    fn loss(&mut self, truth: f64) -> f64 {
-        let has_classes = self.scoring.response.kind().has_classes();
-        let origin = if has_classes { 0.0 } else { truth };
-        let outputs = || self.voters.iter().flat_map(|&(tree, node)| tree.outputs(node));
-        let (mut products, mut squares) = (0.0, 0.0);
-        for &(class, share) in outputs() {
-            let (class, error) = (class as usize, share - origin);
-            products += self.class_weights[class] * error * self.sums[class];
-            squares += self.class_weights[class] * error * error;
-            self.sums[class] += error;
-        }
-        let class = truth as usize;
-        let hits = if has_classes { self.class_weights[class] * self.sums[class] } else { 0.0 };
-        outputs().for_each(|&(class, _)| self.sums[class as usize] = 0.0);
+    /// The loss of a forest of such voters.
+    fn loss(&self, truth: f64) -> f64 {
+        let Scoring { response, class_shares, members, .. } = self.scoring;
+        let outputs = |class| self.voters.iter().map(move |&(tree, node)| tree.output(node, class));
         let voters = self.voters.len() as f64;
+        if response.kind().has_classes() {
+            let votes = outputs(truth as u32).sum::<f64>();
+            let prior = PRIOR_VOTERS * class_shares[truth as usize];
+            return -libm::log((votes + prior) / (voters + PRIOR_VOTERS));
+        }
+        let (mut sum, mut products, mut squares) = (0.0, 0.0, 0.0);
+        for error in outputs(0).map(|answer| answer - truth) {
+            (sum, products, squares) =
+                (sum + error, products + error * sum, squares + error * error);
+        }
         let of_pair = 2.0 * products / (voters * (voters - 1.0));
-        of_pair + (squares / voters - of_pair) / self.scoring.members - 2.0 * hits / voters
+        of_pair + (squares / voters - of_pair) / members
     }
 }

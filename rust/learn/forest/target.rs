@@ -9,7 +9,7 @@ use crate::data::{Response, Training};
 use crate::split::{Criterion, NelsonAalen};
 use crate::tree::{Node, poisson_deviance};
 
-/// A class, or the censored times, dominate if a bag has this many of them for each other row.
+/// Censored times dominate if there are this many of them for each event.
 const DOMINANT_ODDS: f64 = 6.0;
 
 pub struct Target<'a> {
@@ -90,17 +90,11 @@ impl<'a> Target<'a> {
         weights.iter().map(|weight| weight / total).collect()
     }
 
-    /// The odds of a usual row, from [`Self::shares_of_strata`]. The usual are the counts of zero,
-    /// or a class or the censored times if they dominate. It is zero for any other response.
+    /// The odds of a count of zero, or of a censored time if those dominate, from
+    /// [`Self::shares_of_strata`]. It is zero for any other response.
     pub(super) fn usual_per_rare(&self, shares: &[f64]) -> f64 {
-        let usual = match shares {
-            _ if self.training.response.kind().has_classes() => {
-                shares.iter().copied().fold(0.0, f64::max)
-            }
-            [first, ..] => *first,
-            [] => 0.0,
-        };
-        let odds = usual / (1.0 - usual);
+        let has_events = self.is_poisson || self.survival.is_some();
+        let odds = if has_events { shares[0] / shares[1] } else { 0.0 };
         if self.is_poisson || odds >= DOMINANT_ODDS { odds } else { 0.0 }
     }
 
