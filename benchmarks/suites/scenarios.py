@@ -5,7 +5,7 @@ import warnings
 from benchmarks.scenarios import failures
 
 # No default was tuned on these.
-SEEDS = range(8000, 8100)
+SEEDS = range(9000, 9100)
 
 
 def run() -> None:

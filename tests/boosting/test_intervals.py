@@ -83,3 +83,9 @@ def test_a_model_that_has_none_says_what_would(classes, keywords, words):
     data = mixed(60, 1, classes)
     with pytest.raises(ValueError, match=words):
         tw.boost("y ~ .", data, **keywords).predict_interval(data)
+
+
+def test_a_single_tree_says_what_would():
+    data = mixed(60, 1)
+    with pytest.raises(ValueError, match="use forest, bart, or boost"):
+        tw.cart("y ~ .", data).predict_interval(data)

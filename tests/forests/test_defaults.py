@@ -224,3 +224,11 @@ def test_a_weighted_sample_of_the_censored_gives_the_cohorts_risk(seed):
     fit = tw.forest(x[kept], y[kept], weights=np.where(is_event, 1, 20)[kept], n_trees=100, seed=1)
     risk = 1 - fit.predict_survival(noise(2000, 4, seed=9), [2.9]).mean()
     assert risk == pytest.approx(np.mean(1 - np.exp(-2.9 * hazard)), rel=0.12)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rare_class_of_noise_gets_nearly_its_base_rate(seed):
+    y = np.random.default_rng(seed).random(6000) < 0.007
+    fit = tw.forest(noise(6000, 5, seed=seed + 10), y, n_trees=100, seed=0)
+    chances = fit.predict_proba(noise(2000, 5, seed=9))[:, 1]
+    assert chances.std() < y.mean() / 2

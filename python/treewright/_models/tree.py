@@ -1,6 +1,6 @@
 """One fitted tree, whichever learner grew it."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -76,6 +76,12 @@ class Tree(Model[FittedTree], record=FittedTree):
         """The number of the node at which each row comes to rest."""
         positions = self._fitted.engine.apply(self._fitted.code(data), self._fitted.threads(n_jobs))
         return np.asarray(self._fitted.numbers[positions])
+
+    def predict_interval(self, data: Any, level: float = 0.95) -> NoReturn:
+        """One tree has no held-out errors to give an interval from."""
+        raise ValueError(
+            "a single tree gives no interval; use forest, bart, or boost without n_trees"
+        )
 
     def prune_path(self, cost: str | None = None) -> list[Subtree]:
         """The best subtree of each size that pruning reaches, largest first.

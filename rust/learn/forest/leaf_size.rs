@@ -44,7 +44,7 @@ const MAX_PRIOR_LOG_ODDS: f64 = 4.0;
 /// The pilot's random streams, far from the members'.
 const FIRST_STREAM: u64 = 1 << 62;
 /// The voters that answer with the table's shares of the classes.
-const PRIOR_VOTERS: f64 = 2.0;
+const PRIOR_VOTERS: f64 = 4.0;
 const BLOCK_ROWS: usize = 256;
 
 /// The best size from that of the settings up, scored on some of the table's `rows`.
@@ -108,7 +108,7 @@ pub fn choose_leaf_size(
     Ok(likely_size(target, rows, &sizes, safe_size, &losses))
 }
 
-/// Fibonacci's numbers, from the first that gives a model of modest size.
+/// Fibonacci's numbers, from the first that gives a model of modest size, and then the largest size.
 fn candidates(target: &Target, settings: &Settings) -> Vec<usize> {
     let training = target.training;
     let least = if target.survival.is_some() { MIN_SURVIVAL_LEAF } else { 1 };
@@ -117,7 +117,13 @@ fn candidates(target: &Target, settings: &Settings) -> Vec<usize> {
     let mut sizes = std::iter::successors(Some((1, 2)), |&(size, next)| Some((next, size + next)))
         .map(|pair| pair.0)
         .skip_while(|&size| size < least || !footprint::is_modest(training, settings, size));
-    sizes.next().into_iter().chain(sizes.take_while(|&size| size as f64 <= largest)).collect()
+    let first = sizes.next().expect("they never end");
+    let last = (largest as usize > first).then_some(largest as usize);
+    [first]
+        .into_iter()
+        .chain(sizes.take_while(|&size| size < largest as usize))
+        .chain(last)
+        .collect()
 }
 
 /// The geometric mean of the sizes, each weighted by how likely it is to be the best, given the
@@ -133,6 +139,10 @@ fn likely_size(
     let mut totals = vec![0.0; sizes.len()];
     by_row().for_each(|own| totals.iter_mut().zip(own).for_each(|(total, loss)| *total += loss));
     let best = (0..sizes.len()).min_by(|&a, &b| totals[a].total_cmp(&totals[b])).expect("a size");
+    if target.response().kind().has_classes() && totals[best] >= 0.0 {
+        // No size does better than the table's shares, and the largest does the least harm.
+        return sizes[sizes.len() - 1];
+    }
     let log_prior = |size: usize| {
         let room = (size as f64 / safe as f64).min(1.0);
         PRIOR_POWER * libm::log(size as f64) + RARE_PRIOR_POWER * libm::log(room)
@@ -239,15 +249,15 @@ impl RowScorer<'_> {
         }
     }
 
-    /// The loss of a forest of such voters.
+    /// The loss of a forest of such voters: for classes, less that of the table's shares.
     fn loss(&self, truth: f64) -> f64 {
         let Scoring { response, class_shares, members, .. } = self.scoring;
         let outputs = |class| self.voters.iter().map(move |&(tree, node)| tree.output(node, class));
         let voters = self.voters.len() as f64;
         if response.kind().has_classes() {
             let votes = outputs(truth as u32).sum::<f64>();
-            let prior = PRIOR_VOTERS * class_shares[truth as usize];
-            return -libm::log((votes + prior) / (voters + PRIOR_VOTERS));
+            let lift = votes / class_shares[truth as usize];
+            return -libm::log((lift + PRIOR_VOTERS) / (voters + PRIOR_VOTERS));
         }
         let (mut sum, mut products, mut squares) = (0.0, 0.0, 0.0);
         for error in outputs(0).map(|answer| answer - truth) {
