@@ -102,6 +102,6 @@ CONTENDERS = {US: ours, "LightGBM": lightgbm, "local": local}
 
 
 def run() -> None:
-    for rows in (100_000, 1_000_000, 10_000_000):
+    for rows in (100_000, 2_000_000, 10_000_000):
         title = f"Boosting on {CORES} Dask workers, {TREES} trees of 31 leaves"
         contest(title, Spread("friedman", "regression", rows), CONTENDERS)

@@ -5,7 +5,7 @@ import warnings
 from benchmarks.scenarios import failures
 
 # No default was tuned on these.
-SEEDS = range(9000, 9100)
+SEEDS = range(11_000, 11_100)
 
 
 def run() -> None:
