@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 from typing import Any
 
+from treewright._learners.boosting.judging import Judging
 from treewright._settings.boost import BoostSettings
 
 _COLUMNS = (
@@ -21,11 +22,12 @@ _CANDIDATES = [
     (14, 2, 1.0, 0.9, 0.85, 30.0),
     # For strong signals with many interactions.
     (40, 3, 2.0, 0.6, 0.7, 20.0),
-    # For a few sharp effects in much noise.
-    (3, 10, 1.0, 0.8, 0.0, 0.0),
-    # For sharp edges that interact.
+    # For sharp edges.
     (16, 5, 1.0, 0.8, 0.0, 2.0),
 ]
+# For a few sharp effects in much noise. It is no use for later rows: it isolates the last few times
+# unsmoothed, and every later row then falls in their leaf.
+_SPARSE_CANDIDATE = (3, 10, 1.0, 0.8, 0.0, 0.0)
 _SUBSAMPLE = 0.8
 # Many rows leave little variance for randomness to remove, and it costs rounds and time.
 LARGE_ROWS = 100_000
@@ -44,11 +46,14 @@ _TAIL_ROWS = 2
 
 
 def candidates_for(
-    settings: BoostSettings, n_rows: float, n_classes: int, rate: float, *, is_large: bool
+    settings: BoostSettings, judging: Judging, rate: float, *, is_large: bool
 ) -> list[BoostSettings]:
-    """Each fills in what the user left out, for folds that learn from `n_rows` rows."""
+    """Each fills in what the user left out."""
     found: list[BoostSettings] = []
+    n_rows, n_classes = judging.n_learned, judging.training.n_classes
     rows, subsample = (_LARGE_CANDIDATES, 1.0) if is_large else (_CANDIDATES, _SUBSAMPLE)
+    if not is_large and judging.training.times is None:
+        rows = [*rows[:-1], _SPARSE_CANDIDATE, rows[-1]]
     ways = [(row, settings.shared_splits) for row in rows]
     if settings.shared_splits is None and n_classes in _SHARING_CLASSES and not settings.monotone:
         ends = [rows[0], rows[-1]]

@@ -68,8 +68,7 @@ class Tuner:
         # A sample that kept most rows, for the sake of a rare class, has little to learn from.
         is_large = n_rows >= LARGE_ROWS and judging.training.table.n_rows < 0.7 * n_rows
         rate = settings.learning_rate or RACE_RATE
-        n_classes = self.objective.schema.n_classes
-        candidates = candidates_for(settings, judging.n_learned, n_classes, rate, is_large=is_large)
+        candidates = candidates_for(settings, judging, rate, is_large=is_large)
         n_candidates, result = len(candidates), self.race(candidates, judging)
         if resistant := self._with_clipped_outliers(candidates, judging, result):
             candidates, result = resistant
