@@ -75,8 +75,8 @@ def learn_spread(
     engine = objective.fit(settings, sized, None, bins, threads)
     is_positive = bool(judging.training.response.min() >= 0)
     quantiles = _conformal_quantiles(scaled, np.ones(len(scaled)) if weights is None else weights)
-    model = base64.b64encode(to_payload(engine)).decode()
-    return Spread(model, FORMAT_VERSION, columns, _LEVELS, quantiles, is_positive)
+    saved = base64.b64encode(to_payload(engine)).decode()
+    return Spread(saved, FORMAT_VERSION, columns, _LEVELS, quantiles, is_positive)
 
 
 def _conformal_quantiles(values: Floats, weights: Floats) -> Floats:
