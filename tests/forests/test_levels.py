@@ -32,6 +32,16 @@ def test_two_strong_levels_in_five_hundred_are_learned(fit, effect):
     assert pd.Series(answers).groupby(level).mean()[2:].std() < 0.08
 
 
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("where", ["two levels", "a tail"])
+def test_the_chosen_leaves_keep_a_strong_effect_on_few_rows(where, seed):
+    x, level, rng = with_levels(20_000, 1000, seed)
+    x["spare"] = rng.normal(size=len(x))
+    is_strong = level < 2 if where == "two levels" else x.x > 2.85
+    fit = tw.forest(x, rng.normal(size=len(x)) + 3 * is_strong, n_trees=64, seed=0)
+    assert fit.predict(x[is_strong]).mean() > 1.8
+
+
 @each_ensemble
 @pytest.mark.parametrize(("n_classes", "n_levels"), [(2, 300), (4, 100)])
 def test_strong_levels_of_a_rare_class_are_learned(fit, n_classes, n_levels):

@@ -41,6 +41,9 @@ const RARE_ROWS_IN_A_LEAF: f64 = 5.0;
 const RARE_PRIOR_POWER: f64 = 0.75;
 /// The odds against any size stay within this log, so that a score of rare rows can overcome them.
 const MAX_PRIOR_LOG_ODDS: f64 = 4.0;
+/// In standard errors: a lag up to the first is a near tie, and a lead of the second is beyond chance.
+const NEAR_TIE: f64 = 2.0;
+const PLAIN_LEAD: f64 = 3.5;
 /// The pilot's random streams, far from the members'.
 const FIRST_STREAM: u64 = 1 << 62;
 /// The voters that answer with the table's shares of the classes.
@@ -94,18 +97,18 @@ pub fn choose_leaf_size(
         class_shares,
         members: settings.n_trees as f64,
     };
-    let mut losses = vec![0.0; rows.len() * sizes.len()];
-    let score_block = |(block, losses): (usize, &mut [f64])| {
+    let mut scores = vec![Score::default(); rows.len() * sizes.len()];
+    let score_block = |(block, scores): (usize, &mut [Score])| {
         let mut scorer = RowScorer { scoring, voters: Vec::new() };
-        for (nth, losses) in (block * BLOCK_ROWS..).zip(losses.chunks_exact_mut(sizes.len())) {
+        for (nth, scores) in (block * BLOCK_ROWS..).zip(scores.chunks_exact_mut(sizes.len())) {
             let row = rows[nth] as usize;
             let weight = weights.as_ref().map_or(1.0, |weights| weights[row]);
-            scorer.score(nth, row, weight * target.exposure(row) / chance_to_count(row), losses);
+            scorer.score(nth, row, weight * target.exposure(row) / chance_to_count(row), scores);
         }
         job.check()
     };
-    losses.par_chunks_mut(BLOCK_ROWS * sizes.len()).enumerate().try_for_each(score_block)?;
-    Ok(likely_size(target, rows, &sizes, safe_size, &losses))
+    scores.par_chunks_mut(BLOCK_ROWS * sizes.len()).enumerate().try_for_each(score_block)?;
+    Ok(likely_size(target, rows, &sizes, safe_size, &scores))
 }
 
 /// Fibonacci's numbers, from the first that gives a model of modest size, and then the largest size.
@@ -127,17 +130,17 @@ fn candidates(target: &Target, settings: &Settings) -> Vec<usize> {
 }
 
 /// The geometric mean of the sizes, each weighted by how likely it is to be the best, given the
-/// `losses` of rows × sizes. On a small table the least of many noisy losses is often far off.
+/// `scores` of rows × sizes. On a small table the least of many noisy losses is often far off.
 fn likely_size(
     target: &Target,
     rows: &[u32],
     sizes: &[usize],
     safe: usize,
-    losses: &[f64],
+    scores: &[Score],
 ) -> usize {
-    let by_row = || losses.chunks_exact(sizes.len());
+    let by_row = || scores.chunks_exact(sizes.len());
     let mut totals = vec![0.0; sizes.len()];
-    by_row().for_each(|own| totals.iter_mut().zip(own).for_each(|(total, loss)| *total += loss));
+    by_row().for_each(|own| totals.iter_mut().zip(own).for_each(|(total, own)| *total += own.loss));
     let best = (0..sizes.len()).min_by(|&a, &b| totals[a].total_cmp(&totals[b])).expect("a size");
     if target.response().kind().has_classes() && totals[best] >= 0.0 {
         // No size does better than the table's shares, and the largest does the least harm.
@@ -148,19 +151,42 @@ fn likely_size(
         PRIOR_POWER * libm::log(size as f64) + RARE_PRIOR_POWER * libm::log(room)
     };
     let least_log_prior = log_prior(sizes[sizes.len() - 1]) - MAX_PRIOR_LOG_ODDS;
-    let (mut sum, mut all_weights) = (0.0, 0.0);
-    for (nth, &size) in sizes.iter().enumerate() {
+    // The standard errors by which one size trails another, on the rows that count.
+    let lag = |nth: usize, other: usize, counts: &dyn Fn(&[Score]) -> bool| {
         // The rows of a group err together, so the standard error is that of the groups' differences.
         let mut differences = vec![0.0; target.training.table.rows];
-        for (&row, own) in rows.iter().zip(by_row()) {
-            differences[target.group(row as usize)] += own[nth] - own[best];
+        for (&row, own) in rows.iter().zip(by_row()).filter(|(_, own)| counts(own)) {
+            differences[target.group(row as usize)] += own[nth].loss - own[other].loss;
         }
-        let error = differences.into_iter().filter(|&own| own != 0.0).fold(0.0, libm::hypot);
-        let lag = if error > 0.0 { (totals[nth] - totals[best]) / error } else { 0.0 };
+        differences.retain(|&own| own != 0.0);
+        let error = differences.iter().copied().fold(0.0, libm::hypot);
+        if error > 0.0 { differences.iter().sum::<f64>() / error } else { 0.0 }
+    };
+    let lags: Vec<f64> = (0..sizes.len()).map(|nth| lag(nth, best, &|_| true)).collect();
+    let (mut sum, mut all_weights) = (0.0, 0.0);
+    for (&size, lag) in sizes.iter().zip(&lags) {
         let weight = libm::exp(log_prior(size).max(least_log_prior) - lag * lag / 2.0);
         (sum, all_weights) = (sum + weight * libm::log(size as f64), all_weights + weight);
     }
-    libm::exp(sum / all_weights).round() as usize
+    let mean = libm::exp(sum / all_weights).round() as usize;
+
+    // A large miss on a few rows can tie with a slight one on all, but it hides a real effect.
+    // The few are picked by the answers alone, since picking by the loss would favour a skewed tail.
+    let above = sizes.partition_point(|&size| size < mean).min(sizes.len() - 1);
+    let noise = by_row().map(|own| own[above].error.powi(2)).sum::<f64>() / rows.len() as f64;
+    let keeps_an_effect = |&nth: &usize| {
+        let disagree = |own: &[Score]| (own[nth].error - own[above].error).powi(2) > noise;
+        lags[nth] <= NEAR_TIE && lag(above, nth, &disagree) >= PLAIN_LEAD
+    };
+    (0..above).rfind(keeps_an_effect).map_or(mean, |nth| sizes[nth])
+}
+
+/// How a forest with leaves of one size does on one row.
+#[derive(Clone, Copy, Default)]
+struct Score {
+    loss: f64,
+    /// The mean answer less the truth; zero for classes.
+    error: f64,
 }
 
 /// What the pilot keeps of one tree.
@@ -230,8 +256,8 @@ struct RowScorer<'a> {
 }
 
 impl RowScorer<'_> {
-    /// Fills in the weighted loss of the `nth` scored row at each size, if two trees left it out.
-    fn score(&mut self, nth: usize, row: usize, weight: f64, losses: &mut [f64]) {
+    /// Fills in the weighted score of the `nth` scored row at each size, if two trees left it out.
+    fn score(&mut self, nth: usize, row: usize, weight: f64, scores: &mut [Score]) {
         let Scoring { trees, sizes, response, .. } = self.scoring;
         self.voters.clear();
         self.voters.extend(trees.iter().filter_map(|tree| Some((tree, tree.leaves[nth]?))));
@@ -239,25 +265,27 @@ impl RowScorer<'_> {
             return;
         }
         let mut latest = None;
-        for (&size, loss) in sizes.iter().zip(losses) {
+        for (&size, score) in sizes.iter().zip(scores) {
             for (tree, node) in &mut self.voters {
                 if tree.climb(node, size) {
                     latest = None;
                 }
             }
-            *loss = weight * *latest.get_or_insert_with(|| self.loss(response.value(row)));
+            *score = *latest.get_or_insert_with(|| self.of_voters(response.value(row)));
+            score.loss *= weight;
         }
     }
 
-    /// The loss of a forest of such voters: for classes, less that of the table's shares.
-    fn loss(&self, truth: f64) -> f64 {
+    /// The score of a forest of such voters. A loss of classes is less that of the table's shares.
+    fn of_voters(&self, truth: f64) -> Score {
         let Scoring { response, class_shares, members, .. } = self.scoring;
         let outputs = |class| self.voters.iter().map(move |&(tree, node)| tree.output(node, class));
         let voters = self.voters.len() as f64;
         if response.kind().has_classes() {
             let votes = outputs(truth as u32).sum::<f64>();
             let lift = votes / class_shares[truth as usize];
-            return -libm::log((lift + PRIOR_VOTERS) / (voters + PRIOR_VOTERS));
+            let loss = -libm::log((lift + PRIOR_VOTERS) / (voters + PRIOR_VOTERS));
+            return Score { loss, error: 0.0 };
         }
         let (mut sum, mut products, mut squares) = (0.0, 0.0, 0.0);
         for error in outputs(0).map(|answer| answer - truth) {
@@ -265,6 +293,6 @@ impl RowScorer<'_> {
                 (sum + error, products + error * sum, squares + error * error);
         }
         let of_pair = 2.0 * products / (voters * (voters - 1.0));
-        of_pair + (squares / voters - of_pair) / members
+        Score { loss: of_pair + (squares / voters - of_pair) / members, error: sum / voters }
     }
 }
