@@ -7,7 +7,7 @@
 
 use std::ops::Range;
 
-use super::{LOG_STEP, LeafRule, Loss, Objective, ResponseSummary, Rows, Start, Terms};
+use super::{Loss, Objective, ResponseSummary, Rows, Start, Terms};
 use crate::model::Link;
 use crate::simd::math::{exp, ln};
 use crate::simd::vectorised;
@@ -24,10 +24,6 @@ pub struct Cox {
 impl Loss for Cox {
     fn link(&self) -> Link {
         Link::Log
-    }
-
-    fn leaf_rule(&self) -> LeafRule {
-        LOG_STEP
     }
 
     fn start(&self, _: &ResponseSummary) -> Result<Start> {

@@ -1,6 +1,6 @@
 //! A user's function, which comes as the objective of [`crate::learn::boost::Hooks`].
 
-use super::{LeafRule, Loss, ResponseSummary, Start};
+use super::{Loss, ResponseSummary, Start};
 use crate::model::Link;
 use crate::support::error::Result;
 
@@ -11,10 +11,6 @@ pub struct Custom {
 impl Loss for Custom {
     fn link(&self) -> Link {
         Link::Identity
-    }
-
-    fn leaf_rule(&self) -> LeafRule {
-        LeafRule::Newton { max_step: f64::INFINITY }
     }
 
     fn start(&self, _: &ResponseSummary) -> Result<Start> {

@@ -1,8 +1,8 @@
 //! Gamma deviance, with the log link. It depends only on the log of the answer over the response.
 
 use super::{
-    Extent, GradientPass, GradientTotals, LOG_STEP, LeafRule, Loss, ResponseSummary, Start,
-    TermBounds, log_mean, reach, require_least,
+    Extent, GradientPass, GradientTotals, Loss, ResponseSummary, Start, TermBounds, log_mean,
+    reach, require_least,
 };
 use crate::model::Link;
 use crate::simd::math::exp;
@@ -13,10 +13,6 @@ pub struct Gamma;
 impl Loss for Gamma {
     fn link(&self) -> Link {
         Link::Log
-    }
-
-    fn leaf_rule(&self) -> LeafRule {
-        LOG_STEP
     }
 
     fn origin(&self, response: f64) -> f64 {

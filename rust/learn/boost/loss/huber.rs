@@ -1,7 +1,7 @@
 //! Huber's loss: half the squared error up to `delta`, and linear beyond.
 
 use super::{
-    Extent, GradientPass, GradientTotals, LeafRule, Loss, ResponseSummary, Start, TermBounds, reach,
+    Extent, GradientPass, GradientTotals, Loss, ResponseSummary, Start, TermBounds, reach,
 };
 use crate::model::Link;
 use crate::simd::math::{larger, smaller};
@@ -14,10 +14,6 @@ pub struct Huber {
 impl Loss for Huber {
     fn link(&self) -> Link {
         Link::Identity
-    }
-
-    fn leaf_rule(&self) -> LeafRule {
-        LeafRule::Newton { max_step: f64::INFINITY }
     }
 
     fn origin(&self, response: f64) -> f64 {

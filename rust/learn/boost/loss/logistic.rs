@@ -1,8 +1,8 @@
 //! Log loss for two classes, with the logit link.
 
 use super::{
-    Extent, GradientPass, GradientTotals, LOG_STEP, LeafRule, Loss, ResponseSummary, Start,
-    TermBounds, log_probability, reach,
+    Extent, GradientPass, GradientTotals, Loss, ResponseSummary, Start, TermBounds,
+    log_probability, reach,
 };
 use crate::model::Link;
 use crate::simd::math::{exp, larger, ln};
@@ -13,10 +13,6 @@ pub struct Logistic;
 impl Loss for Logistic {
     fn link(&self) -> Link {
         Link::Logit
-    }
-
-    fn leaf_rule(&self) -> LeafRule {
-        LOG_STEP
     }
 
     fn start(&self, response: &ResponseSummary) -> Result<Start> {

@@ -48,14 +48,16 @@ pub enum LeafRule {
     Quantile(f64),
 }
 
-/// For scores that are logarithms. Newton's step is far too long where the hessian is small, as
-/// it is for a rare class.
-const LOG_STEP: LeafRule = LeafRule::Newton { max_step: 1.0 };
-
 pub trait Loss: Send + Sync {
     fn link(&self) -> Link;
 
-    fn leaf_rule(&self) -> LeafRule;
+    /// Where scores are logarithms, Newton's step is far too long if the hessian is small, as it is
+    /// for a rare class.
+    fn leaf_rule(&self) -> LeafRule {
+        LeafRule::Newton {
+            max_step: if self.link() == Link::Identity { f64::INFINITY } else { 1.0 },
+        }
+    }
 
     /// Where a row's score is measured from. A loss that depends on the error alone has rows keep
     /// that, which loses no digits to a response far from zero.

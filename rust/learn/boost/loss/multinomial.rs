@@ -1,8 +1,7 @@
 //! Log loss for any number of classes, with the softmax link and a diagonal hessian.
 
 use super::{
-    Extent, GradientPass, GradientTotals, LOG_STEP, LeafRule, Loss, ResponseSummary, Start,
-    TermBounds, log_probability,
+    Extent, GradientPass, GradientTotals, Loss, ResponseSummary, Start, TermBounds, log_probability,
 };
 use crate::model::Link;
 use crate::simd::math::{exp, larger, ln, round};
@@ -15,10 +14,6 @@ pub struct Multinomial;
 impl Loss for Multinomial {
     fn link(&self) -> Link {
         Link::Softmax
-    }
-
-    fn leaf_rule(&self) -> LeafRule {
-        LOG_STEP
     }
 
     fn start(&self, response: &ResponseSummary) -> Result<Start> {

@@ -1,7 +1,7 @@
 //! Squared error.
 
 use super::{
-    Extent, GradientPass, GradientTotals, LeafRule, Loss, ResponseSummary, Start, TermBounds, reach,
+    Extent, GradientPass, GradientTotals, Loss, ResponseSummary, Start, TermBounds, reach,
 };
 use crate::model::Link;
 use crate::support::error::Result;
@@ -11,10 +11,6 @@ pub struct Squared;
 impl Loss for Squared {
     fn link(&self) -> Link {
         Link::Identity
-    }
-
-    fn leaf_rule(&self) -> LeafRule {
-        LeafRule::Newton { max_step: f64::INFINITY }
     }
 
     fn origin(&self, response: f64) -> f64 {

@@ -1,8 +1,8 @@
 //! The deviance of a compound Poisson-gamma response, with the log link.
 
 use super::{
-    Extent, GradientPass, GradientTotals, LOG_STEP, LeafRule, Loss, ResponseSummary, Start,
-    TermBounds, log_mean, require_least,
+    Extent, GradientPass, GradientTotals, Loss, ResponseSummary, Start, TermBounds, log_mean,
+    require_least,
 };
 use crate::model::Link;
 use crate::simd::math::exp;
@@ -16,10 +16,6 @@ pub struct Tweedie {
 impl Loss for Tweedie {
     fn link(&self) -> Link {
         Link::Log
-    }
-
-    fn leaf_rule(&self) -> LeafRule {
-        LOG_STEP
     }
 
     fn check(&self, (least, _): Extent) -> Result<()> {
