@@ -119,6 +119,13 @@ impl ClassSweep for GiniSides<'_> {
 }
 
 impl Sweep for GiniSides<'_> {
+    type Cell = (f64, u32);
+
+    #[inline(always)]
+    fn cells(&self) -> Lookup<'_, Self::Cell> {
+        self.rows
+    }
+
     #[inline(always)]
     fn shift(&mut self, entry: u32) {
         self.left = Self::add(&mut self.classes, self.left, self.rows.get(entry));
@@ -163,16 +170,6 @@ impl Sweep for GiniSides<'_> {
         }
         self.left = sums;
         true
-    }
-
-    #[inline(always)]
-    fn is_large(&self) -> bool {
-        self.rows.is_large()
-    }
-
-    #[inline(always)]
-    fn prefetch(&self, entry: u32) {
-        self.rows.prefetch(entry);
     }
 }
 
@@ -263,6 +260,13 @@ impl ClassSweep for ImpuritySides<'_> {
 }
 
 impl Sweep for ImpuritySides<'_> {
+    type Cell = (f64, u32);
+
+    #[inline(always)]
+    fn cells(&self) -> Lookup<'_, Self::Cell> {
+        self.rows
+    }
+
     #[inline(always)]
     fn shift(&mut self, entry: u32) {
         let (weight, class) = self.rows.get(entry);

@@ -228,6 +228,13 @@ impl<const ENTROPY: bool> Sides<'_, ENTROPY> {
 }
 
 impl<const ENTROPY: bool> Sweep for Sides<'_, ENTROPY> {
+    type Cell = u16;
+
+    #[inline(always)]
+    fn cells(&self) -> Lookup<'_, Self::Cell> {
+        self.cells
+    }
+
     #[inline(always)]
     fn shift(&mut self, entry: u32) {
         self.left.add(self.cells.get(entry));
@@ -269,27 +276,11 @@ impl<const ENTROPY: bool> Sweep for Sides<'_, ENTROPY> {
         after.add(block.iter().map(|&entry| self.cells.get(entry)).sum());
         self.pass_to(after, min_gain)
     }
-
-    #[inline(always)]
-    fn is_large(&self) -> bool {
-        self.cells.is_large()
-    }
-
-    #[inline(always)]
-    fn prefetch(&self, entry: u32) {
-        self.cells.prefetch(entry);
-    }
 }
 
 impl<const ENTROPY: bool> BinSweep for Sides<'_, ENTROPY> {
     /// The weight is in the high half, and that of the second class in the low half.
     type Bin = u64;
-    type Addend = u16;
-
-    #[inline(always)]
-    fn cells(&self) -> &[u16] {
-        self.cells.values()
-    }
 
     #[inline(always)]
     fn add_to_bin(bin: &mut u64, cell: u16) {

@@ -15,13 +15,8 @@ const MIN_BOUNDED_BINS: usize = 96;
 pub(super) trait BinSweep: Sweep {
     /// The weight and the sum of some rows, in the form that is quickest to add to.
     type Bin: Pod;
-    /// What one row adds to a bin.
-    type Addend: Copy;
 
-    /// By position.
-    fn cells(&self) -> &[Self::Addend];
-
-    fn add_to_bin(bin: &mut Self::Bin, cell: Self::Addend);
+    fn add_to_bin(bin: &mut Self::Bin, cell: Self::Cell);
 
     /// A bin's weight and sum.
     fn moments(bin: Self::Bin) -> [f64; 2];
@@ -42,7 +37,7 @@ pub(super) trait BinSweep: Sweep {
 
     /// Whether a row counts towards the least that a side must have.
     #[inline(always)]
-    fn counts(_cell: Self::Addend) -> bool {
+    fn counts(_cell: Self::Cell) -> bool {
         true
     }
 }
@@ -92,11 +87,13 @@ impl<'a, S: BinSweep> Histogram<'a, S> {
         let mut histogram = Histogram::<S> { sums: &[], sizes: &[] };
         if (constraints.min_leaf_rows > 1 || constraints.chance.is_some()) && !sweep.weighs_rows() {
             let sizes = cleared(sizes, bins.count());
-            bins.add_up(sweep.cells(), sizes, |size, cell| *size += u32::from(S::counts(cell)));
+            bins.add_up(sweep.cells().values(), sizes, |size, cell| {
+                *size += u32::from(S::counts(cell))
+            });
             histogram.sizes = sizes;
         }
         let sums = cleared(sums, bins.count());
-        bins.add_up(sweep.cells(), sums, S::add_to_bin);
+        bins.add_up(sweep.cells().values(), sums, S::add_to_bin);
         histogram.sums = match &*sums {
             [present @ .., missing] if bins.has_missing && !constraints.places_missing => {
                 sweep.leave_out_bin(*missing);

@@ -66,7 +66,7 @@ pub use n_log_n::{NLogN, n_log_n};
 pub use node_columns::NodeColumns;
 pub use search::{NodeSearch, Scratch};
 
-use crate::data::{Response, RowBins, SortedList, Training};
+use crate::data::{Lookup, Response, RowBins, SortedList, Training};
 use crate::simd::math::{larger, smaller};
 use crate::support::chance::Chance;
 use crate::tree::{Node, ROUNDING};
@@ -180,6 +180,11 @@ pub struct Outline<'a> {
 
 /// The statistics of a left and a right side. All rows start on the right.
 trait Sweep: Clone {
+    /// What the sweep reads of one row.
+    type Cell: Copy;
+
+    fn cells(&self) -> Lookup<'_, Self::Cell>;
+
     /// Moves the row of a list's entry to the left.
     fn shift(&mut self, entry: u32);
 
@@ -200,15 +205,6 @@ trait Sweep: Clone {
     fn pass_over(&mut self, _block: &[u32; BOUND_SPAN], _min_gain: f64) -> bool {
         false
     }
-
-    /// Whether the node is so large that its rows are worth a `prefetch`.
-    #[inline(always)]
-    fn is_large(&self) -> bool {
-        false
-    }
-
-    #[inline(always)]
-    fn prefetch(&self, _entry: u32) {}
 
     /// See [`Candidate::is_reversed`].
     #[inline(always)]

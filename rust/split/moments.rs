@@ -296,6 +296,13 @@ impl<M: Moment> Sides<'_, M> {
 }
 
 impl<M: Moment> Sweep for Sides<'_, M> {
+    type Cell = M;
+
+    #[inline(always)]
+    fn cells(&self) -> Lookup<'_, Self::Cell> {
+        self.rows
+    }
+
     #[inline(always)]
     fn shift(&mut self, entry: u32) {
         self.left = add_moments(self.left, self.moments_of(entry));
@@ -333,26 +340,10 @@ impl<M: Moment> Sweep for Sides<'_, M> {
         let part = |nth: usize| [rows.get(block[nth]).weight(), rows.get(block[nth]).response()];
         self.pass_over_parts(part, min_gain)
     }
-
-    #[inline(always)]
-    fn is_large(&self) -> bool {
-        self.rows.is_large()
-    }
-
-    #[inline(always)]
-    fn prefetch(&self, entry: u32) {
-        self.rows.prefetch(entry);
-    }
 }
 
 impl<M: Moment> BinSweep for Sides<'_, M> {
     type Bin = [f64; 2];
-    type Addend = M;
-
-    #[inline(always)]
-    fn cells(&self) -> &[M] {
-        self.rows.values()
-    }
 
     #[inline(always)]
     fn add_to_bin(bin: &mut [f64; 2], row: M) {

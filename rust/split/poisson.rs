@@ -116,6 +116,13 @@ struct Sides<'a> {
 }
 
 impl Sweep for Sides<'_> {
+    type Cell = Tally;
+
+    #[inline(always)]
+    fn cells(&self) -> Lookup<'_, Self::Cell> {
+        self.rows
+    }
+
     #[inline]
     fn shift(&mut self, entry: u32) {
         self.left = add_moments(self.left, self.rows.get(entry));
@@ -149,12 +156,6 @@ impl Sweep for Sides<'_> {
 
 impl BinSweep for Sides<'_> {
     type Bin = Tally;
-    type Addend = Tally;
-
-    #[inline(always)]
-    fn cells(&self) -> &[Tally] {
-        self.rows.values()
-    }
 
     #[inline(always)]
     fn add_to_bin(bin: &mut Tally, row: Tally) {

@@ -224,6 +224,13 @@ struct Agreement<'a> {
 }
 
 impl Sweep for Agreement<'_> {
+    type Cell = f64;
+
+    #[inline(always)]
+    fn cells(&self) -> Lookup<'_, Self::Cell> {
+        self.signed_weights
+    }
+
     #[inline(always)]
     fn shift(&mut self, entry: u32) {
         self.lead += self.signed_weights.get(entry);
@@ -276,12 +283,6 @@ impl Sweep for Agreement<'_> {
 impl BinSweep for Agreement<'_> {
     /// The weight, and the signed weight.
     type Bin = [f64; 2];
-    type Addend = f64;
-
-    #[inline(always)]
-    fn cells(&self) -> &[f64] {
-        self.signed_weights.values()
-    }
 
     #[inline(always)]
     fn add_to_bin(bin: &mut [f64; 2], signed: f64) {

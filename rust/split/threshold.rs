@@ -154,11 +154,12 @@ impl BestCut {
         sweep.shift_all(&run[..done]);
         // Most blocks cannot set a record, and a bound shows it for a third of the work.
         let blocks = run[done..end].as_chunks::<BOUND_SPAN>().0;
-        let mut upcoming =
-            if sweep.is_large() { blocks.get(LEAD..) } else { None }.unwrap_or_default().iter();
+        let mut upcoming = if sweep.cells().is_large() { blocks.get(LEAD..) } else { None }
+            .unwrap_or_default()
+            .iter();
         for block in blocks {
             if let Some(block) = upcoming.next() {
-                block.iter().for_each(|&entry| sweep.prefetch(entry));
+                block.iter().for_each(|&entry| sweep.cells().prefetch(entry));
             }
             if !sweep.pass_over(block, self.min_gain) {
                 self.try_each(&mut sweep, list, run, before, [done, done + BOUND_SPAN]);
