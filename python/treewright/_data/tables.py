@@ -35,6 +35,7 @@ from treewright._data.values import Values, is_missing
 _MAX_UNCHECKED_CELLS = 2**14
 # A slice of a frame costs about as much as this many columns.
 _COLUMNS_PER_SLICE = 32
+_NUMBER_DTYPES = {type(np.dtype(code)) for code in "efd" + np.typecodes["AllInteger"]}
 
 
 class _Pandas(Table):
@@ -78,11 +79,10 @@ class _Pandas(Table):
 
     def numbers_of_few_rows(self, positions: list[int] | None) -> NDArray[Any] | None:
         frame = self.native if positions is None else self.native.take(positions, axis=1)
-        if self.n_rows * len(positions or self.keys) > _MAX_UNCHECKED_CELLS:
-            # By type, since to hash a categorical's dtype is to hash its levels.
-            dtypes = {type(dtype): dtype for dtype in frame.dtypes.tolist()}.values()
-            if not all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in dtypes):
-                return None
+        is_large = self.n_rows * len(positions or self.keys) > _MAX_UNCHECKED_CELLS
+        # By type, since to hash a categorical's dtype is to hash its levels.
+        if is_large and not set(map(type, frame.dtypes.tolist())) <= _NUMBER_DTYPES:
+            return None
         matrix: NDArray[Any] = frame.to_numpy()
         return matrix if matrix.dtype.kind in "fiu" and matrix.itemsize <= 8 else None
 
