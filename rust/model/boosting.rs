@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use once_cell::race::OnceBox;
 
 use super::link::by_row;
-use super::{ExecutionMode, Link, Model};
+use super::{ExecutionMode, Link, Model, Output, StagedModel};
 use crate::data::{Signature, Table};
 use crate::predict::shallow::Shallow;
 use crate::simd::leaves::BLOCK_ROWS;
@@ -33,17 +33,6 @@ pub struct Curves {
     pub best_rounds: usize,
 }
 
-/// What to write for each row.
-#[derive(Clone, Copy, strum::EnumString)]
-#[strum(serialize_all = "snake_case")]
-pub enum Output {
-    /// A number or a class index.
-    Answer,
-    Proba,
-    /// Before the link.
-    Scores,
-}
-
 pub struct Booster {
     pub ensemble: Ensemble,
     /// `None` for a model that was trained elsewhere.
@@ -63,15 +52,6 @@ impl Booster {
 
     pub fn rounds(&self) -> usize {
         self.ensemble.trees.len() / self.outputs()
-    }
-
-    /// The cells that a row has.
-    pub fn width(&self, output: Output) -> usize {
-        match output {
-            Output::Answer => 1,
-            Output::Proba => self.signature.response.width(),
-            Output::Scores => self.outputs(),
-        }
     }
 
     pub fn validate(&self) -> Result<()> {
@@ -101,39 +81,13 @@ impl Booster {
         })
     }
 
-    /// Adds one round to `sums`, which holds each row's outputs side by side, and writes what
-    /// [`predict_first`](Self::predict_first) would then write.
-    pub fn add_round(
-        &self,
-        table: &Table,
-        round: usize,
-        sums: &mut [f64],
-        out: &mut [f64],
-        output: Output,
-        job: &Job,
-    ) -> Result<()> {
-        let add = |new: &mut [[f64; BLOCK_ROWS]], sums: &mut [f64]| {
-            for (row, sums) in sums.chunks_exact_mut(new.len()).enumerate() {
-                sums.iter_mut().zip(&*new).for_each(|(sum, values)| *sum += values[row]);
-            }
-        };
-        self.compiled().predict(table, round..round + 1, sums, self.outputs(), job, add)?;
-        let mut scores = vec![0.0; self.outputs()];
-        let cells = out.chunks_exact_mut(self.width(output));
-        for (sums, cells) in sums.chunks_exact(self.outputs()).zip(cells) {
-            scores.copy_from_slice(sums);
-            self.finish(scores.as_chunks_mut::<1>().0, output, cells);
-        }
-        Ok(())
-    }
-
     /// Writes each row's output by the first `rounds` rounds.
     pub fn predict_first(
         &self,
         table: &Table,
         rounds: usize,
-        out: &mut [f64],
         output: Output,
+        out: &mut [f64],
         job: &Job,
     ) -> Result<()> {
         let finish = |sums: &mut [[f64; BLOCK_ROWS]], cells: &mut [f64]| {
@@ -184,22 +138,16 @@ impl Model for Booster {
         self.ensemble.link
     }
 
-    fn predict(&self, table: &Table, out: &mut [f64], job: &Job) -> Result<()> {
-        self.predict_first(table, self.rounds(), out, Output::Answer, job)
+    fn predict(&self, table: &Table, output: Output, out: &mut [f64], job: &Job) -> Result<()> {
+        self.predict_first(table, self.rounds(), output, out, job)
     }
 
-    fn predict_proba(&self, table: &Table, out: &mut [f64], job: &Job) -> Result<()> {
-        self.predict_first(table, self.rounds(), out, Output::Proba, job)
+    fn predict_one(&self, row: &[f64], output: Output, out: &mut [f64]) {
+        self.finish(&mut self.compiled().sums_of_one(row), output, out);
     }
 
-    fn predict_proba_one(&self, row: &[f64], out: &mut [f64]) {
-        self.finish(&mut self.compiled().sums_of_one(row), Output::Proba, out);
-    }
-
-    fn predict_one(&self, row: &[f64]) -> f64 {
-        let (mut sums, mut answer) = (self.compiled().sums_of_one(row), [0.0]);
-        self.finish(&mut sums, Output::Answer, &mut answer);
-        answer[0]
+    fn as_staged(&self) -> Option<&dyn StagedModel> {
+        Some(self)
     }
 
     fn columns_read(&self) -> Option<&[usize]> {
@@ -217,5 +165,35 @@ impl Model for Booster {
             _ if rows <= 2 * BLOCK_ROWS => ExecutionMode::Brief,
             _ => ExecutionMode::Pool,
         }
+    }
+}
+
+impl StagedModel for Booster {
+    fn stage_shape(&self) -> (usize, usize) {
+        (self.rounds(), self.outputs())
+    }
+
+    fn add_stage(
+        &self,
+        table: &Table,
+        stage: usize,
+        sums: &mut [f64],
+        output: Output,
+        out: &mut [f64],
+        job: &Job,
+    ) -> Result<()> {
+        let add = |new: &mut [[f64; BLOCK_ROWS]], sums: &mut [f64]| {
+            for (row, sums) in sums.chunks_exact_mut(new.len()).enumerate() {
+                sums.iter_mut().zip(&*new).for_each(|(sum, values)| *sum += values[row]);
+            }
+        };
+        self.compiled().predict(table, stage..stage + 1, sums, self.outputs(), job, add)?;
+        let mut scores = vec![0.0; self.outputs()];
+        let cells = out.chunks_exact_mut(self.width(output));
+        for (sums, cells) in sums.chunks_exact(self.outputs()).zip(cells) {
+            scores.copy_from_slice(sums);
+            self.finish(scores.as_chunks_mut::<1>().0, output, cells);
+        }
+        Ok(())
     }
 }

@@ -18,22 +18,39 @@ use crate::tree::TreeSum;
 pub use link::Link;
 pub use single::SingleTree;
 
-/// A fitted model of any family. An answer is a number, or the index of a class.
+/// What to write for each row.
+#[derive(Clone, Copy, PartialEq, strum::EnumString)]
+#[strum(serialize_all = "snake_case")]
+pub enum Output {
+    /// A number, or the index of a class.
+    Answer,
+    /// The probability of each class.
+    Proba,
+    /// The sums before the link, which only a booster is asked for.
+    Scores,
+}
+
+/// A fitted model of any family.
 pub trait Model: TreeSum {
     fn signature(&self) -> &Signature;
 
     /// What turns the sum of its trees into its answers.
     fn link(&self) -> Link;
 
-    fn predict(&self, table: &Table, out: &mut [f64], job: &Job) -> Result<()>;
+    /// The cells that a row has in an output.
+    fn width(&self, output: Output) -> usize {
+        match output {
+            Output::Answer => 1,
+            Output::Proba => self.signature().response.width(),
+            Output::Scores => self.base().len(),
+        }
+    }
 
-    /// Fills `out`, which starts as zeros, with each row's probability of each class.
-    fn predict_proba(&self, table: &Table, out: &mut [f64], job: &Job) -> Result<()>;
+    /// Fills `out`, which starts as zeros, with each row's cells.
+    fn predict(&self, table: &Table, output: Output, out: &mut [f64], job: &Job) -> Result<()>;
 
-    fn predict_one(&self, row: &[f64]) -> f64;
-
-    /// As [`predict_proba`](Self::predict_proba), for one row.
-    fn predict_proba_one(&self, row: &[f64], out: &mut [f64]);
+    /// As [`predict`](Self::predict), for one row of numbers and level codes.
+    fn predict_one(&self, row: &[f64], output: Output, out: &mut [f64]);
 
     /// The only columns on which its answers depend, if it keeps a list of them.
     fn columns_read(&self) -> Option<&[usize]> {
@@ -42,6 +59,11 @@ pub trait Model: TreeSum {
 
     /// The model, if its trees are so deep that a sparse matrix is best read row by row.
     fn as_deep(&self) -> Option<&dyn DeepModel> {
+        None
+    }
+
+    /// The model, if its first trees are a model too.
+    fn as_staged(&self) -> Option<&dyn StagedModel> {
         None
     }
 
@@ -66,11 +88,28 @@ pub trait Model: TreeSum {
 }
 
 pub trait DeepModel: Sync {
-    /// As [`Model::predict`] or, if `gives_proba`, as [`Model::predict_proba`].
+    /// As [`Model::predict`].
     fn predict_sparse(
         &self,
         matrix: &dyn SparseRows,
-        gives_proba: bool,
+        output: Output,
+        out: &mut [f64],
+        job: &Job,
+    ) -> Result<()>;
+}
+
+/// A *stage* is one of a forest's trees, or one of a booster's rounds.
+pub trait StagedModel: Sync {
+    /// The stages, and the running sums that a row keeps between them.
+    fn stage_shape(&self) -> (usize, usize);
+
+    /// Adds a stage to `sums`, and fills `out` as the model of the stages up to it would.
+    fn add_stage(
+        &self,
+        table: &Table,
+        stage: usize,
+        sums: &mut [f64],
+        output: Output,
         out: &mut [f64],
         job: &Job,
     ) -> Result<()>;

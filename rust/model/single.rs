@@ -6,7 +6,7 @@ use once_cell::race::OnceBox;
 
 use rayon::prelude::*;
 
-use super::{DeepModel, Link, Model, first_largest};
+use super::{DeepModel, Link, Model, Output, first_largest};
 use crate::data::{Signature, SparseRows, Table};
 use crate::predict::compact::{Compact, UNFINISHED};
 use crate::predict::sparse_block::SparseBlock;
@@ -26,7 +26,7 @@ pub struct SingleTree {
 
 struct Compiled {
     compact: Compact,
-    /// Each node's answer, or NaN where a row's answer is a mixture.
+    /// [`SingleTree::value_of`] each node.
     values: Vec<f64>,
     /// The columns of the splits, and those together with their surrogates'.
     tiled_columns: Vec<usize>,
@@ -41,15 +41,13 @@ impl SingleTree {
     fn compiled(&self) -> &Compiled {
         self.compiled.get_or_init(|| {
             let tree = &self.tree;
-            let value =
-                |node| if tree.spreads_at(node) { f64::NAN } else { tree.nodes[node].value };
             let (count, own) = (self.signature.kinds.len(), |split: &Split| split.column);
             let surrogates = tree.splits().flat_map(|split| &split.surrogates).map(|s| s.column);
             Box::new(Compiled {
                 tiled_columns: columns_of(tree.splits().map(own), count),
                 columns: columns_of(tree.splits().map(own).chain(surrogates), count),
                 compact: Compact::new(tree, &self.signature.kinds, |leaf| leaf as u64),
-                values: (0..tree.nodes.len()).map(value).collect(),
+                values: (0..tree.nodes.len()).map(|node| self.value_of(node)).collect(),
             })
         })
     }
@@ -91,17 +89,28 @@ impl SingleTree {
         self.for_each_row(table, nodes, job, |_, node, cell| cell[0] = node as u32)
     }
 
-    /// The answer for a row that rests at a node, given each node's own.
-    #[inline]
-    fn answer(&self, values: &[f64], node: usize, row: impl Fn(usize) -> f64 + Copy) -> f64 {
-        if values[node].is_nan() { self.mixed_vote(node, row) } else { values[node] }
+    /// The cells of a row that rests at a node, given the node's [value](Self::value_of).
+    #[inline(always)]
+    fn write(
+        &self,
+        (node, value): (usize, f64),
+        row: impl Fn(usize) -> f64 + Copy,
+        output: Output,
+        cells: &mut [f64],
+    ) {
+        if output == Output::Proba {
+            // An empty leaf has no probabilities of its own; the walker finds its parent's.
+            let start = if self.tree.nodes[node].weight > 0.0 { node } else { 0 };
+            self.tree.add_proba(start, row, cells);
+        } else {
+            cells[0] = if value.is_nan() { self.mixed_vote(node, row) } else { value };
+        }
     }
 
+    /// A node's answer, or NaN where a row's answer is a mixture.
     #[inline]
-    fn write_proba(&self, node: usize, row: impl Fn(usize) -> f64 + Copy, proba: &mut [f64]) {
-        // An empty leaf has no probabilities of its own; the walker finds its parent's.
-        let start = if self.tree.nodes[node].weight > 0.0 { node } else { 0 };
-        self.tree.add_proba(start, row, proba);
+    fn value_of(&self, node: usize) -> f64 {
+        if self.tree.spreads_at(node) { f64::NAN } else { self.tree.nodes[node].value }
     }
 
     fn mixed_vote(&self, node: usize, row: impl Fn(usize) -> f64 + Copy) -> f64 {
@@ -140,21 +149,17 @@ impl Model for SingleTree {
         Link::Identity
     }
 
-    fn predict(&self, table: &Table, out: &mut [f64], job: &Job) -> Result<()> {
+    fn predict(&self, table: &Table, output: Output, out: &mut [f64], job: &Job) -> Result<()> {
         let values = &self.compiled().values;
-        self.for_each_row(table, out, job, |row, node, cell| {
-            cell[0] = self.answer(values, node, table.row(row));
+        self.for_each_row(table, out, job, |row, node, cells| {
+            self.write((node, values[node]), table.row(row), output, cells)
         })
     }
 
-    fn predict_proba(&self, table: &Table, out: &mut [f64], job: &Job) -> Result<()> {
-        self.for_each_row(table, out, job, |row, node, proba| {
-            self.write_proba(node, table.row(row), proba);
-        })
-    }
-
-    fn predict_proba_one(&self, row: &[f64], out: &mut [f64]) {
-        self.tree.add_proba(0, |column| row[column], out);
+    fn predict_one(&self, row: &[f64], output: Output, out: &mut [f64]) {
+        let row = |column: usize| row[column];
+        let node = self.tree.descend(0, row);
+        self.write((node, self.value_of(node)), row, output, out)
     }
 
     fn as_deep(&self) -> Option<&dyn DeepModel> {
@@ -164,23 +169,13 @@ impl Model for SingleTree {
     fn columns_read(&self) -> Option<&[usize]> {
         Some(&self.compiled().columns)
     }
-
-    fn predict_one(&self, row: &[f64]) -> f64 {
-        let row = |column: usize| row[column];
-        let node = self.tree.descend(0, row);
-        if self.tree.spreads_at(node) {
-            self.mixed_vote(node, row)
-        } else {
-            self.tree.nodes[node].value
-        }
-    }
 }
 
 impl DeepModel for SingleTree {
     fn predict_sparse(
         &self,
         matrix: &dyn SparseRows,
-        gives_proba: bool,
+        output: Output,
         out: &mut [f64],
         job: &Job,
     ) -> Result<()> {
@@ -191,10 +186,7 @@ impl DeepModel for SingleTree {
                     true => self.tree.descend(0, block.row(row)),
                     false => block.walk(compact, row) as usize,
                 };
-                match gives_proba {
-                    true => self.write_proba(node, block.row(row), cells),
-                    false => cells[0] = self.answer(values, node, block.row(row)),
-                }
+                self.write((node, values[node]), block.row(row), output, cells);
             }
             job.check()
         })

@@ -10,8 +10,7 @@ use pythonize::depythonize;
 
 use super::engine::PyEngine;
 use super::run::{run, run_with_progress};
-use super::stream::PayloadArg;
-use super::table::{SignatureArg, TableArg, TrainingArg, fill_matrix};
+use super::table::{TableArg, TrainingArg, fill_array};
 use super::tree::PyTree;
 use crate::learn::bart::{self, Schedule, Settings};
 use crate::model::bart::{Interval, Posterior, Spell};
@@ -46,7 +45,7 @@ pub fn fit_bart(
 }
 
 #[pyclass(frozen, extends = PyEngine, name = "Posterior", module = "treewright._core")]
-pub struct PyPosterior(Arc<Posterior>);
+pub struct PyPosterior(pub Arc<Posterior>);
 
 #[pymethods]
 impl PyPosterior {
@@ -74,7 +73,7 @@ impl PyPosterior {
         threads: usize,
     ) -> PyResult<Matrix<'py>> {
         let table = table.table_for(&self.0.signature)?;
-        fill_matrix(py, [table.rows, self.0.draws()], threads, |out, job| {
+        fill_array(py, [table.rows, self.0.draws()], threads, |out, job| {
             self.0.predict_draws(&table, out, job)
         })
     }
@@ -89,7 +88,7 @@ impl PyPosterior {
     ) -> PyResult<Matrix<'py>> {
         let kind = if with_noise { Interval::Prediction } else { Interval::Mean };
         let table = table.table_for(&self.0.signature)?;
-        fill_matrix(py, [table.rows, 2], threads, |out, job| {
+        fill_array(py, [table.rows, 2], threads, |out, job| {
             self.0.predict_interval(&table, level, kind, out, job)
         })
     }
@@ -107,15 +106,5 @@ impl PyPosterior {
             Ok((PyTree::new(py, tree, signature)?, first_draw, values.into_pyarray(py)))
         };
         run(py, 1, |_| Ok(self.0.spells(tree)))?.into_iter().map(convert).collect()
-    }
-
-    #[staticmethod]
-    fn load(
-        py: Python<'_>,
-        payload: PayloadArg,
-        version: u32,
-        schema: SignatureArg,
-    ) -> PyResult<Py<Self>> {
-        PyEngine::load(py, payload, version, schema, PyPosterior)
     }
 }

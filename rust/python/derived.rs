@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::columns::mismatch;
 use super::run::run;
-use super::table::{TableArg, fill_matrix, fill_vector, kinds_of};
+use super::table::{TableArg, fill_array, kinds_of};
 use crate::data::{Calendar, Column, Derivation, Kind};
 use crate::learn::directions::{Rows, Settings, first_layer, ridge};
 
@@ -41,7 +41,7 @@ impl PyDerivation {
         }
         let extended = self.derivation.extend(&given);
         let derived = &extended.columns[self.given.len()..];
-        fill_matrix(py, [derived.len(), given.rows], threads, |out, job| {
+        fill_array(py, [derived.len(), given.rows], threads, |out, job| {
             out.par_chunks_mut(given.rows.max(1)).zip(derived).try_for_each(|(out, column)| {
                 if let Column::Numeric(values) = column {
                     values.block(0..given.rows, out);
@@ -60,7 +60,7 @@ pub fn calendar_part<'py>(
 ) -> PyResult<Bound<'py, PyArray1<f64>>> {
     let (py, times) = (calendar.py(), times.as_array());
     let calendar = Some(depythonize(calendar)?).filter(Calendar::is_valid).ok_or_else(mismatch)?;
-    fill_vector(py, times.len(), 1, |out, _| {
+    fill_array(py, times.len(), 1, |out, _| {
         out.iter_mut().zip(times).for_each(|(part, &time)| *part = calendar.part_of(time));
         Ok(())
     })

@@ -2,8 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use numpy::{PyArray1, PyArray2, PyReadwriteArray2, PyUntypedArrayMethods};
-use pyo3::exceptions::PyValueError;
+use numpy::{PyArray1, PyArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pythonize::depythonize;
@@ -11,15 +10,14 @@ use pythonize::depythonize;
 use super::columns::{Vector, slice};
 use super::engine::PyEngine;
 use super::run::{Bytes, run, run_over, run_with_progress};
-use super::stream::{PayloadArg, write_through};
-use super::table::{SignatureArg, TableArg, TrainingArg, fill_matrix};
-use crate::data::Table;
+use super::stream::write_through;
+use super::table::{TableArg, TrainingArg, fill_array};
 use crate::format::forest::{restored, stored};
 use crate::format::{Saved, Writer};
 use crate::layout::v3;
 use crate::learn::forest::{self, Assessor, ForestGrower, Settings, Target};
 use crate::model::Model;
-use crate::model::forest::{Forest, Member, VoteLayout};
+use crate::model::forest::{Forest, Member};
 use crate::support::error::{Error, Result};
 use crate::support::job::Job;
 
@@ -61,7 +59,7 @@ fn fit<T: Send>(
 }
 
 impl PyForest {
-    fn of_assessed(forest: Arc<Forest>) -> Self {
+    pub fn of_assessed(forest: Arc<Forest>) -> Self {
         PyForest(forest, Mutex::default())
     }
 
@@ -96,10 +94,6 @@ impl PyForest {
             *lock() = None;
         }
         Ok(&self.0)
-    }
-
-    fn table<'a>(&self, table: &'a TableArg<'_>) -> PyResult<Table<'a>> {
-        table.table_reading(&self.0.signature, self.0.columns_read())
     }
 }
 
@@ -214,32 +208,6 @@ impl PyForest {
         write_through(write, |out| forest.write(&mut Writer(out)))
     }
 
-    /// The columns of the sums that `add_member` keeps.
-    #[getter]
-    fn vote_width(&self) -> usize {
-        VoteLayout(self.0.signature.response).width()
-    }
-
-    /// Adds a member to `sums`, and returns the answers or the probabilities of those up to it.
-    fn add_member<'py>(
-        &self,
-        py: Python<'py>,
-        table: TableArg<'py>,
-        threads: usize,
-        index: usize,
-        mut sums: PyReadwriteArray2<'py, f64>,
-        gives_proba: bool,
-    ) -> PyResult<Bound<'py, PyArray2<f64>>> {
-        let (table, sums) = (self.table(&table)?, sums.as_slice_mut()?);
-        if index >= self.0.members.len() || sums.len() != table.rows * self.vote_width() {
-            return Err(PyValueError::new_err("the stage does not match the model"));
-        }
-        let width = if gives_proba { self.0.floors.len() } else { 1 };
-        fill_matrix(py, [table.rows, width], threads, |out, job| {
-            self.0.add_member(&table, index, sums, gives_proba, out, job)
-        })
-    }
-
     fn predict_quantiles<'py>(
         &self,
         py: Python<'py>,
@@ -250,7 +218,7 @@ impl PyForest {
         // The calibration may read columns that the members do not.
         let (forest, table) = (self.assessed(py)?, table.table_for(&self.0.signature)?);
         let shape = [table.rows, levels.len()];
-        fill_matrix(py, shape, threads, |out, job| {
+        fill_array(py, shape, threads, |out, job| {
             forest.predict_quantiles(&table, &levels, out, job)
         })
     }
@@ -262,19 +230,9 @@ impl PyForest {
         times: Vec<f64>,
         threads: usize,
     ) -> PyResult<Bound<'py, PyArray2<f64>>> {
-        let table = self.table(&table)?;
-        fill_matrix(py, [table.rows, times.len()], threads, |out, job| {
+        let table = table.table_reading(&self.0.signature, self.0.columns_read())?;
+        fill_array(py, [table.rows, times.len()], threads, |out, job| {
             self.0.predict_survival(&table, &times, out, job)
         })
-    }
-
-    #[staticmethod]
-    fn load(
-        py: Python<'_>,
-        payload: PayloadArg,
-        version: u32,
-        schema: SignatureArg,
-    ) -> PyResult<Py<Self>> {
-        PyEngine::load(py, payload, version, schema, PyForest::of_assessed)
     }
 }

@@ -5,7 +5,7 @@ use pyo3::prelude::*;
 use rayon::prelude::*;
 
 use super::engine::PyEngine;
-use super::table::{TableArg, fill_vector};
+use super::table::{TableArg, fill_array};
 use crate::model::SingleTree;
 use crate::tree::Tree;
 
@@ -20,8 +20,7 @@ pub fn apply_members<'py>(
     let (model, signature) = (model.compiled(py)?, model.0.signature());
     let given = table.table_for(signature)?;
     let table = signature.derivation.extend(&given);
-    let shape = [model.terms(), table.rows];
-    let numbers = fill_vector(py, shape[0] * shape[1], threads, |out, job| {
+    fill_array(py, [model.terms(), table.rows], threads, |out, job| {
         out.par_chunks_mut(table.rows.max(1)).enumerate().try_for_each(|(index, out)| {
             let member = SingleTree::new(model.term(index).tree.into_owned(), signature.clone());
             let (numbers, mut leaves) = (node_numbers(&member.tree), vec![0; table.rows]);
@@ -29,8 +28,7 @@ pub fn apply_members<'py>(
             out.iter_mut().zip(leaves).for_each(|(cell, leaf)| *cell = numbers[leaf as usize]);
             Ok(())
         })
-    })?;
-    numpy::PyArrayMethods::reshape(&numbers, shape)
+    })
 }
 
 /// Node k of a binary tree has children 2k and 2k + 1.

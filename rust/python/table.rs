@@ -1,6 +1,7 @@
 //! Borrows numpy arrays as the engine's tables.
 
-use numpy::{Element, PyArray1, PyArray2, PyArrayMethods};
+use ndarray::{Dimension, IntoDimension};
+use numpy::{Element, PyArray, PyArray1, PyArrayMethods};
 use pyo3::prelude::*;
 
 use super::columns::{Stored, Vector, mismatch, slice};
@@ -22,7 +23,7 @@ pub struct TableArg<'py> {
     #[pyo3(from_py_with = Stored::new)]
     columns: Stored<'py>,
     levels: Bound<'py, PyAny>,
-    n_rows: usize,
+    pub n_rows: usize,
 }
 
 /// Python's `Training`.
@@ -125,31 +126,17 @@ impl TrainingArg<'_> {
     }
 }
 
-/// A zeroed vector that `work` fills without the GIL. numpy allocates it, as for [`fill_matrix`].
-pub fn fill_vector<T: Element + Send>(
+/// A zeroed row-major array that `work` fills without the GIL.
+pub fn fill_array<T: Element + Send, D: Dimension>(
     py: Python<'_>,
-    rows: usize,
+    shape: impl IntoDimension<Dim = D>,
     threads: usize,
     work: impl FnOnce(&mut [T], &Job) -> Result<()> + Send,
-) -> PyResult<Vector<'_, T>> {
-    let zeros = py.import("numpy")?.call_method1("zeros", (rows, T::get_dtype(py)))?;
-    let result: Vector<T> = zeros.cast_into()?;
-    let mut cells = result.readwrite();
-    let cells = cells.as_slice_mut()?;
-    run(py, threads, |job| work(cells, job))?;
-    Ok(result)
-}
-
-/// A zeroed row-major matrix that `work` fills without the GIL.
-pub fn fill_matrix(
-    py: Python<'_>,
-    [rows, columns]: [usize; 2],
-    threads: usize,
-    work: impl FnOnce(&mut [f64], &Job) -> Result<()> + Send,
-) -> PyResult<Bound<'_, PyArray2<f64>>> {
+) -> PyResult<Bound<'_, PyArray<T, D>>> {
     // numpy allocates it, so one that cannot fit raises `MemoryError`.
-    let zeros = py.import("numpy")?.call_method1("zeros", ((rows, columns),))?;
-    let result: Bound<PyArray2<f64>> = zeros.cast_into()?;
+    let arguments = (shape.into_dimension().slice().to_vec(), T::get_dtype(py));
+    let result: Bound<PyArray<T, D>> =
+        py.import("numpy")?.call_method1("zeros", arguments)?.cast_into()?;
     let mut cells = result.readwrite();
     let cells = cells.as_slice_mut()?;
     run(py, threads, |job| work(cells, job))?;
@@ -173,7 +160,7 @@ pub fn row_keys<'py>(
     threads: usize,
 ) -> PyResult<Vector<'py, u64>> {
     let table = table.table()?;
-    fill_vector(py, table.rows, threads, |keys, job| {
+    fill_array(py, table.rows, threads, |keys, job| {
         table.add_row_keys(keys);
         job.check()
     })

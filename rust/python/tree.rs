@@ -11,8 +11,7 @@ use super::engine::PyEngine;
 use super::node::NodeView;
 use super::row::RowReader;
 use super::run::{require_reserve, run_over};
-use super::stream::PayloadArg;
-use super::table::{SignatureArg, TableArg, fill_vector};
+use super::table::{TableArg, fill_array};
 use crate::data::Signature;
 use crate::model::SingleTree;
 use crate::tree::Tree;
@@ -84,7 +83,7 @@ impl PyTree {
     ) -> PyResult<Bound<'py, PyArray1<u32>>> {
         let given = table.table_for(&self.0.signature)?;
         let table = self.0.signature.derivation.extend(&given);
-        fill_vector(py, table.rows, threads, |out, job| self.0.apply(&table, out, job))
+        fill_array(py, table.rows, threads, |out, job| self.0.apply(&table, out, job))
     }
 
     /// The nodes that a row passes, from the root.
@@ -93,15 +92,5 @@ impl PyTree {
         let row = reader.read_for(&self.0.signature, row)?;
         let step = |&node: &usize| self.0.tree.step(node, |column| row[column]);
         Ok(std::iter::successors(Some(0), step).collect())
-    }
-
-    #[staticmethod]
-    fn load(
-        py: Python<'_>,
-        payload: PayloadArg,
-        version: u32,
-        schema: SignatureArg,
-    ) -> PyResult<Py<Self>> {
-        PyEngine::load(py, payload, version, schema, PyTree)
     }
 }

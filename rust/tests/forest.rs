@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::samples::{KINDS, Sample, assert_close, forest};
 use crate::format::{Saved, Writer};
-use crate::model::Model;
+use crate::model::{Model, Output};
 use crate::support::job::Job;
 use crate::tree::TreeSum;
 
@@ -26,10 +26,8 @@ fn a_forest_answers_with_the_mean_of_its_trees() {
             }
         }
         let mut found = vec![0.0; expected.len()];
-        match classes {
-            0 => model.predict(&table, &mut found, job).unwrap(),
-            _ => model.predict_proba(&table, &mut found, job).unwrap(),
-        }
+        let output = if classes == 0 { Output::Answer } else { Output::Proba };
+        model.predict(&table, output, &mut found, job).unwrap();
         for (found, sum) in found.into_iter().zip(expected) {
             assert_close(found, sum / model.terms() as f64);
         }

@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::samples::Sample;
 use crate::data::{Kind, ResponseKind, Signature};
 use crate::format::{Saved, Version, Writer, load};
+use crate::model::Output;
 use crate::model::SingleTree;
 use crate::model::bart::Posterior;
 use crate::model::boosting::Booster;
@@ -54,12 +55,12 @@ fn altered(payload: &[u8], rng: &mut Stream) -> Vec<u8> {
 /// Goes through every predictor of the model, and returns its payload.
 fn exercise(model: &impl Saved, rows: &Sample) -> Vec<u8> {
     let (table, response, job) = (rows.table(), model.signature().response, &Job::default());
-    model.predict(&table, &mut vec![0.0; table.rows], job).unwrap();
-    if response.has_classes() {
-        model.predict_proba(&table, &mut vec![0.0; table.rows * response.width()], job).unwrap();
-    }
-    for row in 0..4 {
-        model.predict_one(&(0..table.columns.len()).map(table.row(row)).collect::<Vec<_>>());
+    for &output in &[Output::Answer, Output::Proba][..1 + usize::from(response.has_classes())] {
+        let width = model.width(output);
+        model.predict(&table, output, &mut vec![0.0; table.rows * width], job).unwrap();
+        for row in (0..4).map(|row| Vec::from_iter((0..table.columns.len()).map(table.row(row)))) {
+            model.predict_one(&row, output, &mut vec![0.0; width]);
+        }
     }
     assert!((0..model.terms()).all(|index| model.term(index).tree.leaves() > 0));
     let mut payload = Vec::new();

@@ -171,6 +171,15 @@ class Engine:
     def predict_proba_one(self, reader: RowReader, row: Any) -> NDArray[np.float64]: ...
     def predict_one(self, reader: RowReader, row: Any) -> float: ...
     @property
+    def stage_shape(self) -> tuple[int, int]:
+        """A forest's trees or a booster's rounds, and the sums that a row keeps between them."""
+
+    def add_stage(
+        self, table: Coded, stage: int, sums: NDArray[np.float64], output: str, threads: int
+    ) -> NDArray[np.float64]:
+        """Adds a stage to `sums`, and gives the "answer" or "proba" of the stages up to it."""
+
+    @property
     def link(self) -> Literal["identity", "log", "logit", "softmax", "probit"]: ...
     @property
     def base(self) -> list[float]: ...
@@ -181,6 +190,9 @@ class Engine:
 
     def save(self, write: Callable[[bytes], object]) -> None:
         """Hands the payload to `write`, piece by piece."""
+
+    @classmethod
+    def load(cls, payload: NDArray[np.uint8], version: int, schema: Schema) -> Self: ...
 
 @final
 class Tree(Engine):
@@ -198,8 +210,6 @@ class Tree(Engine):
     def gains(self) -> list[float]: ...
     def apply(self, table: Coded, threads: int) -> NDArray[np.uint32]: ...
     def path(self, reader: RowReader, row: Any) -> list[int]: ...
-    @staticmethod
-    def load(payload: NDArray[np.uint8], version: int, schema: Schema) -> Tree: ...
 
 @final
 class Learner:

@@ -4,7 +4,7 @@ from typing import Any, final
 import numpy as np
 from numpy.typing import NDArray
 
-from treewright._core import Coded, Engine, Schema, Training, Tree
+from treewright._core import Coded, Engine, Training, Tree
 
 @final
 class Posterior(Engine):
@@ -34,9 +34,6 @@ class Posterior(Engine):
         `predict_draws`. In draw `first_draw + i`, a row that reaches leaf `node` of the shape adds
         `values[i, node]` to `base[0]`. Inner nodes have zero.
         """
-
-    @staticmethod
-    def load(payload: NDArray[np.uint8], version: int, schema: Schema) -> Posterior: ...
 
 def fit_bart(
     training: Training,

@@ -42,16 +42,6 @@ class Booster(Engine):
     def predict_first(
         self, table: Coded, threads: int, rounds: int, output: Literal["answer", "proba", "scores"]
     ) -> NDArray[np.float64]: ...
-    def add_round(
-        self,
-        table: Coded,
-        threads: int,
-        round: int,
-        sums: NDArray[np.float64],
-        output: Literal["answer", "proba", "scores"],
-    ) -> NDArray[np.float64]: ...
-    @staticmethod
-    def load(payload: NDArray[np.uint8], version: int, schema: Schema) -> Booster: ...
 
 @final
 class Bins:

@@ -1,6 +1,5 @@
 """The record of a forest."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -81,13 +80,6 @@ class FittedForest(Fitted[_core.Forest, BaggingSettings]):
 
     def predict_survival(self, table: Coded, times: Floats, threads: int) -> Floats:
         return self.engine.predict_survival(table, times.tolist(), threads)
-
-    def stages(self, table: Coded, threads: int, *, gives_proba: bool) -> Iterator[Floats]:
-        """The engine's answers or probabilities with one tree, with two, and so on."""
-        sums = np.zeros((table.n_rows, self.engine.vote_width))
-        for index in range(self.engine.n_terms):
-            stage = self.engine.add_member(table, threads, index, sums, gives_proba)
-            yield stage if gives_proba else stage[:, 0]
 
     def importance(self, kind: str = "impurity") -> dict[str, float]:
         is_impurity = _checks.choice("kind", kind, ("impurity", "permutation")) == "impurity"

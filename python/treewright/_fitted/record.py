@@ -1,7 +1,7 @@
 """The record of a fit, which text, plots, exports and evaluation read."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self
 
@@ -128,6 +128,14 @@ class Fitted(ABC, Generic[EngineT, SettingsT]):
         answer = self.engine.predict_one(schema.row_reader, row)
         labels = schema.response.levels
         return labels[int(answer)] if labels else answer
+
+    def stages(self, table: Coded, threads: int, output: str = "answer") -> Iterator[Floats]:
+        """The engine's answers or probabilities with one tree or round, with two, and so on."""
+        n_stages, width = self.engine.stage_shape
+        sums = np.zeros((table.n_rows, width))
+        for stage in range(n_stages):
+            found = self.engine.add_stage(table, stage, sums, output, threads)
+            yield found[:, 0] if output == "answer" else found
 
     def predict_survival(self, table: Coded, times: Floats, threads: int) -> Floats:
         """Rows × times: the chance of lasting past each time."""

@@ -1,6 +1,5 @@
 """A fitted gradient-boosting model."""
 
-from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
@@ -8,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treewright import _checks
-from treewright._data.schema import Coded
 from treewright._data.values import Floats
 from treewright._fitted.boost import FittedBoosting
 from treewright._models.base import Model
@@ -101,18 +99,6 @@ class Boosting(Model[FittedBoosting], Ensemble[FittedBoosting], record=FittedBoo
         scores = self._first(data, n_trees, n_jobs, output="scores")
         return scores if self._fitted.link == "softmax" else self._fitted.score_sign * scores[:, 0]
 
-    def staged_predict(self, data: Any, *, n_jobs: int | None = None) -> Iterator[NDArray[Any]]:
-        """Yields what `predict` gives with one round, with two, and so on."""
-        stages = self._stages(
-            self._fitted.code(data), self._fitted.threads(n_jobs), output="answer"
-        )
-        return (self._fitted.answers(stage[:, 0]) for stage in stages)
-
-    def staged_predict_proba(self, data: Any, *, n_jobs: int | None = None) -> Iterator[Floats]:
-        """Yields what `predict_proba` gives with one round, with two, and so on."""
-        self._fitted.require_task("classification", "staged_predict_proba")
-        return self._stages(self._fitted.code(data), self._fitted.threads(n_jobs), output="proba")
-
     def importance(self) -> dict[str, float]:
         """The total gain of each predictor's splits, largest first."""
         return self._fitted.importance()
@@ -133,8 +119,3 @@ class Boosting(Model[FittedBoosting], Ensemble[FittedBoosting], record=FittedBoo
         rounds = most if n_trees is None else _checks.whole("n_trees", n_trees, 0, most)
         table, threads = self._fitted.code(data), self._fitted.threads(n_jobs)
         return self._fitted.engine.predict_first(table, threads, rounds, output)
-
-    def _stages(self, table: Coded, threads: int, *, output: Output) -> Iterator[Floats]:
-        sums = np.zeros((table.n_rows, self._fitted.engine.n_outputs))
-        for stage in range(self.n_trees):
-            yield self._fitted.engine.add_round(table, threads, stage, sums, output)

@@ -1,5 +1,6 @@
 """What forests and boosted models have in common."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -37,6 +38,17 @@ class Ensemble(Facade[FittedT]):
             numbers = numbers.astype(object, copy=False)
             numbers[index] = tree.numbers[tree.engine.apply(table, threads)]
         return numbers.T
+
+    def staged_predict(self, data: Any, *, n_jobs: int | None = None) -> Iterator[NDArray[Any]]:
+        """Yields what `predict` gives with one tree, or one round, with two, and so on."""
+        fitted = self._fitted
+        return map(fitted.answers, fitted.stages(fitted.code(data), fitted.threads(n_jobs)))
+
+    def staged_predict_proba(self, data: Any, *, n_jobs: int | None = None) -> Iterator[Floats]:
+        """Yields what `predict_proba` gives with one tree, or one round, with two, and so on."""
+        fitted = self._fitted
+        fitted.require_task("classification", "staged_predict_proba")
+        return fitted.stages(fitted.code(data), fitted.threads(n_jobs), "proba")
 
     def predict_quantiles(self, data: Any, q: Any, *, n_jobs: int | None = None) -> Floats:
         """The quantiles `q` of each row's response, as rows × quantiles. They never cross."""

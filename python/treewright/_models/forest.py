@@ -1,6 +1,6 @@
 """A fitted forest."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -64,17 +64,6 @@ class Forest(Model[FittedForest], Ensemble[FittedForest], record=FittedForest):
         """
         return self._fitted.importance(kind)
 
-    def staged_predict(self, data: Any, *, n_jobs: int | None = None) -> Iterator[NDArray[Any]]:
-        """Yields what `predict` gives with one tree, with two, and so on."""
-        table, threads = self._fitted.code(data), self._fitted.threads(n_jobs)
-        return map(self._fitted.answers, self._fitted.stages(table, threads, gives_proba=False))
-
-    def staged_predict_proba(self, data: Any, *, n_jobs: int | None = None) -> Iterator[Floats]:
-        """Yields what `predict_proba` gives with one tree, with two, and so on."""
-        self._fitted.require_task("classification", "staged_predict_proba")
-        table, threads = self._fitted.code(data), self._fitted.threads(n_jobs)
-        return self._fitted.stages(table, threads, gives_proba=True)
-
     def summary(self) -> ForestSummary:
         return summarise(self._fitted)
 
@@ -98,6 +87,6 @@ class Forest(Model[FittedForest], Ensemble[FittedForest], record=FittedForest):
             return forest.errors(fitted, None, ax=ax)
         table, observed = rows_to_score(fitted.schema, data, truth, weights, exposure)
         error = Measure(METRICS[fitted.error.metric], Context({}))
-        stages = fitted.stages(table, fitted.threads(), gives_proba=False)
+        stages = fitted.stages(table, fitted.threads())
         curve = np.array([error(observed.truth, stage, observed.weights) for stage in stages])
         return forest.errors(fitted, curve, ax=ax)

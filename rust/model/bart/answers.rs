@@ -6,7 +6,7 @@ use super::BinnedBlock;
 use super::relabel::{label_row, label_rows};
 use super::{Posterior, normal};
 use crate::data::{Signature, Table};
-use crate::model::{Link, Model};
+use crate::model::{Link, Model, Output};
 use crate::simd::labels::{self as kernels, GROUP};
 use crate::support::error::Result;
 use crate::support::job::Job;
@@ -64,10 +64,6 @@ impl Posterior {
         })
     }
 
-    fn bins_of(&self, row: &[f64]) -> Vec<u8> {
-        self.codings.iter().map(|coding| coding.bin(row)).collect()
-    }
-
     /// One row's sum of trees in every draw.
     fn sums_of_one(&self, bins: &[u8]) -> Vec<i32> {
         let mut sums = vec![0i32; self.draws()];
@@ -95,12 +91,13 @@ impl Posterior {
         if self.is_probit() { normal::cdf(value) } else { value }
     }
 
-    fn probability(&self, sums: &[i32]) -> f64 {
-        average(sums.iter().map(|&sum| self.response(sum)))
-    }
-
-    fn vote(&self, sums: &[i32]) -> f64 {
-        f64::from(self.probability(sums) > 0.5)
+    /// The cells of a row of a probit model, from its sum of trees in every draw.
+    fn write_classes(&self, sums: &[i32], output: Output, cells: &mut [f64]) {
+        let second = average(sums.iter().map(|&sum| self.response(sum)));
+        match output {
+            Output::Proba => cells.copy_from_slice(&[1.0 - second, second]),
+            _ => cells[0] = f64::from(second > 0.5),
+        }
     }
 
     /// Interpolates between two draws, as numpy and R do by default.
@@ -192,9 +189,11 @@ impl Model for Posterior {
         if self.is_probit() { Link::Probit } else { Link::Identity }
     }
 
-    fn predict(&self, table: &Table, out: &mut [f64], job: &Job) -> Result<()> {
+    fn predict(&self, table: &Table, output: Output, out: &mut [f64], job: &Job) -> Result<()> {
         if self.is_probit() {
-            return self.for_each_row(table, out, job, |sums, cell| cell[0] = self.vote(sums));
+            return self.for_each_row(table, out, job, |sums, cells| {
+                self.write_classes(sums, output, cells)
+            });
         }
         let merged = self.merged();
         self.for_each_block(table, out, kernels::BLOCK_ROWS, job, |binned, out| {
@@ -205,23 +204,11 @@ impl Model for Posterior {
         })
     }
 
-    fn predict_proba(&self, table: &Table, out: &mut [f64], job: &Job) -> Result<()> {
-        self.for_each_row(table, out, job, |sums, cells| {
-            let second = self.probability(sums);
-            cells.copy_from_slice(&[1.0 - second, second]);
-        })
-    }
-
-    fn predict_proba_one(&self, row: &[f64], out: &mut [f64]) {
-        let second = self.probability(&self.sums_of_one(&self.bins_of(row)));
-        out.copy_from_slice(&[1.0 - second, second]);
-    }
-
-    fn predict_one(&self, row: &[f64]) -> f64 {
-        let bins = self.bins_of(row);
-        if !self.is_probit() {
-            return self.mean(self.merged().sum_row(&bins));
+    fn predict_one(&self, row: &[f64], output: Output, out: &mut [f64]) {
+        let bins: Vec<u8> = self.codings.iter().map(|coding| coding.bin(row)).collect();
+        match self.is_probit() {
+            true => self.write_classes(&self.sums_of_one(&bins), output, out),
+            false => out[0] = self.mean(self.merged().sum_row(&bins)),
         }
-        self.vote(&self.sums_of_one(&bins))
     }
 }

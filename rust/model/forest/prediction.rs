@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::{Forest, Member};
 use crate::data::{ResponseKind, Signature, SparseRows, Table};
-use crate::model::{DeepModel, Link, Model, first_largest};
+use crate::model::{DeepModel, Link, Model, Output, StagedModel, first_largest};
 use crate::predict::key::key;
 use crate::predict::sparse_block::SparseBlock;
 use crate::predict::tile::{LANES, Tiles};
@@ -64,60 +64,30 @@ impl Forest {
         VoteLayout(self.signature.response)
     }
 
-    #[inline]
-    fn answer(&self, sum: &[f64], members: f64) -> f64 {
-        self.floor_of_answers() + self.sums().answer(sum, members)
-    }
-
-    fn sum_of_one(&self, row: &[f64]) -> Vec<f64> {
-        let mut keys = vec![0; row.len()];
-        for &column in self.columns() {
-            keys[column] = key(row[column], self.signature.kinds[column]);
+    /// A row's cells, from its `sum` over so many members.
+    #[inline(always)]
+    fn write(&self, sum: &[f64], members: usize, output: Output, cells: &mut [f64]) {
+        let members = members as f64;
+        if output != Output::Proba {
+            return cells[0] = self.floor_of_answers() + self.sums().answer(sum, members);
         }
-        let mut sum = vec![0.0; self.sums().width()];
-        for member in &self.members {
-            self.sums().add(member, member.compact.walk_one(|column| keys[column]), &mut sum);
-        }
-        sum
-    }
-
-    #[inline]
-    fn write_proba(&self, sum: &[f64], members: f64, proba: &mut [f64]) {
-        match proba {
+        match cells {
             [first, second] => (*first, *second) = (1.0 - sum[0] / members, sum[0] / members),
-            _ => proba.iter_mut().zip(sum).for_each(|(cell, sum)| *cell = sum / members),
+            _ => cells.iter_mut().zip(sum).for_each(|(cell, sum)| *cell = sum / members),
         }
-        for (cell, floor) in proba.iter_mut().zip(&self.floors) {
+        for (cell, floor) in cells.iter_mut().zip(&self.floors) {
             *cell = floor + self.vote_weight * *cell;
         }
     }
 
-    /// Adds a member to `sums`, rows × the width of the [`VoteLayout`], and fills `out` with the
-    /// answers or the probabilities of the members up to it.
-    pub fn add_member(
-        &self,
-        table: &Table,
-        index: usize,
-        sums: &mut [f64],
-        gives_proba: bool,
-        out: &mut [f64],
-        job: &Job,
-    ) -> Result<()> {
-        self.for_each_sum(&self.members[index..=index], table, sums, job, |votes, sum| {
-            sum.iter_mut().zip(votes).for_each(|(sum, vote)| *sum += vote);
-        })?;
-        let (sums, members) = (sums.chunks_exact(self.sums().width()), (index + 1) as f64);
-        if gives_proba {
-            let rows = sums.zip(out.chunks_exact_mut(self.floors.len()));
-            rows.for_each(|(sum, proba)| self.write_proba(sum, members, proba));
-        } else {
-            sums.zip(out).for_each(|(sum, cell)| *cell = self.answer(sum, members));
-        }
-        Ok(())
+    /// [`write`](Self::write) for each of some rows.
+    fn write_all(&self, sums: &[f64], members: usize, output: Output, out: &mut [f64]) {
+        let rows = sums.chunks_exact(self.sums().width()).zip(out.chunks_mut(self.width(output)));
+        rows.for_each(|(sum, cells)| self.write(sum, members, output, cells));
     }
 
-    /// Calls `write(sum, cells)` with each row's sum and its part of `out`.
-    fn for_each_sum(
+    /// Calls `write(sums, cells)` with each block of rows' sums and its part of `out`.
+    fn for_each_block(
         &self,
         members: &[Member],
         table: &Table,
@@ -148,9 +118,7 @@ impl Forest {
                         }
                     }
                 }
-                sums.chunks_exact(width)
-                    .zip(out.chunks_exact_mut(cells))
-                    .for_each(|(s, c)| write(s, c));
+                write(&sums, out);
                 Ok(())
             },
         )
@@ -170,30 +138,30 @@ impl Model for Forest {
         Some(self)
     }
 
+    fn as_staged(&self) -> Option<&dyn StagedModel> {
+        Some(self)
+    }
+
     fn columns_read(&self) -> Option<&[usize]> {
         Some(self.columns())
     }
 
-    fn predict(&self, table: &Table, out: &mut [f64], job: &Job) -> Result<()> {
-        let members = self.members.len() as f64;
-        self.for_each_sum(&self.members, table, out, job, |sum, cell| {
-            cell[0] = self.answer(sum, members)
+    fn predict(&self, table: &Table, output: Output, out: &mut [f64], job: &Job) -> Result<()> {
+        self.for_each_block(&self.members, table, out, job, |sums, out| {
+            self.write_all(sums, self.members.len(), output, out)
         })
     }
 
-    fn predict_proba(&self, table: &Table, out: &mut [f64], job: &Job) -> Result<()> {
-        let members = self.members.len() as f64;
-        self.for_each_sum(&self.members, table, out, job, |sum, proba| {
-            self.write_proba(sum, members, proba)
-        })
-    }
-
-    fn predict_proba_one(&self, row: &[f64], out: &mut [f64]) {
-        self.write_proba(&self.sum_of_one(row), self.members.len() as f64, out);
-    }
-
-    fn predict_one(&self, row: &[f64]) -> f64 {
-        self.answer(&self.sum_of_one(row), self.members.len() as f64)
+    fn predict_one(&self, row: &[f64], output: Output, out: &mut [f64]) {
+        let mut keys = vec![0; row.len()];
+        for &column in self.columns() {
+            keys[column] = key(row[column], self.signature.kinds[column]);
+        }
+        let mut sum = vec![0.0; self.sums().width()];
+        for member in &self.members {
+            self.sums().add(member, member.compact.walk_one(|column| keys[column]), &mut sum);
+        }
+        self.write(&sum, self.members.len(), output, out);
     }
 }
 
@@ -201,12 +169,11 @@ impl DeepModel for Forest {
     fn predict_sparse(
         &self,
         matrix: &dyn SparseRows,
-        gives_proba: bool,
+        output: Output,
         out: &mut [f64],
         job: &Job,
     ) -> Result<()> {
-        let (layout, width, members) =
-            (self.sums(), self.sums().width(), self.members.len() as f64);
+        let (layout, width) = (self.sums(), self.sums().width());
         SparseBlock::for_each(matrix, out, |block, out| {
             let mut sums = vec![0.0; block.rows() * width];
             for member in &self.members {
@@ -215,15 +182,30 @@ impl DeepModel for Forest {
                     layout.add(member, block.walk(&member.compact, row), sum);
                 }
             }
-            for (sum, cells) in
-                sums.chunks_exact(width).zip(out.chunks_exact_mut(out.len() / block.rows()))
-            {
-                match gives_proba {
-                    true => self.write_proba(sum, members, cells),
-                    false => cells[0] = self.answer(sum, members),
-                }
-            }
+            self.write_all(&sums, self.members.len(), output, out);
             Ok(())
         })
+    }
+}
+
+impl StagedModel for Forest {
+    fn stage_shape(&self) -> (usize, usize) {
+        (self.members.len(), self.sums().width())
+    }
+
+    fn add_stage(
+        &self,
+        table: &Table,
+        stage: usize,
+        sums: &mut [f64],
+        output: Output,
+        out: &mut [f64],
+        job: &Job,
+    ) -> Result<()> {
+        self.for_each_block(&self.members[stage..=stage], table, sums, job, |votes, sums| {
+            sums.iter_mut().zip(votes).for_each(|(sum, vote)| *sum += vote);
+        })?;
+        self.write_all(sums, stage + 1, output, out);
+        Ok(())
     }
 }

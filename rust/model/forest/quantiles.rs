@@ -11,7 +11,7 @@ use super::Forest;
 use super::assessment::stretched;
 use super::mixture::RESPONSE_COUNTERS;
 use crate::data::{Table, order_key};
-use crate::model::Model;
+use crate::model::{Model, Output};
 use crate::support::error::Result;
 use crate::support::job::Job;
 
@@ -29,7 +29,7 @@ impl Forest {
         let mut stretches = Vec::new();
         if let Some(stretch) = &calibration.stretch {
             stretches.resize(table.rows, 0.0);
-            stretch.predict(table, &mut stretches, job)?;
+            stretch.predict(table, Output::Answer, &mut stretches, job)?;
         }
         self.for_each_mixture(RESPONSE_COUNTERS, table, out, job, |row, mixture, out| {
             let own = |&level: &f64| stretches.get(row).map_or(level, |&by| stretched(level, by));

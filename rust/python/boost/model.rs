@@ -2,19 +2,19 @@
 
 use std::sync::Arc;
 
-use numpy::{PyArray1, PyArray2, PyReadwriteArray2};
+use numpy::{PyArray1, PyArray2};
 use pyo3::exceptions::{PyIndexError, PyValueError};
 use pyo3::prelude::*;
 
 use crate::data::Signature;
-use crate::model::boosting::{Booster, Curves, Ensemble, Output};
+use crate::model::boosting::{Booster, Curves, Ensemble};
+use crate::model::{Model, Output};
 use crate::python::engine::PyEngine;
 use crate::python::run::run;
-use crate::python::stream::PayloadArg;
-use crate::python::table::{SignatureArg, TableArg, fill_matrix};
+use crate::python::table::{SignatureArg, TableArg, fill_array};
 
 #[pyclass(frozen, extends = PyEngine, name = "Booster", module = "treewright._core")]
-pub struct PyBooster(Arc<Booster>);
+pub struct PyBooster(pub Arc<Booster>);
 
 impl PyBooster {
     pub fn new(
@@ -122,52 +122,16 @@ impl PyBooster {
         table: TableArg<'py>,
         threads: usize,
         rounds: usize,
-        output: &str,
+        output: Output,
     ) -> PyResult<Bound<'py, PyArray2<f64>>> {
         if rounds > self.n_rounds() {
             return Err(PyIndexError::new_err(rounds));
         }
         let given = table.table_for(&self.0.signature)?;
         let table = self.0.signature.derivation.extend(&given);
-        let output = parse(output)?;
         let shape = [table.rows, self.0.width(output)];
-        fill_matrix(py, shape, threads, |out, job| {
-            self.0.predict_first(&table, rounds, out, output, job)
+        fill_array(py, shape, threads, |out, job| {
+            self.0.predict_first(&table, rounds, output, out, job)
         })
     }
-
-    /// Adds a round to `sums`, rows × outputs, and returns what `predict_first` then would.
-    fn add_round<'py>(
-        &self,
-        py: Python<'py>,
-        table: TableArg<'py>,
-        threads: usize,
-        round: usize,
-        mut sums: PyReadwriteArray2<'py, f64>,
-        output: &str,
-    ) -> PyResult<Bound<'py, PyArray2<f64>>> {
-        let (given, sums) = (table.table_for(&self.0.signature)?, sums.as_slice_mut()?);
-        let table = self.0.signature.derivation.extend(&given);
-        let output = parse(output)?;
-        if round >= self.n_rounds() || sums.len() != table.rows * self.n_outputs() {
-            return Err(PyValueError::new_err("the stage does not match the model"));
-        }
-        fill_matrix(py, [table.rows, self.0.width(output)], threads, |out, job| {
-            self.0.add_round(&table, round, sums, out, output, job)
-        })
-    }
-
-    #[staticmethod]
-    fn load(
-        py: Python<'_>,
-        payload: PayloadArg,
-        version: u32,
-        schema: SignatureArg,
-    ) -> PyResult<Py<Self>> {
-        PyEngine::load(py, payload, version, schema, PyBooster)
-    }
-}
-
-fn parse(output: &str) -> PyResult<Output> {
-    output.parse().map_err(|_| PyValueError::new_err(format!("there is no output {output:?}")))
 }
