@@ -8,7 +8,7 @@ use super::Sparse;
 use super::derived::DerivedColumn;
 use crate::simd::prefetch;
 
-const CACHE_LINE: usize = 64;
+pub(super) const CACHE_LINE: usize = 64;
 
 /// An `ArrayView1`, spelt out because that alias is invariant in its lifetime. It may be strided,
 /// so that a row-major matrix needs no copy.

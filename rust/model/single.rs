@@ -65,7 +65,7 @@ impl SingleTree {
         let buffers = BufferPool::new(|| Tiles::new(table.columns.len()));
         let fill = |tiles: &mut Tiles, start: usize, out: &mut [T]| {
             let rows = start..start + out.len() / width;
-            tiles.load_columns(table, rows.clone(), tiled_columns.iter().copied());
+            tiles.load_columns(table, rows.clone(), tiled_columns);
             let tile = tiles.iter().next().expect("a block has rows");
             let mut reached = compact.walk(tile.only(!tile.missing()));
             lanes(tile.missing()).for_each(|lane| reached[lane] = UNFINISHED);

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::key::{LevelKeys, number_key};
-use crate::data::{Column, Numbers, Table};
+use crate::data::{Column, Gatherer, Numbers, Table};
 use crate::simd::prefetch;
 
 /// The rows of a tile; a `u128` names any of them.
@@ -62,6 +62,7 @@ pub fn columns_of(read: impl Iterator<Item = u32>, columns: usize) -> Vec<usize>
 }
 
 /// A buffer of tiles, to be reused for the same columns of one table.
+#[derive(Default)]
 pub struct Tiles {
     keys: Vec<u64>,
     missing: Vec<u128>,
@@ -69,21 +70,16 @@ pub struct Tiles {
     rows: usize,
     /// The keys that hold a sparse column's entries. Only they need clearing for the next rows.
     entries: Vec<usize>,
+    gatherer: Gatherer,
 }
 
 impl Tiles {
     pub fn new(columns: usize) -> Self {
-        let width = (columns + 1) * LANES;
-        Tiles { keys: Vec::new(), missing: Vec::new(), width, rows: 0, entries: Vec::new() }
+        Tiles { width: (columns + 1) * LANES, ..Tiles::default() }
     }
 
     /// For trees that read no other columns.
-    pub fn load_columns(
-        &mut self,
-        table: &Table,
-        rows: Range<usize>,
-        columns: impl Iterator<Item = usize> + Clone,
-    ) {
+    pub fn load_columns(&mut self, table: &Table, rows: Range<usize>, columns: &[usize]) {
         assert_eq!(self.width, (table.columns.len() + 1) * LANES);
         self.rows = rows.len();
         self.entries.drain(..).for_each(|at| self.keys[at] = number_key(0.0));
@@ -96,12 +92,13 @@ impl Tiles {
         self.missing.clear();
         for (tile, start) in rows.clone().step_by(LANES).enumerate() {
             let (rows, mut missing) = (start..rows.end.min(start + LANES), 0);
-            for index in columns.clone() {
-                let first = tile * self.width + index * LANES;
-                let (keys, column) = (&mut self.keys[first..][..LANES], &table.columns[index]);
+            let column = |nth: usize| &table.columns[columns[nth]];
+            self.gatherer.for_each(columns.len(), column, &[rows], |nth, column, runs| {
+                let (first, rows) = (tile * self.width + columns[nth] * LANES, &runs[0]);
+                let keys = &mut self.keys[first..][..LANES];
                 let Column::Numeric(Numbers::Sparse(sparse)) = column else {
                     missing |= fill(&mut keys[..rows.len()], column, rows.clone());
-                    continue;
+                    return;
                 };
                 if is_fresh {
                     keys.fill(number_key(0.0));
@@ -111,7 +108,7 @@ impl Tiles {
                     missing |= u128::from(value.is_nan()) << (row - start);
                     self.entries.push(first + row - start);
                 }
-            }
+            });
             self.missing.push(missing);
         }
     }

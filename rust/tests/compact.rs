@@ -55,7 +55,7 @@ fn assert_walks_alike(defaults: &[Missing], missing: f64) {
         let compact = Compact::new(&tree, &KINDS, |leaf| leaf as u64);
         let sample = Sample::new(seed, 3 * LANES + 5, &KINDS, missing);
         let (table, mut tiles) = (sample.table(), Tiles::new(KINDS.len()));
-        tiles.load_columns(&table, 0..table.rows, 0..KINDS.len());
+        tiles.load_columns(&table, 0..table.rows, &Vec::from_iter(0..KINDS.len()));
         let mut n_walked = 0;
         for (index, tile) in tiles.iter().enumerate() {
             let reached = compact.walk(tile);

@@ -2,12 +2,10 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
-use std::slice::from_ref;
 
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::{Bins, Gatherer, MAX_BYTE_BINS, Scheme, Thresholds, chunk_size};
+use super::{Bins, MAX_BYTE_BINS, Scheme, Thresholds, map_columns};
 use crate::data::{Column, Numbers, Table};
 use crate::support::error::Result;
 use crate::support::job::Job;
@@ -38,22 +36,7 @@ impl Codes {
         runs: &[Range<usize>],
         job: &Job,
     ) -> Result<Vec<Self>> {
-        let (size, all) = (chunk_size(bins.len()), 0..runs.iter().map(Range::len).sum());
-        let code = |gatherer: &mut Gatherer, (columns, bins): (&[Column], &[Bins])| {
-            let copies = gatherer.gather(columns.iter().copied(), runs);
-            let (columns, runs) =
-                copies.as_ref().map_or((columns, runs), |copies| (copies, from_ref(&all)));
-            job.check()?;
-            Ok(columns
-                .iter()
-                .zip(bins)
-                .map(|(column, bins)| Codes::new(column, bins, runs))
-                .collect())
-        };
-        let chunks = table.columns.par_chunks(size).zip(bins.par_chunks(size));
-        let codes: Vec<Vec<Self>> =
-            chunks.map_init(Gatherer::default, code).collect::<Result<_>>()?;
-        Ok(codes.into_iter().flatten().collect())
+        map_columns(table, runs, job, |index, column, runs| Codes::new(column, &bins[index], runs))
     }
 
     /// Codes the given rising runs of rows, one after another.

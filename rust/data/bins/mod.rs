@@ -4,22 +4,22 @@
 //! [`Bins`], and every part is then coded by those same bins.
 
 mod codes;
-mod gather;
 mod groups;
 mod sketch;
 mod thresholds;
 
+use std::ops::Range;
 use std::slice::from_ref;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 pub use codes::Codes;
-pub use gather::{GATHERED_COLUMNS, Gatherer};
 pub use sketch::ColumnSketch;
 pub use thresholds::Thresholds;
 
-use super::{Column, Kind, Threshold, Training};
+use super::gatherer::GATHERED_COLUMNS;
+use super::{Column, Gatherer, Kind, Table, Threshold, Training};
 use crate::support::error::Result;
 use crate::support::job::Job;
 
@@ -30,13 +30,30 @@ pub const MAX_BYTE_BINS: usize = 255;
 /// a byte can number. Each node searches them all, so this bounds what they cost.
 const MAX_FINE_BINS: usize = 1 << 14;
 
-/// How many of a table's columns a thread takes at a time. Few columns are better spread evenly.
-fn chunk_size(columns: usize) -> usize {
-    if columns >= 4 * GATHERED_COLUMNS * rayon::current_num_threads() {
-        GATHERED_COLUMNS
-    } else {
-        1
-    }
+/// What `work(index, column, runs)` makes of each column, on all threads; see [`Gatherer::for_each`].
+fn map_columns<T: Send>(
+    table: &Table,
+    runs: &[Range<usize>],
+    job: &Job,
+    work: impl Fn(usize, &Column, &[Range<usize>]) -> T + Sync,
+) -> Result<Vec<T>> {
+    // Few columns are better spread evenly than gathered.
+    let is_wide = table.columns.len() >= 4 * GATHERED_COLUMNS * rayon::current_num_threads();
+    let size = if is_wide { GATHERED_COLUMNS } else { 1 };
+    let map_chunk = |gatherer: &mut Gatherer, (chunk, columns): (usize, &[Column])| {
+        let mut results = Vec::with_capacity(size);
+        gatherer.for_each(
+            columns.len(),
+            |nth| &columns[nth],
+            runs,
+            |nth, column, runs| {
+                results.push(job.check().map(|()| work(chunk * size + nth, column, runs)))
+            },
+        );
+        results
+    };
+    let chunks = table.columns.par_chunks(size).enumerate();
+    chunks.map_init(Gatherer::default, map_chunk).flatten_iter().collect()
 }
 
 /// The bins that one column may get.
@@ -78,19 +95,8 @@ impl Bins {
     pub fn of(training: &Training, max_bins: Option<usize>, job: &Job) -> Result<Vec<Bins>> {
         let sketcher = ColumnSketch::maker(training);
         let all = 0..training.table.rows;
-        let offers = |gatherer: &mut Gatherer, columns: &[Column]| {
-            let copies = gatherer.gather(columns.iter().copied(), from_ref(&all));
-            let offer = |column| job.check().map(|()| sketcher(column).offer(max_bins));
-            copies
-                .as_ref()
-                .map_or(columns, |copies| copies)
-                .iter()
-                .map(offer)
-                .collect::<Result<Vec<_>>>()
-        };
-        let chunks = training.table.columns.par_chunks(chunk_size(training.table.columns.len()));
-        let offers: Vec<_> = chunks.map_init(Gatherer::default, offers).collect::<Result<_>>()?;
-        Ok(Bins::choose(offers.into_iter().flatten().collect()))
+        let offer = |_, column: &Column, _: &[_]| sketcher(column).offer(max_bins);
+        map_columns(&training.table, from_ref(&all), job, offer).map(Bins::choose)
     }
 
     /// Gives fine bins to the columns that need the fewest, as far as [`MAX_FINE_BINS`] goes.

@@ -77,11 +77,7 @@ impl OobScorer<'_> {
         tiles: &mut Tiles,
     ) -> Result<Vec<[f64; 2]>> {
         let (rows, width) = (predictions.len(), self.layout.width());
-        tiles.load_columns(
-            &self.target.training.table,
-            start..start + rows,
-            self.columns.iter().copied(),
-        );
+        tiles.load_columns(&self.target.training.table, start..start + rows, self.columns);
         let (mut sums, mut votes, mut losses) =
             (vec![0.0; rows * width], vec![0.0; rows], vec![0.0; rows]);
         let mut scored_weight = 0.0;

@@ -89,7 +89,7 @@ impl Forest {
         out.par_chunks_mut(block_rows * cells).enumerate().try_for_each(|(block, out)| {
             let (start, rows) = (block * block_rows, out.len() / cells);
             let reached: Vec<Vec<[u64; LANES]>> = tiles.with(|tiles| {
-                tiles.load_columns(table, start..start + rows, self.columns().iter().copied());
+                tiles.load_columns(table, start..start + rows, self.columns());
                 let walk = |member: &LeafSamples| {
                     tiles.iter().map(|tile| member.compact.walk(tile)).collect()
                 };

@@ -102,7 +102,7 @@ impl Forest {
             || Tiles::new(table.columns.len()),
             |tiles, (block, out)| {
                 let (start, rows) = (block * block_rows, out.len() / cells);
-                tiles.load_columns(table, start..start + rows, self.columns().iter().copied());
+                tiles.load_columns(table, start..start + rows, self.columns());
                 let mut sums = vec![0.0; rows * width];
                 for member in members {
                     job.check()?;

@@ -5,8 +5,8 @@
 use std::ops::Range;
 
 use super::answers::Answers;
-use crate::data::bins::{GATHERED_COLUMNS, Gatherer, Thresholds};
-use crate::data::{Column, Kind, Table};
+use crate::data::bins::Thresholds;
+use crate::data::{Column, Gatherer, Kind, Table};
 use crate::simd::leaves::{BLOCK_ROWS, LevelSet, Plane, Question, level_bytes};
 use crate::simd::vectorised;
 use crate::tree::{Missing, Split, Test};
@@ -155,18 +155,10 @@ impl Codings {
         let needed = |plane: usize| is_needed.is_none_or(|is_needed| is_needed[plane]);
         let codings: Vec<&Coding> =
             self.list.iter().filter(|coding| coding.planes.clone().any(needed)).collect();
-        for codings in codings.chunks(GATHERED_COLUMNS) {
-            let columns = codings.iter().map(|coding| table.columns[coding.column]);
-            let copies = gatherer.gather(columns, std::slice::from_ref(&rows));
-            for (index, coding) in codings.iter().enumerate() {
-                match &copies {
-                    Some(copies) => coding.load(&copies[index], 0..rows.len(), planes, needed),
-                    None => {
-                        coding.load(&table.columns[coding.column], rows.clone(), planes, needed)
-                    }
-                }
-            }
-        }
+        let column = |nth: usize| &table.columns[codings[nth].column];
+        gatherer.for_each(codings.len(), column, &[rows], |nth, column, runs| {
+            codings[nth].load(column, runs[0].clone(), planes, needed)
+        });
     }
 
     /// The bytes of one row of numbers and level codes, and a spare one for leaves to read.

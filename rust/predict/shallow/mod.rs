@@ -15,8 +15,7 @@ use rayon::prelude::*;
 use super::compact::Compact;
 use super::key::key;
 use super::tile::{LANES, Tiles, columns_of};
-use crate::data::bins::Gatherer;
-use crate::data::{Kind, Table};
+use crate::data::{Gatherer, Kind, Table};
 use crate::simd::leaves::{BLOCK_ROWS, LeafValues, NodeTest, Plane, add_values, find_leaves};
 use crate::support::buffer_pool::BufferPool;
 use crate::support::error::Result;
@@ -167,7 +166,7 @@ impl Shallow {
             scratch.with(|Scratch { planes, gatherer, tiles, sums }| {
                 self.codings.load(table, rows.clone(), planes, is_needed.as_deref(), gatherer);
                 if needs_tiles {
-                    tiles.load_columns(table, rows.clone(), self.tiled_columns.iter().copied());
+                    tiles.load_columns(table, rows.clone(), &self.tiled_columns);
                 }
                 for (output, sums) in sums.iter_mut().enumerate() {
                     let members = members.iter().skip(output).step_by(self.outputs);
