@@ -213,9 +213,7 @@ impl GrowthRules for CartRules<'_> {
         if self.risk.of(node) <= self.alpha {
             return None;
         }
-        let (min_leaf_rows, min_gain) = (self.settings.min_samples_leaf, search.tolerance);
-        let constraints =
-            SplitConstraints { min_leaf_rows, min_gain, places_missing: false, chance: None };
+        let constraints = SplitConstraints::plain(self.settings.min_samples_leaf, search.tolerance);
         let best = search.best(constraints)?;
         let split = search.apply(best);
         let mut split = self.settings.finish(self.altered, split, node, search);

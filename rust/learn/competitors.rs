@@ -27,9 +27,7 @@ impl<F: Fn(Split, &Node, &mut NodeSearch) -> Split> Competitors<F> {
 
 impl<F: Fn(Split, &Node, &mut NodeSearch) -> Split> GrowthRules for Competitors<F> {
     fn split(&mut self, node: &Node, search: &mut NodeSearch) -> Option<Split> {
-        let (min_leaf_rows, min_gain) = (self.min_leaf_rows, search.tolerance);
-        let constraints =
-            SplitConstraints { min_leaf_rows, min_gain, places_missing: false, chance: None };
+        let constraints = SplitConstraints::plain(self.min_leaf_rows, search.tolerance);
         for column in 0..search.columns.table.columns.len() as u32 {
             if let Some(choice) = search.best_among(&[column], |_| constraints) {
                 let split = search.apply(choice);

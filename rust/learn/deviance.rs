@@ -76,13 +76,7 @@ impl GrowthRules for DevianceRules {
             return None;
         }
         let min_gain = self.min_drop / criterion_for(self.response).1 + search.tolerance;
-        let constraints = SplitConstraints {
-            min_leaf_rows: self.mincut,
-            min_gain,
-            places_missing: false,
-            chance: None,
-        };
-        let best = search.best(constraints)?;
+        let best = search.best(SplitConstraints::plain(self.mincut, min_gain))?;
         let split = search.apply(best);
         Some(finish(self.response, split, search))
     }

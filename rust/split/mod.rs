@@ -100,6 +100,14 @@ pub struct SplitConstraints<'a> {
     pub chance: Option<&'a Chance>,
 }
 
+impl SplitConstraints<'_> {
+    /// As a single tree has them: missing values are left out, and chance is not charged for.
+    #[inline]
+    pub fn plain(min_leaf_rows: usize, min_gain: f64) -> Self {
+        SplitConstraints { min_leaf_rows, min_gain, places_missing: false, chance: None }
+    }
+}
+
 /// How a node divides in two. `missing` is the side of the rows that miss the value, if the node has
 /// some and they are placed.
 pub enum Division {

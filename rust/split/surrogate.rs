@@ -67,12 +67,7 @@ impl NodeSearch<'_> {
             unplaced,
             tolerance,
         };
-        let constraints = SplitConstraints {
-            min_leaf_rows: MIN_ROWS_EACH_WAY,
-            min_gain: majority + tolerance,
-            places_missing: false,
-            chance: None,
-        };
+        let constraints = SplitConstraints::plain(MIN_ROWS_EACH_WAY, majority + tolerance);
         let best: [_; MAX_SURROGATES] = Goal::new(columns, &primary).best_of_all_but(
             Some(primary_column),
             constraints,

@@ -128,6 +128,7 @@ def fit(table: Table, given: BaggingSettings, grower_of: Callable[[Rows], Grower
         warn_of_unnamed_groups(schema, sample, engine.gains(), ratio)
 
     unused = [] if kept is None else np.flatnonzero(~kept).tolist()
+    told_of = None if given.groups is None else "groups"
     fitted = FittedForest(
         engine,
         schema,
@@ -136,11 +137,7 @@ def fit(table: Table, given: BaggingSettings, grower_of: Callable[[Rows], Grower
         n_dropped,
         given.n_jobs,
         unused_rows=unused or None,
-        left_out_together="copies"
-        if repeats.are_copies
-        else None
-        if given.groups is None
-        else "groups",
+        left_out_together="copies" if repeats.are_copies else told_of,
     )
     return Forest(fitted)
 

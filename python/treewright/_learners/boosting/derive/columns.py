@@ -10,7 +10,7 @@ import numpy as np
 from treewright import _core
 from treewright._data.derived import OPERAND_RANGE, Derived, packed
 from treewright._data.schema import Coded, Schema
-from treewright._data.storage import DenseColumns, ListedColumns, SparseColumns, Stored
+from treewright._data.storage import Columns, ListedColumns
 from treewright._data.training import Training
 from treewright._data.values import Floats
 from treewright._learners.boosting.derive.lookups import Cells, Order
@@ -99,13 +99,7 @@ def with_values(schema: Schema, threads: int, rows: Training, first_row: int = 0
 def widened(rows: Training, values: Sequence[Floats]) -> Training:
     """With more numeric columns. Its own are not copied, and sparse ones stay sparse."""
     given, levels = rows.table.columns, rows.table.levels + [None] * len(values)
-    stored: list[Stored]
-    if isinstance(given, SparseColumns):
-        stored = list(map(given.entries, range(len(given))))
-    elif isinstance(given, DenseColumns):
-        stored = list(given.stored.T)
-    else:
-        stored = given.stored if isinstance(given, ListedColumns) else list(given)
+    stored = given.each_stored() if isinstance(given, Columns) else given
     return rows._replace(
         table=Coded(ListedColumns([*stored, *values], levels), levels, rows.table.n_rows)
     )
