@@ -14,7 +14,7 @@ pub(super) fn max_few_values(rows: usize) -> usize {
 }
 
 #[derive(Clone)]
-enum ByRow {
+enum RankStorage {
     /// No rank exceeds [`MAX_LANE_RANK`].
     Narrow(Vec<u16>),
     Wide(Vec<u32>),
@@ -22,7 +22,7 @@ enum ByRow {
 
 #[derive(Clone)]
 pub struct Ranks {
-    of_row: ByRow,
+    of_row: RankStorage,
     /// The rank of a missing value, which is above all the others.
     pub missing: u32,
     /// Whether no row misses its value.
@@ -65,7 +65,7 @@ impl Ranks {
         of_row.iter_mut().for_each(|id| *id = rank_of[usize::from(*id)]);
         let is_complete = keys.pop_if(|last| *last == MISSING).is_none();
         let (missing, values) = (keys.len() as u32, keys.into_iter().map(from_order_key).collect());
-        let of_row = ByRow::Narrow(of_row);
+        let of_row = RankStorage::Narrow(of_row);
         Some(Ranks { of_row, missing, is_complete, is_factor: false, values: Some(values) })
     }
 
@@ -90,11 +90,11 @@ impl Ranks {
         let of_row = if missing <= MAX_LANE_RANK {
             let mut ranks = vec![common as u16; rows];
             cells.iter().for_each(|&(row, rank)| ranks[row as usize] = whole(rank) as u16);
-            ByRow::Narrow(ranks)
+            RankStorage::Narrow(ranks)
         } else {
             let mut ranks = vec![common; rows];
             cells.iter().for_each(|&(row, rank)| ranks[row as usize] = whole(rank));
-            ByRow::Wide(ranks)
+            RankStorage::Wide(ranks)
         };
         let (lower, higher) = values.split_at(common as usize);
         let values = (values.len() <= max_few_values(rows))
@@ -104,13 +104,13 @@ impl Ranks {
 
     fn of(ranks: impl Iterator<Item = u32>, missing: u32) -> Self {
         let of_row = match missing {
-            ..=MAX_LANE_RANK => ByRow::Narrow(ranks.map(|rank| rank as u16).collect()),
-            _ => ByRow::Wide(ranks.collect()),
+            ..=MAX_LANE_RANK => RankStorage::Narrow(ranks.map(|rank| rank as u16).collect()),
+            _ => RankStorage::Wide(ranks.collect()),
         };
         // From the copy, which no other thread can change.
         let is_complete = match &of_row {
-            ByRow::Narrow(ranks) => !ranks.contains(&(missing as u16)),
-            ByRow::Wide(ranks) => !ranks.contains(&missing),
+            RankStorage::Narrow(ranks) => !ranks.contains(&(missing as u16)),
+            RankStorage::Wide(ranks) => !ranks.contains(&missing),
         };
         Ranks { of_row, missing, is_complete, is_factor: false, values: None }
     }
@@ -119,8 +119,8 @@ impl Ranks {
     pub(super) fn subset(&self, rows: &[u32], finder: &mut BinFinder) -> Self {
         if self.are_few() {
             let of_row = match &self.of_row {
-                ByRow::Narrow(all) => ByRow::Narrow(gathered(all, rows)),
-                ByRow::Wide(all) => ByRow::Wide(gathered(all, rows)),
+                RankStorage::Narrow(all) => RankStorage::Narrow(gathered(all, rows)),
+                RankStorage::Wide(all) => RankStorage::Wide(gathered(all, rows)),
             };
             return Ranks { of_row, values: self.values.clone(), ..*self };
         }
@@ -137,8 +137,8 @@ impl Ranks {
     #[inline]
     pub fn get(&self, row: u32) -> u32 {
         match &self.of_row {
-            ByRow::Narrow(ranks) => ranks[row as usize].into(),
-            ByRow::Wide(ranks) => ranks[row as usize],
+            RankStorage::Narrow(ranks) => ranks[row as usize].into(),
+            RankStorage::Wide(ranks) => ranks[row as usize],
         }
     }
 
@@ -150,15 +150,15 @@ impl Ranks {
             rows[1..].iter().any(|&row| all[row as usize] != *first)
         }
         match &self.of_row {
-            ByRow::Narrow(all) => vary(all, rows),
-            ByRow::Wide(all) => vary(all, rows),
+            RankStorage::Narrow(all) => vary(all, rows),
+            RankStorage::Wide(all) => vary(all, rows),
         }
     }
 
     /// The ranks by row, if they fit a vector's lanes.
     #[inline]
     pub fn narrow(&self) -> Option<&[u16]> {
-        if let ByRow::Narrow(ranks) = &self.of_row { Some(ranks) } else { None }
+        if let RankStorage::Narrow(ranks) = &self.of_row { Some(ranks) } else { None }
     }
 
     /// The number that each rank stands for, if the column keeps them.
@@ -177,16 +177,18 @@ impl Ranks {
     ) {
         let pairs = rows.iter().zip(items);
         match &self.of_row {
-            ByRow::Narrow(all) => pairs.for_each(|(&row, it)| visit(all[row as usize].into(), it)),
-            ByRow::Wide(all) => pairs.for_each(|(&row, item)| visit(all[row as usize], item)),
+            RankStorage::Narrow(all) => {
+                pairs.for_each(|(&row, it)| visit(all[row as usize].into(), it))
+            }
+            RankStorage::Wide(all) => pairs.for_each(|(&row, item)| visit(all[row as usize], item)),
         }
     }
 
     #[inline(always)]
     pub(super) fn gather(&self, rows: &[u32], out: &mut [u32]) {
         match &self.of_row {
-            ByRow::Narrow(all) => gather(all, rows, out),
-            ByRow::Wide(all) => gather(all, rows, out),
+            RankStorage::Narrow(all) => gather(all, rows, out),
+            RankStorage::Wide(all) => gather(all, rows, out),
         }
     }
 }

@@ -10,7 +10,7 @@ use super::columns::mismatch;
 use super::run::run;
 use super::table::{TableArg, fill_array, kinds_of};
 use crate::data::{Calendar, Column, Derivation, Kind};
-use crate::learn::directions::{Rows, Settings, first_layer, ridge};
+use crate::learn::directions::{Examples, Settings, first_layer, ridge};
 
 #[pyclass(frozen, name = "Derivation", module = "treewright._core")]
 pub struct PyDerivation {
@@ -81,7 +81,7 @@ pub fn find_directions(
     if inputs.is_empty() || targets.shape()[0] != count || !is_by_row {
         return Err(mismatch());
     }
-    let rows = Rows { inputs: inputs.as_slice()?, targets: targets.as_slice()?, count };
+    let rows = Examples { inputs: inputs.as_slice()?, targets: targets.as_slice()?, count };
     run(py, 1, |job| {
         let (units, error) = first_layer(&rows, &settings, job)?;
         Ok((ridge(&rows), units, error))

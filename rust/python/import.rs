@@ -11,17 +11,17 @@ use crate::format::{Saved, Writer};
 use crate::model::boosting::{Booster, Ensemble};
 use crate::tree::{Missing, Node, Split, Test, Tree};
 
-/// Python's `Node`: its rows, weight, value and split. Only a leaf's first three are read.
+/// Python's `ImportedNode`: its rows, weight, value and split. Only a leaf's first three are read.
 #[derive(FromPyObject)]
-pub struct NodeArg(u32, f64, f64, Option<(QuestionArg, u32)>);
+pub struct NodeArg(u32, f64, f64, Option<(SplitArg, u32)>);
 
-/// Python's `Question`: the column, the greatest number that goes left, the level codes of each
-/// side, whether a missing value goes left, and the gain.
+/// Python's `ImportedSplit`: the column, the greatest number that goes left, the level codes of
+/// each side, whether a missing value goes left, and the gain.
 #[derive(FromPyObject)]
-pub struct QuestionArg(usize, f64, Option<(Vec<u32>, Vec<u32>)>, bool, f64);
+pub struct SplitArg(usize, f64, Option<(Vec<u32>, Vec<u32>)>, bool, f64);
 
-impl From<QuestionArg> for Split {
-    fn from(QuestionArg(column, edge, sides, missing_is_left, gain): QuestionArg) -> Self {
+impl From<SplitArg> for Split {
+    fn from(SplitArg(column, edge, sides, missing_is_left, gain): SplitArg) -> Self {
         let test = match sides {
             Some((left, right)) => Test::levels(left, right),
             None if edge == f64::INFINITY => Test::Present,

@@ -50,7 +50,7 @@ impl Costs {
 
 /// Buffers that outlast one node.
 #[derive(Default)]
-pub(super) struct Tile {
+pub(super) struct RankTile {
     ranks: Vec<RankLanes>,
     cuts: Vec<RankLanes>,
     lanes: Vec<Lanes>,
@@ -69,7 +69,7 @@ pub(super) struct LaneSearch<'a> {
     pub places_missing: &'a dyn Fn(usize) -> bool,
 }
 
-impl Tile {
+impl RankTile {
     #[inline]
     pub fn copy_block(&mut self, block: &RankBlock, indices: &[u32]) {
         cuts::copy_rows(&block.of_row, indices, room(&mut self.ranks, indices.len()));

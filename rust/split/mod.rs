@@ -41,7 +41,6 @@ mod apply_split;
 mod class_sides;
 mod class_table;
 mod classes;
-mod counts;
 mod histogram;
 mod lane_gains;
 mod lane_rows;
@@ -58,6 +57,7 @@ mod searcher;
 mod subsets;
 mod surrogate;
 mod threshold;
+mod two_classes;
 
 pub use apply_split::Side;
 pub use leaders::Choice;
@@ -70,10 +70,10 @@ use crate::data::{Lookup, Response, RowBins, SortedList, Training};
 use crate::simd::math::{larger, smaller};
 use crate::support::chance::Chance;
 use crate::tree::{Node, ROUNDING};
-use counts::Counts;
 use histogram::BinBuffers;
 use lane_gains::LaneGain;
 use lane_rows::{LaneRows, Weighting};
+use two_classes::TwoClasses;
 
 /// Impurities are totals over a node's weight, not means; entropy is in natural units.
 #[derive(Clone, Copy, Debug, PartialEq, serde::Deserialize)]
@@ -244,14 +244,14 @@ pub fn scorer<'a>(
     let Training { response, weights, .. } = *training;
     if let Response::Classes { labels, count: 2 } = response {
         if criterion == Criterion::Gini
-            && let Some(counts) = Counts::<false>::new(labels, weights, n_log_n)
+            && let Some(scorer) = TwoClasses::<false>::new(labels, weights, n_log_n)
         {
-            return Box::new(counts);
+            return Box::new(scorer);
         }
         if criterion == Criterion::Entropy
-            && let Some(counts) = Counts::<true>::new(labels, weights, n_log_n)
+            && let Some(scorer) = TwoClasses::<true>::new(labels, weights, n_log_n)
         {
-            return Box::new(counts);
+            return Box::new(scorer);
         }
     }
     match (response, criterion, weights) {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::lanes::{LaneSearch, Tile, UNUSED};
+use super::lanes::{LaneSearch, RankTile, UNUSED};
 use super::leaders::Leaders;
 use super::node_columns::NodeColumn;
 use super::search::Goal;
@@ -14,7 +14,7 @@ use crate::simd::cuts::LANES;
 #[derive(Default)]
 pub(super) struct ColumnBuffers {
     pub sparse_list: Vec<u32>,
-    pub tile: Tile,
+    pub tile: RankTile,
     finder: BinFinder,
     bins: BinBuffers,
 }

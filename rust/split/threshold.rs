@@ -49,11 +49,11 @@ pub(super) struct BestCut {
     tolerance: f64,
     /// Where the scan under way keeps the missing values.
     pub missing: Side,
-    record: Option<Record>,
+    record: Option<FoundCut>,
 }
 
 #[derive(Clone, Copy)]
-struct Record {
+struct FoundCut {
     at: usize,
     gain: f64,
     missing: Side,
@@ -75,14 +75,14 @@ impl BestCut {
     #[inline(always)]
     pub fn offer_gain(&mut self, at: usize, gain: f64, is_reversed: bool) {
         if gain > self.min_gain {
-            self.record = Some(Record { at, gain, missing: self.missing, is_reversed });
+            self.record = Some(FoundCut { at, gain, missing: self.missing, is_reversed });
             self.min_gain = gain + self.tolerance;
         }
     }
 
     #[inline(always)]
     pub fn candidate(self, division: impl FnOnce(usize, Side) -> Division) -> Option<Candidate> {
-        let Record { at, gain, missing, is_reversed } = self.record?;
+        let FoundCut { at, gain, missing, is_reversed } = self.record?;
         Some(Candidate { is_reversed, ..Candidate::new(gain, division(at, missing)) })
     }
 

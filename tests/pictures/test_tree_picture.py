@@ -9,7 +9,7 @@ from matplotlib import pyplot
 
 import treewright as tw
 from tables import boston, mixed, pitches, table
-from treewright._fitted.training_rows import Beside, training_rows
+from treewright._fitted.training_rows import RowArguments, training_rows
 from treewright._plots.split_panels import SplitPanels
 from treewright._text.node_display import PALETTE
 
@@ -158,7 +158,9 @@ def test_branches_grow_with_the_drop_in_deviance():
 def test_a_panel_shows_the_rows_of_its_node_on_either_side_of_the_cut():
     iris = tw.datasets.iris()
     tree = tw.tree("Species ~ .", iris)._fitted
-    panels = SplitPanels(tree, training_rows(tree, iris, Beside(None, None, None), "").training)
+    panels = SplitPanels(
+        tree, training_rows(tree, iris, RowArguments(None, None, None), "").training
+    )
     panel = panels.of(tree.find([3])[0])
     sides = Counter()
     for left, _, _, height, colour in panel.bars:

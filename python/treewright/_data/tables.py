@@ -156,7 +156,7 @@ class _Narwhals(Table):
         return self.native[rows].to_native()
 
 
-class _Columns(Table):
+class _LooseColumns(Table):
     """Columns that nothing holds together, so that their lengths and indexes may differ."""
 
     def __init__(self, native: Any, keys: Sequence[Any], columns: list[Any]) -> None:
@@ -223,12 +223,12 @@ def open_table(data: Any, matrix_names: Sequence[str] | None) -> Table | Query:
         return _Pandas(data)
     if isinstance(data, np.ndarray):
         if (names := data.dtype.names) and data.ndim == 1:
-            return _Columns(data, names, [data[name] for name in names])
+            return _LooseColumns(data, names, [data[name] for name in names])
     elif isinstance(data, Mapping):
-        return _Columns(data, list(data), list(data.values()))
+        return _LooseColumns(data, list(data), list(data.values()))
     elif isinstance(data, list | tuple):
         if (found := columns_of(data)) is not None:
-            return _Columns(data, *found)
+            return _LooseColumns(data, *found)
     elif is_sparse(data):
         return SparseMatrix(data, matrix_names)
     elif (frame := open_frame(data)) is not None:

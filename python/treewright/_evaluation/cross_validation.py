@@ -83,7 +83,7 @@ class HeldOut(Report):
         return [title, Grid(["", "mean", "se"], rows)]
 
 
-class _Result(NamedTuple):
+class _FoldResult(NamedTuple):
     schema: Schema
     own: Measure
     measure: Measure
@@ -127,7 +127,7 @@ def cross_validate(
     resampler = Resampler(learner, formula, data, settings, folds, groups, time, seed)
     table, usable = resampler.table, resampler.usable
 
-    def judge_fold(fold: FittedFold) -> _Result:
+    def judge_fold(fold: FittedFold) -> _FoldResult:
         model, schema = fold.model, fold.model.schema
         own, measure = measure_for(model, None, positive), measure_for(model, metric, positive)
         coded, observed = rows_to_score(schema, fold.data, fold.truth, fold.weights, fold.exposure)
@@ -139,7 +139,9 @@ def cross_validate(
         has_room = 0 < schema.n_classes * len(usable) <= MAX_PROBABILITIES
         probabilities = np.concatenate(list(answers.probabilities())) if has_room else None
         predictions = answers.predictions()
-        return _Result(schema, own, measure, trial, score, fold.rows, predictions, probabilities)
+        return _FoldResult(
+            schema, own, measure, trial, score, fold.rows, predictions, probabilities
+        )
 
     with progress_bar(progress, len(resampler.folds), "fold") as report:
         results = resampler.run(settings, judge_fold, report)
@@ -208,7 +210,9 @@ def _log_odds(chances: Floats) -> Floats:
     return np.asarray(np.log(bounded / (1 - bounded)))
 
 
-def _gathered(results: list[_Result], schema: Schema, n_rows: int) -> tuple[Floats, Floats | None]:
+def _gathered(
+    results: list[_FoldResult], schema: Schema, n_rows: int
+) -> tuple[Floats, Floats | None]:
     """The folds' answers by row, in the codes of the whole table, whose classes a fold may lack."""
     has_room = 0 < schema.n_classes * n_rows <= MAX_PROBABILITIES
     predictions = np.full(n_rows, np.nan)

@@ -13,7 +13,7 @@ from treewright._data.reading import Source
 from treewright._data.training import Prepared, with_design
 from treewright._evaluation.folds import given_folds
 from treewright._fitted.record import Facade, record_of
-from treewright._fitted.training_rows import Beside, training_rows
+from treewright._fitted.training_rows import RowArguments, training_rows
 from treewright._fitted.tree import FittedTree
 from treewright._holdout.folds import Design, Positions
 from treewright._holdout.repeats import Repeats
@@ -105,7 +105,7 @@ def cross_validate(
     folds: Any,
     seed: int | None,
     cost: str | None,
-    beside: Beside,
+    beside: RowArguments,
     groups: Any,
     threads: int,
 ) -> CrossValidation[TreeT]:

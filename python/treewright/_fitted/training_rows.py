@@ -9,7 +9,7 @@ from treewright._fitted.tree import FittedTree
 from treewright._settings.single import MemberSettings
 
 
-class Beside(NamedTuple):
+class RowArguments(NamedTuple):
     """What the fit was given apart from its table."""
 
     truth: Any
@@ -17,7 +17,7 @@ class Beside(NamedTuple):
     exposure: Any
 
 
-def training_rows(tree: FittedTree, data: Any, beside: Beside, caller: str) -> Prepared:
+def training_rows(tree: FittedTree, data: Any, beside: RowArguments, caller: str) -> Prepared:
     """A tree's training rows, as the engine got them."""
     if isinstance(tree.settings, MemberSettings):
         raise ValueError(f"{caller} needs a tree that was grown alone, not one from an ensemble")

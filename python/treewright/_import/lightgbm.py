@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from treewright._import.assembly import Example, assemble, loss_for, require_trees, schema_for
-from treewright._import.lightgbm_columns import Column, read_columns
+from treewright._import.lightgbm_columns import ImportedColumn, read_columns
 from treewright._import.refusal import Refusal, reading
-from treewright._import.trees import Branch, Leaf, Question, SourceTree, two_sides
+from treewright._import.trees import Branch, ImportedSplit, Leaf, SourceTree, two_sides
 from treewright._models.boosting import Boosting
 from treewright._saving import files
 
@@ -132,7 +132,7 @@ def _codes_by_column(blocks: list[dict[str, str]]) -> dict[int, set[int] | None]
     return found
 
 
-def _tree(block: dict[str, str], columns: list[Column], scale: float) -> SourceTree:
+def _tree(block: dict[str, str], columns: list[ImportedColumn], scale: float) -> SourceTree:
     listed = partial(_listed, block)
     values = listed("leaf_value", float)
     counts = listed("leaf_count", float) or [1.0] * len(values)
@@ -149,13 +149,13 @@ def _tree(block: dict[str, str], columns: list[Column], scale: float) -> SourceT
         if index in sets:
             sides = two_sides(columns[column].codes, sets[index])
             # Missing values and unseen categories always go right.
-            question = Question(column, math.nan, sides, False, gains[index])
+            question = ImportedSplit(column, math.nan, sides, False, gains[index])
         else:
             edge = _ZEROS[threshold >= 0] if abs(threshold) <= _TINY else threshold
             # A column that had no missing values in training reads NaN as zero.
             has_default = decision & (_ZERO_IS_MISSING | _NAN_IS_MISSING)
             is_left = bool(decision & _DEFAULT_LEFT) if has_default else threshold >= 0
-            question = Question(column, edge, None, is_left, gains[index])
+            question = ImportedSplit(column, edge, None, is_left, gains[index])
             gap = _ZEROS if decision & _ZERO_IS_MISSING else None
         # A leaf is known by the complement of its number.
         left, right = (x if x >= 0 else n_branches + ~x for x in (lefts[index], rights[index]))

@@ -16,7 +16,7 @@ from treewright._import.assembly import Example, column_names, column_of_codes, 
 from treewright._import.refusal import Refusal
 
 
-class Column(NamedTuple):
+class ImportedColumn(NamedTuple):
     variable: Variable
     # LightGBM's code for each level.
     codes: Sequence[Any]
@@ -28,7 +28,7 @@ def read_columns(
     footer: str,
     split_codes: Mapping[int, set[int] | None],
     example: Example | None,
-) -> list[Column]:
+) -> list[ImportedColumn]:
     """`split_codes` has the codes that each column's splits name, or `None` for a number."""
     stored, infos = header["feature_names"].split(" "), header["feature_infos"].split(" ")
     is_named = stored != [f"Column_{index}" for index in range(len(infos))]
@@ -48,18 +48,18 @@ def read_columns(
     else:
         labels = _labels_by_table(lists, example)
 
-    def described(column: int) -> Column:
+    def described(column: int) -> ImportedColumn:
         name = names[column]
         named = split_codes.get(column, set() if column in listed else None)
         if column in labels:
             levels = tuple(labels[column])
             variable = Variable(name, None, "ordered" if named is None else "factor", levels)
-            return Column(variable, range(len(levels)))
+            return ImportedColumn(variable, range(len(levels)))
         if named is None:
-            return Column(Variable(name, None, "number"), ())
+            return ImportedColumn(Variable(name, None, "number"), ())
         seen = map(int, infos[column].split(":")) if column in listed else ()
         variable = column_of_codes(name, {*named, *seen} - {-1})
-        return Column(variable, variable.levels)
+        return ImportedColumn(variable, variable.levels)
 
     return list(map(described, range(len(names))))
 

@@ -13,7 +13,7 @@ MAX_ADDED_NODES = 1_000_000
 _LEAST_WEIGHT = 1e-12
 
 
-class Question(NamedTuple):
+class ImportedSplit(NamedTuple):
     column: int
     # The greatest number that goes left.
     edge: float
@@ -30,7 +30,7 @@ class Leaf(NamedTuple):
 
 
 class Branch(NamedTuple):
-    question: Question
+    question: ImportedSplit
     # Positions in the tree's list, which starts with the root.
     left: int
     right: int
@@ -38,12 +38,12 @@ class Branch(NamedTuple):
     gap: tuple[float, float] | None = None
 
 
-class Node(NamedTuple):
+class ImportedNode(NamedTuple):
     rows: int
     weight: float
     value: float
     # With the position of the left child, which the right one follows.
-    fork: tuple[Question, int] | None
+    fork: tuple[ImportedSplit, int] | None
 
 
 SourceTree = list[Leaf | Branch]
@@ -59,10 +59,10 @@ def two_sides(codes: Iterable[int], chosen: Container[int]) -> tuple[list[int], 
     return sides
 
 
-def engine_trees(trees: Iterable[SourceTree], gap_setting: str) -> Iterator[list[Node]]:
+def engine_trees(trees: Iterable[SourceTree], gap_setting: str) -> Iterator[list[ImportedNode]]:
     room = MAX_ADDED_NODES
     for tree in trees:
-        placed: list[tuple[int, tuple[Question, int] | None]] = []
+        placed: list[tuple[int, tuple[ImportedSplit, int] | None]] = []
         room += len(tree)
         for each in _unfolded(tree):
             placed.append(each)
@@ -75,20 +75,24 @@ def engine_trees(trees: Iterable[SourceTree], gap_setting: str) -> Iterator[list
         yield [_share_of(tree[origin], fork, copies[origin]) for origin, fork in placed]
 
 
-def _share_of(source: Leaf | Branch, fork: tuple[Question, int] | None, copies: int) -> Node:
+def _share_of(
+    source: Leaf | Branch, fork: tuple[ImportedSplit, int] | None, copies: int
+) -> ImportedNode:
     """The copies of a node divide its weight or gain, so that totals stay as they were."""
     if isinstance(source, Leaf):
         weight = source.weight / copies
-        return Node(min(round(weight), 2**32 - 1), max(weight, _LEAST_WEIGHT), source.value, None)
+        return ImportedNode(
+            min(round(weight), 2**32 - 1), max(weight, _LEAST_WEIGHT), source.value, None
+        )
     assert fork
     question, first_child = fork
     # XGBoost's `refresh` keeps splits whose gain on the new rows is negative.
     if copies > 1 or question.gain < 0:
         question = question._replace(gain=max(question.gain, 0) / copies)
-    return Node(0, 0.0, 0.0, (question, first_child))
+    return ImportedNode(0, 0.0, 0.0, (question, first_child))
 
 
-def _unfolded(tree: SourceTree) -> Iterator[tuple[int, tuple[Question, int] | None]]:
+def _unfolded(tree: SourceTree) -> Iterator[tuple[int, tuple[ImportedSplit, int] | None]]:
     """Breadth first, each node's origin in `tree` and its fork.
 
     Only NaN is missing here. Where a gap lies on the other side of a threshold from the missing
@@ -119,7 +123,7 @@ def _unfolded(tree: SourceTree) -> Iterator[tuple[int, tuple[Question, int] | No
         n_placed += 2
 
 
-def _parts_gap_from_missing(question: Question, below: float, top: float) -> bool:
+def _parts_gap_from_missing(question: ImportedSplit, below: float, top: float) -> bool:
     return question.edge < top if question.missing_is_left else question.edge > below
 
 

@@ -14,7 +14,7 @@ from treewright._data.variable import Variable
 from treewright._import import ubjson
 from treewright._import.assembly import Example, assemble, loss_for, require_trees, schema_for
 from treewright._import.refusal import Refusal, reading
-from treewright._import.trees import Branch, Leaf, Question, SourceTree, two_sides
+from treewright._import.trees import Branch, ImportedSplit, Leaf, SourceTree, two_sides
 from treewright._import.xgboost_columns import category_sets, read_columns
 from treewright._models.boosting import Boosting
 from treewright._saving import files
@@ -181,7 +181,7 @@ def _tree(tree: Any, predictors: list[Variable], scale: float, missing: float) -
             variable = predictors[column]
             codes: Any = variable.levels if variable.holds_codes else range(len(variable.levels))
             sides = two_sides(codes, chosen)[::-1]
-        question = Question(column, edges[node], sides, is_left, tree["loss_changes"][node])
+        question = ImportedSplit(column, edges[node], sides, is_left, tree["loss_changes"][node])
         nodes.append(Branch(question, left, right, None if sides else gap))
     return nodes
 

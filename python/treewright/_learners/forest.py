@@ -58,7 +58,7 @@ def bagging(formula: Any, data: Any, given: BaggingSettings) -> Forest:
     return fit(read_local(formula, data, given), given, partial(LocalGrower.of, given.threads))
 
 
-class Table(NamedTuple):
+class ForestInput(NamedTuple):
     schema: Schema
     rows: Rows
     n_dropped: int
@@ -66,10 +66,12 @@ class Table(NamedTuple):
     kept: Mask | None = None
 
 
-def read_local(formula: Any, data: Any, given: BaggingSettings) -> Table:
+def read_local(formula: Any, data: Any, given: BaggingSettings) -> ForestInput:
     beside = {"exposure": given.exposure, "groups": given.groups, "threads": given.threads}
     prepared = prepare(formula, data, given.task, given.weights, **beside)
-    return Table(prepared.schema, LocalRows(prepared.training), prepared.n_dropped, prepared.kept)
+    return ForestInput(
+        prepared.schema, LocalRows(prepared.training), prepared.n_dropped, prepared.kept
+    )
 
 
 class Grower(Protocol):
@@ -96,7 +98,7 @@ class LocalGrower:
         return _core.Forest.grow(self.training, plan, self.threads, report)
 
 
-def fit(table: Table, given: BaggingSettings, grower_of: Callable[[Rows], Grower]) -> Forest:
+def fit(table: ForestInput, given: BaggingSettings, grower_of: Callable[[Rows], Grower]) -> Forest:
     schema, rows, n_dropped, kept = table
     settings, n_rows = given.resolved(schema), rows.n_rows
     _checks.memory(given.n_trees * _MIN_TREE_BYTES, f"n_trees={given.n_trees}")

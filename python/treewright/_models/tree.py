@@ -9,7 +9,7 @@ from treewright import _checks
 from treewright._data.response import ResponseKind
 from treewright._evaluation.pruning import CrossValidation, cross_validate
 from treewright._fitted.pruning import Subtree
-from treewright._fitted.training_rows import Beside, training_rows
+from treewright._fitted.training_rows import RowArguments, training_rows
 from treewright._fitted.tree import FittedTree
 from treewright._models.base import Model
 from treewright._text.competitors import Competitor, competitors
@@ -62,7 +62,7 @@ class Tree(Model[FittedTree], record=FittedTree):
 
         For a tree fitted on `(X, y)`, pass `truth=y`.
         """
-        return competitors(self._fitted, node, data, Beside(truth, weights, exposure))
+        return competitors(self._fitted, node, data, RowArguments(truth, weights, exposure))
 
     def rules(self) -> Rules:
         """One if-then rule for each leaf."""
@@ -130,7 +130,7 @@ class Tree(Model[FittedTree], record=FittedTree):
             folds,
             seed,
             cost,
-            Beside(truth, weights, exposure),
+            RowArguments(truth, weights, exposure),
             groups,
             self._fitted.threads(n_jobs),
         )
@@ -159,7 +159,7 @@ class Tree(Model[FittedTree], record=FittedTree):
         tree, panels = self._fitted, None
         if data is not None:
             _refuse_survival(tree, "plot(data=)")
-            rows = training_rows(tree, data, Beside(truth, weights, exposure), "plot(data=)")
+            rows = training_rows(tree, data, RowArguments(truth, weights, exposure), "plot(data=)")
             panels = split_panels.SplitPanels(tree, rows.training)
         flags = _checks.flag("uniform", uniform), _checks.flag("all_levels", all_levels)
         look = tree_layout.Look(*flags, panels)

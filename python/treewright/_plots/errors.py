@@ -137,8 +137,8 @@ def _setting_axis(ax: Axes, values: Floats) -> None:
         ax.set_xscale("log")
         ax.xaxis.set_minor_locator(ticker.NullLocator())
         ax.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 3)))
-    places = np.log(values) if is_wide else values
-    if (np.diff(places) >= 0.1 * np.ptp(places)).all():
+    positions = np.log(values) if is_wide else values
+    if (np.diff(positions) >= 0.1 * np.ptp(positions)).all():
         ax.xaxis.set_major_locator(ticker.FixedLocator(values.tolist()))
     ax.xaxis.set_major_formatter("{x:,.6g}")
 

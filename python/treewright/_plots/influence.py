@@ -129,12 +129,12 @@ def _dots(
 ) -> tuple[Axes, list[str]]:
     """The axes, and the level of each row of dots."""
     order, levels = _order(axis, curves[0, :, min(colours)]), _levels(axis)
-    ax, places = _rows_canvas(ax, levels), range(len(levels))
+    ax, positions = _rows_canvas(ax, levels), range(len(levels))
     for at, colour in colours.items():
         mean, *band = curves[:, order, at]
         if band:
-            ax.hlines(places, band[0], band[1], color=colour, alpha=0.3, lw=6)
-        ax.plot(mean, places, "o", color=colour, ms=8, mec="white")
+            ax.hlines(positions, band[0], band[1], color=colour, alpha=0.3, lw=6)
+        ax.plot(mean, positions, "o", color=colour, ms=8, mec="white")
     style.label_axis(ax, "y", axis.variable.name)
     return ax, [levels[at] for at in order]
 

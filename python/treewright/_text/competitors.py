@@ -5,7 +5,7 @@ from typing import Any
 
 from treewright import _core
 from treewright._fitted.outline import Place
-from treewright._fitted.training_rows import Beside, training_rows
+from treewright._fitted.training_rows import RowArguments, training_rows
 from treewright._fitted.tree import FittedTree
 from treewright._settings.quinlan import C45Settings
 from treewright._settings.single import BinaryTreeSettings
@@ -23,7 +23,7 @@ class Competitor:
     gain: float
 
 
-def competitors(tree: FittedTree, node: int, data: Any, beside: Beside) -> list[Competitor]:
+def competitors(tree: FittedTree, node: int, data: Any, beside: RowArguments) -> list[Competitor]:
     place = tree.find([node])[0]
     training = training_rows(tree, data, beside, "competitors").training
     settings, threads = tree.settings, tree.threads()

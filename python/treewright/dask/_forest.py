@@ -14,7 +14,7 @@ from treewright import _checks, _core
 from treewright._data.schema import Schema
 from treewright._data.training import MAX_ROWS, Training, concatenate
 from treewright._holdout.rows import Rows, whole
-from treewright._learners.forest import LocalGrower, Plan, Report, Table, fit, read_local
+from treewright._learners.forest import ForestInput, LocalGrower, Plan, Report, fit, read_local
 from treewright._learners.leaf_size import choose_leaf_size
 from treewright._learners.signature import learner
 from treewright._models.forest import Forest
@@ -52,7 +52,7 @@ def forest(formula: Any, data: Any, given: DaskForestSettings) -> Forest:
             grower = partial(_OnCopies.on, cluster, given.threads)
             return fit(read_local(formula, data, given), given, grower)
         beside = given.weights, given.exposure, given.groups
-        table = Table(*prepare_frame(cluster, formula, data, given.task, *beside))
+        table = ForestInput(*prepare_frame(cluster, formula, data, given.task, *beside))
         given = replace(given, n_shares=_count_shards(cluster, given, table.rows.n_rows))
         return fit(table, given, partial(_OnShards.dealt, table.schema, given))
 

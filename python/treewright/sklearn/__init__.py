@@ -22,13 +22,13 @@ _checks.extra("sklearn", "sklearn")
 from treewright.sklearn import _parameters  # noqa: E402
 from treewright.sklearn._base import (  # noqa: E402
     Classifier,
-    Grouped,
     GroupedRateRegressor,
     RateRegressor,
     Regressor,
+    TakesGroups,
+    TakesWeights,
     Validated,
     ValidatedRateRegressor,
-    Weighted,
     WithIntervals,
 )
 from treewright.sklearn._parameters import wraps  # noqa: E402
@@ -52,7 +52,7 @@ __all__ = [
 
 
 @wraps(cart, CartSettings)
-class TreeClassifier(Classifier, Weighted, _parameters.Cart):
+class TreeClassifier(Classifier, TakesWeights, _parameters.Cart):
     """`treewright.cart` for classes, with scikit-learn's default limits on a node's rows."""
 
     # Under these limits alone, a weight of 2 means the same as a repeated row.
@@ -76,7 +76,7 @@ class TreeRegressor(RateRegressor, _parameters.Cart):
 
 
 @wraps(cart, CartSettings)
-class SurvivalTree(Survival, Weighted, _parameters.Cart):
+class SurvivalTree(Survival, TakesWeights, _parameters.Cart):
     """`treewright.cart` for right-censored times."""
 
 
@@ -88,7 +88,7 @@ class C45Classifier(Classifier, _parameters.C45):
 
 
 @wraps(forest, ForestSettings)
-class ForestClassifier(Classifier, Grouped, _parameters.Forest):
+class ForestClassifier(Classifier, TakesGroups, _parameters.Forest):
     """`treewright.forest` for classes."""
 
     class_weight: ClassWeight = None
@@ -100,7 +100,7 @@ class ForestRegressor(GroupedRateRegressor, WithIntervals, _parameters.Forest):
 
 
 @wraps(forest, ForestSettings)
-class SurvivalForest(Survival, Grouped, _parameters.Forest):
+class SurvivalForest(Survival, TakesGroups, _parameters.Forest):
     """`treewright.forest` for right-censored times."""
 
 

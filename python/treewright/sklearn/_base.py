@@ -143,12 +143,12 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         return list(self.feature_names_in_)
 
 
-class Weighted(Estimator):
+class TakesWeights(Estimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         return self._fit(X, y, sample_weight)
 
 
-class Grouped(Estimator):
+class TakesGroups(Estimator):
     """Its `fit` takes `groups`, and under metadata routing gets those of a search unasked."""
 
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
@@ -157,7 +157,7 @@ class Grouped(Estimator):
         return self._fit(X, y, sample_weight, groups=groups)
 
 
-class Validated(Grouped):
+class Validated(TakesGroups):
     validation: Any
 
     def fit(
@@ -243,7 +243,7 @@ class RateRegressor(Regressor):
         return r2
 
 
-class GroupedRateRegressor(RateRegressor, Grouped):
+class GroupedRateRegressor(RateRegressor, TakesGroups):
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, exposure: Any = None, groups: Any = None
     ) -> Self:

@@ -57,7 +57,7 @@ fn map_columns<T: Send>(
 }
 
 /// The bins that one column may get.
-pub struct Offer {
+pub struct BinOptions {
     coarse: Bins,
     /// A bin for each value, if there are too many for a byte and they repeat.
     fine: Option<Bins>,
@@ -101,7 +101,7 @@ impl Bins {
 
     /// Gives fine bins to the columns that need the fewest, as far as [`MAX_FINE_BINS`] goes.
     /// Columns that need equally many are treated alike, so their order plays no part.
-    pub fn choose(offers: Vec<Offer>) -> Vec<Bins> {
+    pub fn choose(offers: Vec<BinOptions>) -> Vec<Bins> {
         let fine = offers.iter().filter_map(|offer| offer.fine.as_ref());
         let mut counts: Vec<usize> = fine.map(Bins::count).collect();
         counts.sort_unstable();

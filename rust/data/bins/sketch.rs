@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::groups::equally_wide_groups;
-use super::{Bins, CommonBin, MAX_BYTE_BINS, MAX_FINE_BINS, Offer, Scheme};
+use super::{BinOptions, Bins, CommonBin, MAX_BYTE_BINS, MAX_FINE_BINS, Scheme};
 use crate::data::{
     Column, Numbers, Threshold, Training, can_learn_missing, from_order_key, midpoint, order_key,
 };
@@ -95,10 +95,10 @@ impl ColumnSketch {
 
     /// `max_bins` bounds a numeric column. Without it the bound is [`MAX_BYTE_BINS`], but a column
     /// whose values repeat is also offered a bin for each.
-    pub fn offer(&self, max_bins: Option<usize>) -> Offer {
+    pub fn offer(&self, max_bins: Option<usize>) -> BinOptions {
         let is_fine = max_bins.is_none() && self.has_many_repeated_values();
         let coarse = self.bins(max_bins.unwrap_or(usize::MAX).min(MAX_BYTE_BINS));
-        Offer { coarse, fine: is_fine.then(|| self.bins(MAX_FINE_BINS)) }
+        BinOptions { coarse, fine: is_fine.then(|| self.bins(MAX_FINE_BINS)) }
     }
 
     /// Rows are counted by their weight, in units of the mean.

@@ -15,8 +15,8 @@ use crate::support::random::hash;
 const MAX_KEYS: f64 = (1u64 << 53) as f64;
 
 #[derive(Debug, PartialEq, Deserialize)]
-#[serde(try_from = "Listed")]
-pub struct Lookup {
+#[serde(try_from = "LookupLists")]
+pub struct LookupTable {
     /// How many each input has. A key is the number whose digits, in those bases, are the codes.
     levels: Vec<u32>,
     values: HashMap<u64, f64, BuildHasherDefault<KeyHasher>>,
@@ -24,29 +24,32 @@ pub struct Lookup {
 }
 
 #[derive(Deserialize)]
-struct Listed {
+struct LookupLists {
     levels: Vec<u32>,
     keys: Vec<u64>,
     values: Vec<f64>,
     fallback: f64,
 }
 
-impl TryFrom<Listed> for Lookup {
+impl TryFrom<LookupLists> for LookupTable {
     type Error = &'static str;
 
-    fn try_from(Listed { levels, keys, values, fallback }: Listed) -> Result<Self, Self::Error> {
+    fn try_from(
+        LookupLists { levels, keys, values, fallback }: LookupLists,
+    ) -> Result<Self, Self::Error> {
         let n_keys: f64 = levels.iter().copied().map(f64::from).product();
         let is_valid = n_keys < MAX_KEYS
             && keys.len() == values.len()
             && keys.is_sorted_by(|a, b| a < b)
             && keys.last().is_none_or(|&last| (last as f64) < n_keys)
             && values.iter().chain([&fallback]).all(|value| value.is_finite());
-        let lookup = || Lookup { levels, values: keys.into_iter().zip(values).collect(), fallback };
+        let lookup =
+            || LookupTable { levels, values: keys.into_iter().zip(values).collect(), fallback };
         is_valid.then(lookup).ok_or("a lookup needs a finite value for each of its rising keys")
     }
 }
 
-impl Formula for Lookup {
+impl Formula for LookupTable {
     fn accepts(&self, inputs: &[Kind]) -> bool {
         inputs.iter().copied().eq(self.levels.iter().map(|&levels| Kind::Factor { levels }))
     }

@@ -21,7 +21,7 @@ use crate::support::error::{Result, require};
 use arithmetic::Arithmetic;
 pub use calendar::Calendar;
 use linear::Linear;
-use lookup::Lookup;
+use lookup::LookupTable;
 
 /// A kind of derived column. It takes a row's inputs one at a time, into a total that starts at
 /// zero, so that one definition serves a single row and a vectorised block.
@@ -43,7 +43,7 @@ trait Formula {
 enum AnyFormula {
     Arithmetic(Arithmetic),
     Linear(Linear),
-    Lookup(Lookup),
+    Lookup(LookupTable),
     Calendar(Calendar),
 }
 

@@ -7,13 +7,13 @@ pub use network::{Settings, first_layer};
 pub use ridge::ridge;
 
 /// Inputs and targets, both row by row, and both standardised.
-pub struct Rows<'a> {
+pub struct Examples<'a> {
     pub inputs: &'a [f32],
     pub targets: &'a [f32],
     pub count: usize,
 }
 
-impl Rows<'_> {
+impl Examples<'_> {
     pub fn n_inputs(&self) -> usize {
         self.inputs.len() / self.count
     }

@@ -8,7 +8,7 @@
 use bytemuck::{Pod, Zeroable, cast_slice};
 use rand::RngExt;
 
-use super::Rows;
+use super::Examples;
 use crate::simd::{turn_by_turn, widely_vectorised};
 use crate::support::error::Result;
 use crate::support::job::Job;
@@ -26,9 +26,9 @@ const SQUARE_DECAY: f32 = 0.99;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(64))]
-struct Units([f32; UNITS]);
+struct ByUnit([f32; UNITS]);
 
-type Batch = [Units; BATCH_ROWS];
+type Batch = [ByUnit; BATCH_ROWS];
 
 #[derive(serde::Deserialize)]
 pub struct Settings {
@@ -41,11 +41,15 @@ pub struct Settings {
 }
 
 /// Each unit's weight for each input, and the squared error per row over the last tenth of the steps.
-pub fn first_layer(rows: &Rows, settings: &Settings, job: &Job) -> Result<(Vec<Vec<f64>>, f64)> {
+pub fn first_layer(
+    rows: &Examples,
+    settings: &Settings,
+    job: &Job,
+) -> Result<(Vec<Vec<f64>>, f64)> {
     let (rng, n_inputs) = (&mut stream(settings.seed, 0), rows.n_inputs());
     let mut layers = [n_inputs, BIAS, BIAS].map(|inputs| Layer::new(inputs, rng));
     let (width, n_targets) = (layers[0].weights.len(), rows.n_targets().min(UNITS));
-    let (mut inputs, mut targets) = (vec![0.0; BATCH_ROWS * width], [Units::ZERO; BATCH_ROWS]);
+    let (mut inputs, mut targets) = (vec![0.0; BATCH_ROWS * width], [ByUnit::ZERO; BATCH_ROWS]);
     inputs.chunks_mut(width).for_each(|row| row[n_inputs] = 1.0);
     let (mut unseen, mut errors) = (1.0, Vec::with_capacity(settings.steps));
     for step in 0..settings.steps {
@@ -86,11 +90,11 @@ fn backpropagate(
     let [first, second, last] = layers;
     let lower = rectified(first.apply(inputs));
     let upper = rectified(second.apply(cast_slice(&lower)));
-    let (mut errors, mut squares) = (last.apply(cast_slice(&upper)), Units::ZERO);
+    let (mut errors, mut squares) = (last.apply(cast_slice(&upper)), ByUnit::ZERO);
     for row in 0..BATCH_ROWS {
         let error = |unit| errors[row].0[unit] - targets[row].0[unit];
-        errors[row] = Units::of(|unit| if unit < n_targets { error(unit) } else { 0.0 });
-        squares = Units::of(|unit| squares.0[unit] + errors[row].0[unit] * errors[row].0[unit]);
+        errors[row] = ByUnit::of(|unit| if unit < n_targets { error(unit) } else { 0.0 });
+        squares = ByUnit::of(|unit| squares.0[unit] + errors[row].0[unit] * errors[row].0[unit]);
     }
     let at_upper = last.slopes_before(&upper, &errors, n_targets);
     let at_lower = second.slopes_before(&lower, &at_upper, BIAS);
@@ -103,15 +107,15 @@ fn backpropagate(
 /// Each list has an entry for every input, one for the biases, and padding.
 struct Layer {
     n_inputs: usize,
-    weights: Vec<Units>,
-    gradients: Vec<Units>,
-    means: Vec<Units>,
-    squares: Vec<Units>,
+    weights: Vec<ByUnit>,
+    gradients: Vec<ByUnit>,
+    means: Vec<ByUnit>,
+    squares: Vec<ByUnit>,
 }
 
 impl Layer {
     fn new(n_inputs: usize, rng: &mut Stream) -> Self {
-        let zeros = vec![Units::ZERO; (n_inputs + 1).next_multiple_of(SUMS_AT_ONCE)];
+        let zeros = vec![ByUnit::ZERO; (n_inputs + 1).next_multiple_of(SUMS_AT_ONCE)];
         let (reach, mut weights) = ((0.75 / n_inputs as f32).sqrt(), zeros.clone());
         for input in &mut weights[..n_inputs] {
             input.0.fill_with(|| rng.random_range(-reach..reach));
@@ -122,7 +126,7 @@ impl Layer {
     /// `inputs` has a cell for each row and entry of the weights.
     #[inline(always)]
     fn apply(&self, inputs: &[f32]) -> Batch {
-        let (mut sums, width) = ([Units::ZERO; BATCH_ROWS], self.weights.len());
+        let (mut sums, width) = ([ByUnit::ZERO; BATCH_ROWS], self.weights.len());
         multiply(&mut sums, |row, input| inputs[row * width + input], &self.weights);
         sums
     }
@@ -136,16 +140,16 @@ impl Layer {
     /// The error's slopes at the hidden layer that gave `inputs`, from those at its own first units.
     #[inline(always)]
     fn slopes_before(&self, inputs: &Batch, slopes: &Batch, n_units: usize) -> Batch {
-        let (mut before, mut by_unit) = ([Units::ZERO; BATCH_ROWS], [Units::ZERO; UNITS]);
+        let (mut before, mut by_unit) = ([ByUnit::ZERO; BATCH_ROWS], [ByUnit::ZERO; UNITS]);
         for (unit, weights) in by_unit.iter_mut().enumerate().take(n_units) {
             *weights =
-                Units::of(|input| if input < BIAS { self.weights[input].0[unit] } else { 0.0 });
+                ByUnit::of(|input| if input < BIAS { self.weights[input].0[unit] } else { 0.0 });
         }
         multiply(&mut before, |row, unit| slopes[row].0[unit], &by_unit[..n_units]);
         for row in 0..BATCH_ROWS {
             let slope = |unit| before[row].0[unit];
             before[row] =
-                Units::of(|unit| if inputs[row].0[unit] > 0.0 { slope(unit) } else { 0.0 });
+                ByUnit::of(|unit| if inputs[row].0[unit] > 0.0 { slope(unit) } else { 0.0 });
         }
         before
     }
@@ -157,15 +161,15 @@ impl Layer {
         const FLOOR: f32 = 1e-12;
         for input in 0..=self.n_inputs {
             let shrinkage = if input < self.n_inputs { rate * l1 } else { 0.0 };
-            let gradients = Units::of(|unit| self.gradients[input].0[unit] + FLOOR).0;
+            let gradients = ByUnit::of(|unit| self.gradients[input].0[unit] + FLOOR).0;
             let (means, squares) = (self.means[input].0, self.squares[input].0);
             let means =
-                Units::of(|at| means[at] + (1.0 - MEAN_DECAY) * (gradients[at] - means[at]));
-            let squares = Units::of(|at| {
+                ByUnit::of(|at| means[at] + (1.0 - MEAN_DECAY) * (gradients[at] - means[at]));
+            let squares = ByUnit::of(|at| {
                 squares[at] + (1.0 - SQUARE_DECAY) * (gradients[at] * gradients[at] - squares[at])
             });
             let weights = self.weights[input].0;
-            self.weights[input] = Units::of(|at| {
+            self.weights[input] = ByUnit::of(|at| {
                 let moved =
                     weights[at] - rate * means.0[at] / ((squares.0[at] / seen).sqrt() + 1e-6);
                 positive_part(moved.abs() - shrinkage).copysign(moved)
@@ -175,14 +179,14 @@ impl Layer {
     }
 }
 
-impl Units {
-    const ZERO: Units = Units([0.0; UNITS]);
+impl ByUnit {
+    const ZERO: ByUnit = ByUnit([0.0; UNITS]);
 
     /// As `array::from_fn`, but sure to be inlined, and so compiled for the caller's instruction set.
     #[inline(always)]
     fn of(value: impl Fn(usize) -> f32) -> Self {
         turn_by_turn();
-        let mut units = Units::ZERO;
+        let mut units = ByUnit::ZERO;
         for unit in 0..UNITS {
             units.0[unit] = value(unit);
         }
@@ -193,13 +197,13 @@ impl Units {
 /// A matrix product: `out[i]` is the sum over `k` of `factor(i, k) × terms[k]`.
 #[inline(always)]
 #[expect(clippy::needless_range_loop)]
-fn multiply(out: &mut [Units], factor: impl Fn(usize, usize) -> f32, terms: &[Units]) {
+fn multiply(out: &mut [ByUnit], factor: impl Fn(usize, usize) -> f32, terms: &[ByUnit]) {
     for block in 0..out.len() / SUMS_AT_ONCE {
-        let (first, mut sums) = (block * SUMS_AT_ONCE, [Units::ZERO; SUMS_AT_ONCE]);
+        let (first, mut sums) = (block * SUMS_AT_ONCE, [ByUnit::ZERO; SUMS_AT_ONCE]);
         for k in 0..terms.len() {
             for lane in 0..SUMS_AT_ONCE {
                 let factor = factor(first + lane, k);
-                sums[lane] = Units::of(|unit| sums[lane].0[unit] + factor * terms[k].0[unit]);
+                sums[lane] = ByUnit::of(|unit| sums[lane].0[unit] + factor * terms[k].0[unit]);
             }
         }
         out[first..first + SUMS_AT_ONCE].copy_from_slice(&sums);
@@ -214,7 +218,7 @@ fn positive_part(value: f32) -> f32 {
 #[inline(always)]
 fn rectified(mut sums: Batch) -> Batch {
     for row in &mut sums {
-        *row = Units::of(|unit| if unit == BIAS { 1.0 } else { positive_part(row.0[unit]) });
+        *row = ByUnit::of(|unit| if unit == BIAS { 1.0 } else { positive_part(row.0[unit]) });
     }
     sums
 }

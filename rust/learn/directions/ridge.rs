@@ -1,9 +1,9 @@
 //! The one direction of a linear fit.
 
-use super::Rows;
+use super::Examples;
 
 /// The weight of each input for each target, with a penalty of one row on their squares.
-pub fn ridge(rows: &Rows) -> Vec<Vec<f64>> {
+pub fn ridge(rows: &Examples) -> Vec<Vec<f64>> {
     let (width, n_targets) = (rows.n_inputs(), rows.n_targets());
     // The normal equations, with a right-hand side for each target.
     let mut equations = vec![vec![0.0; width + n_targets]; width];

@@ -28,21 +28,21 @@ pub struct Probe {
     pub limit: u8,
 }
 
-pub struct Codings {
-    list: Vec<Coding>,
+pub struct ByteCodings {
+    list: Vec<ByteCoding>,
     pub planes: usize,
     pub bytes: usize,
     /// Set `k` of the first eight holds the bytes that have bit `k`.
     pub sets: Vec<LevelSet>,
 }
 
-struct Coding {
+struct ByteCoding {
     column: usize,
     planes: Range<usize>,
-    scheme: Scheme,
+    scheme: ByteScheme,
 }
 
-enum Scheme {
+enum ByteScheme {
     /// A code is the number of thresholds that a value reaches. There is a plane in which missing
     /// values are lowest and one in which they are highest, if some split `needs` it.
     Numbers { thresholds: Thresholds, needs: [bool; 2] },
@@ -52,11 +52,11 @@ enum Scheme {
     ManyLevels(Answers),
 }
 
-impl Codings {
+impl ByteCodings {
     /// The codings that some splits need, and a probe for each split.
     pub fn new(splits: &[&Split], kinds: &[Kind]) -> (Self, Vec<Probe>) {
         let sets = (0..8).map(|bit| set_of(|byte| byte >> bit & 1 == 1)).collect();
-        let mut codings = Codings { list: Vec::new(), planes: 0, bytes: 0, sets };
+        let mut codings = ByteCodings { list: Vec::new(), planes: 0, bytes: 0, sets };
         let mut order: Vec<usize> = (0..splits.len()).collect();
         order.sort_by_key(|&index| splits[index].column);
         let mut probes = Vec::with_capacity(splits.len());
@@ -73,8 +73,8 @@ impl Codings {
         (codings, probes.into_iter().map(|pair| pair.1).collect())
     }
 
-    fn add(&mut self, column: usize, scheme: Scheme, planes: usize, bytes: usize) {
-        self.list.push(Coding { column, planes: self.planes..self.planes + planes, scheme });
+    fn add(&mut self, column: usize, scheme: ByteScheme, planes: usize, bytes: usize) {
+        self.list.push(ByteCoding { column, planes: self.planes..self.planes + planes, scheme });
         self.planes += planes;
         self.bytes += bytes;
     }
@@ -102,7 +102,7 @@ impl Codings {
         for (part, &needs) in needs.iter().enumerate() {
             starts.push((self.planes, self.bytes));
             let own = rising.iter().copied().skip(part * MAX_THRESHOLDS).take(MAX_THRESHOLDS);
-            let scheme = Scheme::Numbers { thresholds: Thresholds::new(own), needs };
+            let scheme = ByteScheme::Numbers { thresholds: Thresholds::new(own), needs };
             self.add(column, scheme, usize::from(needs[0]) + usize::from(needs[1]), 2);
         }
         let probe = |(part, limit, side): (usize, u8, usize)| Probe {
@@ -136,8 +136,8 @@ impl Codings {
         }
         let bytes = splits.len().div_ceil(8);
         match fits_byte {
-            true => self.add(column, Scheme::FewLevels(answers), 2, bytes),
-            false => self.add(column, Scheme::ManyLevels(answers), 2 * bytes, bytes),
+            true => self.add(column, ByteScheme::FewLevels(answers), 2, bytes),
+            false => self.add(column, ByteScheme::ManyLevels(answers), 2 * bytes, bytes),
         }
         probes
     }
@@ -153,7 +153,7 @@ impl Codings {
         gatherer: &mut Gatherer,
     ) {
         let needed = |plane: usize| is_needed.is_none_or(|is_needed| is_needed[plane]);
-        let codings: Vec<&Coding> =
+        let codings: Vec<&ByteCoding> =
             self.list.iter().filter(|coding| coding.planes.clone().any(needed)).collect();
         let column = |nth: usize| &table.columns[codings[nth].column];
         gatherer.for_each(codings.len(), column, &[rows], |nth, column, runs| {
@@ -167,9 +167,11 @@ impl Codings {
         for coding in &self.list {
             let value = row[coding.column];
             match &coding.scheme {
-                Scheme::Numbers { .. } if value.is_nan() => bytes.extend([0, MISSING]),
-                Scheme::Numbers { thresholds, .. } => bytes.extend([thresholds.reached(value); 2]),
-                Scheme::FewLevels(answers) | Scheme::ManyLevels(answers) => {
+                ByteScheme::Numbers { .. } if value.is_nan() => bytes.extend([0, MISSING]),
+                ByteScheme::Numbers { thresholds, .. } => {
+                    bytes.extend([thresholds.reached(value); 2])
+                }
+                ByteScheme::FewLevels(answers) | ByteScheme::ManyLevels(answers) => {
                     let level = if value.is_nan() { -1 } else { value as i32 };
                     bytes.extend_from_slice(answers.of(level));
                 }
@@ -180,7 +182,7 @@ impl Codings {
     }
 }
 
-impl Coding {
+impl ByteCoding {
     /// Fills this coding's planes among all the `planes`, or at least those that are `needed`.
     fn load(
         &self,
@@ -191,7 +193,7 @@ impl Coding {
     ) {
         let planes = &mut planes[self.planes.clone()];
         match (&self.scheme, column) {
-            (Scheme::Numbers { thresholds, needs }, Column::Numeric(values)) => {
+            (ByteScheme::Numbers { thresholds, needs }, Column::Numeric(values)) => {
                 let mut codes = Plane::ZERO;
                 thresholds.code(values, rows.clone(), MISSING, &mut codes.0[..rows.len()]);
                 vectorised(
@@ -199,10 +201,10 @@ impl Coding {
                     || write_numbers(&codes, *needs, planes),
                 );
             }
-            (Scheme::FewLevels(_), Column::Factor { codes, .. }) => {
+            (ByteScheme::FewLevels(_), Column::Factor { codes, .. }) => {
                 write_levels(codes[rows.clone()].iter().map(|&code| code.max(-1) as u8), planes)
             }
-            (Scheme::ManyLevels(answers), Column::Factor { codes, .. }) => {
+            (ByteScheme::ManyLevels(answers), Column::Factor { codes, .. }) => {
                 let of_rows: Vec<_> = codes[rows.clone()].iter().map(|&c| answers.of(c)).collect();
                 for (byte, pair) in planes.chunks_exact_mut(2).enumerate() {
                     if needed(self.planes.start + 2 * byte) {

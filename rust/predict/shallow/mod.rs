@@ -21,7 +21,7 @@ use crate::support::buffer_pool::BufferPool;
 use crate::support::error::Result;
 use crate::support::job::Job;
 use crate::tree::{Split, Test, Tree};
-use coding::{Codings, Probe};
+use coding::{ByteCodings, Probe};
 use one_row::Walker;
 
 /// A leaf's number must fit a byte.
@@ -35,7 +35,7 @@ pub struct Shallow {
     /// The columns that any tree reads, and those that the large trees read.
     pub columns: Vec<usize>,
     tiled_columns: Vec<usize>,
-    codings: Codings,
+    codings: ByteCodings,
     members: Vec<CompiledTree>,
     tests: Vec<NodeTest>,
     /// The leaves' values, padded so that any byte can index any tree's leaves without a check.
@@ -79,7 +79,7 @@ impl Shallow {
         let is_small = |tree: &&Tree| tree.leaves() <= MAX_LEAVES;
         let nodes = trees.iter().filter(is_small).flat_map(|tree| &tree.nodes);
         let splits: Vec<&Split> = nodes.filter_map(|node| node.split.as_ref()).collect();
-        let (codings, probes) = Codings::new(&splits, kinds);
+        let (codings, probes) = ByteCodings::new(&splits, kinds);
         let read_by = |tree: &Tree| tree.splits().map(|split| split.column).collect::<Vec<_>>();
         let large = trees.iter().filter(|tree| !is_small(tree));
         let mut shallow = Shallow {

@@ -19,13 +19,13 @@ from treewright._fitted.tree import FittedTree
 from treewright._text.nodes import probabilities
 
 
-class Answers(NamedTuple):
+class AnswerTensors(NamedTuple):
     # For each row, a number or the index of a class.
     prediction: str
     probabilities: str | None = None
 
 
-def answers(features: Features, model: Fitted) -> Answers:
+def answers(features: Features, model: Fitted) -> AnswerTensors:
     graph, link = features.graph, model.link
     if isinstance(model, FittedTree):
         return _of_tree(features, model)
@@ -38,13 +38,13 @@ def answers(features: Features, model: Fitted) -> Answers:
     scores = graph("Add", add_up(features, _terms(trees), len(trees.base)), np.array(trees.base))
     match link:
         case "identity":
-            return Answers(graph.flat(scores))
+            return AnswerTensors(graph.flat(scores))
         case "log":
-            return Answers(graph.flat(graph("Exp", scores)))
+            return AnswerTensors(graph.flat(graph("Exp", scores)))
         case "logit":
             # A logistic score is the second class's, against zero for the first.
             scores = graph("Pad", scores, [0, 1, 0, 0])
-    return Answers(_first_largest(graph, scores), graph("Softmax", scores, axis=1))
+    return AnswerTensors(_first_largest(graph, scores), graph("Softmax", scores, axis=1))
 
 
 def _terms(trees: _core.Engine) -> Iterator[Summand]:
@@ -57,12 +57,12 @@ def _scaled_value(scale: float, _: int, leaf: _core.Node) -> float:
     return scale * leaf.value
 
 
-def _of_tree(features: Features, tree: FittedTree) -> Answers:
+def _of_tree(features: Features, tree: FittedTree) -> AnswerTensors:
     graph, engine, n_classes = features.graph, tree.engine, tree.schema.n_classes
     rests = walk(features, engine)
     values = np.array([engine.node(index).value for index in range(engine.n_nodes)])
     if not n_classes:
-        return Answers(graph("Gather", values, rests.nodes))
+        return AnswerTensors(graph("Gather", values, rests.nodes))
     require_room(8 * engine.n_nodes * n_classes)
     table = np.zeros((engine.n_nodes, n_classes))
     for place in tree.walk():
@@ -70,7 +70,7 @@ def _of_tree(features: Features, tree: FittedTree) -> Answers:
     classes = graph("Gather", values.astype(np.int64), rests.nodes)
     parts = graph("Gather", table, rests.nodes)
     if not spreads(engine.node(0)):
-        return Answers(classes, parts)
+        return AnswerTensors(classes, parts)
 
     parts = graph("Mul", parts, graph.as_column(rests.fractions))
     zeros = graph.full(graph("Concat", features.n_rows, [n_classes], axis=0), 0.0)
@@ -81,10 +81,10 @@ def _of_tree(features: Features, tree: FittedTree) -> Answers:
     own_class, own_fraction = (
         graph("Slice", each, [0], features.n_rows) for each in (classes, rests.fractions)
     )
-    return Answers(graph("Where", graph("Less", own_fraction, 1.0), vote, own_class), mixture)
+    return AnswerTensors(graph("Where", graph("Less", own_fraction, 1.0), vote, own_class), mixture)
 
 
-def _of_votes(features: Features, trees: _core.Engine) -> Answers:
+def _of_votes(features: Features, trees: _core.Engine) -> AnswerTensors:
     """Votes often tie but for rounding, so the members must be added in the forest's own order.
 
     One `TreeEnsemble` would add them in an order that depends on its threads.
@@ -108,18 +108,20 @@ def _of_votes(features: Features, trees: _core.Engine) -> Answers:
     voted = (
         _of_second_class(graph, mean)
         if n_classes == 2
-        else Answers(_first_largest(graph, total), mean)
+        else AnswerTensors(_first_largest(graph, total), mean)
     )
     if not any(trees.base):
         return voted
     # The base is each class's least probability, and the votes share out the rest.
     shares = graph("Mul", voted.probabilities or mean, 1 - sum(trees.base))
-    return Answers(voted.prediction, graph("Add", shares, np.array(trees.base)))
+    return AnswerTensors(voted.prediction, graph("Add", shares, np.array(trees.base)))
 
 
-def _of_second_class(graph: Graph, probability: str) -> Answers:
+def _of_second_class(graph: Graph, probability: str) -> AnswerTensors:
     prediction = graph.cast(graph("Greater", graph.flat(probability), 0.5), np.int64)
-    return Answers(prediction, graph("Concat", graph("Sub", 1.0, probability), probability, axis=1))
+    return AnswerTensors(
+        prediction, graph("Concat", graph("Sub", 1.0, probability), probability, axis=1)
+    )
 
 
 def _first_largest(graph: Graph, scores: str) -> str:

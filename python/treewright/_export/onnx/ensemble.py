@@ -28,13 +28,13 @@ class Summand(NamedTuple):
 
 def add_up(features: Features, terms: Iterable[Summand], n_targets: int) -> str:
     """Rows × targets."""
-    graph, ensemble, parts = features.graph, _Ensemble(), []
+    graph, ensemble, parts = features.graph, _Attributes(), []
     for term in terms:
         if term.tree.depth <= MAX_DEPTH:
             ensemble.add(term)
             if ensemble.is_full:
                 parts.append(ensemble.apply(features, n_targets))
-                ensemble = _Ensemble()
+                ensemble = _Attributes()
             continue
         weights = np.zeros((term.tree.n_nodes, n_targets))
         for rank, index in enumerate(leaves(term.tree)):
@@ -49,7 +49,7 @@ def leaves(tree: _core.Tree) -> list[int]:
     return [index for index in range(tree.n_nodes) if tree.node(index).split is None]
 
 
-class _Ensemble:
+class _Attributes:
     """Keeps the operator's attributes in typed arrays: a Python object for each would be 10 times
     the size."""
 

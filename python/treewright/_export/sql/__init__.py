@@ -4,7 +4,7 @@ from typing import Any
 
 from treewright._export.sql.conditions import Conditions
 from treewright._export.sql.dialect import dialect_named
-from treewright._export.sql.ensemble import Ensemble
+from treewright._export.sql.ensemble import EnsembleSql
 from treewright._export.sql.single import SingleTree
 from treewright._export.sql.syntax import Syntax
 from treewright._fitted.bart import FittedBart
@@ -24,7 +24,7 @@ def probabilities_to_sql(model: Fitted, dialect: str) -> dict[Any, str]:
     return dict(zip(model.schema.response.levels, expressions, strict=True))
 
 
-def _writer(model: Fitted, name: str) -> tuple[SingleTree | Ensemble, Conditions]:
+def _writer(model: Fitted, name: str) -> tuple[SingleTree | EnsembleSql, Conditions]:
     dialect, columns = dialect_named(name), model.schema.columns
     if isinstance(model, FittedBart):
         raise ValueError(
@@ -37,4 +37,4 @@ def _writer(model: Fitted, name: str) -> tuple[SingleTree | Ensemble, Conditions
     conditions = Conditions(model.schema, syntax)
     if isinstance(model, FittedTree):
         return SingleTree(model, syntax, conditions), conditions
-    return Ensemble(model, syntax, conditions), conditions
+    return EnsembleSql(model, syntax, conditions), conditions

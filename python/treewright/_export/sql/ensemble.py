@@ -16,7 +16,7 @@ _LEVELS_PER_LEAF = 20
 _FREE_DEPTH = 40
 
 
-class Ensemble:
+class EnsembleSql:
     def __init__(self, model: Fitted, syntax: Syntax, conditions: Conditions) -> None:
         self._model, self._syntax, self._conditions = model, syntax, conditions
         self._is_forest = isinstance(model, FittedForest)

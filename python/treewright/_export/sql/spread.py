@@ -12,7 +12,7 @@ from treewright._fitted.tree import FittedTree
 from treewright._text.nodes import probabilities
 
 
-class Spread:
+class SpreadQueries:
     """Gives the lines of subqueries."""
 
     def __init__(self, tree: FittedTree, syntax: Syntax, conditions: Conditions) -> None:

@@ -15,7 +15,7 @@ from treewright._evaluation.metrics import METRICS, Context, metric_of_loss
 from treewright._holdout.rows import Rows
 from treewright._learners.boosting.hooks import Objective
 from treewright._learners.boosting.judging import Judging
-from treewright._learners.boosting.race import Result
+from treewright._learners.boosting.race import RaceResult
 from treewright._settings.boost import PLAIN, BoostSettings
 from treewright._settings.link import Link, inverse
 from treewright._settings.losses import LOSSES
@@ -92,7 +92,7 @@ def _row_losses(settings: BoostSettings, truth: Any, answers: Any) -> Floats:
     return Measure(metric, Context(keywords)).row_losses(truth, answers)
 
 
-def balanced(result: Result, judging: Judging) -> Floats:
+def balanced(result: RaceResult, judging: Judging) -> Floats:
     """The held-out scores, shifted to give back the total of the responses, outliers and all."""
     truth, link = judging.truth, LOSSES[str(result.winner.loss)].link
     means = [np.average(x, weights=judging.weights) for x in (truth, inverse(link, result.scores))]
@@ -104,7 +104,7 @@ def shift_between(link: Link, wanted: float, mean: float) -> float:
     return math.log(wanted / mean) if link == "log" else float(wanted - mean)
 
 
-def unclipped(result: Result, judging: Judging, objective: Objective) -> Result:
+def unclipped(result: RaceResult, judging: Judging, objective: Objective) -> RaceResult:
     """With its curve moved to the loss on the responses as they are, which is the one to report."""
     truth = judging.truth
     if not result.winner.clip or not (row_losses := objective.row_losses(result.winner, truth)):

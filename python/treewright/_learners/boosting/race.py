@@ -35,7 +35,7 @@ _HOPE = 2.5
 _SHARED_ROUNDS = 3
 
 
-class Result(NamedTuple):
+class RaceResult(NamedTuple):
     winner: BoostSettings
     # The winner's held-out loss after each round, and the rounds to trust.
     curve: Floats
@@ -57,7 +57,7 @@ def race(
     bins: _core.Bins,
     threads: int,
     progress: bool | None = False,
-) -> Result:
+) -> RaceResult:
     """Grows every candidate on every fold. They share their learning rate, loss and patience."""
     first = candidates[0]
     learned, judged = (
@@ -69,7 +69,7 @@ def race(
     slowness = min(max(RACE_RATE / (first.learning_rate or RACE_RATE), 1), 10)
     comparison = Comparison(judging, objective.row_losses(first, judged.truth[judging.held_out]))
     with progress_bar(progress, int(MAX_ROUNDS * slowness), "round") as report:
-        schedule = _Schedule(candidates, comparison, first.patience, slowness, report)
+        schedule = _Elimination(candidates, comparison, first.patience, slowness, report)
         _core.race_boost(
             (judging.training, judging.validation),
             [(rows.astype(np.uint32), held.astype(np.uint32)) for rows, held in judging.folds],
@@ -85,7 +85,7 @@ def race(
     significance = comparison.significance(schedule.start, scores, curve[0], curve.min())
     # Wiener's factor: the share of the gain that is signal, and not luck.
     rounds = 1 + int(curve.argmin() * (1 - 1 / (1 + significance**2)))
-    return Result(candidates[winner], curve, rounds, scores, significance)
+    return RaceResult(candidates[winner], curve, rounds, scores, significance)
 
 
 class Comparison:
@@ -140,7 +140,7 @@ class _Entrant:
         self.stages[steps] = scores
 
 
-class _Schedule:
+class _Elimination:
     """What `_core.race_boost` calls between stages."""
 
     def __init__(

@@ -15,7 +15,7 @@ from treewright._holdout.rows import LocalRows
 from treewright._learners.boosting.hooks import Objective
 from treewright._learners.boosting.judging import Judging
 from treewright._learners.boosting.outliers import cap_of
-from treewright._learners.boosting.race import MIN_SIGNAL, Result, race
+from treewright._learners.boosting.race import MIN_SIGNAL, RaceResult, race
 from treewright._saving.engines import to_payload
 from treewright._saving.envelope import FORMAT_VERSION
 from treewright._settings.boost import BoostSettings
@@ -38,7 +38,7 @@ _LEVELS = np.r_[0, 1 / (1 + np.exp(np.linspace(7, -7, 99))), 1].round(6)
 
 
 def learn_spread(
-    schema: Schema, judging: Judging, result: Result, model: _core.Booster, threads: int
+    schema: Schema, judging: Judging, result: RaceResult, model: _core.Booster, threads: int
 ) -> Spread:
     """`result` is that of the race on `judging` which chose the `model`."""
     answers = inverse(model.link, result.scores)

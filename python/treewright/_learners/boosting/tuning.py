@@ -12,7 +12,7 @@ from treewright._fitted.boost import SelfTuning
 from treewright._holdout import sampling
 from treewright._holdout.rows import Rows
 from treewright._learners.boosting.candidates import LARGE_ROWS, candidates_for
-from treewright._learners.boosting.derive.trial import Trial
+from treewright._learners.boosting.derive.selection import ColumnSelector
 from treewright._learners.boosting.hooks import Objective
 from treewright._learners.boosting.judging import Judging
 from treewright._learners.boosting.outliers import (
@@ -21,7 +21,7 @@ from treewright._learners.boosting.outliers import (
     outlier_bounds,
     unclipped,
 )
-from treewright._learners.boosting.race import RACE_RATE, Comparison, Result, race
+from treewright._learners.boosting.race import RACE_RATE, Comparison, RaceResult, race
 from treewright._settings.boost import BoostSettings
 from treewright._settings.losses import LOSSES
 
@@ -45,7 +45,7 @@ class Choice(NamedTuple):
     tuning: SelfTuning
     # The race that chose them.
     judging: Judging
-    result: Result
+    result: RaceResult
     # The held-out loss without derived columns.
     plain_loss: float
 
@@ -98,7 +98,7 @@ class Tuner:
         return Choice(final, record, judging, result, plain_loss)
 
     def _record(
-        self, chosen: list[str], n_candidates: int, judging: Judging, result: Result
+        self, chosen: list[str], n_candidates: int, judging: Judging, result: RaceResult
     ) -> SelfTuning:
         words, n_sampled = judging.words(are_copies=self.are_copies), judging.training.table.n_rows
         if n_sampled < self.rows.n_rows and self.validation is None:
@@ -108,8 +108,8 @@ class Tuner:
         return SelfTuning(chosen, n_candidates, words, result.loss, curve, result.rounds)
 
     def _with_clipped_outliers(
-        self, candidates: list[BoostSettings], judging: Judging, plain: Result
-    ) -> tuple[list[BoostSettings], Result] | None:
+        self, candidates: list[BoostSettings], judging: Judging, plain: RaceResult
+    ) -> tuple[list[BoostSettings], RaceResult] | None:
         """The race again on clipped responses, if a few outliers hold most of the loss."""
         if not LOSSES[str(self.settings.loss)].is_of_mean or self.settings.clip:
             return None
@@ -124,13 +124,17 @@ class Tuner:
         is_signal = comparison.significance(scores, plain.scores, loss, plain.loss) > _CLEAR_LEAD
         return None if is_signal else (candidates, result)
 
-    def race(self, candidates: list[BoostSettings], judging: Judging) -> Result:
+    def race(self, candidates: list[BoostSettings], judging: Judging) -> RaceResult:
         judging = judging.clipped(candidates[0].clip)
         return race(candidates, self.objective, judging, self.bins, self.threads, self.progress)
 
-    def _with_derived_columns(self, plain: Result, judging: Judging) -> tuple[Judging, Result]:
+    def _with_derived_columns(
+        self, plain: RaceResult, judging: Judging
+    ) -> tuple[Judging, RaceResult]:
         clipped = judging.clipped(plain.winner.clip)
-        if better := Trial(self.settings, self.objective, clipped, plain, self.threads).run():
+        if better := ColumnSelector(
+            self.settings, self.objective, clipped, plain, self.threads
+        ).run():
             return judging.first(len(better[0].folds)), better[1]
         derive = False if self.settings.derive is False else None
         return judging, plain._replace(winner=replace(plain.winner, derive=derive, blend=None))
@@ -159,7 +163,9 @@ class Tuner:
         most = min(self.rows.n_rows, _MAX_SAMPLE_CELLS // len(table.columns))
         return min(_SAMPLE_GROWTH * table.n_rows, most) if most > 1.5 * table.n_rows else None
 
-    def _for_every_row(self, result: Result, judging: Judging, *, is_large: bool) -> BoostSettings:
+    def _for_every_row(
+        self, result: RaceResult, judging: Judging, *, is_large: bool
+    ) -> BoostSettings:
         """The winner, scaled up for the rows that the folds and the sample left out."""
         settings, winner, n_rows = self.settings, result.winner, self.rows.n_rows
         rate, growth = settings.learning_rate or RACE_RATE, n_rows / judging.n_learned
@@ -179,7 +185,7 @@ class Tuner:
         patience = settings.patience or max(20, round(rounds / 4))
         return replace(winner, learning_rate=rate, n_trees=round(1.5 * rounds), patience=patience)
 
-    def _coverage_shift(self, judging: Judging, result: Result) -> float:
+    def _coverage_shift(self, judging: Judging, result: RaceResult) -> float:
         """The quantile of the held-out residuals, as in conformalised quantile regression.
 
         A quantile fits its training rows too well, and so covers fewer new ones than it should.

@@ -19,12 +19,12 @@ type Slot = [u8; LANES];
 pub struct DenseRows {
     /// Each with [`STRIP_GROUPS`] spare slots at the end.
     strips: Vec<Vec<Slot>>,
-    groups: Vec<Stored>,
+    groups: Vec<StoredGroup>,
     rows: usize,
 }
 
 /// Where a group's bins are.
-struct Stored {
+struct StoredGroup {
     strip: usize,
     /// The groups of that strip, and this one's position among them.
     stride: usize,
@@ -52,7 +52,14 @@ impl DenseRows {
             for (offset, &(group, first_cell)) in groups.iter().enumerate() {
                 let slots = all.chunks_exact_mut(stride).map(|row| &mut row[offset]);
                 let (columns, cells) = store(group, columns, rows, slots);
-                dense.groups.push(Stored { strip, stride, offset, columns, first_cell, cells });
+                dense.groups.push(StoredGroup {
+                    strip,
+                    stride,
+                    offset,
+                    columns,
+                    first_cell,
+                    cells,
+                });
             }
             dense.strips.push(all);
         }
@@ -100,7 +107,7 @@ impl DenseRows {
             assert!(slots.len() >= rows.len() * stride);
             let mut rest = groups;
             while let [first, later @ ..] = rest {
-                let fits = |second: &Stored| {
+                let fits = |second: &StoredGroup| {
                     second.columns > 0 && first.cells + second.cells <= PASS_CELLS
                 };
                 let is_double = first.columns == LANES && later.first().is_some_and(fits);
@@ -152,7 +159,7 @@ fn gather(strip: &[Slot], stride: usize, rows: &[u32], block: &mut [Slot]) {
 ///
 /// Each of `slots` must point to what [`store`] wrote for these groups, in one row.
 unsafe fn add<I: Iterator<Item = *const Slot>>(
-    groups: &[Stored],
+    groups: &[StoredGroup],
     slots: I,
     pairs: &[PackedGradHess],
     cells: &mut [PackedGradHess],

@@ -18,7 +18,7 @@ use super::quantise::{CellFormat, PackedGradHess};
 use crate::data::bins::Codes;
 use crate::simd::prefetch;
 use dense::{Block, DenseRows};
-use sparse::SparseRows;
+use sparse::SparseBins;
 
 /// Rows summed at a time: they must stay in the second-level cache through all the panels.
 const BLOCK_ROWS: usize = 2048;
@@ -59,7 +59,7 @@ struct RowWise {
 enum Source {
     /// The number of the panel's first group among the dense and wide ones.
     Dense(usize),
-    Sparse(SparseRows),
+    Sparse(SparseBins),
 }
 
 /// One node's histogram, or what it takes to make it.
@@ -169,7 +169,7 @@ impl HistogramBuilder {
                     groups.extend(panel.groups.iter().map(|group| (group, first_cell(group))));
                     Source::Dense(groups.len() - panel.groups.len())
                 }
-                Storage::Sparse => Source::Sparse(SparseRows::new(panel, &self.columns, self.rows)),
+                Storage::Sparse => Source::Sparse(SparseBins::new(panel, &self.columns, self.rows)),
             });
             let sources = sources.collect();
             Box::new(RowWise { dense: DenseRows::new(&groups, &self.columns, self.rows), sources })

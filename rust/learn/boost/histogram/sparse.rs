@@ -15,7 +15,7 @@ const CHUNK: usize = 16;
 const BATCH: usize = 256;
 
 /// A panel as compressed sparse rows, whose entries are cells.
-pub struct SparseRows {
+pub struct SparseBins {
     row_starts: Vec<u32>,
     /// With `CHUNK` spare ones at the end.
     entries: Vec<u32>,
@@ -23,7 +23,7 @@ pub struct SparseRows {
     cells: usize,
 }
 
-impl SparseRows {
+impl SparseBins {
     pub fn new(panel: &Panel, columns: &[Codes], rows: usize) -> Self {
         let mut row_starts = vec![0u32; rows + 2];
         let mut total = 0;
@@ -48,7 +48,7 @@ impl SparseRows {
         }
         row_starts.pop();
         let cells = entries.iter().copied().max().map_or(0, |cell| cell as usize + 1);
-        SparseRows { row_starts, entries, cells }
+        SparseBins { row_starts, entries, cells }
     }
 
     /// Adds each of `pairs` to the panel's `cells`, at the entries of its row.

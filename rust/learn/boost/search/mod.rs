@@ -26,7 +26,7 @@ use super::spin_pool;
 use crate::data::bins::Bins;
 use crate::simd::widely_vectorised;
 use crate::tree::ROUNDING;
-use split_finder::{ColumnQuery, Leaders, PanelTotals, SplitFinder};
+use split_finder::{ColumnQuery, Contenders, PanelTotals, SplitFinder};
 
 /// Past this, a leaf gives up its histogram, and both its children are summed from their rows.
 const MAX_KEPT_BYTES: usize = 1 << 27;
@@ -116,7 +116,7 @@ struct PanelBlock {
     histograms: Vec<Cells>,
     finder: SplitFinder,
     /// For each task, those of the summed node and of its sibling.
-    leaders: Vec<[Leaders; 2]>,
+    leaders: Vec<[Contenders; 2]>,
 }
 
 /// How many threads the search of a histogram can keep busy.

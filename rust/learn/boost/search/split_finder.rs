@@ -15,7 +15,7 @@ const MAX_SCREENED_DRAWN_BINS: u32 = 64;
 
 /// The splits of one node that were at some time the best so far, or tied with it.
 #[derive(Default)]
-pub struct Leaders {
+pub struct Contenders {
     pub splits: Vec<SplitInfo>,
     /// The highest penalised gain among them.
     pub highest: f64,
@@ -82,10 +82,10 @@ impl SplitFinder {
         totals: PanelTotals,
         columns: Columns,
         node: &NodeQuery,
-        leaders: &mut Leaders,
+        leaders: &mut Contenders,
     ) {
         let needed =
-            |leaders: &Leaders| node.screen.needed_for(just_below(node.score + leaders.highest));
+            |leaders: &Contenders| node.screen.needed_for(just_below(node.score + leaders.highest));
         let mut least = needed(leaders);
         widely_vectorised(
             #[inline(always)]

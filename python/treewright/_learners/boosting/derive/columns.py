@@ -21,7 +21,7 @@ from treewright._settings.derive import OPERATORS, Recipe
 _TERMS_NAMED = 3
 
 
-class Column(NamedTuple):
+class LearnedColumn(NamedTuple):
     recipe: Recipe
     derived: Derived
     # For a lookup: what the rows that it was learned from have in place of its values.
@@ -39,7 +39,7 @@ class Maker:
         self._cells = cache(lambda inputs: Cells(rows, inputs, order()))
         self._median = cache(lambda at: _median(rows.table.columns[at]))
 
-    def make(self, recipe: Recipe) -> Column:
+    def make(self, recipe: Recipe) -> LearnedColumn:
         inputs, own_values = recipe.inputs, None
         shares, has_numbers = np.ones(len(inputs)), recipe.kind in ("arithmetic", "linear")
         typical = tuple(map(self._median, inputs)) if has_numbers else ()
@@ -63,10 +63,10 @@ class Maker:
                 formula |= {"levels": levels, "fallback": lookup.fallback}
                 formula |= packed(keys=lookup.keys, values=lookup.values)
         name, credit = _name(recipe, self.schema, shares), tuple((shares / shares.sum()).tolist())
-        return Column(recipe, Derived(name, inputs, credit, typical, formula), own_values)
+        return LearnedColumn(recipe, Derived(name, inputs, credit, typical, formula), own_values)
 
 
-def with_columns(schema: Schema, columns: Sequence[Column]) -> Schema:
+def with_columns(schema: Schema, columns: Sequence[LearnedColumn]) -> Schema:
     """No two of its features have one name."""
     taken, derived = set(schema.names), []
     for column in columns:
@@ -79,7 +79,7 @@ def with_columns(schema: Schema, columns: Sequence[Column]) -> Schema:
 
 
 def own_values(
-    columns: Sequence[Column], table: Coded, threads: int, positions: Any = slice(None)
+    columns: Sequence[LearnedColumn], table: Coded, threads: int, positions: Any = slice(None)
 ) -> list[Floats]:
     """For a table of the rows that the columns were learned from, at these positions."""
     plain = [each.derived.for_engine() for each in columns if each.own_values is None]

@@ -58,16 +58,20 @@ class Cells:
         for at in inputs:
             codes = table.columns[at][order.rows]
             keys, is_known = keys * (table.levels[at] or 0) + codes, is_known & (codes >= 0)
-        places = np.flatnonzero(is_known)
-        places = places[np.argsort(keys[places], kind="stable")]
-        sizes = _run_lengths(keys[places])
+        positions = np.flatnonzero(is_known)
+        positions = positions[np.argsort(keys[positions], kind="stable")]
+        sizes = _run_lengths(keys[positions])
         if len(sizes) > MAX_KEYS:
             is_kept = np.argsort(np.argsort(-sizes, kind="stable")) < MAX_KEYS
-            places, sizes = places[is_kept.repeat(sizes)], sizes[is_kept]
-        self._rows, self._sizes, self._starts = order.rows[places], sizes, np.cumsum(sizes) - sizes
-        self._keys = keys[places[self._starts]]
+            positions, sizes = positions[is_kept.repeat(sizes)], sizes[is_kept]
+        self._rows, self._sizes, self._starts = (
+            order.rows[positions],
+            sizes,
+            np.cumsum(sizes) - sizes,
+        )
+        self._keys = keys[positions[self._starts]]
         # For each row: where those of its cell and turn start, and how many they are.
-        ties = _run_lengths(keys[places], order.turns[places])
+        ties = _run_lengths(keys[positions], order.turns[positions])
         self._turn_starts, self._turn_sizes = (
             (np.cumsum(ties) - ties).repeat(ties),
             ties.repeat(ties),

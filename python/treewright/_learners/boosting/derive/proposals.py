@@ -11,7 +11,7 @@ from treewright._data.schema import Coded, Schema
 from treewright._data.training import Training
 from treewright._data.values import Floats
 from treewright._learners.boosting.derive import directions
-from treewright._learners.boosting.derive.columns import Column, Maker, own_values, widened
+from treewright._learners.boosting.derive.columns import LearnedColumn, Maker, own_values, widened
 from treewright._learners.boosting.derive.side_by_side import Check
 from treewright._learners.boosting.derive.targets import commonest_classes
 from treewright._learners.boosting.hooks import Hooks
@@ -65,7 +65,7 @@ def calendar_parts(schema: Schema, sets: Sequence[Sequence[int]]) -> list[Recipe
     return found
 
 
-def propose(sets: Sequence[Sequence[int]], maker: Maker, check: Check) -> list[Column]:
+def propose(sets: Sequence[Sequence[int]], maker: Maker, check: Check) -> list[LearnedColumn]:
     """A column's inputs are all of one set."""
     schema, rows = maker.schema, maker.rows
     classes = commonest_classes(rows, _MAX_TARGETS)
@@ -101,11 +101,11 @@ def propose(sets: Sequence[Sequence[int]], maker: Maker, check: Check) -> list[C
     )
 
 
-def _best(columns: list[Column], shares: Floats, of_noise: float) -> list[Column]:
+def _best(columns: list[LearnedColumn], shares: Floats, of_noise: float) -> list[LearnedColumn]:
     """From each column's share of the gain, and that of a column of noise."""
     ranked = [(columns[nth], shares[nth]) for nth in np.argsort(-shares, kind="stable").tolist()]
 
-    def above(least: float, *kinds: str) -> list[Column]:
+    def above(least: float, *kinds: str) -> list[LearnedColumn]:
         return [column for column, share in ranked if share > least and column.recipe.kind in kinds]
 
     clear = max(_LEAST_GAIN, _OVER_NOISE * of_noise)

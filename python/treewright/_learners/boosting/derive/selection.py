@@ -15,22 +15,22 @@ from treewright._data.values import Floats
 from treewright._holdout.folds import Fold
 from treewright._learners.boosting.derive import proposals
 from treewright._learners.boosting.derive.columns import (
-    Column,
+    LearnedColumn,
     Maker,
     own_values,
     widened,
     with_columns,
     with_values,
 )
-from treewright._learners.boosting.derive.outcomes import FoldFit, Outcome, Outcomes
 from treewright._learners.boosting.derive.side_by_side import Check, side_by_side
+from treewright._learners.boosting.derive.verdicts import FoldFit, Verdict, Verdicts
 from treewright._learners.boosting.hooks import Objective
 from treewright._learners.boosting.judging import Judging
-from treewright._learners.boosting.race import MAX_ROUNDS, MIN_SIGNAL, Result
+from treewright._learners.boosting.race import MAX_ROUNDS, MIN_SIGNAL, RaceResult
 from treewright._settings.boost import BoostSettings
 from treewright._settings.derive import Recipe, read_recipes
 
-Proposer: TypeAlias = Callable[[Maker, Check], list[Column]]
+Proposer: TypeAlias = Callable[[Maker, Check], list[LearnedColumn]]
 
 # Fewer rows cannot tell a useful column from a lucky one.
 MIN_ROWS = 150
@@ -47,25 +47,25 @@ _MIN_ROUNDS, _MIN_PATIENCE = 300, 30
 
 
 @dataclass(frozen=True)
-class Trial:
+class ColumnSelector:
     # As the user gave them.
     settings: BoostSettings
     objective: Objective
     judging: Judging
     # The best fit on the user's own columns.
-    plain: Result
+    plain: RaceResult
     threads: int
 
-    def run(self) -> tuple[Judging, Result] | None:
+    def run(self) -> tuple[Judging, RaceResult] | None:
         """The folds used, and a winner with `derive` and `blend`; `None` if none is better."""
         schema, best, least_gain = self.objective.schema, None, _MIN_GAIN
         if given := read_recipes(schema, self.settings.derive):
-            best = self._outcome(self._fit(partial(_as_given, given), self.judging.folds))
-        for outcome in map(self._judge, self._proposers()):
-            is_clear = outcome.significance >= _MIN_SIGNIFICANCE
-            has_signal = outcome.result.significance >= MIN_SIGNAL
-            if is_clear and has_signal and outcome.gain >= least_gain and outcome.recipes:
-                best, least_gain = outcome, outcome.gain + _MIN_GAIN
+            best = self._verdict(self._fit(partial(_as_given, given), self.judging.folds))
+        for verdict in map(self._judge, self._proposers()):
+            is_clear = verdict.significance >= _MIN_SIGNIFICANCE
+            has_signal = verdict.result.significance >= MIN_SIGNAL
+            if is_clear and has_signal and verdict.gain >= least_gain and verdict.recipes:
+                best, least_gain = verdict, verdict.gain + _MIN_GAIN
         if best is None:
             return None
         derive = [each.written(schema) for each in best.recipes]
@@ -91,13 +91,13 @@ class Trial:
             found.append(partial(proposals.propose, sets))
         return found
 
-    def _judge(self, proposer: Proposer) -> Outcome:
+    def _judge(self, proposer: Proposer) -> Verdict:
         folds = self.judging.folds
         # Periods differ, so that the first say little of the last.
         is_sequential = self.judging.training.times is None and self._has_row_losses
         n_first = max(2, len(folds) // 2) if is_sequential else len(folds)
         fits = self._fit(proposer, folds[:n_first])
-        first = self._outcome(fits)
+        first = self._verdict(fits)
         is_clear = (
             len(first.result.scores) >= _SETTLING_ROWS
             and first.significance >= _SETTLING_SIGNIFICANCE
@@ -105,7 +105,7 @@ class Trial:
         is_hopeless = first.gain < _MIN_GAIN / 2 or first.significance < _MIN_SIGNIFICANCE / 2
         if not folds[n_first:] or is_hopeless or is_clear:
             return first
-        return self._outcome(fits + self._fit(proposer, folds[n_first:]))
+        return self._verdict(fits + self._fit(proposer, folds[n_first:]))
 
     @property
     def _has_row_losses(self) -> bool:
@@ -137,18 +137,18 @@ class Trial:
 
         return FoldFit([each.recipe for each in columns], engine.validation_curve, scores)
 
-    def _outcome(self, fits: list[FoldFit]) -> Outcome:
+    def _verdict(self, fits: list[FoldFit]) -> Verdict:
         """That of the model with derived columns or of the blend, on the first folds."""
         judging, asked = self.judging.first(len(fits)), self.settings.blend
-        outcomes = Outcomes(fits, judging, self.plain, self.objective)
-        alone = outcomes.alone()
+        verdicts = Verdicts(fits, judging, self.plain, self.objective)
+        alone = verdicts.alone()
         # A blend cannot stop early on the user's validation rows.
         if asked is False or not self._has_row_losses or judging.validation is not None:
             return alone
-        blend = outcomes.blend()
+        blend = verdicts.blend()
         is_better = blend.gain >= max(alone.gain, 0) + _MIN_BLEND_GAIN
         return blend if asked or (is_better and blend.result.rounds <= _MAX_BLEND_ROUNDS) else alone
 
 
-def _as_given(recipes: list[Recipe], maker: Maker, _: Check) -> list[Column]:
+def _as_given(recipes: list[Recipe], maker: Maker, _: Check) -> list[LearnedColumn]:
     return list(map(maker.make, recipes))

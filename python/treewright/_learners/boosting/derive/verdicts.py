@@ -12,7 +12,7 @@ from treewright._fitted.boost import bounded
 from treewright._learners.boosting.derive.targets import target
 from treewright._learners.boosting.hooks import Objective
 from treewright._learners.boosting.judging import Judging
-from treewright._learners.boosting.race import Comparison, Result
+from treewright._learners.boosting.race import Comparison, RaceResult
 from treewright._settings.derive import Recipe
 
 
@@ -24,9 +24,9 @@ class FoldFit(NamedTuple):
     scores: Callable[[int], Floats]
 
 
-class Outcome(NamedTuple):
+class Verdict(NamedTuple):
     judging: Judging
-    result: Result
+    result: RaceResult
     # The fall from the plain model's loss, as a fraction of it and in standard errors.
     gain: float
     significance: float
@@ -35,9 +35,9 @@ class Outcome(NamedTuple):
     recipes: list[Recipe]
 
 
-class Outcomes:
+class Verdicts:
     def __init__(
-        self, fits: list[FoldFit], judging: Judging, plain: Result, objective: Objective
+        self, fits: list[FoldFit], judging: Judging, plain: RaceResult, objective: Objective
     ) -> None:
         """There is a fit for each fold of `judging`, with which those of `plain` begin."""
         truth = objective.part(judging.judged, 1).truth[judging.held_out]
@@ -55,24 +55,24 @@ class Outcomes:
         self._rounds = int(self._curve.argmin()) + 1
         self._scores = np.concatenate([each.scores(self._rounds) for each in fits])
 
-    def alone(self) -> Outcome:
-        return self._outcome(self._scores, self._curve, self._rounds, is_blend=False)
+    def alone(self) -> Verdict:
+        return self._verdict(self._scores, self._curve, self._rounds, is_blend=False)
 
-    def blend(self) -> Outcome:
+    def blend(self) -> Verdict:
         """Its rounds are those of one of its models, and its loss is known only after the last."""
         scores, least = (self._before + self._scores) / 2, float(self._curve.min())
         # Each fold's scores stop at its own best round, which flatters them by this much.
         flattery = max(0.0, least - self._loss_of(self._scores, otherwise=least))
         curve = np.full((self._plain.rounds + self._rounds) // 2, np.nan)
         curve[-1] = self._loss_of(scores, otherwise=math.nan) + flattery / 2
-        return self._outcome(scores, curve, len(curve), is_blend=True)
+        return self._verdict(scores, curve, len(curve), is_blend=True)
 
     def _loss_of(self, scores: Floats, otherwise: float) -> float:
         if self._row_losses is None:
             return otherwise
         return float(np.average(self._row_losses(scores), weights=self._judging.weights))
 
-    def _outcome(self, scores: Floats, curve: Floats, rounds: int, *, is_blend: bool) -> Outcome:
+    def _verdict(self, scores: Floats, curve: Floats, rounds: int, *, is_blend: bool) -> Verdict:
         was, loss = self._was, float(curve[rounds - 1])
         gain, seeming_gain, significance = (
             was - loss,
@@ -84,9 +84,9 @@ class Outcomes:
             significance *= gain / seeming_gain
         constant = np.broadcast_to(np.average(scores, 0, self._judging.weights), scores.shape)
         signal = self._comparison.significance(constant, scores, was, loss)
-        result = Result(self._plain.winner, curve, rounds, scores, signal)
+        result = RaceResult(self._plain.winner, curve, rounds, scores, signal)
         fraction = gain / abs(was or math.inf)
-        return Outcome(self._judging, result, fraction, significance, is_blend, self._recipes)
+        return Verdict(self._judging, result, fraction, significance, is_blend, self._recipes)
 
 
 def _hazard_losses(judging: Judging) -> Callable[[Floats], Floats]:

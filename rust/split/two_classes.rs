@@ -50,7 +50,7 @@ impl ClassCounts {
 }
 
 /// Measures entropy if `ENTROPY`, and otherwise the Gini index.
-pub(super) struct Counts<'a, const ENTROPY: bool> {
+pub(super) struct TwoClasses<'a, const ENTROPY: bool> {
     /// By row of the table: its weight, above a byte that repeats it for the second class.
     packed: Vec<u16>,
     max_weight: u8,
@@ -64,7 +64,7 @@ pub(super) struct Counts<'a, const ENTROPY: bool> {
     tolerance: f64,
 }
 
-impl<'a, const ENTROPY: bool> Counts<'a, ENTROPY> {
+impl<'a, const ENTROPY: bool> TwoClasses<'a, ENTROPY> {
     /// `None` if the weights do not suit.
     pub fn new(labels: &[i32], weights: Option<&[f64]>, n_log_n: &'a NLogN) -> Option<Self> {
         let mut packed: Vec<u16> =
@@ -84,7 +84,7 @@ impl<'a, const ENTROPY: bool> Counts<'a, ENTROPY> {
         }
         let (cells, node, weighs_rows, rows, tolerance) = Default::default();
         let max_weight = (packed.iter().copied().fold(256, u16::max) >> 8) as u8;
-        Some(Counts { packed, max_weight, n_log_n, cells, node, weighs_rows, rows, tolerance })
+        Some(TwoClasses { packed, max_weight, n_log_n, cells, node, weighs_rows, rows, tolerance })
     }
 
     #[inline(always)]
@@ -99,7 +99,7 @@ impl<'a, const ENTROPY: bool> Counts<'a, ENTROPY> {
     }
 }
 
-impl<const ENTROPY: bool> Scorer for Counts<'_, ENTROPY> {
+impl<const ENTROPY: bool> Scorer for TwoClasses<'_, ENTROPY> {
     fn load(&mut self, rows: &[u32]) -> Node {
         let (cells, mut node) = (self.cells.reset(rows.len()), ClassCounts::default());
         let ((blocks, rest), (row_blocks, last_rows)) =
@@ -138,7 +138,7 @@ impl<const ENTROPY: bool> Scorer for Counts<'_, ENTROPY> {
     }
 }
 
-impl<const ENTROPY: bool> Objective for Counts<'_, ENTROPY> {
+impl<const ENTROPY: bool> Objective for TwoClasses<'_, ENTROPY> {
     fn outline(&self) -> Outline<'_> {
         let [weight, seconds] = self.node.floats();
         let (criterion, max_gain) = match ENTROPY {
