@@ -155,8 +155,8 @@ impl Model for Booster {
     }
 
     fn execution_mode(&self, rows: usize) -> ExecutionMode {
-        // A block costs about as much as this many single rows.
-        const MAX_SINGLE_ROWS: usize = 12;
+        // A short block costs about as much as this many single rows.
+        const MAX_SINGLE_ROWS: usize = 7;
         // Some milliseconds, for which Ctrl-C can wait.
         const MAX_BRIEF_TREES: usize = 20_000;
         match rows {

@@ -7,21 +7,21 @@
 /// Calls the best version of a kernel, from the modules `portable`, `avx2` and `neon` beside the
 /// call. `dispatch!(avx512, kernel(..))` says that there is a module `avx512` too.
 macro_rules! dispatch {
-    ($kernel:ident($($argument:expr),*)) => {
-        dispatch!(avx2, $kernel($($argument),*))
+    ($kernel:ident $(::<$($generic:tt),*>)? ($($argument:expr),*)) => {
+        dispatch!(avx2, $kernel $(::<$($generic),*>)? ($($argument),*))
     };
-    ($widest:ident, $kernel:ident($($argument:expr),*)) => {
+    ($widest:ident, $kernel:ident $(::<$($generic:tt),*>)? ($($argument:expr),*)) => {
         match $crate::simd::instruction_set() {
             #[cfg(target_arch = "x86_64")]
             // SAFETY: `instruction_set` has found the features that these kernels enable.
-            $crate::simd::InstructionSet::Avx512 => unsafe { $widest::$kernel($($argument),*) },
+            $crate::simd::InstructionSet::Avx512 => unsafe { $widest::$kernel $(::<$($generic),*>)? ($($argument),*) },
             #[cfg(target_arch = "x86_64")]
             // SAFETY: as above.
-            $crate::simd::InstructionSet::Avx2 => unsafe { avx2::$kernel($($argument),*) },
+            $crate::simd::InstructionSet::Avx2 => unsafe { avx2::$kernel $(::<$($generic),*>)? ($($argument),*) },
             #[cfg(target_arch = "aarch64")]
             // SAFETY: as above.
-            $crate::simd::InstructionSet::Neon => unsafe { neon::$kernel($($argument),*) },
-            $crate::simd::InstructionSet::Portable => portable::$kernel($($argument),*),
+            $crate::simd::InstructionSet::Neon => unsafe { neon::$kernel $(::<$($generic),*>)? ($($argument),*) },
+            $crate::simd::InstructionSet::Portable => portable::$kernel $(::<$($generic),*>)? ($($argument),*),
         }
     };
 }

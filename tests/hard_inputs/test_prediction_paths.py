@@ -17,7 +17,7 @@ def test_a_row_has_one_answer_in_a_batch_of_any_size(learner):
         data = usable(learner, mixed(600, 1, classes=classes, gaps=0.05))
         model = learner.fit("y ~ .", data)
         expected, labels = outputs(model, data), model.predict(data)
-        for rows in (1, 4, 5, 8, 9, 129, 257, 513):
+        for rows in (1, 4, 5, 7, 8, 64, 65, 129, 257, 513):
             assert np.array_equal(outputs(model, data[:rows]), expected[:rows])
             assert np.array_equal(model.predict(data[:rows]), labels[:rows])
         if classes:

@@ -16,7 +16,9 @@ use super::compact::Compact;
 use super::key::key;
 use super::tile::{LANES, Tiles, columns_of};
 use crate::data::{Gatherer, Kind, Table};
-use crate::simd::leaves::{BLOCK_ROWS, LeafValues, NodeTest, Plane, add_values, find_leaves};
+use crate::simd::leaves::{
+    BLOCK_ROWS, LeafValues, MIN_ROWS, NodeTest, Plane, add_values, find_leaves,
+};
 use crate::support::buffer_pool::BufferPool;
 use crate::support::error::Result;
 use crate::support::job::Job;
@@ -156,9 +158,9 @@ impl Shallow {
         let (rows, threads) = (out.len() / width, rayon::current_num_threads());
         let blocks = rows.div_ceil(BLOCK_ROWS);
         let size = match blocks > 1 {
-            true => {
-                rows.div_ceil(blocks.next_multiple_of(threads.min(blocks))).next_multiple_of(64)
-            }
+            true => rows
+                .div_ceil(blocks.next_multiple_of(threads.min(blocks)))
+                .next_multiple_of(MIN_ROWS),
             false => BLOCK_ROWS,
         };
         let predict_block = |(block, out): (usize, &mut [f64])| {
@@ -170,7 +172,10 @@ impl Shallow {
                 }
                 for (output, sums) in sums.iter_mut().enumerate() {
                     let members = members.iter().skip(output).step_by(self.outputs);
-                    self.sum_block(members, planes, tiles, sums);
+                    match rows.len() {
+                        ..=MIN_ROWS => self.sum_block::<MIN_ROWS>(members, planes, tiles, sums),
+                        _ => self.sum_block::<BLOCK_ROWS>(members, planes, tiles, sums),
+                    }
                 }
                 write(sums, out);
             });
@@ -189,7 +194,8 @@ impl Shallow {
         is_needed
     }
 
-    fn sum_block<'a>(
+    /// Fills in the first `ROWS` of the sums.
+    fn sum_block<'a, const ROWS: usize>(
         &self,
         members: impl Iterator<Item = &'a CompiledTree>,
         planes: &[Plane],
@@ -212,8 +218,8 @@ impl Shallow {
                 let padded = self.values[*first..].first_chunk().expect("values are padded");
                 *values = LeafValues { values: padded, count: tests.len() + 1 };
             }
-            find_leaves(trees, planes, &self.codings.sets, &mut leaves);
-            add_values(&values, &leaves, sums);
+            find_leaves::<ROWS, TREES_AT_ONCE>(trees, planes, &self.codings.sets, &mut leaves);
+            add_values::<ROWS, TREES_AT_ONCE>(&values, &leaves, sums);
             while let Some(CompiledTree::Large(compact)) =
                 members.next_if(|member| member.is_large())
             {

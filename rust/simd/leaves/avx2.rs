@@ -10,7 +10,12 @@ use super::{BLOCK_ROWS, LevelSet, NodeTest, Plane, Question};
 type Vectors = [__m256i; BLOCK_ROWS / 32];
 
 #[target_feature(enable = "avx2")]
-pub fn find_leaves(tests: &[NodeTest], planes: &[Plane], sets: &[LevelSet], leaves: &mut Plane) {
+pub fn find_leaves<const ROWS: usize>(
+    tests: &[NodeTest],
+    planes: &[Plane],
+    sets: &[LevelSet],
+    leaves: &mut Plane,
+) {
     let mut marks: Vectors = [_mm256_setzero_si256(); BLOCK_ROWS / 32];
     for test in tests {
         let codes: &Vectors = cast_ref(&planes[test.plane as usize]);
@@ -21,7 +26,7 @@ pub fn find_leaves(tests: &[NodeTest], planes: &[Plane], sets: &[LevelSet], leav
         match test.question {
             Question::Above(limit) => {
                 let limit = _mm256_set1_epi8(limit);
-                for (mark, &code) in marks.iter_mut().zip(codes) {
+                for (mark, &code) in marks[..ROWS / 32].iter_mut().zip(codes) {
                     *mark = advanced(*mark, _mm256_cmpgt_epi8(code, limit));
                 }
             }
@@ -30,7 +35,8 @@ pub fn find_leaves(tests: &[NodeTest], planes: &[Plane], sets: &[LevelSet], leav
                 let (low, high) =
                     (_mm256_broadcastsi128_si256(low), _mm256_broadcastsi128_si256(high));
                 let bits: &Vectors = cast_ref(&planes[test.plane as usize + 1]);
-                for ((mark, &position), &bit) in marks.iter_mut().zip(codes).zip(bits) {
+                for ((mark, &position), &bit) in marks[..ROWS / 32].iter_mut().zip(codes).zip(bits)
+                {
                     // A shuffle gives zero where the top bit is set, so one half answers.
                     let other_half = _mm256_xor_si256(position, _mm256_set1_epi8(i8::MIN));
                     let byte = _mm256_or_si256(

@@ -13,7 +13,7 @@ const MAX_PERMUTED_LEAVES: usize = 32;
 
 with_avx512! {
     /// The trees take turns, so that they overlap their waits.
-    pub fn find_leaves<const TREES: usize>(
+    pub fn find_leaves<const ROWS: usize, const TREES: usize>(
         trees: [&[NodeTest]; TREES],
         planes: &[Plane],
         sets: &[LevelSet],
@@ -23,7 +23,7 @@ with_avx512! {
         for index in 0..trees.iter().map(|tests| tests.len()).max().unwrap_or(0) {
             for tree in 0..TREES {
                 if let Some(test) = trees[tree].get(index) {
-                    advance(&mut marks[tree], test, planes, sets);
+                    advance(&mut marks[tree][..ROWS / 64], test, planes, sets);
                 }
             }
         }
@@ -31,7 +31,7 @@ with_avx512! {
     }
 
     #[inline]
-    fn advance(marks: &mut Vectors, test: &NodeTest, planes: &[Plane], sets: &[LevelSet]) {
+    fn advance(marks: &mut [__m512i], test: &NodeTest, planes: &[Plane], sets: &[LevelSet]) {
         let codes: &Vectors = cast_ref(&planes[test.plane as usize]);
         let (from, to) = (_mm512_set1_epi8(test.from as i8), _mm512_set1_epi8(test.to as i8));
         let advanced = |mark, right| {
@@ -60,19 +60,19 @@ with_avx512! {
         }
     }
 
-    pub fn add_values<const TREES: usize>(
+    pub fn add_values<const ROWS: usize, const TREES: usize>(
         trees: &[LeafValues; TREES],
         leaves: &[Plane; TREES],
         sums: &mut [f64; BLOCK_ROWS],
     ) {
         if trees.iter().any(|tree| tree.count > MAX_PERMUTED_LEAVES) {
-            return portable::add_values(trees, leaves, sums);
+            return portable::add_values::<ROWS, TREES>(trees, leaves, sums);
         }
         let mut tables = [[_mm512_setzero_pd(); 4]; TREES];
         for (table, tree) in tables.iter_mut().zip(trees) {
             *table = cast(*tree.values.first_chunk::<MAX_PERMUTED_LEAVES>().expect("there are more"));
         }
-        for (eight, sums) in sums.as_chunks_mut::<8>().0.iter_mut().enumerate() {
+        for (eight, sums) in sums[..ROWS].as_chunks_mut::<8>().0.iter_mut().enumerate() {
             let mut sum: __m512d = cast(*sums);
             for (&[a, b, c, d], leaves) in tables.iter().zip(leaves) {
                 let bytes = i64::from_le_bytes(leaves.0.as_chunks().0[eight]);

@@ -9,6 +9,8 @@
 #![allow(unused_unsafe)]
 
 pub const BLOCK_ROWS: usize = 256;
+/// The kernels work on a block's first `ROWS` rows, which must be a multiple of this.
+pub const MIN_ROWS: usize = 64;
 
 /// A byte for each row of a block.
 #[derive(Clone, Copy, Debug, PartialEq, bytemuck::Pod, bytemuck::Zeroable)]
@@ -60,7 +62,7 @@ impl LevelSet {
 }
 
 /// Finds the leaves of several trees, each given as its tests.
-pub fn find_leaves<const TREES: usize>(
+pub fn find_leaves<const ROWS: usize, const TREES: usize>(
     trees: [&[NodeTest]; TREES],
     planes: &[Plane],
     sets: &[LevelSet],
@@ -69,10 +71,10 @@ pub fn find_leaves<const TREES: usize>(
     #[cfg(target_arch = "x86_64")]
     if super::instruction_set() == super::InstructionSet::Avx512 {
         // SAFETY: `instruction_set` has found the features that this kernel enables.
-        return unsafe { avx512::find_leaves(trees, planes, sets, leaves) };
+        return unsafe { avx512::find_leaves::<ROWS, TREES>(trees, planes, sets, leaves) };
     }
     for (tests, leaves) in trees.into_iter().zip(leaves) {
-        dispatch!(find_leaves(tests, planes, sets, leaves))
+        dispatch!(find_leaves::<ROWS>(tests, planes, sets, leaves))
     }
 }
 
@@ -85,30 +87,30 @@ pub struct LeafValues<'a> {
 }
 
 /// Adds to each row's sum the value of its leaf in each tree, in turn.
-pub fn add_values<const TREES: usize>(
+pub fn add_values<const ROWS: usize, const TREES: usize>(
     trees: &[LeafValues; TREES],
     leaves: &[Plane; TREES],
     sums: &mut [f64; BLOCK_ROWS],
 ) {
-    dispatch!(avx512, add_values(trees, leaves, sums))
+    dispatch!(avx512, add_values::<ROWS, TREES>(trees, leaves, sums))
 }
 
 mod portable {
     use super::{BLOCK_ROWS, LeafValues, LevelSet, NodeTest, Plane, Question};
 
-    pub fn add_values<const TREES: usize>(
+    pub fn add_values<const ROWS: usize, const TREES: usize>(
         trees: &[LeafValues; TREES],
         leaves: &[Plane; TREES],
         sums: &mut [f64; BLOCK_ROWS],
     ) {
         let values = trees.map(|tree| tree.values);
-        for (row, sum) in sums.iter_mut().enumerate() {
+        for (row, sum) in sums[..ROWS].iter_mut().enumerate() {
             let value = |tree: usize| values[tree][usize::from(leaves[tree].0[row])];
             *sum = (0..TREES).fold(*sum, |sum, tree| sum + value(tree));
         }
     }
 
-    pub fn find_leaves(
+    pub fn find_leaves<const ROWS: usize>(
         tests: &[NodeTest],
         planes: &[Plane],
         sets: &[LevelSet],
@@ -116,7 +118,7 @@ mod portable {
     ) {
         *leaves = Plane::ZERO;
         for &NodeTest { plane, from, to, question } in tests {
-            let rows = leaves.0.iter_mut().zip(planes[plane as usize].0);
+            let rows = leaves.0[..ROWS].iter_mut().zip(planes[plane as usize].0);
             let advance = |mark: &mut u8, right: bool| {
                 *mark = if (*mark == from) & right { to } else { *mark }
             };
@@ -150,6 +152,11 @@ mod tests {
 
     #[test]
     fn the_vector_kernel_equals_its_portable_twin() {
+        assert_twins_agree::<BLOCK_ROWS>();
+        assert_twins_agree::<MIN_ROWS>();
+    }
+
+    fn assert_twins_agree<const ROWS: usize>() {
         let mut random = stream(3, 0);
         let levels: [u8; BLOCK_ROWS] = std::array::from_fn(|row| row as u8);
         let planes = [0, 1].map(|half| Plane(levels.map(|level| level_bytes(level)[half])));
@@ -167,10 +174,10 @@ mod tests {
             let tests: Vec<_> = (1..=255).map(test).collect();
             let (mut fast, mut plain) = (Plane::ZERO, Plane::ZERO);
             let mut pair = [Plane::ZERO; 2];
-            find_leaves([&tests[..9], &tests], &planes, &sets, &mut pair);
-            portable::find_leaves(&tests, &planes, &sets, &mut plain);
+            find_leaves::<ROWS, 2>([&tests[..9], &tests], &planes, &sets, &mut pair);
+            portable::find_leaves::<ROWS>(&tests, &planes, &sets, &mut plain);
             assert!(pair[1] == plain && plain != Plane::ZERO);
-            dispatch!(find_leaves(&tests, &planes, &sets, &mut fast));
+            dispatch!(find_leaves::<ROWS>(&tests, &planes, &sets, &mut fast));
             assert_eq!(fast, plain);
         }
     }
@@ -183,7 +190,7 @@ mod tests {
             let leaves = [(); 2]
                 .map(|()| Plane([(); BLOCK_ROWS].map(|()| random.random_range(0..count) as u8)));
             let mut sums = [0.1; BLOCK_ROWS];
-            add_values(
+            add_values::<BLOCK_ROWS, 2>(
                 &values.each_ref().map(|values| LeafValues { values, count }),
                 &leaves,
                 &mut sums,

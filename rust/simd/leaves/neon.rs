@@ -10,7 +10,12 @@ use super::{BLOCK_ROWS, LevelSet, NodeTest, Plane, Question};
 type Vectors = [uint8x16_t; BLOCK_ROWS / 16];
 
 #[target_feature(enable = "neon")]
-pub fn find_leaves(tests: &[NodeTest], planes: &[Plane], sets: &[LevelSet], leaves: &mut Plane) {
+pub fn find_leaves<const ROWS: usize>(
+    tests: &[NodeTest],
+    planes: &[Plane],
+    sets: &[LevelSet],
+    leaves: &mut Plane,
+) {
     let mut marks: Vectors = [vdupq_n_u8(0); BLOCK_ROWS / 16];
     for test in tests {
         let codes: &Vectors = cast_ref(&planes[test.plane as usize]);
@@ -19,14 +24,15 @@ pub fn find_leaves(tests: &[NodeTest], planes: &[Plane], sets: &[LevelSet], leav
         match test.question {
             Question::Above(limit) => {
                 let limit = vdupq_n_s8(limit);
-                for (mark, &code) in marks.iter_mut().zip(codes) {
+                for (mark, &code) in marks[..ROWS / 16].iter_mut().zip(codes) {
                     *mark = advanced(*mark, vcgtq_s8(vreinterpretq_s8_u8(code), limit));
                 }
             }
             Question::In(set) => {
                 let set: uint8x16x2_t = cast(sets[set as usize].0);
                 let bits: &Vectors = cast_ref(&planes[test.plane as usize + 1]);
-                for ((mark, &position), &bit) in marks.iter_mut().zip(codes).zip(bits) {
+                for ((mark, &position), &bit) in marks[..ROWS / 16].iter_mut().zip(codes).zip(bits)
+                {
                     // The top bit moves down beside the low four, to index all 32 bytes.
                     let byte =
                         vqtbl2q_u8(set, vsliq_n_u8::<4>(position, vshrq_n_u8::<7>(position)));
