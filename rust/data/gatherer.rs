@@ -123,17 +123,17 @@ mod tests {
 
     #[test]
     fn the_copies_hold_the_rows_of_the_runs() {
-        // Only the second width crowds the cache, and so is copied.
+        // Only the second width crowds the cache, and so is copied, but for the last seven columns.
         for (width, copied) in [(20, 0), (1024, GATHERED_COLUMNS)] {
             let matrix = Array2::from_shape_fn((70, width), |(row, at)| (100 * row + at) as f32);
-            let columns = [0, 1, 2, 5, 5, 9, 18, 19, 3]
+            let columns = [0, 1, 2, 5, 5, 9, 18, 19, 0, 1, 2, 3, 4, 5, 6]
                 .map(|at| Column::Numeric(matrix.index_axis(Axis(1), at).into()));
             let values = |column: &Column, runs: &[Range<usize>]| {
                 Vec::from_iter(runs.iter().cloned().flatten().map(|row| column.value(row)))
             };
             let (runs, mut seen) = ([2..40, 69..70], Vec::new());
             Gatherer::default().for_each(
-                9,
+                columns.len(),
                 |nth| &columns[nth],
                 &runs,
                 |nth, column, own| {
@@ -141,7 +141,7 @@ mod tests {
                     seen.push((nth, own != runs));
                 },
             );
-            assert!(seen.into_iter().eq((0..9).map(|nth| (nth, nth < copied))));
+            assert!(seen.into_iter().eq((0..15).map(|nth| (nth, nth < copied))));
         }
     }
 }

@@ -57,7 +57,8 @@ impl PyEngine {
     fn answer<'py, D: Dimension>(
         &self,
         py: Python<'py>,
-        (table, output): (&TableArg<'_>, Output),
+        table: &TableArg<'_>,
+        output: Output,
         shape: impl IntoDimension<Dim = D>,
         threads: usize,
     ) -> PyResult<Bound<'py, PyArray<f64, D>>> {
@@ -107,7 +108,7 @@ impl PyEngine {
         table: TableArg<'py>,
         threads: usize,
     ) -> PyResult<Bound<'py, PyArray1<f64>>> {
-        self.answer(py, (&table, Output::Answer), table.n_rows, threads)
+        self.answer(py, &table, Output::Answer, table.n_rows, threads)
     }
 
     fn predict_proba<'py>(
@@ -116,12 +117,8 @@ impl PyEngine {
         table: TableArg<'py>,
         threads: usize,
     ) -> PyResult<Bound<'py, PyArray2<f64>>> {
-        self.answer(
-            py,
-            (&table, Output::Proba),
-            [table.n_rows, self.0.width(Output::Proba)],
-            threads,
-        )
+        let shape = [table.n_rows, self.0.width(Output::Proba)];
+        self.answer(py, &table, Output::Proba, shape, threads)
     }
 
     fn predict_one(&self, reader: &RowReader, row: &Bound<'_, PyAny>) -> PyResult<f64> {

@@ -175,9 +175,14 @@ class Engine:
         """A forest's trees or a booster's rounds, and the sums that a row keeps between them."""
 
     def add_stage(
-        self, table: Coded, stage: int, sums: NDArray[np.float64], output: str, threads: int
+        self,
+        table: Coded,
+        stage: int,
+        sums: NDArray[np.float64],
+        output: Literal["answer", "proba"],
+        threads: int,
     ) -> NDArray[np.float64]:
-        """Adds a stage to `sums`, and gives the "answer" or "proba" of the stages up to it."""
+        """Adds a stage to `sums`, and gives the output of the stages up to it."""
 
     @property
     def link(self) -> Literal["identity", "log", "logit", "softmax", "probit"]: ...

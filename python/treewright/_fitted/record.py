@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -129,7 +129,9 @@ class Fitted(ABC, Generic[EngineT, SettingsT]):
         labels = schema.response.levels
         return labels[int(answer)] if labels else answer
 
-    def stages(self, table: Coded, threads: int, output: str = "answer") -> Iterator[Floats]:
+    def stages(
+        self, table: Coded, threads: int, output: Literal["answer", "proba"] = "answer"
+    ) -> Iterator[Floats]:
         """The engine's answers or probabilities with one tree or round, with two, and so on."""
         n_stages, width = self.engine.stage_shape
         sums = np.zeros((table.n_rows, width))

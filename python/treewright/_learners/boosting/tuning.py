@@ -132,9 +132,8 @@ class Tuner:
         self, plain: RaceResult, judging: Judging
     ) -> tuple[Judging, RaceResult]:
         clipped = judging.clipped(plain.winner.clip)
-        if better := ColumnSelector(
-            self.settings, self.objective, clipped, plain, self.threads
-        ).run():
+        selector = ColumnSelector(self.settings, self.objective, clipped, plain, self.threads)
+        if better := selector.run():
             return judging.first(len(better[0].folds)), better[1]
         derive = False if self.settings.derive is False else None
         return judging, plain._replace(winner=replace(plain.winner, derive=derive, blend=None))

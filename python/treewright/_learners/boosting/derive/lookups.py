@@ -64,11 +64,8 @@ class Cells:
         if len(sizes) > MAX_KEYS:
             is_kept = np.argsort(np.argsort(-sizes, kind="stable")) < MAX_KEYS
             positions, sizes = positions[is_kept.repeat(sizes)], sizes[is_kept]
-        self._rows, self._sizes, self._starts = (
-            order.rows[positions],
-            sizes,
-            np.cumsum(sizes) - sizes,
-        )
+        self._rows = order.rows[positions]
+        self._sizes, self._starts = sizes, np.cumsum(sizes) - sizes
         self._keys = keys[positions[self._starts]]
         # For each row: where those of its cell and turn start, and how many they are.
         ties = _run_lengths(keys[positions], order.turns[positions])
